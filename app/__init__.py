@@ -1,0 +1,1 @@
+"""How the answer is offered: routes, command line, database, page and widget."""

@@ -1,0 +1,1 @@
+"""The database: submissions, keys, predictor versions and operator data."""

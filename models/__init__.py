@@ -1,0 +1,1 @@
+"""The answer: catalogue, names, memory, roofline, correction, intervals and plausibility."""

@@ -1,0 +1,1 @@
+"""Is a measured run believable, and if not, what probably happened?"""

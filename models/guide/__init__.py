@@ -1,0 +1,1 @@
+"""The buying guide: what to buy, what will run, and curves."""

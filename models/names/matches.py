@@ -1,0 +1,46 @@
+"""What a name was taken to mean. `assumptions` reports every guess, quoting the name as given."""
+
+from dataclasses import dataclass
+
+from tokcast.models.catalogue import Device, ModelShape, Quant
+
+
+@dataclass(frozen=True)
+class ModelMatch:
+    shape: ModelShape
+    quant: str | None = None  # the quant that the name spells out, as a text that `Names.quant` accepts
+    max_context: int | None = None  # where the named release has a longer context than its shape's row
+    assumptions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One physical device. `memory_gb` is set where the name gives a size."""
+
+    device: Device
+    memory_gb: float | None = None
+
+
+@dataclass(frozen=True)
+class DeviceMatch:
+    units: tuple[Unit, ...]  # `2x 3090` gives two
+    assumptions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class QuantMatch:
+    quant: Quant
+    assumptions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ram:
+    """As much as a description of host memory says."""
+
+    size_gb: float | None = None
+    generation: str | None = None  # DDR3, DDR4, DDR5, LPDDR4, LPDDR5
+    speed_mts: float | None = None
+    channels: int | None = None  # 64 bits each, and only where stated
+    modules: int | None = None
+    bandwidth_gbs: float | None = None  # only where the text states a rate
+    bandwidth_is_measured: bool = False

@@ -1,0 +1,209 @@
+"""The one flat request that JSON bodies, query strings, flags and Python share."""
+
+import datetime
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
+
+from tokcast.models.errors import InputError, Problem
+
+MAX_NAME_CHARS = 300
+MAX_TOKENS = 2**24
+MAX_BATCH = 65_536
+MAX_DEVICES = 128
+
+Split = Literal["none", "layer", "tensor", "pipeline", "row", "data", "rpc"]
+Backend = Literal["cuda", "rocm", "vulkan", "metal", "sycl", "cpu"]
+
+_BACKEND_SPELLINGS = {"hip": "rocm", "mps": "metal", "mtl": "metal", "xpu": "sycl", "oneapi": "sycl"}
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _backend(value: object) -> object:
+    value = _lower(value)
+    return _BACKEND_SPELLINGS.get(value, value) if isinstance(value, str) else value
+
+
+def _not_bool(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_CHARS)]
+_Number = BeforeValidator(_not_bool)
+
+
+def bounded(low: float, high: float, description: str) -> Any:
+    """An optional number with limits set well past any real value."""
+    return Field(default=None, ge=low, le=high, description=description)
+
+
+_Fields = TypeVar("_Fields", bound="Strict")
+
+
+class Strict(BaseModel):
+    """Refuses unknown fields, NaN and infinity."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, protected_namespaces=())
+
+    @classmethod
+    def parse(cls, fields: object) -> Self:
+        """Validate, raising an `InputError` that names each bad field."""
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            first, *more = (_problem(item, cls) for item in error.errors(include_url=False))
+            raise InputError(first.field, first.message, first.suggestions, more) from None
+
+    def stated(self) -> dict[str, Any]:
+        """The fields that have a value, ready for JSON."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def replace(self: _Fields, **changes: Any) -> _Fields:
+        """A copy with some fields changed. The changes are not validated."""
+        return self.model_copy(update=changes)
+
+
+def _problem(error: Mapping[str, Any], schema: type[BaseModel]) -> Problem:
+    field = ".".join(str(part) for part in error["loc"])[:MAX_NAME_CHARS]
+    if error["type"] == "extra_forbidden":
+        near = difflib.get_close_matches(field.replace("-", "_").lower(), schema.model_fields, n=3)
+        return Problem(field, "Unknown field.", tuple(near))
+    message = error["msg"].removeprefix("Value error, ")
+    return Problem(field or "body", f"{message[:1].upper()}{message[1:]}.")
+
+
+class Request(Strict):
+    """A set-up and a workload. `model` and `device` are required, unless other fields describe them."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    model: Name | None = Field(
+        None, description="Catalogue id, Hugging Face id, GGUF file name, Ollama tag or everyday name."
+    )
+    hf_config: dict[str, Any] | None = Field(
+        None, description="The config.json of a model that the catalogue lacks."
+    )
+    params_b: Annotated[float | None, _Number] = bounded(
+        0.001, 20_000, "Billions of parameters, for a model that the catalogue lacks."
+    )
+    active_params_b: Annotated[float | None, _Number] = bounded(
+        0.001, 20_000, "Billions of parameters active for each token (mixture of experts)."
+    )
+    quant: Name | None = Field(
+        None, description="Quant name. Default: the one in the model's name, else the engine's usual one."
+    )
+    bpw: Annotated[float | None, _Number] = bounded(0.5, 33, "Exact bits per weight, over the whole file.")
+    model_bytes: Annotated[int | None, _Number] = bounded(
+        10**5, 10**14, "Exact size of the weights, in bytes."
+    )
+
+    device: Name | None = Field(
+        None,
+        description="Catalogue id or name: `RTX 4090`, `2x 3090`, `M4 Max 64GB`, a CPU. Also spelled `gpu`.",
+    )
+    device_count: Annotated[int | None, _Number] = bounded(1, MAX_DEVICES, "How many of the device.")
+    device_memory_gb: Annotated[float | None, _Number] = bounded(
+        0.25, 32_768, "Installed memory of each device, as sold."
+    )
+    usable_memory_gb: Annotated[float | None, _Number] = bounded(
+        0.1, 32_768, "What the engine may take on each device, where the platform's default was changed."
+    )
+    power_limit_w: Annotated[float | None, _Number] = bounded(1, 5_000, "Power cap of each device, in watts.")
+    bandwidth_gbs: Annotated[float | None, _Number] = bounded(
+        1, 100_000, "Memory bandwidth of each device; overrides the catalogue."
+    )
+    fp16_tflops: Annotated[float | None, _Number] = bounded(
+        0.005, 100_000, "Dense FP16 rate of each device; overrides the catalogue."
+    )
+
+    cpu: Name | None = Field(None, description="The host's processor.")
+    threads: Annotated[int | None, _Number] = bounded(1, 4_096, "CPU threads that the engine uses.")
+    ram: Name | None = Field(None, description="The host's memory, such as `64GB DDR5-6000 2ch`.")
+    ram_gb: Annotated[float | None, _Number] = bounded(0.25, 65_536, "The host's memory size.")
+    ram_bandwidth_gbs: Annotated[float | None, _Number] = bounded(1, 10_000, "The host's rated bandwidth.")
+
+    engine: Name | None = Field(
+        None, description="llama.cpp, ollama, mlx, vllm, sglang, ... Default: suits the quant and the device."
+    )
+    backend: Annotated[Backend | None, BeforeValidator(_backend)] = Field(
+        None, description="Default: the device's usual one."
+    )
+    engine_version: Name | None = Field(
+        None, description="A build or release, such as `b4753` or `0.6.3`. Ignored if it cannot be dated."
+    )
+    as_of: datetime.date | None = Field(None, description="Predict for the software of this date.")
+
+    context: Annotated[int | None, _Number] = bounded(
+        1, MAX_TOKENS, "Tokens allocated for each sequence. Default 4,096, or what the workload needs."
+    )
+    depth: Annotated[int | None, _Number] = bounded(
+        0, MAX_TOKENS, "Tokens in the context before the prompt. With only `context` given, it is full."
+    )
+    prompt_tokens: Annotated[int | None, _Number] = bounded(0, MAX_TOKENS, "Default 512. 0 has no prefill.")
+    output_tokens: Annotated[int | None, _Number] = bounded(0, MAX_TOKENS, "Default 128.")
+    decode_depth: Annotated[int | None, _Number] = bounded(
+        0,
+        MAX_TOKENS,
+        "Tokens in the context when generation starts. Default `depth + prompt_tokens`; "
+        "llama-bench times the two apart, and starts at `depth`.",
+    )
+    batch: Annotated[float | None, _Number] = bounded(
+        1, MAX_BATCH, "Sequences decoded at once (not llama.cpp's -b); a mean may be fractional. Default 1."
+    )
+
+    kv_type: Name | None = Field(None, description="Cache type in any engine's spelling: f16, q8_0, fp8, ...")
+    flash_attention: bool | None = Field(None, description="Default: on.")
+    ubatch: Annotated[int | None, _Number] = bounded(1, 262_144, "Prompt tokens processed in one pass.")
+    split: Annotated[Split | None, BeforeValidator(_lower)] = Field(
+        None, description="How several devices share the model. Default: the engine's own."
+    )
+    gpu_layers: Annotated[int | None, _Number] = bounded(
+        -1, 100_000, "Force llama.cpp's -ngl. 0 runs on the CPU, and -1 means all."
+    )
+    cpu_moe_layers: Annotated[int | None, _Number] = bounded(
+        0, 100_000, "Force the experts of this many layers into host memory."
+    )
+    speculative: bool | None = Field(None, description="A draft model, MTP or n-gram lookup is in use.")
+    accepted_length: Annotated[float | None, _Number] = bounded(
+        1, 256, "Mean tokens accepted in a speculative step."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gpu_is_device(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and "gpu" in fields:
+            fields = dict(fields)
+            gpu = fields.pop("gpu")
+            if fields.get("device") is None:
+                fields["device"] = gpu
+            elif gpu is not None and gpu != fields["device"]:
+                raise ValueError("`gpu` is another name for `device`: give only one")
+        return fields
+
+
+class Measured(Strict):
+    """What a run reported. Any of these may be missing."""
+
+    decode_tps: Annotated[float | None, _Number] = bounded(1e-9, 1e15, "Tokens a second for each sequence.")
+    decode_total_tps: Annotated[float | None, _Number] = bounded(1e-9, 1e15, "The same for the whole batch.")
+    e2e_total_tps: Annotated[float | None, _Number] = bounded(
+        1e-9, 1e15, "Output tokens of the whole batch over wall time, prefill included."
+    )
+    prefill_tps: Annotated[float | None, _Number] = bounded(1e-9, 1e15, "Prompt tokens a second.")
+    ttft_ms: Annotated[float | None, _Number] = bounded(1e-9, 1e15, "Time to the first token.")
+    peak_vram_gib: Annotated[float | None, _Number] = bounded(1e-9, 1e15, "Peak use, summed over devices.")

@@ -1,0 +1,1 @@
+"""How the predictor is learned: measurements, file readers, fitting and evaluation."""

@@ -1,0 +1,1 @@
+"""Readers for benchmark files, one module a format."""

@@ -1,0 +1,82 @@
+"""The one measurement record that readers, the corpus, the database and training share."""
+
+import datetime
+import json
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from tokcast.models.check.verdict import CheckRequest
+from tokcast.models.errors import InputError
+from tokcast.models.request import Measured, Request, Strict
+
+Flag = Literal["suspect", "saturated", "vm_slice", "noisy", "cached_prompt", "placement_unknown"]
+
+
+class Measurement(Strict):
+    """A run: its set-up, what it measured, and where it came from.
+
+    Flags: `suspect` cannot be what it says; `saturated` had requests queueing or an open loop; `vm_slice` had
+    part of a shared processor; `noisy` has repeats that disagree; `cached_prompt` reused a prefix, so its
+    prefill figures are not a cold prompt's; `placement_unknown` does not say whether it was all on the GPU.
+    """
+
+    setup: Request
+    measured: Measured
+    row_id: str | None = None
+    source: str | None = Field(None, description="The corpus source or the file format.")
+    contributor: str | None = Field(None, description="Who measured it. Scores hold out whole contributors.")
+    machine: str | None = Field(None, description="One rig, as far as the source tells.")
+    date: datetime.date | None = None
+    origin: str | None = Field(None, description="Where in the source the run is.")
+    repeats: int | None = Field(None, ge=1)
+    flags: tuple[Flag, ...] = ()
+    note: str | None = None
+    details: dict[str, Any] = Field(
+        default_factory=dict, description="Whatever else the source reports: noise, drafts, power, buffers."
+    )
+
+    def check_request(self) -> CheckRequest:
+        """The flat `/check` body."""
+        return CheckRequest.parse({**self.setup.stated(), "measured": self.measured.stated()})
+
+    def to_row(self) -> dict[str, str]:
+        """The filled cells of a flat CSV row, under `COLUMNS`."""
+        values = self.stated()
+        values |= values.pop("setup") | values.pop("measured")
+        values["flags"] = "|".join(self.flags)
+        cells = {name: value if isinstance(value, str) else _cell(value) for name, value in values.items()}
+        return {name: cell for name, cell in cells.items() if cell}
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, str]) -> Self:
+        """The inverse of `to_row`."""
+        values: dict[str, Any] = {name: cell for name, cell in row.items() if cell}
+        for name in ("details", "hf_config"):
+            if name in values:
+                try:
+                    values[name] = json.loads(values[name])
+                except (ValueError, RecursionError):
+                    raise InputError(name, "This cell should hold JSON.") from None
+        if "flags" in values:
+            values["flags"] = values["flags"].split("|")
+        setup = {name: values.pop(name) for name in _SETUP_COLUMNS if name in values}
+        measured = {name: values.pop(name) for name in _MEASURED_COLUMNS if name in values}
+        return cls.parse({**values, "setup": setup, "measured": measured})
+
+
+def _cell(value: object) -> str:
+    if value == {}:
+        return ""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).removesuffix(".0")
+
+
+_SETUP_COLUMNS = tuple(Request.model_fields)
+_MEASURED_COLUMNS = tuple(Measured.model_fields)
+COLUMNS = (
+    *("row_id", "source", "contributor", "machine", "date"),
+    *_SETUP_COLUMNS,
+    *_MEASURED_COLUMNS,
+    *("repeats", "flags", "origin", "note", "details"),
+)
