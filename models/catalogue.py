@@ -19,7 +19,7 @@ class Device:
 
     id: str
     name: str
-    bandwidth_gbs: float
+    bandwidth_gbs: float | None = None  # where unknown, a request has to state it
     vendor: str = ""
     kind: str = "discrete"
     segment: str = "consumer"

@@ -37,14 +37,7 @@ def _backend(value: object) -> object:
     return _BACKEND_SPELLINGS.get(value, value) if isinstance(value, str) else value
 
 
-def _not_bool(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("should be a number, not true or false")
-    return value
-
-
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_CHARS)]
-_Number = BeforeValidator(_not_bool)
 
 
 def bounded(low: float, high: float, description: str) -> Any:
@@ -98,44 +91,40 @@ class Request(Strict):
     hf_config: dict[str, Any] | None = Field(
         None, description="The config.json of a model that the catalogue lacks."
     )
-    params_b: Annotated[float | None, _Number] = bounded(
+    params_b: float | None = bounded(
         0.001, 20_000, "Billions of parameters, for a model that the catalogue lacks."
     )
-    active_params_b: Annotated[float | None, _Number] = bounded(
+    active_params_b: float | None = bounded(
         0.001, 20_000, "Billions of parameters active for each token (mixture of experts)."
     )
     quant: Name | None = Field(
         None, description="Quant name. Default: the one in the model's name, else the engine's usual one."
     )
-    bpw: Annotated[float | None, _Number] = bounded(0.5, 33, "Exact bits per weight, over the whole file.")
-    model_bytes: Annotated[int | None, _Number] = bounded(
-        10**5, 10**14, "Exact size of the weights, in bytes."
-    )
+    bpw: float | None = bounded(0.5, 33, "Exact bits per weight, over the whole file.")
+    model_bytes: int | None = bounded(10**5, 10**14, "Exact size of the weights, in bytes.")
 
     device: Name | None = Field(
         None,
         description="Catalogue id or name: `RTX 4090`, `2x 3090`, `M4 Max 64GB`, a CPU. Also spelled `gpu`.",
     )
-    device_count: Annotated[int | None, _Number] = bounded(1, MAX_DEVICES, "How many of the device.")
-    device_memory_gb: Annotated[float | None, _Number] = bounded(
-        0.25, 32_768, "Installed memory of each device, as sold."
-    )
-    usable_memory_gb: Annotated[float | None, _Number] = bounded(
+    device_count: int | None = bounded(1, MAX_DEVICES, "How many of the device.")
+    device_memory_gb: float | None = bounded(0.25, 32_768, "Installed memory of each device, as sold.")
+    usable_memory_gb: float | None = bounded(
         0.1, 32_768, "What the engine may take on each device, where the platform's default was changed."
     )
-    power_limit_w: Annotated[float | None, _Number] = bounded(1, 5_000, "Power cap of each device, in watts.")
-    bandwidth_gbs: Annotated[float | None, _Number] = bounded(
+    power_limit_w: float | None = bounded(1, 5_000, "Power cap of each device, in watts.")
+    bandwidth_gbs: float | None = bounded(
         1, 100_000, "Memory bandwidth of each device; overrides the catalogue."
     )
-    fp16_tflops: Annotated[float | None, _Number] = bounded(
+    fp16_tflops: float | None = bounded(
         0.005, 100_000, "Dense FP16 rate of each device; overrides the catalogue."
     )
 
     cpu: Name | None = Field(None, description="The host's processor.")
-    threads: Annotated[int | None, _Number] = bounded(1, 4_096, "CPU threads that the engine uses.")
+    threads: int | None = bounded(1, 4_096, "CPU threads that the engine uses.")
     ram: Name | None = Field(None, description="The host's memory, such as `64GB DDR5-6000 2ch`.")
-    ram_gb: Annotated[float | None, _Number] = bounded(0.25, 65_536, "The host's memory size.")
-    ram_bandwidth_gbs: Annotated[float | None, _Number] = bounded(1, 10_000, "The host's rated bandwidth.")
+    ram_gb: float | None = bounded(0.25, 65_536, "The host's memory size.")
+    ram_bandwidth_gbs: float | None = bounded(1, 10_000, "The host's rated bandwidth.")
 
     engine: Name | None = Field(
         None, description="llama.cpp, ollama, mlx, vllm, sglang, ... Default: suits the quant and the device."
@@ -148,40 +137,38 @@ class Request(Strict):
     )
     as_of: datetime.date | None = Field(None, description="Predict for the software of this date.")
 
-    context: Annotated[int | None, _Number] = bounded(
+    context: int | None = bounded(
         1, MAX_TOKENS, "Tokens allocated for each sequence. Default 4,096, or what the workload needs."
     )
-    depth: Annotated[int | None, _Number] = bounded(
+    depth: int | None = bounded(
         0, MAX_TOKENS, "Tokens in the context before the prompt. With only `context` given, it is full."
     )
-    prompt_tokens: Annotated[int | None, _Number] = bounded(0, MAX_TOKENS, "Default 512. 0 has no prefill.")
-    output_tokens: Annotated[int | None, _Number] = bounded(0, MAX_TOKENS, "Default 128.")
-    decode_depth: Annotated[int | None, _Number] = bounded(
+    prompt_tokens: int | None = bounded(0, MAX_TOKENS, "Default 512. 0 has no prefill.")
+    output_tokens: int | None = bounded(0, MAX_TOKENS, "Default 128.")
+    decode_depth: int | None = bounded(
         0,
         MAX_TOKENS,
         "Tokens in the context when generation starts. Default `depth + prompt_tokens`; "
         "llama-bench times the two apart, and starts at `depth`.",
     )
-    batch: Annotated[float | None, _Number] = bounded(
+    batch: float | None = bounded(
         1, MAX_BATCH, "Sequences decoded at once (not llama.cpp's -b); a mean may be fractional. Default 1."
     )
 
     kv_type: Name | None = Field(None, description="Cache type in any engine's spelling: f16, q8_0, fp8, ...")
     flash_attention: bool | None = Field(None, description="Default: on.")
-    ubatch: Annotated[int | None, _Number] = bounded(1, 262_144, "Prompt tokens processed in one pass.")
+    ubatch: int | None = bounded(1, 262_144, "Prompt tokens processed in one pass.")
     split: Annotated[Split | None, BeforeValidator(_lower)] = Field(
         None, description="How several devices share the model. Default: the engine's own."
     )
-    gpu_layers: Annotated[int | None, _Number] = bounded(
+    gpu_layers: int | None = bounded(
         -1, 100_000, "Force llama.cpp's -ngl. 0 runs on the CPU, and -1 means all."
     )
-    cpu_moe_layers: Annotated[int | None, _Number] = bounded(
+    cpu_moe_layers: int | None = bounded(
         0, 100_000, "Force the experts of this many layers into host memory."
     )
     speculative: bool | None = Field(None, description="A draft model, MTP or n-gram lookup is in use.")
-    accepted_length: Annotated[float | None, _Number] = bounded(
-        1, 256, "Mean tokens accepted in a speculative step."
-    )
+    accepted_length: float | None = bounded(1, 256, "Mean tokens accepted in a speculative step.")
 
     @model_validator(mode="before")
     @classmethod
@@ -199,11 +186,11 @@ class Request(Strict):
 class Measured(Strict):
     """What a run reported. Any of these may be missing."""
 
-    decode_tps: Annotated[float | None, _Number] = bounded(1e-9, 1e15, "Tokens a second for each sequence.")
-    decode_total_tps: Annotated[float | None, _Number] = bounded(1e-9, 1e15, "The same for the whole batch.")
-    e2e_total_tps: Annotated[float | None, _Number] = bounded(
+    decode_tps: float | None = bounded(1e-9, 1e15, "Tokens a second for each sequence.")
+    decode_total_tps: float | None = bounded(1e-9, 1e15, "The same for the whole batch.")
+    e2e_total_tps: float | None = bounded(
         1e-9, 1e15, "Output tokens of the whole batch over wall time, prefill included."
     )
-    prefill_tps: Annotated[float | None, _Number] = bounded(1e-9, 1e15, "Prompt tokens a second.")
-    ttft_ms: Annotated[float | None, _Number] = bounded(1e-9, 1e15, "Time to the first token.")
-    peak_vram_gib: Annotated[float | None, _Number] = bounded(1e-9, 1e15, "Peak use, summed over devices.")
+    prefill_tps: float | None = bounded(1e-9, 1e15, "Prompt tokens a second.")
+    ttft_ms: float | None = bounded(1e-9, 1e15, "Time to the first token.")
+    peak_vram_gib: float | None = bounded(1e-9, 1e15, "Peak use, summed over devices.")
