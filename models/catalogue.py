@@ -117,17 +117,16 @@ _PARSERS: dict[object, Any] = {
     tuple[float, ...]: lambda text: tuple(sorted(float(part) for part in text.split("|"))),
     tuple[str, ...]: lambda text: tuple(text.split("|")),
 }
-
-
-@cache
-def _columns(kind: type[Any]) -> list[tuple[str, Any, bool]]:
-    return [(field.name, _PARSERS[field.type], field.default is MISSING) for field in fields(kind)]
+_COLUMNS: dict[type, list[tuple[str, Any, bool]]] = {
+    kind: [(field.name, _PARSERS[field.type], field.default is MISSING) for field in fields(kind)]
+    for kind in (Device, ModelShape, Quant)
+}
 
 
 def entry_from_row(kind: type[Entry], row: Mapping[str, str]) -> Entry:
     """One catalogue entry from a CSV row. An empty cell takes the default."""
     values = {}
-    for name, parse, required in _columns(kind):
+    for name, parse, required in _COLUMNS[kind]:
         if text := (row.get(name) or "").strip():
             try:
                 values[name] = parse(text)
