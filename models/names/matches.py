@@ -44,3 +44,12 @@ class Ram:
     modules: int | None = None
     bandwidth_gbs: float | None = None  # only where the text states a rate
     bandwidth_is_measured: bool = False
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The devices that one name could mean, likeliest first."""
+
+    devices: list[Device]
+    is_guess: bool = False  # worth reporting even when there is only one
+    why: str = ""

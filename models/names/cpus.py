@@ -1,0 +1,150 @@
+"""Processor names, as lscpu prints them. An unlisted part maps to a sibling with the same memory system."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tokcast.models.catalogue import Device
+from tokcast.models.names.matches import Candidates
+
+_NOISE = re.compile(r"\b(?:cpu|processor|pro|embedded|gold|silver|platinum|bronze|\d+th gen)\b|[-_]")
+_SKU = r"(?P<number>\d{%s})(?P<suffix>[a-z][a-z\d]{0,3})?\b"
+_LINES = [
+    (line, re.compile(pattern))
+    for line, pattern in (
+        ("threadripper", r"\b(?:threadripper|tr) ?" + _SKU % "4"),
+        ("epyc", r"\bepyc ?(?P<number>\d[\da-z]\d\d)(?P<suffix>[a-z]{0,2})\b"),
+        ("ryzen ai", r"\b(?:ryzen ai (?:[3579] )?(?:hx? ?)?|hx ?(?=3))" + _SKU % "3"),
+        ("ryzen", r"\b(?:ryzen ?(?:r?[3579] )?|r[3579] )" + _SKU % "4"),
+        ("fx", r"\bfx ?" + _SKU % "4"),
+        ("xeon e", r"\b(?P<tier>e[357]) ?(?P<number>\d{4})(?P<suffix>[a-uw-z]?) ?(?P<version>v\d)?\b"),
+        ("xeon", r"\bxeon (?P<tier>w[3579] |[wex] ?)?" + _SKU % "4"),
+        ("ultra", r"\bultra ?(?:[3579] )?" + _SKU % "3"),
+        ("core", r"\bi[3579] ?" + _SKU % "4,5"),
+    )
+]
+_BARE_SKU = re.compile(r"(?:(?:amd|intel|core) )*(\d{3,5}[a-z][a-z\d]{0,3}|1\d{4})(?: .*)?")
+_SERVER_FAMILIES = {
+    **{"epyc 71": "epyc-naples", "epyc 72": "epyc-rome", "epyc 73": "epyc-milan"},
+    **{"epyc 94": "epyc-genoa", "epyc 95": "epyc-turin"},
+    **{"xeon e e5 v3": "xeon-haswell", "xeon e e7 v3": "xeon-haswell"},
+    **{"xeon e e5 v4": "xeon-broadwell", "xeon e e7 v4": "xeon-broadwell"},
+    **{"xeon 1": "xeon-skylake", "xeon 2": "xeon-cascade-lake", "xeon 3": "xeon-ice-lake"},
+    **{"xeon 3h": "xeon-cooper-lake", "xeon 4": "xeon-sapphire-rapids", "xeon 5": "xeon-emerald-rapids"},
+    "xeon 9": "xeon-granite-rapids-ap",
+    # Entry-level server parts are desktop chips under another name.
+    **{"xeon e e3 v3": "core-i7-4770", "xeon e e3 v5": "core-i7-6700k", "xeon e e3 v6": "core-i7-7700k"},
+    "epyc 44": "ryzen-7-7700",
+}
+_CODE_NAME = re.compile(
+    r"\b(naples|rome|milan|genoa|turin|haswell|broadwell|skylake|(?:cascade|cooper|ice) ?lake"
+    r"|(?:sapphire|emerald|granite) ?rapids)\b"
+)
+_SIBLING = "the closest listed processor of its generation"
+
+
+class _Sku(NamedTuple):
+    line: str
+    tier: str
+    number: str
+    suffix: str
+    version: str
+
+    @property
+    def generation(self) -> str:
+        """Parts that share this have the same cores and memory controller, or nearly."""
+        line, tier, number, suffix, version = self
+        if line == "epyc":
+            return f"epyc {number[0]}{number[3]}"
+        if line == "xeon e":
+            return f"xeon e {tier} {version}"
+        if line == "xeon":
+            if tier:
+                return f"xeon {tier[0]} {number[0] if tier == 'w' else number[:2]}"
+            return f"xeon {number[1]}{'h' if number[1] == '3' and suffix.startswith('h') else ''}"
+        if line == "threadripper":
+            return f"{line} {number[0]} {suffix == 'wx'}"
+        series = number[:2] if line == "core" and number[0] == "1" else number[0]
+        is_mobile = suffix[:1] in (
+            ("u", "h", "z") if line == "ryzen" else ("u", "h", "p", "g", "m", "y", "q")
+        )
+        # Mobile Ryzen 7000 and 8000 numbers give the architecture in their third digit.
+        architecture = number[2] if line == "ryzen" and is_mobile and series in "78" else ""
+        is_workstation = line == "core" and suffix.startswith("x")
+        return f"{line} {series}{architecture} {is_mobile} {suffix == 'v'} {is_workstation}"
+
+
+def _sku(name: str) -> _Sku | None:
+    name = " ".join(_NOISE.sub(" ", name).split())
+    for line, pattern in _LINES:
+        if found := pattern.search(name):
+            parts = found.groupdict("")
+            tier, version = parts.get("tier", "").strip(), parts.get("version", "")
+            return _Sku(line, tier, parts["number"], parts["suffix"], version)
+    return None
+
+
+class CpuNames:
+    def __init__(self, devices: Mapping[str, Device]) -> None:
+        self._devices = devices
+        self._by_sku: dict[_Sku, Device] = {}
+        self._by_generation: dict[str, list[_Sku]] = defaultdict(list)
+        for device in devices.values():
+            if device.kind == "cpu" and (sku := _sku(device.id)):
+                self._by_sku[sku] = device
+                self._by_generation[sku.generation].append(sku)
+
+    def candidates(self, name: str) -> Candidates | None:
+        if not (sku := _sku(name)):
+            return self._by_code_name(name)
+        if device := self._by_sku.get(sku):
+            return Candidates([device])
+        siblings = self._by_generation.get(sku.generation, [])
+        family = self._devices.get(f"cpu-{_SERVER_FAMILIES.get(sku.generation)}")
+        if family and not any(other.number == sku.number and sku.suffix in "p" for other in siblings):
+            return Candidates([family], True, "since that part is not listed")
+        if not siblings:
+            return None
+        nearest = min(siblings, key=lambda other: _distance(sku, other))
+        return Candidates([self._by_sku[nearest]], True, _SIBLING)
+
+    def by_number(self, name: str) -> Candidates | None:
+        """A part number alone, such as 7950X or Intel 13900K."""
+        if not (found := _BARE_SKU.fullmatch(name)):
+            return None
+        for number in (found[1], found[1].rstrip("fs")):
+            if devices := [
+                device for sku, device in self._by_sku.items() if sku.number + sku.suffix == number
+            ]:
+                return Candidates(devices, number != found[1], _SIBLING if number != found[1] else "")
+        return None
+
+    def _by_code_name(self, name: str) -> Candidates | None:
+        if ("xeon" in name or "epyc" in name) and (found := _CODE_NAME.search(name.replace("-", " "))):
+            for family in _SERVER_FAMILIES.values():
+                is_named = found[1].replace(" ", "") in family.replace("-", "")
+                if is_named and (device := self._devices.get(f"cpu-{family}")):
+                    return Candidates([device])
+        return None
+
+
+def _distance(sku: _Sku, other: _Sku) -> tuple[bool, bool, int, bool]:
+    gap = abs(int(sku.number, 36) - int(other.number, 36))  # cloud parts have letters, as in 7B13
+    is_other_class = sku.suffix[:1] != other.suffix[:1]
+    return (
+        gap > 0,
+        is_other_class and bool({sku.suffix[:1], other.suffix[:1]} & set("uhg")),
+        gap,
+        is_other_class,
+    )
+
+
+def names_a_processor(name: str) -> bool:
+    """Whether a CPU comes first in the name. lscpu appends the integrated GPU to it."""
+    found = re.search(
+        r"\b(?:(ryzen|epyc|xeon|threadripper|core ultra|i[3579][ -]?\d{4}|pentium|celeron|athlon|opteron|fx-)"
+        r"|radeon|geforce|rtx|gtx|arc\b|iris|uhd)",
+        name,
+    )
+    return bool(found and found[1])

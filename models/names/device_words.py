@@ -1,0 +1,62 @@
+"""Breaks a device's name into words, leaving out what drivers and shops add to it."""
+
+import re
+from collections.abc import Iterable
+
+from tokcast.models.catalogue import Device
+
+_SIZE = re.compile(r"(?<![a-z\d.])(\d{1,6}(?:\.\d{1,4})?)[ -]?(gi?b|g|gigs?|mi?b|tb)(?![a-z\d/]|\.\d)")
+_GB_PER_UNIT = {"m": 1 / 1024, "g": 1.0, "t": 1024.0}
+# Drivers report less than is sold (ECC and firmware take up to a tenth), and decimal GB read 7% more.
+_REPORTED_SHARE = (0.88, 1.08)
+_NOISE = re.compile(
+    r"\((?:r|tm|rev \w+|uuid[^)]*|0x\w+)\)|^(?:gpu|device|vulkan|cuda|rocm) ?\d+ ?[:=]|\[\w{4}:\w{4}\]"
+    r"|^[\da-f:.]{7,12} [\w ]+ controller(?: \[\w+\])?:|advanced micro devices|compute capability [\d.]+"
+    r"|\b(?:ad|ga|tu|gp|gm|gk|gb)[12]\d[2-8][a-z]{0,3}(?= \[)|\bhbm\d?e?\b|\bpcie? ?[345]\.0\b|\d+ ?w\b"
+)
+_RESPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\bmax[ -]?q\b", "maxq"),
+        (r"\b(?:mobile|notebook)\b", "laptop"),
+        (r"\bpci-e\b", "pcie"),
+        (r"\b(geforce|rtx|gtx|gt|rx|radeon|arc|vega|uhd|gaudi|cmp|pro|wx)(?=[a-z]?\d)", r"\1 "),
+        (r"\b(mi|mx|[abhlpv])[ -](?=\d{2,4}[a-z]?\b)", r"\1"),
+        (r"(?<=\d{3})(ti|super|xtx|xt|gre|ada)|(?<=ti)(super)", r" \1\2"),
+        (r"\b([2-5]0[6-8]0|16[56]0)( ti)? ?s\b", r"\1\2 super"),
+        (r"\b([45]090|6000)d\b", r"\1 d"),
+        (r"\b([1-4]0[5-9]0|50[5-9]0|16[56]0)( ti)? ?m\b", r"\1\2 laptop"),
+        (r"\bsxm[245]\b", "sxm"),
+        (r"\ba(\d{3,4}) ada\b", r"\1 ada"),
+    )
+]
+_WORD = re.compile(r"[a-z0-9]+")
+
+
+def split_size(name: str) -> tuple[float | None, str]:
+    """The memory size in a folded name, and the name without it."""
+    if not (found := _SIZE.search(name)):
+        return None, name
+    size_gb = float(found[1]) * _GB_PER_UNIT[found[2][0]]
+    return (size_gb, _SIZE.sub(" ", name)) if 0.25 <= size_gb <= 32_768 else (None, name)
+
+
+def without_noise(name: str) -> str:
+    return " ".join(_NOISE.sub(" ", name).replace("_", " ").split())
+
+
+def gpu_words(name: str) -> list[str]:
+    for pattern, replacement in _RESPELLINGS:
+        name = pattern.sub(replacement, name)
+    return _WORD.findall(name)
+
+
+def size_sold(device: Device, size_gb: float) -> float | None:
+    """The size that the device is sold in, which a driver would report as `size_gb`."""
+    low, high = _REPORTED_SHARE
+    near = [sold for sold in device.memory_gb if low <= size_gb / sold <= high]
+    return min(near, key=lambda sold: abs(sold - size_gb), default=None)
+
+
+def sold_with(devices: Iterable[Device], size_gb: float | None) -> list[Device]:
+    return [device for device in devices if size_gb and size_sold(device, size_gb)]

@@ -1,0 +1,144 @@
+"""Device names: counts, mixed rigs, and the choice of which kind of name each part is."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+from tokcast.models.catalogue import Device
+from tokcast.models.errors import InputError, UnknownNameError
+from tokcast.models.names import device_aliases as aliases
+from tokcast.models.names.apple import AppleNames, chip_in
+from tokcast.models.names.cpus import CpuNames, names_a_processor
+from tokcast.models.names.device_words import size_sold, sold_with, split_size, without_noise
+from tokcast.models.names.gpus import GpuNames
+from tokcast.models.names.matches import Candidates, DeviceMatch, Unit
+from tokcast.models.names.text import fold, quoted, taken_as
+from tokcast.models.request import MAX_DEVICES
+
+# Not the plus of Max+ 395, 8480+ or 4P+4E+8GPU.
+_JOIN = re.compile(
+    r"\s(?:\+|&|and|plus(?! 3\d\d\b))\s|(?<!max)(?<!\d[pe])\+(?=\s?\w)(?!\s?\d+\s?gi?b\b)|;", re.I
+)
+_COUNT_WORDS = {"single": 1, "dual": 2, "two": 2, "triple": 3, "three": 3, "quad": 4, "four": 4, "eight": 8}
+_COUNT_FIRST = re.compile(
+    rf"(?:(\d{{1,3}}|\d+(?= x ))(?: ?[x*](?! elite)[ -]?)|({'|'.join(_COUNT_WORDS)})[ -](?!core))(?=\w)"
+)
+_COUNT_LAST = re.compile(r"(?:[ (]+[x*] ?|(?<=\d{4})x(?=[24-9]\b)|\*)(\d{1,3})\)?$|[ (]+(\d{1,2})x\)?$")
+_SLICE = re.compile(r"-(\d{1,2})[qcb]\b|\bmig \dg\.(\d{1,2})gb")  # a vGPU profile or a MIG instance
+_HOW_TO_DESCRIBE = {
+    "device": "To describe a device that it lacks, give `bandwidth_gbs` and `device_memory_gb`.",
+    "cpu": "Leave `cpu` out, and describe the host with `ram` or `ram_bandwidth_gbs`.",
+}
+
+
+class DeviceNames:
+    def __init__(self, devices: Mapping[str, Device], suggest: Callable[[str, str], list[str]]) -> None:
+        self._devices = devices
+        self._suggest = suggest
+        self._exact = {name.lower(): device for name, device in devices.items()}
+
+    @cached_property
+    def _by_full_name(self) -> dict[str, Device]:
+        return {fold(device.name): device for device in self._devices.values()}
+
+    @cached_property
+    def _gpus(self) -> GpuNames:
+        return GpuNames(d for d in self._devices.values() if d.kind != "cpu" and d.vendor != "Apple")
+
+    @cached_property
+    def _apple(self) -> AppleNames:
+        return AppleNames(device for device in self._devices.values() if device.vendor == "Apple")
+
+    @cached_property
+    def _cpus(self) -> CpuNames:
+        return CpuNames(self._devices)
+
+    def match(self, text: str, memory_gb: float | None, field: str) -> DeviceMatch:
+        units: list[Unit] = []
+        assumptions: list[str] = []
+        for part in self._parts(text, field):
+            count, name = _split_count(fold(part))
+            if not 1 <= count <= MAX_DEVICES - len(units):
+                raise InputError(field, f"{quoted(text)} must name from 1 to {MAX_DEVICES} devices.")
+            if not (found := self._unit(part, name, memory_gb, field)):
+                kind = "processor" if field == "cpu" else "device"
+                message = f"{quoted(part)} is not a {kind} in the catalogue. {_HOW_TO_DESCRIBE[field]}"
+                raise UnknownNameError(field, message, self._suggest(name, field))
+            units += [found[0]] * count
+            assumptions += found[1]
+        if len({unit.device.kind == "cpu" for unit in units}) > 1:
+            raise InputError(
+                field, f"{quoted(text)} mixes GPUs and a processor. Give the processor as `cpu`."
+            )
+        return DeviceMatch(tuple(units), tuple(dict.fromkeys(assumptions)))
+
+    def _parts(self, text: str, field: str) -> list[str]:
+        if fold(text) in self._by_full_name:
+            return [text]
+        parts = [part for part in _JOIN.split(text) if part.strip()] or [text]
+        # llama-bench joins a rig's cards with commas, but a comma also comes before a size or a remark.
+        if len(parts) == 1 and 1 < len(listed := text.split(",")) <= MAX_DEVICES:
+            if all(self._unit(part, _split_count(fold(part))[1], None, field) for part in listed):
+                return listed
+        return parts
+
+    def _unit(
+        self, text: str, name: str, memory_gb: float | None, field: str
+    ) -> tuple[Unit, list[str]] | None:
+        if (device := self._exact.get(name)) and (field == "device" or device.kind != "discrete"):
+            return Unit(device), []
+        share = _SLICE.search(name)
+        size_gb, rest = split_size(without_noise(_SLICE.sub(" ", name) if share else name))
+        rest = " ".join(rest.split())
+        found = self._candidates(rest, size_gb or memory_gb, size_gb is not None, field)
+        if found is None and field == "device" and (device := self._by_full_name.get(name)):
+            found = Candidates([device])
+        if found is None:
+            return None
+        device, *others = found.devices
+        notes = []
+        if others or found.is_guess:
+            label = f"{device.name} ({device.id})"
+            notes.append(taken_as(text, label, (other.id for other in others), found.why))
+        if share:
+            size_gb = float(share[1] or share[2]) or None
+            notes.append(f"{quoted(text)} is a share of a card, and was given the whole card's speed.")
+        elif size_gb and device.memory_gb:
+            if not (sold := size_sold(device, size_gb)):
+                notes.append(
+                    f"{quoted(text)} was given {size_gb:g} GB, a size that {device.id} is not sold in."
+                )
+            size_gb = sold or size_gb
+        return Unit(device, size_gb), notes
+
+    def _candidates(
+        self, name: str, memory_gb: float | None, is_sized: bool, field: str
+    ) -> Candidates | None:
+        if found := self._aliased(aliases.PLATFORMS, name, memory_gb):
+            return found
+        if chip := chip_in(name):
+            return self._apple.candidates(chip, name, memory_gb)
+        if field == "cpu" or names_a_processor(name):
+            found = self._cpus.candidates(name)
+        else:
+            found = self._gpus.candidates(name, memory_gb, is_sized) or self._cpus.candidates(name)
+        if found and field == "device" and found.devices[0].kind == "cpu" and "radeon" in name:
+            return Candidates(found.devices, True, "running on its cores and not on its integrated GPU")
+        found = found or self._aliased(aliases.PROCESSORS, name, None) or self._cpus.by_number(name)
+        has_model_number = re.search(r"\b(?:rx|rtx|gtx|pro|ryzen \d|ultra \d) [a-z]?\d{3}", name)
+        if found is None and field == "device" and not has_model_number:
+            found = self._aliased(aliases.FAMILIES, name, memory_gb)
+            return found and Candidates(found.devices, True)
+        return found
+
+    def _aliased(self, table: aliases.Aliases, name: str, memory_gb: float | None) -> Candidates | None:
+        devices = [self._devices[key] for key in aliases.find(table, name) if key in self._devices]
+        return Candidates(sold_with(devices, memory_gb) or devices) if devices else None
+
+
+def _split_count(name: str) -> tuple[int, str]:
+    if found := _COUNT_FIRST.match(name):
+        return _COUNT_WORDS.get(found[2]) or int(found[1]), name[found.end() :]
+    if found := _COUNT_LAST.search(name):
+        return int(found[1] or found[2]), name[: found.start()]
+    return 1, name

@@ -1,0 +1,150 @@
+"""What a model's name does not say: which base a renamed model is built on, and what a bare tag means.
+
+These tables are model-labelled, and every use of one is reported as an assumption.
+"""
+
+# A brand, with its version where that matters: the bases that it is built on. The name's size picks among
+# them, and a base that states a size serves names that state none.
+BASES: dict[str, tuple[str, ...]] = {
+    # Releases that their own makers built on an earlier shape.
+    "deepseek r 1": (
+        *("deepseek r1 distill qwen 1.5b", "qwen2.5 7b", "qwen3 8b", "qwen2.5 14b", "qwen2.5 32b"),
+        "llama3.3 70b",
+    ),
+    "distill qwen": ("deepseek r1 distill qwen 1.5b", "qwen2.5"),
+    "deepseek v 3.1": ("deepseek v3",),
+    "deepseek coder v 2": ("deepseek v2",),
+    "deepseek math": ("deepseek llm",),
+    "qwq": ("qwen2.5 32b",),
+    "qvq": ("qwen2.5 vl 72b",),
+    "qwen 2.5.1": ("qwen2.5",),
+    "qwen agentworld": ("qwen3.5",),
+    "codeqwen": ("qwen2.5 coder 7b",),
+    "devstral": ("mistral small 3 24b",),
+    "magistral": ("mistral small 3 24b",),
+    "mathstral": ("mistral 7b",),
+    "pixtral": ("mistral nemo 12b", "mistral large 2 123b"),
+    "mistral small 3.1": ("mistral small 3",),
+    "mistral small 2409": ("codestral 22b",),
+    "mistral small instruct 2409": ("codestral 22b",),
+    "mistral small 22b": ("codestral 22b",),
+    "codegemma": ("gemma 7b", "gemma 2b"),
+    "medgemma": ("gemma3",),
+    "translategemma": ("gemma3",),
+    "functiongemma": ("gemma3 270m",),
+    "shieldgemma": ("gemma2",),
+    "llama guard 3": ("llama3.1", "llama3.2"),
+    "granite 3.1": ("granite 3",),
+    "granite 3.2": ("granite 3",),
+    "aya expanse": ("command r 32b",),
+    "glm z 1": ("glm 4",),
+    "glm 4.1": ("glm 4",),
+    "glm 4.5 v": ("glm 4.5 air",),
+    "glm 4.6 v": ("glm 4.5 air",),
+    "codegeex 4": ("glm 4 9b",),
+    "kimi dev": ("qwen2.5 72b",),
+    "minimax m 2.1": ("minimax m2",),
+    "nemotron cascade 2": ("nemotron 3 nano 30b",),
+    "nemotron 70b": ("llama3.1 70b",),
+    "openreasoning nemotron": ("qwen2.5",),
+    "acereason": ("qwen2.5",),
+    "exaone deep": ("exaone 3.5",),
+    "jamba reasoning": ("jamba2 3b",),
+    "yi coder": ("yi",),
+    "stablelm zephyr": ("stablelm 3b",),
+    # Fine-tunes that dropped their base's name.
+    "hermes 2": ("mistral 7b v0.1", "llama3 8b", "llama3 70b", "solar 10.7b", "yi 34b"),
+    "hermes 3": ("llama3.1 8b", "llama3.1", "llama3.2"),
+    "hermes 4": ("qwen3 14b", "llama3.1"),
+    "hermes 4.3": ("seed oss 36b",),
+    "openhermes": ("mistral 7b v0.1",),
+    "zephyr": ("mistral 7b v0.1",),
+    "openchat": ("mistral 7b v0.1", "llama3 8b"),
+    "starling": ("mistral 7b v0.1",),
+    "neural chat": ("mistral 7b v0.1",),
+    "dolphin 3": ("llama3.1 8b",),
+    "tulu 3": ("llama3.1 8b", "llama3.1"),
+    "vicuna": ("llama2 7b", "llama2 13b", "llama1 30b"),
+    "llava": ("llama2 7b", "llama2 13b", "yi 34b"),
+    "wizardlm 2": ("mistral 7b v0.1", "mixtral 8x22b"),
+    "mythomax": ("llama2 13b",),
+    "miqu": ("llama2 70b",),
+    "cydonia": ("mistral small 3 24b", "codestral 22b"),
+    "rocinante": ("mistral nemo 12b",),
+    "wayfarer": ("mistral nemo 12b", "llama3.3 70b"),
+    "athene": ("qwen2.5 72b", "llama3 70b"),
+    "cogito": ("llama3.1 8b", "llama3.2 3b", "qwen2.5 14b", "qwen2.5 32b", "llama3.1 70b"),
+    "deepcoder": ("qwen2.5 14b", "deepseek r1 distill qwen 1.5b"),
+    "deepscaler": ("deepseek r1 distill qwen 1.5b",),
+    "openthinker": ("qwen2.5 7b", "qwen2.5"),
+    "vibethinker": ("qwen2.5",),
+    "olympiccoder": ("qwen2.5 coder",),
+    "nouscoder": ("qwen3",),
+    "qvikhr": ("qwen3",),
+    "unphi 4": ("phi 4",),
+    "jan": ("qwen3 4b",),
+    "sera": ("qwen3",),
+    "tongyi deepresearch": ("qwen3 30b a3b",),
+    "bonsai": ("qwen3", "qwen3.6 27b"),
+    "ornith": ("qwen3.5",),
+    "fara": ("qwen2.5 vl 7b",),
+    "fara 1.5": ("qwen3.5",),
+    "tess 4": ("qwen3.6", "qwen3.5"),
+    "carnice": ("qwen3.6", "qwen3.5"),
+    "qwopus": ("qwen3.5",),
+    "qwythos": ("qwen3.5",),
+    "omnicoder": ("qwen3.5",),
+    "copaw": ("qwen3.5",),
+    "kat coder v 2.5": ("qwen3.5 35b a3b",),
+    # llama.cpp's architectures, which llama-bench prints in place of a name.
+    "llama": ("mixtral 8x7b", "mixtral 8x22b", "codellama 34b"),
+    "qwen 2": ("qwen2.5",),
+    "deepseek 2": ("deepseek v3", "deepseek v2", "glm 4.7 flash"),
+    "glm 4 moe": ("glm 4.5 air", "glm 4.7"),
+    "mistral 3": ("ministral 3",),
+    "phi 3 3b": ("phi 3 mini",),
+    "nemotron h moe": ("nemotron 3",),
+    "granitehybrid": ("granite 4.0 h",),
+    "granitemoe": ("granite 3",),
+    "hunyuan moe": ("hunyuan a13b",),
+    "cohere 2": ("command r7b", "command a"),
+}
+
+# Other spellings of a family's word.
+SPELLINGS = {
+    "gptoss": ("gpt", "oss"),
+    "gptj": ("gpt", "j"),
+    "gptneox": ("gpt", "neox"),
+    "vlmoe": ("vl", "moe"),
+    "metallama": ("llama",),
+    "ds": ("deepseek",),
+}
+JOINED = {("code", "llama"), ("tiny", "llama"), ("deep", "seek"), ("smol", "lm"), ("star", "coder")}
+
+# What a name with no size means: the model behind Ollama's `latest` tag, or else the family's best known.
+USUAL = (
+    *("llama-2-7b", "llama-3-8b", "llama-3.1-8b", "llama-3.2-3b", "llama-4-scout-17b-16e", "codellama-7b"),
+    *("mistral-7b-v0.3", "mistral-small-3-24b", "mistral-large-2-123b", "mixtral-8x7b", "ministral-3-8b"),
+    *("qwen2-7b", "qwen2.5-7b", "qwen2.5-coder-7b", "qwen2.5-vl-7b", "qwen3-8b", "qwen3-vl-8b"),
+    *("qwen3-coder-30b-a3b", "qwen3.5-9b", "qwen3.6-35b-a3b", "gemma-2-9b", "gemma-3-4b", "gemma-3n-e4b"),
+    *("gemma-4-e4b", "phi-3-mini", "phi-3.5-mini", "gpt-oss-20b", "deepseek-coder-1.3b", "glm-4-9b"),
+    *("granite-3-8b", "granite-4.0-micro", "smollm-1.7b", "olmo-2-7b", "olmo-3-7b", "falcon3-7b", "yi-6b"),
+    *("starcoder2-3b", "internlm2-7b", "exaone-3.5-7.8b", "nemotron-3-nano-30b-a3b", "command-r-32b"),
+)
+# Ollama tags that mean another model than the same words do elsewhere.
+OLLAMA_LATEST = {"deepseek-r1": "qwen3-8b", "deepseek-v2": "deepseek-v2-lite", "lfm2": "lfm2-24b-a2b"}
+
+# Words that tell a family's models apart, so that a name with no size must agree on them.
+TIERS = frozenset(
+    "nano micro tiny mini small medium large xs lite air flash pro plus max ultra super turbo next moe "
+    "scout maverick behemoth omni".split()
+)
+# Words that mean another network than the base that the name mentions.
+OTHER_NETWORKS = frozenset(
+    "dflash eagle medusa speculator draft drafter mmproj pruned depth upscaled".split()
+)
+# Words that say how a model was trained or packaged, by its own makers.
+PLAIN = frozenset(
+    "instruct inst it chat base pt hf gguf ggml model latest v thinking think reasoning qat dynamic text moe "
+    "quantized mtp preview meta ai org kv bartowski unsloth".split()
+)

@@ -1,0 +1,87 @@
+"""Descriptions of host memory, such as `64GB DDR5-6000 2ch`."""
+
+import re
+
+from tokcast.models.names.matches import Ram
+from tokcast.models.names.text import fold
+
+_NUMBER = r"(?<![\d.])(\d{1,6}(?:\.\d{1,6})?)"
+_RATE = re.compile(rf"{_NUMBER} ?(gi?b|mb|tb) ?(?:/ ?s(?:ec)?|ps)\b")
+_GENERATION = re.compile(r"(lp ?)?(?<!g)ddr ?([2-6])(?!\d(?!\d{3}))[xl]?")
+_MODULE_RATING = re.compile(r"\bpc([345])l?-(\d{4,5})")
+_KIT = re.compile(rf"(?<![\w.-])(\d{{1,2}}) ?[x*] ?{_NUMBER} ?(?:gi?b?\b|gi?b|(?![\d.]))")
+_KIT_REVERSED = re.compile(rf"{_NUMBER} ?gi?b? ?[x*] ?(\d{{1,2}})\b")
+_SIZE = re.compile(rf"{_NUMBER} ?(?:([gtm])i?b|([gt])(?:i|igs?)?\b)")
+_SPEED = re.compile(r"(?<![\d.])(\d{3,5})(?![\d.])")
+_CHANNELS = re.compile(
+    r"\b(\d{1,2}|single|dual|two|triple|quad|four|hexa|six|octa|octo|eight|twelve)[ -]?ch(?:an(?:nel)?s?)?\b"
+)
+_MODULES = re.compile(
+    r"\b(\d{1,2}|single|one|two|four|eight)[ -]?(?:sticks?|(?:[ru]|so-?)?dimms?|modules?)\b"
+)
+_BUS = re.compile(r"\b(64|128|192|256|384|512|768|1024)[ -]?bit\b")
+_MEASURED = re.compile(r"measur|stream|aida|mlc|sysbench|bench|observed|achieved|actual|effective|\bread\b")
+_COUNTS = {
+    **{"single": 1, "one": 1, "dual": 2, "two": 2, "triple": 3, "quad": 4, "four": 4},
+    **{"hexa": 6, "six": 6, "octa": 8, "octo": 8, "eight": 8, "twelve": 12},
+}
+_GB_PER_UNIT = {"m": 1 / 1024, "g": 1.0, "t": 1024.0}
+_GBS_PER_UNIT = {"m": 0.001, "g": 1.0, "t": 1000.0}
+_SPEEDS_MTS = (400, 20_000)
+# Under the slowest grade sold, a figure is the clock (as CPU-Z shows it), which is half the transfer rate.
+_SLOWEST_MTS = {"DDR4": 1600, "DDR5": 3600}
+
+
+def parse_ram(text: str) -> Ram:
+    """Whatever the text states. What it leaves out, or states absurdly, stays None."""
+    rest = re.sub(r"(?<=\d),(?=\d{3}\b)", "", fold(text).replace("_", " "))
+
+    def take(pattern: re.Pattern[str]) -> re.Match[str] | None:
+        nonlocal rest
+        if found := pattern.search(rest):
+            rest = f"{rest[: found.start()]} {rest[found.end() :]}"
+        return found
+
+    size_gb = speed_mts = bandwidth_gbs = generation = channels = modules = None
+    if found := take(_RATE):
+        bandwidth_gbs = float(found[1]) * _GBS_PER_UNIT[found[2][0]]
+    if found := take(_MODULE_RATING):  # PC4-25600 is MB/s; server labels print PC4-2400, in MT/s
+        rating = float(found[2])
+        generation, speed_mts = f"DDR{found[1]}", rating / 8 if rating > 8400 else rating
+    if found := take(_GENERATION):
+        generation = f"{'LP' if found[1] else ''}DDR{found[2]}"
+    if found := take(_BUS):
+        channels = int(found[1]) // 64
+    if found := take(_CHANNELS):
+        channels = _count(found[1])
+    if found := take(_KIT):
+        modules, size_gb = int(found[1]), int(found[1]) * float(found[2])
+    elif found := take(_KIT_REVERSED):
+        modules, size_gb = int(found[2]), int(found[2]) * float(found[1])
+    if found := take(_MODULES):
+        modules = _count(found[1])
+    if found := take(_SIZE):
+        size_gb = float(found[1]) * _GB_PER_UNIT[found[2] or found[3]]
+    for figure in map(float, _SPEED.findall(rest)):
+        if _SPEEDS_MTS[0] <= figure <= _SPEEDS_MTS[1] and (generation or figure >= 1066):
+            is_clock = "mhz" in rest and figure < _SLOWEST_MTS.get(generation or "", 0)
+            speed_mts = 2 * figure if is_clock else figure
+            break
+    bandwidth_gbs = _within(bandwidth_gbs, 1, 10_000)
+    return Ram(
+        size_gb=_within(size_gb, 0.25, 65_536),
+        generation=generation,
+        speed_mts=_within(speed_mts, *_SPEEDS_MTS),
+        channels=channels if channels and channels <= 48 else None,
+        modules=modules or None,
+        bandwidth_gbs=bandwidth_gbs,
+        bandwidth_is_measured=bandwidth_gbs is not None and bool(_MEASURED.search(rest)),
+    )
+
+
+def _count(word: str) -> int:
+    return _COUNTS.get(word) or int(word)
+
+
+def _within(value: float | None, low: float, high: float) -> float | None:
+    return value if value is not None and low <= value <= high else None

@@ -1,0 +1,165 @@
+"""The one entry point for names: caches, errors and search."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import TypeVar
+
+from tokcast.models.catalogue import Catalogue, Device, ModelShape, Quant
+from tokcast.models.errors import InputError, UnknownNameError
+from tokcast.models.names.devices import DeviceNames
+from tokcast.models.names.matches import DeviceMatch, ModelMatch, QuantMatch, Unit
+from tokcast.models.names.model_words import billions, path_parts, tokenise
+from tokcast.models.names.models import ModelNames
+from tokcast.models.names.quants import QuantNames, split_quant
+from tokcast.models.names.search import SearchIndex
+from tokcast.models.names.text import MAX_CHARS, fold, quoted
+
+Item = TypeVar("Item")
+
+_CACHED_NAMES = 4096
+_SUGGESTIONS = 5
+_SIMILAR_RESULTS = 10
+_COMMON_QUANTS = ("Q4_K_M", "Q8_0", "Q5_K_M", "Q6_K", "Q4_0", "IQ4_XS", "MLX-4bit", "FP8", "AWQ-4bit", "BF16")
+_SEGMENTS = ("consumer", "workstation", "datacenter", "laptop")
+
+
+class Names:
+    """Resolves names against one catalogue. Each index is built when a name first needs it."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        self._model = lru_cache(_CACHED_NAMES)(self._match_model)
+        self._devices = lru_cache(_CACHED_NAMES)(self._match_devices)
+        self._quant = lru_cache(_CACHED_NAMES)(self._match_quant)
+
+    def model(self, text: str) -> ModelMatch:
+        if shape := self.catalogue.models.get(text):
+            return ModelMatch(shape)
+        return self._model(_checked("model", text))
+
+    def devices(self, text: str, memory_gb: float | None = None) -> DeviceMatch:
+        """`memory_gb` picks among variants where the name gives no size."""
+        if device := self.catalogue.devices.get(text):
+            return DeviceMatch((Unit(device),))
+        return self._devices(_checked("device", text), memory_gb, "device")
+
+    def cpu(self, text: str) -> DeviceMatch:
+        return self._devices(_checked("cpu", text), None, "cpu")
+
+    def quant(self, text: str, family_hint: str | None = None) -> QuantMatch:
+        """`family_hint` (gguf, mlx or serving) decides what a bare bit width means."""
+        if (quant := self.catalogue.quants.get(text)) and not (text == "Q4" and family_hint):
+            return QuantMatch(quant)
+        return self._quant(_checked("quant", text), family_hint)
+
+    def search_devices(self, q: str) -> list[Device]:
+        return _search(self._device_search, q, lambda: self.devices(q).units[0].device)
+
+    def search_models(self, q: str) -> list[ModelShape]:
+        return _search(self._model_search, q, lambda: self.model(q).shape)
+
+    def search_quants(self, q: str) -> list[Quant]:
+        return _search(self._quant_search, q, lambda: self.quant(q).quant)
+
+    def _match_model(self, text: str) -> ModelMatch:
+        if match := self._model_names.match(text):
+            return match
+        raise UnknownNameError(
+            "model",
+            f"{quoted(text)} does not name one model in the catalogue. To describe a model that it lacks, "
+            "give `params_b` (with `active_params_b` for a mixture of experts) or `hf_config`.",
+            self._suggest_models(text),
+        )
+
+    def _match_devices(self, text: str, memory_gb: float | None, field: str) -> DeviceMatch:
+        return self._device_names.match(text, memory_gb, field)
+
+    def _match_quant(self, text: str, family_hint: str | None) -> QuantMatch:
+        if match := self._quant_names.match(text, family_hint):
+            return match
+        near = [quant.name for quant in self._quant_search.similar(text, _SUGGESTIONS)]
+        message = f"{quoted(text)} is not a known quant. For an unlisted format, give `bpw` or `model_bytes`."
+        raise UnknownNameError("quant", message, near or _COMMON_QUANTS[:_SUGGESTIONS])
+
+    def _suggest_models(self, text: str) -> list[str]:
+        """Models with a similar name, or else of a similar size."""
+        name = split_quant(next(iter(path_parts(fold(text))), ""))[1].removesuffix(".gguf")
+        near = self._model_search.search(name) if name.strip() else []
+        near = near or self._model_search.similar(name, _SUGGESTIONS)
+        tokens = tokenise(name)
+        size_b = next((billions(word) for kind, word in tokens if kind == "size"), None)
+        is_moe = any(kind == "active" for kind, _ in tokens)
+        if size_b and not any(shape.id.startswith(name[:3]) for shape in near):
+            alike = (shape for shape in self.catalogue.models.values() if bool(shape.experts) == is_moe)
+            near = near[:2] + sorted(alike, key=lambda shape: abs(math.log(shape.params_b / size_b)))
+        return list(dict.fromkeys(shape.id for shape in near))[:_SUGGESTIONS]
+
+    def _suggest_devices(self, name: str, field: str) -> list[str]:
+        near = self._device_search.search(name) if name else []
+        near = near or self._device_search.similar(name, 4 * _SUGGESTIONS)
+        return [device.id for device in near if field != "cpu" or device.kind != "discrete"][:_SUGGESTIONS]
+
+    @cached_property
+    def _model_names(self) -> ModelNames:
+        return ModelNames(self.catalogue.models)
+
+    @cached_property
+    def _device_names(self) -> DeviceNames:
+        return DeviceNames(self.catalogue.devices, self._suggest_devices)
+
+    @cached_property
+    def _quant_names(self) -> QuantNames:
+        return QuantNames(self.catalogue.quants)
+
+    @cached_property
+    def _model_search(self) -> SearchIndex[ModelShape]:
+        return SearchIndex(self.catalogue.models.values(), lambda shape: (shape.id, shape.hf_id))
+
+    @cached_property
+    def _device_search(self) -> SearchIndex[Device]:
+        return SearchIndex(
+            sorted(self.catalogue.devices.values(), key=_device_order),
+            lambda device: (
+                device.id.removeprefix("cpu-"),
+                f"{device.name} {device.architecture} {device.kind}",
+            ),
+        )
+
+    @cached_property
+    def _quant_search(self) -> SearchIndex[Quant]:
+        quants = self.catalogue.quants
+        ordered = {name: quants[name] for name in _COMMON_QUANTS if name in quants} | quants
+        return SearchIndex(
+            ordered.values(), lambda quant: (quant.name, " ".join((*quant.aliases, quant.family)))
+        )
+
+
+def _checked(field: str, text: str) -> str:
+    if len(text) > MAX_CHARS:
+        raise UnknownNameError(field, f"A name has at most {MAX_CHARS} characters.")
+    return text
+
+
+def _device_order(device: Device) -> tuple[bool, bool, int, int, float]:
+    """What people most often look for comes first: recent, fast consumer GPUs."""
+    segment = _SEGMENTS.index(device.segment) if device.segment in _SEGMENTS else len(_SEGMENTS)
+    is_modified = "(modified)" in device.name
+    return (
+        device.kind == "cpu",
+        is_modified,
+        segment,
+        -(device.release_year or 0),
+        -(device.bandwidth_gbs or 0),
+    )
+
+
+def _search(index: SearchIndex[Item], query: str, resolve: Callable[[], Item]) -> list[Item]:
+    """What the query resolves to, then what it begins, or else what it resembles."""
+    found = index.search(query)
+    if query.strip():
+        with suppress(InputError):
+            best = resolve()
+            found = [best, *(item for item in found if item is not best)]
+    return found or index.similar(query, _SIMILAR_RESULTS)

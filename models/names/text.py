@@ -1,0 +1,30 @@
+"""Small text helpers that every kind of name shares."""
+
+import unicodedata
+from collections.abc import Iterable
+
+MAX_CHARS = 1000  # room for a long path
+_MAX_LISTED = 6
+_PUNCTUATION = {**dict.fromkeys(range(0x2010, 0x2016), "-"), 0x2212: "-", 0xD7: "x", 0xAE: " ", 0x2122: " "}
+
+
+def fold(text: str) -> str:
+    """Lower-case ASCII with single spaces, so that pasted dashes and trade marks do not matter."""
+    text = text[:MAX_CHARS]
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text.translate(_PUNCTUATION))
+        text = text.encode("ascii", "replace").decode()[:MAX_CHARS]
+    return " ".join(text.lower().split())
+
+
+def quoted(text: str) -> str:
+    return f'"{text.strip()[:MAX_CHARS]}"'
+
+
+def taken_as(text: str, entry: str, others: Iterable[str] = (), why: str = "") -> str:
+    """The sentence that reports a guess."""
+    listed = ", ".join(list(others)[:_MAX_LISTED])
+    return (
+        f"{quoted(text)} was taken to be {entry}{', ' + why if why else ''}."
+        f"{' It could also be: ' + listed + '.' if listed else ''}"
+    )
