@@ -1,0 +1,99 @@
+"""The settings in a command line of llama.cpp, vLLM or SGLang."""
+
+import re
+from typing import Any
+
+from tokcast.training.readers.fields import TOKEN_UNITS, Fields
+from tokcast.training.readers.labels import cache_type, file_name
+
+_OPTIONS = {
+    "model": ("-m", "--model"),
+    "gpu_layers": ("-ngl", "--gpu-layers", "--n-gpu-layers"),
+    "cpu_moe_layers": ("-ncmoe", "--n-cpu-moe"),
+    "cpu_moe": ("-cmoe", "--cpu-moe"),
+    "overrides": ("-ot", "--override-tensor"),
+    "total_context": ("-c", "--ctx-size"),
+    "context": ("--max-model-len", "--context-length"),
+    "slots": ("-np", "--parallel"),
+    "unified": ("-kvu", "--kv-unified"),
+    "token_batch": ("-b",),
+    "ubatch": ("-ub", "--ubatch-size"),
+    "threads": ("-t", "--threads"),
+    "depth": ("-d", "--n-depth"),
+    "keys": ("-ctk", "--cache-type-k"),
+    "values": ("-ctv", "--cache-type-v"),
+    "kv_type": ("--kv-cache-dtype",),
+    "flash_attention": ("-fa", "--flash-attn"),
+    "split": ("-sm", "--split-mode"),
+    "tensor_parallel": ("-tp", "--tp", "--tp-size", "--tensor-parallel-size"),
+    "data_parallel": ("-dp", "--dp", "--dp-size", "--data-parallel", "--data-parallel-size"),
+    "rpc": ("--rpc",),
+    "draft": (
+        *("-md", "--model-draft", "--spec-draft-model", "--spec-type"),
+        *("--speculative-config", "--speculative-model", "--speculative-algorithm"),
+    ),
+}
+_NAME_OF = {option: name for name, options in _OPTIONS.items() for option in options}
+_COUNT = re.compile(r"-?\d{1,9}k?", re.IGNORECASE)
+_PROGRAM = re.compile(r"llama-(?:batched-)?bench(?!y)")
+
+ALL_LAYERS = -1
+ALL_EXPERT_LAYERS = 999
+
+
+class Command:
+    """Only supporting evidence, so an option that cannot be read, such as `-c $CTX`, counts as absent."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.is_llama_bench = any(_PROGRAM.search(word) for word in words) and not any(
+            "batched" in word for word in words
+        )
+        options = {}
+        for word, following in zip(words, [*words[1:], "--"], strict=False):
+            option, equals, value = word.partition("=")
+            if name := _NAME_OF.get(option.replace("_", "-")):
+                is_option = following.startswith("-") and not following[1:].isdigit()
+                options[name] = (value if equals else "on" if is_option else following).strip("\"'")
+        self._options = Fields(options, 0)
+
+    def count(self, name: str) -> int | None:
+        return self._options.count(name, TOKEN_UNITS) if _COUNT.fullmatch(self.text(name) or "") else None
+
+    def text(self, name: str) -> str | None:
+        return self._options.text(name)
+
+    @property
+    def model_file(self) -> str | None:
+        name = file_name(self.text("model"))
+        return name if name and name.lower().endswith(".gguf") and "*" not in name else None
+
+    def settings(self) -> dict[str, Any]:
+        """Request fields."""
+        context = self.count("context")
+        if total := self.count("total_context"):
+            context = total if "unified" in self._options else total // max(1, self.count("slots") or 1)
+        threads = self.count("threads")
+        return {
+            "context": context if context and context > 0 else None,
+            "gpu_layers": ALL_LAYERS if self.text("gpu_layers") == "all" else self.count("gpu_layers"),
+            "cpu_moe_layers": ALL_EXPERT_LAYERS
+            if "cpu_moe" in self._options
+            else self.count("cpu_moe_layers"),
+            "ubatch": self.count("ubatch") or None,
+            "threads": threads if threads and threads > 0 else None,
+            "kv_type": self.text("kv_type") or cache_type(self.text("keys"), self.text("values")),
+            "flash_attention": {"on": True, "1": True, "off": False, "0": False}.get(
+                self.text("flash_attention") or ""
+            ),
+            "split": self._split(),
+            "speculative": True if self.text("draft") not in (None, "none") else None,
+        }
+
+    def _split(self) -> str | None:
+        if "rpc" in self._options:
+            return "rpc"
+        if (self.count("tensor_parallel") or 1) > 1:
+            return "tensor"
+        if "data_parallel" in self._options and self.count("data_parallel") != 1:
+            return "data"
+        return self.text("split") if self.text("split") in ("none", "layer", "row", "tensor") else None

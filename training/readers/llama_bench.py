@@ -1,0 +1,129 @@
+"""llama-bench's JSON, JSON Lines and CSV, and what its Markdown table shares with them."""
+
+import re
+
+from tokcast.models.errors import InputError
+from tokcast.training.readers.fields import Fields
+from tokcast.training.readers.labels import backend_name, build_version, cache_type, file_name, quant_in, rig
+from tokcast.training.readers.llama_log import Gpu, gpus_in_use
+from tokcast.training.readers.reading import Collector, Run
+from tokcast.training.readers.tables import find_tables
+from tokcast.training.readers.text import Document
+
+NAME = "llama-bench"
+
+_KEYS = ("avg_ts", "n_prompt", "n_gen")
+_GPU_SEPARATOR = re.compile(r", (?![^()]{0,80}\))|/")  # a comma inside brackets is part of the name
+
+
+def matches(item: Fields) -> bool:
+    return all(key in item for key in _KEYS)
+
+
+def read_json(item: Fields, out: Collector) -> None:
+    with out.run(item) as run:
+        _read_row(item, run)
+
+
+def read_text(document: Document, out: Collector) -> None:
+    for table in find_tables(document, re.compile("avg_ts", re.IGNORECASE), set(_KEYS).issubset):
+        out.expect(len(table.records))
+        for row in table.rows():
+            if len(row.cells) > 2 or row.payload.endswith('"'):  # anything else is a log line between rows
+                with out.run(row) as run:
+                    row.check_full()
+                    _read_row(row, run)
+
+
+def _read_row(row: Fields, run: Run) -> None:
+    read_weights(row, run)
+    rate = row.number("avg_ts")
+    read_test(run, row.count("n_prompt") or 0, row.count("n_gen") or 0, row.count("n_depth") or 0, rate)
+    run.spread(rate, row.number("stddev_ts"))
+    run.set(
+        engine_version=build_version(row.count("build_number"), row.text("build_commit")),
+        cpu=row.text("cpu_info"),
+        date=row.date("test_time"),
+        repeats=len(row.array("samples_ts")) or None,
+    )
+    run.keep(**row.pick("samples_ts"), build_commit=row.text("build_commit"))
+    # Builds before the `backends` column had a yes-or-no column for each.
+    older = ",".join(name for name in ("cuda", "vulkan", "metal", "sycl") if row.flag(name))
+    names = filter(None, _GPU_SEPARATOR.split(row.text("gpu_info") or ""))
+    gpus = [Gpu.named(name, None, index) for index, name in enumerate(names)]
+    read_settings(row, run, row.text("backends") or older or ("cpu" if "cuda" in row else None), gpus)
+
+
+def read_weights(row: Fields, run: Run) -> None:
+    """The model's columns, which LocalScore shares."""
+    name, label, parameters = (
+        file_name(row.text("model_filename")),
+        row.text("model_type"),
+        row.positive("model_n_params"),
+    )
+    is_named = name and not name.startswith("sha256") and name.lower() != "model.gguf"
+    run.set(
+        model=name if is_named else label,
+        quant=quant_in(name) or quant_in(label),
+        model_bytes=row.count("model_size") or None,
+        params_b=parameters and round(parameters / 1e9, 3),
+    )
+    run.keep(architecture_label=label)
+
+
+def read_test(run: Run, prompt_tokens: int, output_tokens: int, depth: int, rate: float | None) -> None:
+    run.set(batch=1, depth=depth, prompt_tokens=prompt_tokens, output_tokens=output_tokens)
+    if prompt_tokens and output_tokens:
+        # The tool divides all tokens by the total time, which is neither speed.
+        run.set(e2e_total_tps=rate and rate * output_tokens / (prompt_tokens + output_tokens))
+        run.keep(blended_tps=rate)
+    elif prompt_tokens:
+        run.set(prefill_tps=rate)
+    elif output_tokens:
+        run.set(decode_tps=rate)
+    else:
+        raise InputError("test", "The test has neither prompt nor generated tokens.")
+
+
+def read_settings(row: Fields, run: Run, backends: str | None, gpus: list[Gpu]) -> None:
+    """The engine's options, under their JSON names, and the devices that they leave in use."""
+    backend = backend_name(backends)
+    threads = row.count("n_threads") or 0
+    run.default(engine="llama.cpp")
+    run.set(
+        backend=backend,
+        threads=threads if threads > 0 else None,
+        ubatch=row.count("n_ubatch"),
+        kv_type=cache_type(row.text("type_k"), row.text("type_v")),
+        flash_attention=row.flag("flash_attn"),
+        gpu_layers=row.count("n_gpu_layers"),
+        cpu_moe_layers=row.count("n_cpu_moe") or None,
+    )
+    run.keep(n_batch=row.count("n_batch"), no_kv_offload=row.flag("no_kv_offload") or None)
+    overrides = row.text("tensor_buft_overrides")
+    if overrides not in (None, "none"):
+        run.keep(tensor_overrides=overrides)
+    run.flag("placement_unknown", overrides not in (None, "none") or row.count("fit_target"))
+
+    if (
+        backend == "cpu"
+        or row.text("devices") == "none"
+        or (not gpus and row.values.get("gpu_info") == "" and backend != "metal")
+    ):
+        # The layer count is only what was asked for: it is 99 without any GPU too.
+        run.set(backend="cpu", gpu_layers=0, device=row.text("cpu_info"))
+        return
+    split = row.text("split_mode")
+    options = {"split": split, "main_gpu": row.count("main_gpu")}
+    used = gpus_in_use(
+        gpus, backend, options | {name: row.text(name) for name in ("devices", "tensor_split")}
+    )
+    names = [gpu.name for gpu in used]
+    if backend == "metal" and not any("Apple" in name or "AMD" in name for name in names):
+        names = list(filter(None, [row.text("cpu_info")]))
+    run.set(**rig(names))
+    if len(used) < len(gpus):
+        kinds = " + ".join(dict.fromkeys(names))
+        run.assume(f"Of the {len(gpus)} devices listed, the run is taken to use {len(used)}: {kinds}.")
+    if len(used) > 1:
+        run.set(split="tensor" if split == "graph" else split or "layer")  # ik_llama.cpp's word for it

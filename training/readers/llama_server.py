@@ -1,0 +1,91 @@
+"""llama-server's `timings`: in a reply, or in the rows of a probe that also kept the server's command."""
+
+import re
+
+from tokcast.training.readers.command import Command
+from tokcast.training.readers.fields import Fields
+from tokcast.training.readers.labels import backend_name, file_name, quant_in
+from tokcast.training.readers.reading import Collector, LeftOutError, Run
+
+NAME = "llama-server"
+
+_AMD_TARGET = re.compile(r"gfx\d{2,3}[0-9a-f]\b")
+_BACKEND = re.compile(r"(?<![a-z])(?:rocm|vulkan|sycl|metal)|(?<![a-z])cuda(?=\d)", re.IGNORECASE)
+
+
+def matches(item: Fields) -> bool:
+    rows = item.array("rows")
+    return _has_timings(item) or any(isinstance(row, dict) and "timings" in row for row in rows)
+
+
+def _has_timings(item: Fields) -> bool:
+    return (
+        "predicted_ms" in item.child("timings")
+        or "predicted_ms" in item
+        or "predicted_per_second" in item.child("timings")
+    )
+
+
+def read_json(item: Fields, out: Collector) -> None:
+    rows = [item] if _has_timings(item) else item.children("rows")
+    out.expect(len(rows))
+    for row in rows:
+        with out.run(row) as run:
+            if row.flag("warmup"):
+                raise LeftOutError("warm_up", "A warm-up run.")
+            _read_reply(row, run)
+
+
+def _read_reply(row: Fields, run: Run) -> None:
+    settings = row.child("generation_settings")
+    model = row.text("model") or settings.text("model")
+    if model != "gpt-3.5-turbo":  # the server's stand-in when it has no name
+        run.set(model=file_name(model) if model and model.endswith(".gguf") else model)
+    if build := re.match(r"b\d{3,6}", row.text("system_fingerprint") or ""):
+        run.set(engine_version=build[0])
+    run.set(context=settings.count("n_ctx") or None, date=row.date("created"))
+    _read_command(row, run)
+    run.set(quant=quant_in(run.stated.get("model")), ttft_ms=row.number("ttfp_ms") or row.number("ttft_ms"))
+    run.keep(**row.pick("case", "peak_ram_used_bytes", "idle_ram_used_bytes", "client_total_ms"))
+    read_timings(row.child("timings") if "timings" in row else row, run)
+
+
+def _read_command(row: Fields, run: Run) -> None:
+    given = row.values.get("command")
+    words = (
+        given.split()
+        if isinstance(given, str)
+        else row.array("command") or row.child("command").array("argv")
+    )
+    command = Command([str(word) for word in words])
+    run.set(model=command.model_file, **command.settings())
+    run.keep(n_batch=command.count("token_batch"))
+    clues = " ".join(map(str, [*words, *row.child("command").child("env").values.values()]))
+    if backend := _BACKEND.search(clues):
+        run.default(backend=backend_name(backend[0]))
+    targets = set(_AMD_TARGET.findall(clues))
+    if len(targets) == 1:
+        target = targets.pop()
+        run.default(
+            f"The device is taken from `{target}` in the command, the only clue to it.", device=target
+        )
+
+
+def read_timings(timings: Fields, run: Run) -> None:
+    """`prompt_n` counts only the tokens that the cache did not already hold."""
+    cached, prompt_tokens, output_tokens = (
+        timings.count(name) for name in ("cache_n", "prompt_n", "predicted_n")
+    )
+    run.default(engine="llama.cpp", batch=1, depth=0)
+    run.set(depth=cached, prompt_tokens=prompt_tokens, output_tokens=output_tokens)
+    run.flag("cached_prompt", cached)
+    # One token is no rate: a cached prompt runs its last token again, and the first output comes with it.
+    for figure, part, tokens in (
+        ("prefill_tps", "prompt", prompt_tokens),
+        ("decode_tps", "predicted", output_tokens),
+    ):
+        if tokens is None or tokens > 1:
+            time_ms = timings.positive(f"{part}_ms")
+            rate = timings.positive(f"{part}_per_second") or (tokens and time_ms and 1000 * tokens / time_ms)
+            run.set(**{figure: rate})
+    run.drafts(timings.count("draft_n"), timings.count("draft_n_accepted"), output_tokens)

@@ -1,0 +1,82 @@
+"""`vllm bench serve`: its JSON result and its printed summary, which SGLang's benchmark prints too."""
+
+import re
+
+from tokcast.training.readers.fields import Fields
+from tokcast.training.readers.labels import engine_name
+from tokcast.training.readers.reading import Collector, Run
+from tokcast.training.readers.serving import read_load_test
+from tokcast.training.readers.text import Document, clean
+
+NAME = "vllm-bench-serve"
+
+_TITLE = "Serving Benchmark Result"
+_LABELS = {
+    "backend": "backend",
+    "successful requests": "completed",
+    "failed requests": "failed",
+    "maximum request concurrency": "max_concurrency",
+    "max request concurrency": "max_concurrency",
+    "request rate configured (rps)": "request_rate",
+    "traffic request rate": "request_rate",
+    "benchmark duration (s)": "duration",
+    "total input tokens": "total_input_tokens",
+    "total generated tokens": "total_output_tokens",
+    "output token throughput (tok/s)": "output_throughput",
+    "concurrency": "concurrency",
+    "accept length": "accept_length",
+    "acceptance length": "accept_length",
+    "mean e2e latency (ms)": "mean_e2el_ms",
+} | {
+    f"{statistic} {figure} (ms)": f"{statistic}_{figure}_ms"
+    for statistic in ("mean", "median", "p99")
+    for figure in ("ttft", "tpot", "itl", "e2el")
+}
+_ENTRY = re.compile(rf"(?<!peak )\b({'|'.join(map(re.escape, _LABELS))}): *+(.*)", re.IGNORECASE)
+_MODEL = re.compile(r"""(?:--model[ =]["']?|[( ]model=')([\w./:-]{1,200})""")
+_SERVERS = ("vllm", "sglang", "tensorrt-llm", "llama.cpp", "lmdeploy", "tgi")
+
+
+def matches(item: Fields) -> bool:
+    return "output_throughput" in item and "completed" in item
+
+
+def read_json(item: Fields, out: Collector) -> None:
+    with out.run(item) as run:
+        _read_result(item, run)
+
+
+def read_text(document: Document, out: Collector) -> None:
+    if _TITLE not in document.text and "Output token throughput" not in document.text:
+        return
+    blocks: list[tuple[int, dict[str, str], list[str]]] = []
+    values: dict[str, str] = {}  # older versions print the load before the title
+    is_open = False
+    for number, whole_line in enumerate(document.lines, 1):
+        entry = _ENTRY.search(clean(whole_line[:300])) if ":" in whole_line else None
+        name = _LABELS.get(entry[1].lower()) if entry else None
+        if _TITLE in whole_line or (name == "completed" and (not is_open or name in values)):
+            out.expect(len(blocks) + 1)
+            values, is_open = {} if is_open else values, True
+            blocks.append((number, values, []))
+        elif is_open and "=" * 20 in whole_line:
+            values, is_open = {}, False
+        elif not is_open and (model := _MODEL.search(whole_line)):
+            values["model_id"] = model[1]
+        if entry and name:
+            values[name] = entry[2]
+        if is_open:
+            blocks[-1][2].append(whole_line)
+    for number, found, lines in blocks:
+        result = Fields(found, number)
+        with out.run(result, "\n".join(lines)) as run:
+            _read_result(result, run)
+
+
+def _read_result(result: Fields, run: Run) -> None:
+    run.set(model=result.text("model_id"), date=result.date("date"))
+    engine = engine_name(result.text("backend"))
+    if engine in _SERVERS:
+        run.set(engine=engine)
+    run.default("The result does not say which engine served it, so vLLM is assumed.", engine="vllm")
+    read_load_test(result, run)
