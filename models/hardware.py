@@ -1,0 +1,168 @@
+"""The devices and the host of a set-up, with the gaps in their specifications filled."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tokcast.models.catalogue import Device
+from tokcast.models.errors import InputError
+from tokcast.models.names.matches import Ram
+from tokcast.models.units import GIB
+
+TYPICAL_RAM_GBS = 76.8  # two channels of DDR5-4800
+_TYPICAL_CORES = 8
+_TFLOPS_PER_CORE = 0.08  # AVX2 at about 2.5 GHz
+_PCIE_GBS_PER_LANE = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.97, 5: 3.94, 6: 7.56}
+_USUAL_MTS = {"DDR3": 1600, "DDR4": 3200, "DDR5": 5600, "LPDDR4": 4267, "LPDDR5": 6400}
+_MEASURED_SHARE_OF_RATED = 0.8  # what copy benchmarks reach
+
+
+@dataclass(frozen=True, eq=False)
+class Host:
+    """The processor and memory that hold whatever the devices do not."""
+
+    cpu: Device | None
+    ram_gb: float | None
+    bandwidth_gbs: float
+    bandwidth_basis: str  # stated | described | cpu | typical
+    threads: int
+    tflops: float
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """The devices that run the model. Rates are for one device; a mixed rig's are weighted by memory."""
+
+    devices: tuple[Device, ...]
+    memory_gb: tuple[float, ...]  # infinite for a CPU whose RAM is unstated
+    bandwidth_gbs: float
+    peak_bandwidth_gbs: float
+    matrix_tflops: float
+    vector_tflops: float
+    pcie_gbs: float
+    link_gbs: float  # between devices, one way
+    nvlink: bool
+    mixed: bool
+    lead: Device  # the one with most of the work, whose fitted efficiencies apply
+    count: int
+    id: str
+    name: str
+
+
+def _ram_bandwidth_gbs(ram: Ram, cpu: Device | None, sockets: int) -> tuple[float | None, str]:
+    if ram.bandwidth_gbs:
+        return ram.bandwidth_gbs / (_MEASURED_SHARE_OF_RATED if ram.bandwidth_is_measured else 1), "stated"
+    slots = (cpu.mem_channels if cpu and cpu.mem_channels else 2) * sockets
+    channels = ram.channels or min(ram.modules or slots, slots)
+    rated_mts = cpu.mem_speed_mts if cpu else None
+    if ram.speed_mts:
+        return channels * ram.speed_mts * 8e-3, "described"
+    if cpu and cpu.bandwidth_gbs and (not ram.generation or ram.generation in cpu.memory_type):
+        return cpu.bandwidth_gbs * sockets * channels / slots, "cpu"
+    if speed_mts := _USUAL_MTS.get(ram.generation or "") or rated_mts:
+        return channels * speed_mts * 8e-3, "cpu"
+    return (TYPICAL_RAM_GBS * channels / 2 if ram.channels or ram.modules else None), "typical"
+
+
+@lru_cache(maxsize=1024)
+def build_host(
+    cpu: Device | None,
+    sockets: int,
+    ram: Ram,
+    ram_gb: float | None,
+    ram_gbs: float | None,
+    threads: int | None,
+) -> Host:
+    shares_chip = cpu is not None and cpu.kind != "cpu"  # the catalogue then describes its GPU
+    if ram_gbs:
+        bandwidth_gbs, basis = ram_gbs, "stated"
+    elif cpu and shares_chip and not (ram.speed_mts and cpu.segment == "laptop"):
+        # The cores of a wide-memory chip reach only part of its bandwidth.
+        chip_gbs = cpu.bandwidth_gbs or TYPICAL_RAM_GBS
+        bandwidth_gbs, basis = min(chip_gbs, 100 + chip_gbs / 5), "cpu"
+    else:
+        found_gbs, basis = _ram_bandwidth_gbs(ram, cpu, sockets)
+        bandwidth_gbs = min(max(found_gbs or TYPICAL_RAM_GBS, 1.0), 10_000.0)
+
+    if cpu and not shares_chip and cpu.compute_units:
+        cores = cpu.compute_units * sockets
+        core_tflops = cpu.fp32_tflops / cpu.compute_units if cpu.fp32_tflops else _TFLOPS_PER_CORE
+    else:
+        server = cpu is not None and cpu.segment == "datacenter"
+        cores, core_tflops = threads or (32 * sockets if server else _TYPICAL_CORES), _TFLOPS_PER_CORE
+    used = min(threads or cores, cores)
+    return Host(cpu, ram_gb or ram.size_gb, bandwidth_gbs, basis, used, used * core_tflops)
+
+
+def _tflops(device: Device, bandwidth_gbs: float, stated: float | None) -> tuple[float, float]:
+    """Matrix and vector rates. Unknown ones follow bandwidth, at a recent consumer card's ratio."""
+    matrix_to_vector = 4 if device.has_matrix_units else 1
+    vector = (
+        device.fp32_tflops or (stated or device.fp16_tflops or 0) / matrix_to_vector or bandwidth_gbs / 25
+    )
+    return stated or device.fp16_tflops or vector * matrix_to_vector, vector
+
+
+@lru_cache(maxsize=4096)
+def build_rig(
+    devices: tuple[Device, ...],
+    memory_gb: tuple[float, ...],
+    bandwidth_gbs: float | None,
+    tflops: float | None,
+) -> Rig:
+    bandwidths = [bandwidth_gbs or device.bandwidth_gbs or 0 for device in devices]
+    if not all(bandwidths):
+        raise InputError(
+            "bandwidth_gbs", f"The bandwidth of the {devices[0].name} is not known: please give it."
+        )
+    matrix, vector = zip(
+        *(_tflops(d, b, tflops) for d, b in zip(devices, bandwidths, strict=True)), strict=True
+    )
+    mixed = len(set(devices)) > 1
+    shares = [size / sum(memory_gb) if mixed else 1 / len(devices) for size in memory_gb]
+
+    def harmonic(rates: "list[float] | tuple[float, ...]") -> float:
+        return 1 / sum(share / rate for share, rate in zip(shares, rates, strict=True)) if mixed else rates[0]
+
+    lead = devices[max(range(len(devices)), key=lambda i: shares[i] / bandwidths[i])]
+    pcie_gbs = min(_PCIE_GBS_PER_LANE.get(min(d.pcie_gen or 4, 6), 1) * (d.pcie_lanes or 16) for d in devices)
+    # Bridges on consumer and PCIe cards are optional and rarely fitted.
+    nvlink = not mixed and lead.segment == "datacenter" and bool(lead.nvlink_gbs) and "pcie" not in lead.id
+    fabric = not mixed and lead.architecture.startswith("CDNA")
+    link_gbs = (lead.nvlink_gbs or 0) / 2 if nvlink else 150.0 if fabric else pcie_gbs
+    return Rig(
+        devices,
+        memory_gb,
+        harmonic(bandwidths),
+        max(bandwidths),
+        harmonic(matrix),
+        harmonic(vector),
+        pcie_gbs,
+        link_gbs,
+        nvlink or fabric,
+        mixed,
+        lead,
+        len(devices),
+        " + ".join(device.id for device in devices) if mixed else lead.id,
+        " + ".join(device.name for device in devices) if mixed else lead.name,
+    )
+
+
+def os_reserve_gb(ram_gb: float) -> float:
+    """What the operating system keeps of a machine's RAM."""
+    return min(max(1.0, ram_gb / 8), 3.0, ram_gb / 2)
+
+
+def usable_bytes(device: Device, memory_gb: float) -> float:
+    """What the platform lets an engine take by default. docs/memory.md has the sources."""
+    if device.kind == "cpu":
+        return (memory_gb - os_reserve_gb(memory_gb)) * GIB
+    if device.kind == "discrete":
+        inline_ecc = device.segment == "datacenter" and device.memory_type.startswith("GDDR")
+        return memory_gb * (0.9375 if inline_ecc else 0.98) * GIB
+    if device.vendor == "Apple":
+        return memory_gb * (0.84 if memory_gb >= 128 else 0.74 if memory_gb > 8 else 2 / 3) * GIB
+    if device.vendor == "NVIDIA" or device.segment == "datacenter":
+        return max(memory_gb * 0.9 - 0.5, memory_gb / 2) * GIB
+    if memory_gb >= 64 and device.id.startswith("ryzen-ai-max"):
+        return (memory_gb - 8) * GIB
+    return memory_gb * 0.75 * GIB

@@ -1,0 +1,53 @@
+"""The token counts of a request, with their defaults."""
+
+from typing import NamedTuple
+
+from tokcast.models.errors import InputError
+from tokcast.models.request import Request
+
+DEFAULT_CONTEXT, DEFAULT_PROMPT_TOKENS, DEFAULT_OUTPUT_TOKENS = 4096, 512, 128
+
+
+class Workload(NamedTuple):
+    context: int
+    depth: int
+    prompt_tokens: int
+    output_tokens: int
+    decode_depth: int
+    batch: float
+    used_tokens: int  # the most that one sequence holds
+    fills_context: bool
+
+
+def resolve_workload(request: Request, paged: bool) -> Workload:
+    context, depth, start = request.context, request.depth or 0, request.decode_depth
+    prompt, output = request.prompt_tokens, request.output_tokens
+    fills = context is not None and request.depth is None and prompt is None and start is None
+
+    if context is not None:
+        # Unstated lengths shrink, in their usual ratio, to the room that the stated ones leave.
+        room = max(context - depth, 0)
+        if output is None:
+            spare = room // 5 if prompt is None else context - (depth + prompt if start is None else start)
+            output = min(DEFAULT_OUTPUT_TOKENS, max(spare, 0))
+        if prompt is None:
+            prompt = min(DEFAULT_PROMPT_TOKENS, max(room - output, 0))
+        if fills:
+            depth = max(context - prompt - output, 0)
+    prompt = DEFAULT_PROMPT_TOKENS if prompt is None else prompt
+    output = DEFAULT_OUTPUT_TOKENS if output is None else output
+    start = depth + prompt if start is None else start
+
+    used = max(depth + prompt, start + output, 1)
+    if context is None:
+        context = used if paged else max(used, DEFAULT_CONTEXT)
+    elif used > context:
+        sizes = {"depth": depth, "prompt_tokens": prompt, "output_tokens": output}
+        if request.decode_depth is not None:
+            sizes["decode_depth"] = start
+        raise InputError(
+            max(sizes, key=sizes.__getitem__),
+            f"A depth of {depth:,} with {prompt:,} prompt and {output:,} output tokens needs a context of "
+            f"{used:,}, but `context` is {context:,}.",
+        )
+    return Workload(context, depth, prompt, output, start, request.batch or 1, used, fills)
