@@ -1,0 +1,106 @@
+"""A trained predictor as text files: JSON and LightGBM's own format, with checksums and a format version."""
+
+import datetime
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from tokcast.models.catalogue import DATA_DIR
+from tokcast.models.correction import PHASES, Correction
+from tokcast.models.efficiency import Efficiencies
+from tokcast.models.errors import ArtifactError
+from tokcast.models.evidence import RunIndex
+from tokcast.models.intervals import Intervals
+
+FORMAT_VERSION = 1
+SHIPPED_DIR = DATA_DIR / "predictor"
+_MANIFEST = "manifest.json"
+_PARTS = ("efficiencies.json", "decode.txt", "prefill.txt", "trust.json", "intervals.json", "runs.json")
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _json(value: object) -> str:
+    # A line a record keeps the diff of a retrained predictor readable.
+    return orjson.dumps(value).decode().replace("},", "},\n").replace("],[", "],\n[") + "\n"
+
+
+@dataclass(frozen=True)
+class Artifact:
+    efficiencies: Efficiencies
+    correction: Correction
+    intervals: Intervals
+    runs: RunIndex
+    newest_software: datetime.date
+    data_hash: str
+    rows: int
+    stored_version: str | None = None
+
+    @cached_property
+    def version(self) -> str:
+        """A hash of everything fitted."""
+        return self.stored_version or str(orjson.loads(self.to_files()[_MANIFEST])["version"])
+
+    def to_files(self) -> dict[str, str]:
+        texts = [self.correction.texts[phase] for phase in PHASES]
+        stored = (self.correction.trust, self.intervals.stored, self.runs.stored)
+        files = dict(zip(_PARTS, [_json(self.efficiencies.groups), *texts, *map(_json, stored)], strict=True))
+        checksums = {name: _sha256(text) for name, text in files.items()}
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "version": _sha256("".join(checksums.values()))[:12],
+            "data_hash": self.data_hash,
+            "rows": self.rows,
+            "newest_software": self.newest_software,
+            "sha256": checksums,
+        }
+        return {_MANIFEST: orjson.dumps(manifest, option=orjson.OPT_INDENT_2).decode() + "\n", **files}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, str]) -> "Artifact":
+        try:
+            manifest: dict[str, Any] = orjson.loads(files[_MANIFEST])
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise ArtifactError(
+                    f"The predictor is in format {manifest['format_version']}, and this release reads up to "
+                    f"{FORMAT_VERSION}: upgrade tokcast."
+                )
+            for name in _PARTS:
+                if _sha256(files[name]) != manifest["sha256"][name]:
+                    raise ArtifactError(f"The predictor is corrupt: {name} does not match its checksum.")
+            return cls(
+                Efficiencies(orjson.loads(files["efficiencies.json"])),
+                Correction(
+                    {phase: files[f"{phase}.txt"] for phase in PHASES}, orjson.loads(files["trust.json"])
+                ),
+                Intervals(orjson.loads(files["intervals.json"])),
+                RunIndex(orjson.loads(files["runs.json"])),
+                datetime.date.fromisoformat(manifest["newest_software"]),
+                manifest["data_hash"],
+                manifest["rows"],
+                manifest["version"],
+            )
+        except ArtifactError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise ArtifactError(f"The predictor is corrupt or incomplete ({error!r}).") from error
+
+    @classmethod
+    def load(cls, folder: Path = SHIPPED_DIR) -> "Artifact":
+        try:
+            files = {name: (folder / name).read_text(encoding="utf-8") for name in (_MANIFEST, *_PARTS)}
+        except (OSError, UnicodeError) as error:
+            raise ArtifactError(f"The predictor in {folder} cannot be read: {error}") from error
+        return cls.from_files(files)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in self.to_files().items():
+            (folder / name).write_text(text, encoding="utf-8", newline="\n")

@@ -1,0 +1,373 @@
+"""Seconds for a decode step and for a prompt, as sums of named terms.
+
+Each term is a physical quantity over a rate, times a fitted factor (see `efficiency.py`). No factor depends on
+depth, batch, bytes or a stated bandwidth, and each term is monotonic in those, so the predictions are too.
+Every function takes floats for one request or arrays for many.
+"""
+
+from typing import NamedTuple
+
+from tokcast.models.memory import cache_copies
+from tokcast.models.placement import Placement
+from tokcast.models.setup import Setup
+from tokcast.models.units import Num, larger, smaller
+
+_OVERLAP = 2.5  # the norm that blends reading with arithmetic: 1 would add them, infinity takes the longer
+_OP_OFFLOAD_TOKENS = 32  # from this many tokens llama.cpp multiplies host weights on the GPU
+_UNLIMITED = 1e18
+
+
+class Factors(NamedTuple):
+    """Fitted multipliers on time, or seconds where the name says so. The defaults are the priors."""
+
+    decode: Num = 1.0
+    stream: Num = 1.15
+    expert_stream: Num = 1.15
+    unpack: Num = 3.0
+    batched: Num = 3.0
+    expert_batched: Num = 2.0
+    expert_spread: Num = 0.8
+    kv_read: Num = 1.3
+    attend: Num = 1.0
+    attend_latency_s: Num = 2e-10
+    state: Num = 1.5
+    layer_s: Num = 25e-6
+    routing_s: Num = 25e-6
+    recurrent_s: Num = 25e-6
+    step_s: Num = 2e-4
+    sequence_s: Num = 2e-5
+    reduce_s: Num = 15e-6
+    link: Num = 1.5
+    hop_s: Num = 1e-4
+    core_s_per_gb: Num = 0.08
+    host_stream: Num = 1.4
+    host_unpack: Num = 1.0
+    host_sync_s: Num = 5e-5
+    stall: Num = 0.7
+    prefill: Num = 1.0
+    matmul: Num = 2.0
+    expert_matmul: Num = 1.5
+    tile_tokens: Num = 30.0
+    expert_tile: Num = 1.0
+    prefill_stream: Num = 1.5
+    activations: Num = 2.0
+    prefill_attend: Num = 3.0
+    scores: Num = 0.3
+    scan: Num = 10.0
+    pass_layer_s: Num = 1e-4
+    request_s: Num = 2e-3
+    prefill_link: Num = 1.5
+    pipeline: Num = 0.5
+    upload: Num = 2.0
+
+
+class Quantities(NamedTuple):
+    """A placed set-up as plain numbers. Bytes and parameters are the whole model's."""
+
+    layers: Num
+    hidden: Num
+    width: Num  # feed-forward elements that a token passes through in a layer
+    heads: Num
+    vocab: Num
+    head_params: Num
+    layer_params: Num
+    expert_params: Num
+    head_bytes: Num
+    layer_bytes: Num
+    expert_bytes: Num
+    active_share: Num  # of the routed experts, for one token
+    moe: Num  # 1 or 0
+    full_layers: Num
+    window_layers: Num
+    window_tokens: Num
+    sparse_tokens: Num
+    full_kv_bytes: Num  # a token, over all layers
+    window_kv_bytes: Num
+    attend_flops: Num  # a query and key pair in one layer
+    prefill_attend_flops: Num
+    recurrent_layers: Num
+    state_bytes: Num
+    lean_share: Num
+    bytes_s: Num  # of one device
+    peak_bytes_s: Num
+    cache_bytes: Num
+    matrix_flops_s: Num  # at the format's own precision where the device has it
+    half_flops_s: Num
+    vector_flops_s: Num
+    shards: Num  # devices that share each layer
+    stages: Num  # devices that hold consecutive layers
+    parallel: Num  # the most devices that could work at once
+    link_bytes_s: Num
+    pcie_bytes_s: Num
+    on_cpu: Num  # 1 or 0
+    threads: Num
+    host_bytes_s: Num
+    host_flops_s: Num
+    layer_share: Num  # on the devices
+    expert_share: Num
+    interleaves: Num  # 1 where other requests' prompts share the steps
+    ubatch: Num
+    batch: Num  # on one replica
+    depth: Num
+    prompt_tokens: Num
+    output_tokens: Num
+    decode_depth: Num
+
+
+def quantities(setup: Setup, placement: Placement) -> Quantities:
+    shape, weights, rig, host, work = setup.shape, setup.weights, setup.rig, setup.host, setup.work
+    lead, count, passes, on_cpu = rig.lead, rig.count, shape.layer_passes, setup.backend == "cpu"
+    serving = setup.engine.family == "serving"
+
+    cpu_flops_s = 1e12 * (setup.request.fp16_tflops or host.tflops if lead.kind == "cpu" else host.tflops)
+    half_flops_s = cpu_flops_s if on_cpu else rig.matrix_tflops * 1e12
+    narrow = weights.kind in ("fp4", "mxfp4") and lead.fp4
+    speedup = 1 if not serving else 4 if narrow else 2 if weights.kind == "w8a8" and lead.fp8 else 1
+    kv_bytes = setup.kv_bytes * cache_copies(setup)
+    # Latent attention decodes against the compressed cache, but prefills with full-width heads.
+    attend_width = 2 * shape.mla_kv_rank + shape.mla_rope_dim if shape.mla_kv_rank else 2 * shape.head_dim
+    sharded = setup.split in ("tensor", "row")
+    replicas = count if setup.split == "data" else 1
+    # Unless the caller says how layers are split, the ceiling allows the fastest way.
+    serial = setup.request.split in ("layer", "pipeline", "rpc") and placement.batch == 1
+    return Quantities(
+        shape.layers * passes,
+        shape.hidden,
+        shape.expert_ffn * shape.experts_active + shape.shared_expert_ffn or shape.ffn or 3 * shape.hidden,
+        shape.heads,
+        shape.vocab,
+        weights.head_params,
+        weights.layer_params * passes,
+        weights.expert_params * passes,
+        weights.head_bytes,
+        weights.layer_bytes * passes,
+        weights.expert_bytes * passes,
+        shape.experts_active / shape.experts if shape.experts else 1.0,
+        shape.experts > 0,
+        shape.full_attn_layers * passes,
+        shape.swa_layers,
+        shape.swa_window or 128,
+        shape.sparse_attn_tokens or _UNLIMITED,
+        shape.kv_elems_per_token * kv_bytes,
+        shape.swa_kv_elems_per_token * kv_bytes,
+        2.0 * shape.heads * attend_width,
+        2.0 * shape.heads * (2 * shape.head_dim if serving else attend_width),
+        shape.recurrent_layers,
+        4.0 * shape.recurrent_layers * shape.recurrent_state_elems_per_layer,
+        weights.lean_share,
+        rig.bandwidth_gbs * 1e9,
+        rig.peak_bandwidth_gbs * 1e9 * (_ram_headroom(setup) if on_cpu or lead.segment == "laptop" else 1),
+        (lead.l2_or_infinity_cache_mb or 32) * 1e6,
+        half_flops_s * speedup,
+        half_flops_s,
+        cpu_flops_s if on_cpu else rig.vector_tflops * 1e12,
+        count if sharded else 1,
+        1 if sharded else count // replicas,
+        1 if serial else count // replicas,
+        1e9 if setup.split == "rpc" else rig.link_gbs * 1e9,
+        (rig.bandwidth_gbs if lead.kind == "unified" else min(rig.pcie_gbs, host_pcie_gbs(setup))) * 1e9,
+        on_cpu,
+        host.threads,
+        host.bandwidth_gbs * 1e9,
+        host.tflops * 1e12,
+        placement.layer_share,
+        placement.expert_share if shape.experts else placement.layer_share,
+        serving,
+        setup.ubatch,
+        max(placement.batch / replicas, 1),
+        work.depth,
+        work.prompt_tokens,
+        work.output_tokens,
+        work.decode_depth,
+    )
+
+
+def host_pcie_gbs(setup: Setup) -> float:
+    """The card's lanes at the host's PCIe generation, taken as the fourth where the host is unknown."""
+    cpu = setup.host.cpu
+    generation = min(cpu.pcie_gen or 4, 6) if cpu else 4
+    return 0.985 * 2.0 ** (generation - 3) * (setup.rig.lead.pcie_lanes or 16)
+
+
+def _ram_headroom(setup: Setup) -> float:
+    """RAM of unstated speed may run well past the processor's rating."""
+    known = setup.host.bandwidth_basis in ("stated", "described") or setup.request.bandwidth_gbs
+    return 1.0 if known or (setup.backend != "cpu" and setup.rig.lead.kind == "discrete") else 1.6
+
+
+def _blend(reading_s: Num, arithmetic_s: Num) -> Num:
+    return (reading_s**_OVERLAP + arithmetic_s**_OVERLAP) ** (1 / _OVERLAP)
+
+
+def _touched_share(q: Quantities, f: Factors, tokens: Num) -> Num:
+    """The share of experts that some token picks. Routing is skewed, so tokens count as fewer."""
+    return 1 - (1 - q.active_share) ** (1 + (tokens - 1) * f.expert_spread)
+
+
+class DecodeTerms(NamedTuple):
+    """Seconds of one step, by what bounds them. The names are the bottlenecks that answers give."""
+
+    memory_bandwidth: Num
+    compute: Num
+    overhead: Num
+    interconnect: Num
+    host_memory: Num
+
+
+def decode_terms(q: Quantities, f: Factors) -> DecodeTerms:
+    """One step for the whole batch, at the mean depth of the generation, without others' prefill."""
+    batch, here = q.batch, q.layer_share
+    bytes_s = q.bytes_s * q.shards / f.stream
+    matrix_s, vector_s = q.matrix_flops_s * q.shards, q.vector_flops_s * q.shards
+    touched = _touched_share(q, f, batch)
+
+    dense_params = q.head_params + q.layer_params * here
+    dense_bytes = q.head_bytes + q.layer_bytes * here
+    expert_params = q.expert_params * q.expert_share
+    expert_bytes = q.expert_bytes * q.expert_share * touched
+    read_s = (dense_bytes + expert_bytes * f.expert_stream) / bytes_s
+    # Every weight read is unpacked once; further sequences only add matrix work.
+    work_s = 2 * (dense_params + expert_params * touched) * f.unpack / vector_s
+    work_s += (
+        2
+        * (batch - 1)
+        * f.batched
+        * (dense_params + expert_params * q.active_share * f.expert_batched)
+        / matrix_s
+    )
+    work_s += q.on_cpu * f.core_s_per_gb * (dense_bytes + expert_bytes) / 1e9 / q.threads
+    weights_s = _blend(read_s, work_s)
+
+    depth = q.decode_depth + q.output_tokens / 2
+    # A sparse model attends to its top tokens, but its indexer still scores them all.
+    full = smaller(depth, q.sparse_tokens + depth / 8)
+    window = smaller(depth, q.window_tokens)
+    kv_bytes = batch * (q.full_kv_bytes * full + q.window_kv_bytes * window)
+    pairs = q.full_layers * full + q.window_layers * window
+    attend_flops = batch * pairs * q.attend_flops
+    kv_s = here * (kv_bytes * f.kv_read + 2 * batch * q.state_bytes * f.state) / bytes_s
+    attend_s = here * (
+        attend_flops * f.attend / (vector_s * q.half_flops_s * q.shards) ** 0.5 + pairs * f.attend_latency_s
+    )
+
+    overhead_s = here * (q.layers * (f.layer_s + q.moe * f.routing_s) + q.recurrent_layers * f.recurrent_s)
+    overhead_s += f.step_s + (batch - 1) * f.sequence_s
+
+    # Two all-reduces a layer, each moving 2(n-1)/n of the 16-bit activations.
+    spread = (q.shards - 1) / q.shards
+    reduce_s = 2 * q.layers * 2 * spread * (f.reduce_s + f.link * batch * q.hidden * 2 / q.link_bytes_s)
+    interconnect_s = reduce_s + (q.stages - 1) * f.hop_s
+
+    away, experts_away = 1 - here, 1 - q.expert_share
+    host_bytes = q.layer_bytes * away + q.expert_bytes * experts_away * touched + kv_bytes * away
+    host_flops = 2 * batch * (q.layer_params * away + q.expert_params * experts_away * q.active_share)
+    host_s = _blend(
+        host_bytes * f.host_stream / q.host_bytes_s,
+        (host_flops + attend_flops * away) * f.host_unpack / q.host_flops_s,
+    )
+    host_s += q.layers * experts_away * f.host_sync_s
+
+    bandwidth_s = weights_s * read_s / (read_s + work_s)
+    return DecodeTerms(
+        bandwidth_s + kv_s, weights_s - bandwidth_s + attend_s, overhead_s, interconnect_s, host_s
+    )
+
+
+def _mean_span(start: Num, tokens: Num, limit: Num) -> Num:
+    """The mean number of keys that a prompt's tokens attend to, each seeing at most `limit`."""
+    rising = smaller(larger(limit - start, 0), tokens)
+    return (rising * (start + rising / 2) + (tokens - rising) * limit) / tokens
+
+
+def prefill_s(q: Quantities, f: Factors, depth: Num, tokens: Num) -> Num:
+    """Processing `tokens` (at least one) of one prompt after `depth` cached ones."""
+    passes = larger(tokens / q.ubatch, 1)
+    pass_tokens = tokens / passes
+    bytes_s = q.bytes_s * q.shards
+    matrix_s, half_s = q.matrix_flops_s * q.shards, q.half_flops_s * q.shards
+    touched = _touched_share(q, f, pass_tokens)
+
+    # A matrix with few rows wastes most of a tile, which costs like `tile_tokens` more tokens a pass.
+    dense_flops = 2 * q.layer_params * (tokens + passes * f.tile_tokens)
+    expert_tokens = (
+        tokens * q.active_share * f.expert_matmul + passes * touched * f.tile_tokens * f.expert_tile
+    )
+    matmul_s = (dense_flops + 2 * q.expert_params * expert_tokens) * f.matmul / matrix_s
+    read_s = passes * (q.head_bytes + q.layer_bytes + q.expert_bytes * touched) * f.prefill_stream / bytes_s
+    # Norms, rotations, gates and residuals read and write each activation a few times.
+    activation_bytes = tokens * q.layers * 4 * (10 * q.hidden / (q.bytes_s) + 3 * q.width / bytes_s)
+
+    full = smaller(depth + tokens / 2, q.sparse_tokens + (depth + tokens / 2) / 8)
+    pairs = tokens * (
+        q.full_layers * full + q.window_layers * _mean_span(depth, tokens, q.window_tokens + 256)
+    )
+    attend_s = pairs * (
+        q.prefill_attend_flops * f.prefill_attend / half_s + 16 * q.heads * f.scores / bytes_s
+    )
+    scan_s = tokens * q.state_bytes * f.scan / (q.vector_flops_s * q.shards)
+
+    device_s = _blend(read_s, matmul_s) + activation_bytes * f.activations + attend_s + scan_s
+    device_s += passes * q.layers * f.pass_layer_s
+    # With layers in stages, later passes overlap with earlier ones.
+    device_s /= 1 + (passes * q.stages / (passes + q.stages - 1) - 1) * f.pipeline / (1 + f.pipeline)
+
+    moved = 4 * q.layers * (q.shards - 1) / q.shards + 2 * (q.stages - 1)
+    link_s = moved * tokens * q.hidden * 2 * f.prefill_link / q.link_bytes_s
+
+    away, experts_away = 1 - q.layer_share, 1 - q.expert_share
+    host_bytes = passes * (q.layer_bytes * away + q.expert_bytes * experts_away * touched)
+    host_flops = 2 * tokens * (q.layer_params * away + q.expert_params * experts_away * q.active_share)
+    uploads = pass_tokens >= _OP_OFFLOAD_TOKENS
+    upload_s = host_bytes * f.upload / q.pcie_bytes_s
+    cpu_s = _blend(host_bytes * f.host_stream / q.host_bytes_s, host_flops * f.host_unpack / q.host_flops_s)
+    return f.prefill * (device_s + link_s + uploads * upload_s + (1 - uploads) * cpu_s + f.request_s)
+
+
+def shared_prefill_s(q: Quantities, f: Factors, prompt_s: Num) -> Num:
+    """What a prompt adds to steps that run anyway: its time alone, less the fixed costs."""
+    return larger(prompt_s - f.prefill * (f.request_s + q.layers * f.pass_layer_s), 0.1 * prompt_s)
+
+
+def stall_s(q: Quantities, f: Factors, prompt_s: Num) -> Num:
+    """Others' prefill in each step of a serving engine. A step takes at most one ubatch of it."""
+    prompts_a_step = (q.batch - 1) / larger(q.output_tokens, 1) * f.stall
+    tokens_a_step = smaller(prompts_a_step * q.prompt_tokens, q.ubatch)
+    return q.interleaves * tokens_a_step * shared_prefill_s(q, f, prompt_s) / larger(q.prompt_tokens, 1)
+
+
+def token_s(q: Quantities, f: Factors, terms: DecodeTerms, prompt_s: Num) -> Num:
+    """The time between two tokens of one sequence."""
+    return f.decode * sum(terms) + stall_s(q, f, prompt_s)
+
+
+def whole_run_s(q: Quantities, f: Factors, terms: DecodeTerms, prompt_s: Num) -> Num:
+    """Every prompt of the batch, and then its output."""
+    prompts_s = (q.prompt_tokens > 0) * (prompt_s + (q.batch - 1) * shared_prefill_s(q, f, prompt_s))
+    return prompts_s + larger(q.output_tokens, 1) * f.decode * sum(terms)
+
+
+def least_token_s(q: Quantities) -> Num:
+    """The ceiling's step: perfect efficiency, full overlap, shared prefixes and the fewest bytes."""
+    active_bytes = q.expert_bytes * q.active_share
+    device_bytes = (
+        q.head_bytes + q.layer_bytes * q.layer_share + active_bytes * q.expert_share
+    ) * q.lean_share
+    kv_bytes = q.full_kv_bytes * smaller(q.decode_depth, q.sparse_tokens) * q.layer_share
+    # Part of a small model can stay in the on-chip cache, and an unstated cache type may be four bits.
+    device_bytes = larger(device_bytes / q.parallel - q.cache_bytes, 0.1 * device_bytes / q.parallel)
+    host_bytes = (q.layer_bytes * (1 - q.layer_share) + active_bytes * (1 - q.expert_share)) * q.lean_share
+    flops = 2 * q.batch * (q.layer_params + q.expert_params * q.active_share)
+    memory_s = larger(
+        (device_bytes + kv_bytes / 4 / q.parallel) / q.peak_bytes_s, host_bytes / (2 * q.host_bytes_s)
+    )
+    return larger(memory_s, flops / (_peak_ops_s(q) * q.parallel))
+
+
+def least_prefill_s(q: Quantities, tokens: Num) -> Num:
+    flops = 2 * tokens * (q.layer_params + q.expert_params * q.active_share)
+    return flops / (_peak_ops_s(q) * q.shards * q.stages)
+
+
+def _peak_ops_s(q: Quantities) -> Num:
+    """Integer dot products run at up to 4 times the vector rate (16 on a CPU), or twice the matrix rate."""
+    return larger(larger(2 * q.half_flops_s, q.matrix_flops_s), q.vector_flops_s * (4 + 12 * q.on_cpu))

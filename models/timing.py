@@ -1,0 +1,70 @@
+"""Times for many cases at once: the fitted roofline, corrected by the trees."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tokcast.models.artifact import Artifact
+from tokcast.models.cases import Case, tabulate
+from tokcast.models.correction import PHASES
+from tokcast.models.intervals import novelty, spread_features
+from tokcast.models.roofline import (
+    Factors,
+    Quantities,
+    decode_terms,
+    least_prefill_s,
+    least_token_s,
+    prefill_s,
+    stall_s,
+    token_s,
+    whole_run_s,
+)
+from tokcast.models.units import Num, larger
+
+_PHASE_COLUMNS = [Factors._fields.index(phase) for phase in PHASES]
+_ARRAYS_PAY_FROM = 12  # below this many cases, numpy's cost a call outweighs its speed
+
+
+class Timing(NamedTuple):
+    token_s: float
+    least_token_s: float
+    prompt_s: float
+    least_prompt_s: float
+    cold_prompt_s: float
+    whole_run_s: float
+    decode_spread: float
+    prefill_spread: float
+    term_s: Sequence[float]  # as `DecodeTerms`
+
+
+def _times(q: Quantities, f: Factors) -> tuple[Num, ...]:
+    tokens = larger(q.prompt_tokens, 1)
+    prompt_s = prefill_s(q, f, q.depth, tokens)
+    terms = decode_terms(q, f)
+    cold_s = larger(prefill_s(q, f, 0, larger(q.depth + q.prompt_tokens, 1)), prompt_s)
+    blamed = terms._replace(compute=terms.compute + stall_s(q, f, prompt_s) / f.decode)
+    least = (least_token_s(q), prompt_s, least_prefill_s(q, tokens))
+    return (token_s(q, f, terms, prompt_s), *least, cold_s, whole_run_s(q, f, terms, prompt_s), *blamed)
+
+
+def time_cases(artifact: Artifact, cases: Sequence[Case], corrected: bool = True) -> list[Timing]:
+    table = tabulate(cases)
+    factors = artifact.efficiencies.factors([case.traits for case in cases], table.scales)
+    if corrected:
+        for phase, column in zip(PHASES, _PHASE_COLUMNS, strict=True):
+            factors[:, column] *= artifact.correction.multipliers(phase, table.features, table.regimes)
+
+    times: Sequence[Sequence[float]]
+    if len(cases) < _ARRAYS_PAY_FROM:
+        times = [
+            _times(case.quantities, Factors(*row)) for case, row in zip(cases, factors.tolist(), strict=True)
+        ]
+    else:
+        columns = _times(Quantities(*table.quantities.T.copy()), Factors(*factors.T.copy()))
+        times = np.array(columns).T.tolist()
+
+    support = artifact.intervals.support
+    rows = [(*novelty(support, c.traits), *spread_features(c.setup, c.traits, c.quantities)) for c in cases]
+    spreads = artifact.intervals.spreads(np.array(rows, dtype=np.float64)).tolist()
+    return [Timing._make((*row[:6], *spread, row[6:])) for row, spread in zip(times, spreads, strict=True)]
