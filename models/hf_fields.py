@@ -45,6 +45,7 @@ _SPELLINGS = {
 # What each model class assumes, or has built in, where its config.json is silent.
 _TIED = {"tie_word_embeddings": True}
 _UNGATED = {"gated_mlp": False}
+_MULTI_QUERY = {"multi_query": True}
 _GEMMA = {**_TIED, "head_dim": 256}
 _GATED_ATTENTION = {"attn_output_gate": True}
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -65,7 +66,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     **dict.fromkeys(("qwen3_next", "qwen3_5", "qwen3_5_moe", "afmoe"), _GATED_ATTENTION),
     **dict.fromkeys(("lfm2", "lfm2_moe", "smollm3", "ernie4_5", "ernie4_5_moe", "mamba"), _TIED),
     **dict.fromkeys(("gpt2", "gpt_neo", "opt", "bloom", "mpt", "starcoder2"), _TIED | _UNGATED),
-    **dict.fromkeys(("falcon", "gpt_bigcode"), {**_TIED, **_UNGATED, "multi_query": True}),
+    **dict.fromkeys(("falcon", "gpt_bigcode"), _TIED | _UNGATED | _MULTI_QUERY),
     **dict.fromkeys(("gpt_neox", "gptj", "codegen", "phi", "nemotron", "nemotron_h"), _UNGATED),
     **dict.fromkeys(("arcee", "apertus", "persimmon", "rwkv", "rwkv6", "rwkv7"), _UNGATED),
 }

@@ -9,7 +9,7 @@ from tokcast.models.catalogue import Device
 from tokcast.models.names.matches import Candidates
 
 _NOISE = re.compile(r"\b(?:cpu|processor|pro|embedded|gold|silver|platinum|bronze|\d+th gen)\b|[-_]")
-_SKU = r"(?P<number>\d{%s})(?P<suffix>[a-z][a-z\d]{0,3})?\b"
+_SKU = r"(?P<number>\d{%s})(?P<suffix>[a-z][a-z\d]{0,3})?\b(?! series)"
 _LINES = [
     (line, re.compile(pattern))
     for line, pattern in (
@@ -143,7 +143,7 @@ def _distance(sku: _Sku, other: _Sku) -> tuple[bool, bool, int, bool]:
 def names_a_processor(name: str) -> bool:
     """Whether a CPU comes first in the name. lscpu appends the integrated GPU to it."""
     found = re.search(
-        r"\b(?:(ryzen|epyc|xeon|threadripper|core ultra|i[3579][ -]?\d{4}|pentium|celeron|athlon|opteron|fx-)"
+        r"\b(?:(ryzen|epyc|xeon|threadripper|core ultra|i[3579][ -]?\d{4}|pentium|celeron|athlon|opteron|fx-|risc)"
         r"|radeon|geforce|rtx|gtx|arc\b|iris|uhd)",
         name,
     )

@@ -4,16 +4,29 @@ The first id of each is the usual one, and a stated memory size picks among the 
 """
 
 import re
+from functools import cached_property
 
-Aliases = list[tuple[re.Pattern[str], list[str]]]
+from tokcast.models.names.text import word_set
 
 
-def _compiled(*rules: tuple[str, str]) -> Aliases:
-    return [(re.compile(rf"\b(?:{pattern})\b"), ids.split()) for pattern, ids in rules]
+class Aliases:
+    """Patterns, each with its ids. The first pattern that matches wins."""
+
+    def __init__(self, *rules: tuple[str, str]) -> None:
+        self._rules = rules
+
+    @cached_property
+    def _any(self) -> re.Pattern[str]:
+        return re.compile(rf"\b(?:{'|'.join(pattern for pattern, _ in self._rules)})\b")
+
+    def find(self, name: str) -> list[str]:
+        if not self._any.search(name):
+            return []
+        return next(ids.split() for pattern, ids in self._rules if re.search(rf"\b(?:{pattern})\b", name))
 
 
 # Tried first: these settle the device, whatever else the name holds.
-PLATFORMS = _compiled(
+PLATFORMS = Aliases(
     (r"max\W{0,3}(?:pro )?380|8040s", "ryzen-ai-max-380"),
     (r"max\W{0,3}(?:pro )?3(?:85|90)|8050s", "ryzen-ai-max-385"),
     (r"(?:max|ai|al)(?: plus)?\W{0,3}(?:pro )?395|395(?=\+)|8060s|strix[ _-]?halo", "ryzen-ai-max-395"),
@@ -29,7 +42,7 @@ PLATFORMS = _compiled(
 )
 
 # Tried last, when the name holds no model number.
-FAMILIES = _compiled(
+FAMILIES = Aliases(
     (r"gfx1201|navi ?48", "rx-9070-xt rx-9070 radeon-ai-pro-r9700 rx-9070-gre"),
     (r"gfx1200|navi ?44", "rx-9060-xt-16gb rx-9060-xt-8gb rx-9060"),
     (r"gfx1100|navi ?31", "rx-7900-xtx rx-7900-xt rx-7900-gre radeon-pro-w7900 radeon-pro-w7800-32gb"),
@@ -58,12 +71,16 @@ FAMILIES = _compiled(
     (r"iris\W*xe(?! max)", "iris-xe-96eu iris-xe-80eu"),
     (r"meteor ?lake|mtl|core ultra 100 series", "arc-mtl-8xe arc-mtl-7xe"),
     (r"lunar ?lake|lnl", "arc-140v arc-130v"),
+    (r"bmg\W*g21", "arc-b580 arc-b570 arc-pro-b60 arc-pro-b50"),
     (r"pvc|ponte vecchio", "max-1550 max-1100"),
     (r"thor|jetson t5000", "jetson-agx-thor"),
-    (r"orin", "jetson-orin-nano-super jetson-agx-orin-64gb jetson-agx-orin-32gb jetson-orin-nx-16gb"),
+    (
+        r"orin(?! nx| nano)",
+        "jetson-orin-nano-super jetson-agx-orin-64gb jetson-agx-orin-32gb jetson-orin-nx-16gb",
+    ),
 )
 
-PROCESSORS = _compiled(
+PROCESSORS = Aliases(
     (r"(?:raspberry ?|r)?pi[ -]?(?:500|5|cm5|compute module 5)|bcm2712", "cpu-raspberry-pi-5"),
     (r"(?:raspberry ?|r)?pi[ -]?(?:400|4b?|cm4|compute module 4)|bcm2711", "cpu-raspberry-pi-4"),
     (r"rk3588s?|orange ?pi 5|rock 5[abc]?", "cpu-rk3588"),
@@ -89,13 +106,9 @@ PROCESSORS = _compiled(
 )
 
 # Among variants of one name, the largest memory is the usual one, but for these.
-USUAL = frozenset(
+USUAL = word_set(
     "rtx-2060-6gb rtx-3080-10gb gtx-1050-2gb h100-sxm h200-sxm h800-sxm a100-sxm-80gb a100-sxm-40gb "
     "a800-sxm-80gb v100-pcie-32gb v100-pcie-16gb p100-pcie-16gb gh200-96gb h20-96gb rtx-pro-5000-48gb "
     "rtx-6000-ada rtx-5000-ada rtx-4000-ada rtx-3080-laptop-8gb rtx-3050-laptop-4gb rtx-a1000-laptop-4gb "
-    "rtx-a2000-laptop-4gb rtx-a3000-laptop-6gb radeon-pro-w7800-32gb rx-580-2048sp-8gb cmp-170hx-8gb".split()
+    "rtx-a2000-laptop-4gb rtx-a3000-laptop-6gb radeon-pro-w7800-32gb rx-580-2048sp-8gb cmp-170hx-8gb"
 )
-
-
-def find(aliases: Aliases, name: str) -> list[str]:
-    return next((ids for pattern, ids in aliases if pattern.search(name)), [])

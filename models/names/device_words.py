@@ -5,14 +5,16 @@ from collections.abc import Iterable
 
 from tokcast.models.catalogue import Device
 
-_SIZE = re.compile(r"(?<![a-z\d.])(\d{1,6}(?:\.\d{1,4})?)[ -]?(gi?b|g|gigs?|mi?b|tb)(?![a-z\d/]|\.\d)")
+_SIZE = re.compile(
+    r"(?<![a-z\d.])(?!\d{4}g\b)(\d{1,6}(?:\.\d{1,4})?)[ -]?(gi?b|g|gigs?|mi?b|tb)(?![a-z\d/]|\.\d)"
+)
 _GB_PER_UNIT = {"m": 1 / 1024, "g": 1.0, "t": 1024.0}
 # Drivers report less than is sold (ECC and firmware take up to a tenth), and decimal GB read 7% more.
 _REPORTED_SHARE = (0.88, 1.08)
 _NOISE = re.compile(
     r"\((?:r|tm|rev \w+|uuid[^)]*|0x\w+)\)|^(?:gpu|device|vulkan|cuda|rocm) ?\d+ ?[:=]|\[\w{4}:\w{4}\]"
     r"|^[\da-f:.]{7,12} [\w ]+ controller(?: \[\w+\])?:|advanced micro devices|compute capability [\d.]+"
-    r"|\b(?:ad|ga|tu|gp|gm|gk|gb)[12]\d[2-8][a-z]{0,3}(?= \[)|\bhbm\d?e?\b|\bpcie? ?[345]\.0\b|\d+ ?w\b"
+    r"|\b(?:ad|ga|tu|gp|gm|gk|gb)[12]\d[2-8][a-z]{0,3}(?= \[)|\bhbm\d?e?\b|\bpcie? ?[345]\.0\b|\b\d{2,3} ?w\b(?!/)"
 )
 _RESPELLINGS = [
     (re.compile(pattern), replacement)
@@ -48,6 +50,10 @@ def without_noise(name: str) -> str:
 def gpu_words(name: str) -> list[str]:
     for pattern, replacement in _RESPELLINGS:
         name = pattern.sub(replacement, name)
+    return plain_words(name)
+
+
+def plain_words(name: str) -> list[str]:
     return _WORD.findall(name)
 
 

@@ -15,15 +15,16 @@ from tokcast.models.names.matches import Candidates, DeviceMatch, Unit
 from tokcast.models.names.text import fold, quoted, taken_as
 from tokcast.models.request import MAX_DEVICES
 
-# Not the plus of Max+ 395, 8480+ or 4P+4E+8GPU.
-_JOIN = re.compile(
-    r"\s(?:\+|&|and|plus(?! 3\d\d\b))\s|(?<!max)(?<!\d[pe])\+(?=\s?\w)(?!\s?\d+\s?gi?b\b)|;", re.I
-)
-_COUNT_WORDS = {"single": 1, "dual": 2, "two": 2, "triple": 3, "three": 3, "quad": 4, "four": 4, "eight": 8}
+# Not the plus of Max+ 395, 395+ 128GB, 8480+ CPU or 4P+4E+8GPU.
+_JOIN = re.compile(r"\s(?:\+|&|and)\s|(?<!max)(?<!max )(?<!395)(?<!\d[pe])\+(?=\s?\w)(?! cpu)|;", re.I)
+_COUNT_WORDS = {"one": 1, "single": 1, "two": 2, "dual": 2, "three": 3, "triple": 3, "four": 4, "quad": 4}
+_COUNT_WORDS |= {"pair of": 2, "five": 5, "six": 6, "seven": 7, "eight": 8}
 _COUNT_FIRST = re.compile(
-    rf"(?:(\d{{1,3}}|\d+(?= x ))(?: ?[x*](?! elite)[ -]?)|({'|'.join(_COUNT_WORDS)})[ -](?!core))(?=\w)"
+    r"(?:(\d{1,3}|\d+(?= ?x \D))(?: ?[x*] ?|-?x-)(?!\d\b|3d)|([1-9]) (?!x|gb|core)"
+    rf"|({'|'.join(_COUNT_WORDS)})[ -](?!core))(?=\w)"
 )
-_COUNT_LAST = re.compile(r"(?:[ (]+[x*] ?|(?<=\d{4})x(?=[24-9]\b)|\*)(\d{1,3})\)?$|[ (]+(\d{1,2})x\)?$")
+_COUNT_LAST = re.compile(r"(?:[ (]+[x*] ?|(?<=\d{4})x(?=[2-9]\b)|\*)(\d{1,3})\)?$|[ (]+(\d{1,2})x\)?$")
+_LAST_NUMBER = re.compile(r" (\d{1,3})$")
 _SLICE = re.compile(r"-(\d{1,2})[qcb]\b|\bmig \dg\.(\d{1,2})gb")  # a vGPU profile or a MIG instance
 _HOW_TO_DESCRIBE = {
     "device": "To describe a device that it lacks, give `bandwidth_gbs` and `device_memory_gb`.",
@@ -60,7 +61,10 @@ class DeviceNames:
             count, name = _split_count(fold(part))
             if not 1 <= count <= MAX_DEVICES - len(units):
                 raise InputError(field, f"{quoted(text)} must name from 1 to {MAX_DEVICES} devices.")
-            if not (found := self._unit(part, name, memory_gb, field)):
+            found = self._unit(part, name, memory_gb, field)
+            if not found and count > 1 and name.endswith("s"):  # two 3090s
+                found = self._unit(part, name[:-1], memory_gb, field)
+            if not found:
                 kind = "processor" if field == "cpu" else "device"
                 message = f"{quoted(part)} is not a {kind} in the catalogue. {_HOW_TO_DESCRIBE[field]}"
                 raise UnknownNameError(field, message, self._suggest(name, field))
@@ -77,10 +81,11 @@ class DeviceNames:
             return [text]
         parts = [part for part in _JOIN.split(text) if part.strip()] or [text]
         # llama-bench joins a rig's cards with commas, but a comma also comes before a size or a remark.
-        if len(parts) == 1 and 1 < len(listed := text.split(",")) <= MAX_DEVICES:
-            if all(self._unit(part, _split_count(fold(part))[1], None, field) for part in listed):
-                return listed
-        return parts
+        listed = text.split(",") if len(parts) == 1 else []
+        names = (_split_count(fold(part))[1] for part in listed)
+        return (
+            listed if len(listed) > 1 and all(self._unit("", name, None, field) for name in names) else parts
+        )
 
     def _unit(
         self, text: str, name: str, memory_gb: float | None, field: str
@@ -95,6 +100,10 @@ class DeviceNames:
             found = Candidates([device])
         if found is None:
             return None
+        if not size_gb and (number := _LAST_NUMBER.search(rest)):  # M4 Max 128, A100 80
+            sized = [device for device in found.devices if int(number[1]) in device.memory_gb]
+            if sized and number[1] not in sized[0].id.split("-"):
+                size_gb, found = float(number[1]), Candidates(sized, True, f"with {number[1]} GB")
         device, *others = found.devices
         notes = []
         if others or found.is_guess:
@@ -118,13 +127,15 @@ class DeviceNames:
             return found
         if chip := chip_in(name):
             return self._apple.candidates(chip, name, memory_gb)
+        if found := self._aliased(aliases.PROCESSORS, name, None):
+            return found
         if field == "cpu" or names_a_processor(name):
             found = self._cpus.candidates(name)
         else:
             found = self._gpus.candidates(name, memory_gb, is_sized) or self._cpus.candidates(name)
         if found and field == "device" and found.devices[0].kind == "cpu" and "radeon" in name:
             return Candidates(found.devices, True, "running on its cores and not on its integrated GPU")
-        found = found or self._aliased(aliases.PROCESSORS, name, None) or self._cpus.by_number(name)
+        found = found or self._cpus.by_number(name)
         has_model_number = re.search(r"\b(?:rx|rtx|gtx|pro|ryzen \d|ultra \d) [a-z]?\d{3}", name)
         if found is None and field == "device" and not has_model_number:
             found = self._aliased(aliases.FAMILIES, name, memory_gb)
@@ -132,13 +143,13 @@ class DeviceNames:
         return found
 
     def _aliased(self, table: aliases.Aliases, name: str, memory_gb: float | None) -> Candidates | None:
-        devices = [self._devices[key] for key in aliases.find(table, name) if key in self._devices]
+        devices = [self._devices[key] for key in table.find(name) if key in self._devices]
         return Candidates(sold_with(devices, memory_gb) or devices) if devices else None
 
 
 def _split_count(name: str) -> tuple[int, str]:
     if found := _COUNT_FIRST.match(name):
-        return _COUNT_WORDS.get(found[2]) or int(found[1]), name[found.end() :]
+        return _COUNT_WORDS.get(found[3]) or int(found[1] or found[2]), name[found.end() :]
     if found := _COUNT_LAST.search(name):
         return int(found[1] or found[2]), name[: found.start()]
     return 1, name

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from tokcast.models.catalogue import Device
 from tokcast.models.names.device_aliases import USUAL
-from tokcast.models.names.device_words import gpu_words, size_sold, split_size
+from tokcast.models.names.device_words import gpu_words, plain_words, size_sold, split_size
 from tokcast.models.names.matches import Candidates
+from tokcast.models.names.text import word_set
 
 _VENDOR_OF = {
     **dict.fromkeys(("nvidia", "geforce", "rtx", "gtx", "gt", "quadro", "tesla", "jetson"), "nvidia"),
@@ -16,26 +17,36 @@ _VENDOR_OF = {
     **dict.fromkeys(("intel", "arc"), "intel"),
     "apple": "apple",
 }
-# People leave these out, so a name need not have them; but an entry must have those that the name has.
-_FORMS = frozenset("laptop maxq pcie sxm sxm3 nvl sff server ada pro quadro blackwell gddr6x".split())
-_OPTIONAL = _FORMS | {*_VENDOR_OF, "ai", "gddr6", "pascal", "agx", "cmp", "wx"}
+# A name need not have these, but an entry must have those that the name has.
+_FORMS = word_set("laptop maxq pcie sxm sxm3 nvl sff server ada pro quadro blackwell")
+# An entry with one of these is meant only when the name says so, or when there is no other.
+_EDITIONS = word_set("laptop maxq sff server gddr6 gddr6x sxm3")
+_OPTIONAL = _FORMS | _EDITIONS | {*_VENDOR_OF, "ai", "pascal", "agx", "cmp", "wx"}
 # These make another product of the same number.
-_SUFFIXES = frozenset("ti super xt xtx gre d v2 2048sp hd le ultra duo x xp nx nano".split())
-_SHOP_WORDS = frozenset(
-    "gpu gpus graphics card video generation edition workstation desktop with design corporation inc series oc "
-    "founders fe asus msi gigabyte evga zotac pny palit gainward sapphire xfx powercolor asrock rog strix tuf "
-    "gaming ventus suprim trio aorus eagle windforce pulse nitro hellhound lhr eco radv vram tensor core "
-    "accelerator oam data center modded modified mod developer kit used gddr5 gddr6 gddr7 a an the one".split()
+_SUFFIXES = word_set("ti super xt xtx gre d v2 2048sp hd le ultra duo xp nx")
+# The nearest listed form to one that a product does not come in. Cards with one form are PCIe cards.
+_NEAREST_FORM = (("maxq", {"laptop"}), ("pcie", {"nvl"}), ("pcie", set()))
+_SHOP_WORDS = word_set(
+    "nvidia geforce tesla amd ati radeon intel gpu gpus graphics card video generation edition workstation "
+    "desktop with design corporation inc series oc founders fe asus msi gigabyte evga zotac pny palit "
+    "gainward sapphire xfx powercolor asrock rog strix tuf gaming ventus suprim trio aorus eagle windforce "
+    "pulse nitro hellhound lhr eco radv vram tensor core accelerator oam data center modded modified mod "
+    "developer kit used gddr5 gddr6 gddr6x gddr7 a an the my x"
 )
-_DRIVER_CODE = re.compile(r"gfx\w+|navi\d*|polaris\d+|vega\d+|dg2|bmg|g\d\d|\d\d")
+_DRIVER_CODE = re.compile(r"gfx\w+|navi\d*|polaris\d+|vega|dg2|bmg|g?\d\d")
+_LSPCI_LIST = re.compile(r"\[[^]/]*\d[^]/]*/")
+_GEFORCE_NUMBER = re.compile(r"[1-5]0[5-9]0")
 
 
 @dataclass(frozen=True, slots=True)
 class _Entry:
     device: Device
     needed: frozenset[str]  # the words that a name must have
-    forms: frozenset[str]  # optional words in the id
+    editions: frozenset[str]
     words: frozenset[str]  # every word that describes it
+
+    def is_unasked_edition(self, words: set[str]) -> bool:
+        return not self.editions <= (words | {"laptop"} if "maxq" in words else words)
 
 
 class GpuNames:
@@ -43,73 +54,71 @@ class GpuNames:
         self._by_word: dict[str, list[_Entry]] = defaultdict(list)
         for device in devices:
             own = frozenset(gpu_words(split_size(device.id.lower().replace("-", " "))[1]))
-            words = own | {*gpu_words(split_size(f"{device.name} {device.architecture}".lower())[1])}
-            words |= {device.memory_type.lower(), *(["laptop"] if device.segment == "laptop" else [])}
+            described = f"{device.name} {device.architecture} {device.memory_type}".lower()
+            words = own | {*plain_words(described), *(["laptop"] if device.segment == "laptop" else [])}
             needed = own - _OPTIONAL
-            if not any(word[-1].isdigit() or word[0].isdigit() for word in needed):
+            if all(word.isalpha() for word in needed):
                 needed |= own & {"rtx", "jetson"}  # TITAN RTX, Jetson Nano
+            editions = own & (_EDITIONS if device.vendor == "NVIDIA" else _EDITIONS | {"pro"})
             if needed:
-                self._by_word[max(needed, key=lambda word: (len(word), word))].append(
-                    _Entry(device, needed, own & (_FORMS | {"gddr6"}), words)
-                )
+                self._by_word[max(needed)].append(_Entry(device, needed, editions, words))
 
     def candidates(self, name: str, memory_gb: float | None, is_size_in_name: bool) -> Candidates | None:
-        ordered = gpu_words(name)
-        words = set(ordered)
+        words = set(gpu_words(name))
         vendors = {_VENDOR_OF[word] for word in words if word in _VENDOR_OF}
         entries = [
             entry
-            for word in dict.fromkeys(ordered)
+            for word in sorted(words)
             for entry in self._by_word.get(word, ())
-            if entry.needed <= words and vendors <= {entry.device.vendor.lower() or "".join(vendors)}
+            if entry.needed <= words and (not entry.device.vendor or vendors <= {entry.device.vendor.lower()})
         ]
-        # lspci lists every product built on a chip: [Radeon RX 7900 XT/7900 XTX].
-        if "/" in name and "[" in name:
+        if _LSPCI_LIST.search(name):
             return _listed(entries, memory_gb)
         entries = [entry for entry in entries if words & _SUFFIXES <= entry.words]
         entries = [entry for entry in entries if not any(entry.needed < other.needed for other in entries)]
         if len({entry.needed for entry in entries}) != 1:
             return None
-        asked_forms = words & _FORMS
-        suited = [entry for entry in entries if asked_forms <= entry.words]
-        is_guess = not suited
-        for form, nearest in (("maxq", "laptop"), ("pcie", "nvl"), ("pcie", "pcie")):
-            if not suited and form in asked_forms:
-                wanted = asked_forms - {form} | ({nearest} - {form})
-                suited = [entry for entry in entries if wanted <= entry.words]
-        if not suited:
+        pool, is_guess = _in_form(entries, words & _FORMS)
+        if not pool:
             return None
-        is_sized = memory_gb is not None
-        sized = [entry for entry in suited if memory_gb and size_sold(entry.device, memory_gb)]
-        if not is_size_in_name:  # a request's memory alone does not turn a desktop card into a laptop's
-            sized = [entry for entry in sized if _is_plain(entry, words)]
-        pool = sized or [entry for entry in suited if "modified" not in entry.words] or suited
-        plain = [entry for entry in pool if _is_plain(entry, words)]
-        pool = plain or pool
-        if "gddr6" in words:
-            pool = [entry for entry in pool if "gddr6" in entry.words] or pool
-        pool.sort(
-            key=lambda e: (
-                e.device.vendor != "NVIDIA",
-                e.device.id not in USUAL,
-                -max(e.device.memory_gb or [0]),
-            )
-        )
+        # A request's memory alone does not turn a desktop card into a laptop's.
+        plain = [entry for entry in pool if not entry.is_unasked_edition(words)] or pool
+        sized = _sized(plain, memory_gb)
+        if not sized and is_size_in_name and (sized := _sized(pool, memory_gb)):
+            is_guess = True
+        pool = sized or [entry for entry in plain if "modified" not in entry.words] or plain
+        for word in ("gtx", "rtx", "pascal", "modified"):
+            if word in words:
+                pool = [entry for entry in pool if word in entry.words] or pool
+        pool = [entry for entry in pool if entry.editions & words] or pool
+        pool.sort(key=lambda entry: (entry.device.id not in USUAL, -max(entry.device.memory_gb, default=0)))
+
         best = pool[0]
-        unknown = words - best.words - _SHOP_WORDS - {"nvidia", "geforce", "amd", "radeon", "intel", "tesla"}
-        is_guess |= any(not _DRIVER_CODE.fullmatch(word) for word in unknown)
-        is_guess |= not plain and is_sized and len(suited) > len(pool)
+        is_unknown = any(not _DRIVER_CODE.fullmatch(word) for word in words - best.words - _SHOP_WORDS)
+        is_only_a_number = all(word.isdigit() and not _GEFORCE_NUMBER.match(word) for word in best.needed)
+        if is_unknown and is_only_a_number and not vendors:
+            return None  # an OptiPlex 7700 is no Radeon
+        is_guess |= is_unknown or ("super" in words and "super" not in name)
         return Candidates([entry.device for entry in pool], is_guess)
 
 
-def _is_plain(entry: _Entry, words: set[str]) -> bool:
-    """False for a special edition that the name does not ask for."""
-    special = entry.forms & {"laptop", "maxq", "sff", "server", "gddr6", "gddr6x", "sxm3"}
-    return special <= words | ({"laptop"} if "maxq" in words else set())
+def _in_form(entries: list[_Entry], forms: set[str]) -> tuple[list[_Entry], bool]:
+    """The entries in the form asked for, and whether that had to be bent."""
+    if suited := [entry for entry in entries if forms <= entry.words]:
+        return suited, False
+    for form, nearest in _NEAREST_FORM:
+        if form in forms and (suited := [e for e in entries if forms - {form} | nearest <= e.words]):
+            return suited, bool(nearest) or any("sxm" in entry.words for entry in suited)
+    return [], False
+
+
+def _sized(entries: list[_Entry], memory_gb: float | None) -> list[_Entry]:
+    return [entry for entry in entries if memory_gb and size_sold(entry.device, memory_gb)]
 
 
 def _listed(entries: list[_Entry], memory_gb: float | None) -> Candidates | None:
-    devices = [entry.device for entry in entries if "modified" not in entry.words]
-    sized = [device for device in devices if memory_gb and size_sold(device, memory_gb)]
-    ranked = sorted(sized or devices, key=lambda device: -(device.bandwidth_gbs or 0))
-    return Candidates(ranked, True) if ranked else None
+    """lspci lists every product built on a chip: [Radeon RX 7900 XT/7900 XTX]."""
+    entries = [entry for entry in entries if "modified" not in entry.words and not entry.editions]
+    devices = [entry.device for entry in _sized(entries, memory_gb) or entries]
+    devices.sort(key=lambda device: (-(device.bandwidth_gbs or 0), -max(device.memory_gb, default=0)))
+    return Candidates(devices, True) if devices else None

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from tokcast.models.names.lineage import JOINED, SPELLINGS
+
 _TOKEN = re.compile(
     r"(?P<size>(?:\d{1,3}x|(?<![a-z])e)?\d{1,4}(?:\.\d{1,3})?(?:b(?![a-z]{2})|[mt](?![a-z])))"
     r"|(?P<active>(?<![ac-z])a\d{1,3}(?:\.\d{1,2})?[bm](?![a-z]))"
@@ -15,11 +17,23 @@ _SPACED_SIZE = re.compile(r"(?<=\d) ?billion\b|(?<=\d) b\b")
 _BILLIONS = {"m": 0.001, "b": 1.0, "t": 1000.0}
 _UNDERSCORE_POINT = re.compile(r"(?<=\d)_(?=\d(?![\db]))|(?<=[-_ ]\d)_(?=\db)(?=.*-)|(?<=-\d)_(?=\db)")
 _DASH_POINT = re.compile(r"(?<![\d.])(\d)[-p ](\d)(?![\d.a-z])")  # llama-3-1-8b, llama-v3p1-8b
+_SHORT_LLAMA = re.compile(r"(?<![a-z\d])l(?=[23](?:\.[123])? )")  # L3.3-70B
+_VISION = re.compile(r"(?<=\d)v\b")  # GLM-4.5V
 
 
 class Token(NamedTuple):
     kind: str  # size | active | context | word | number
     text: str
+
+
+class Reading(NamedTuple):
+    """A name as seen from one family's word in it."""
+
+    family: str
+    version: str | None
+    size: str | None
+    active: str | None
+    words: frozenset[str]
 
 
 def tokenise(name: str) -> list[Token]:
@@ -28,7 +42,36 @@ def tokenise(name: str) -> list[Token]:
     if "_" in name:
         name = _UNDERSCORE_POINT.sub(".", name)
     name = _DASH_POINT.sub(r"\1.\2", name).replace("-", " ").replace("bx", "b ")
-    return [Token(found.lastgroup or "", found[0].replace(" ", "")) for found in _TOKEN.finditer(name)]
+    name = _VISION.sub(" vision", _SHORT_LLAMA.sub("llama", name))
+    tokens: list[Token] = []
+    for found in _TOKEN.finditer(name):
+        text = found[0].replace(" ", "")
+        if tokens and (tokens[-1].text, text) in JOINED:
+            tokens[-1] = Token("word", tokens[-1].text + text)
+        elif text in SPELLINGS:
+            tokens += (Token("word", word) for word in SPELLINGS[text])
+        else:
+            tokens.append(Token(found.lastgroup or "", text))
+    return tokens
+
+
+def read(tokens: list[Token], at: int, skippable: frozenset[str]) -> Reading:
+    """Read from the family's word at `at`, or from no family at -1."""
+    where = version_at(tokens, at, skippable) if at >= 0 else None
+    family = tokens[at].text if at >= 0 else ""
+    size = active = None
+    words = set()
+    for kind, text in tokens[at + 1 :] + tokens[: at + 1]:
+        if kind == "word":
+            words.add(text)
+        elif kind == "size" and text != "1m":  # 1M is a context length
+            size = size or text
+        elif kind == "active":
+            active = active or text
+        elif text.startswith("0."):  # Mistral 7B's v0.3 follows its size
+            words.add(f"v{text}")
+    version = tokens[where].text.removesuffix(".0") if where else None
+    return Reading(family, version, size, active, frozenset(words - {family, "v"}))
 
 
 def billions(size: str) -> float | None:

@@ -3,106 +3,78 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.names import lineage
 from tokcast.models.names.matches import ModelMatch
-from tokcast.models.names.model_words import Token, billions, path_parts, tokenise, version_at
+from tokcast.models.names.model_fit import OTHER_SIZE, Release, misfit, size_fit
+from tokcast.models.names.model_words import Reading, Token, path_parts, read, tokenise, version_at
 from tokcast.models.names.quants import split_quant
-from tokcast.models.names.text import fold, quoted, taken_as
+from tokcast.models.names.text import fold, quoted, taken_as, word_set
 
-_SIZE_TOLERANCE = 0.06  # makers round, and count vision towers and MTP layers that the catalogue leaves out
-_ACTIVE_TOLERANCE = 0.35  # they also differ on whether embeddings are active
 _MAX_FOLDERS = 4
-_LONGEST_BRAND = 4  # tokens
-
-
-@dataclass(frozen=True, slots=True)
-class _Reading:
-    """A name as seen from one family word in it."""
-
-    family: str
-    version: str | None
-    size: str | None
-    active: str | None
-    words: frozenset[str]
-
-
-@dataclass(frozen=True, slots=True)
-class _Release:
-    shape: ModelShape
-    reading: _Reading
-    order: int
+_MAX_BRAND_TOKENS = 4
+_BRAND_STARTS = {brand.split()[0] for brand in lineage.BASES}
+# These have too many generations and sizes for the word alone to mean any one.
+_BROAD_FAMILIES = word_set("llama qwen gemma phi gpt deepseek glm granite nemotron falcon")
 
 
 @dataclass(frozen=True, slots=True)
 class _Choice:
-    release: _Release
+    release: Release
     is_sure: bool  # the name gave all that tells this release from the others
-    has_version: bool
+    has_version: bool = True
     others: tuple[str, ...] = ()
 
 
 class ModelNames:
     def __init__(self, models: Mapping[str, ModelShape]) -> None:
-        self._models = models
-        self._exact = {shape.hf_id.lower(): shape for shape in models.values() if shape.hf_id}
-        self._exact |= {name.rpartition("/")[2]: shape for name, shape in self._exact.items()}
+        self._exact = {shape.hf_id.lower().rpartition("/")[2]: shape for shape in models.values()}
         self._exact |= {name.lower(): shape for name, shape in models.items()}
-        self._releases: dict[str, list[_Release]] = defaultdict(list)
-        self._own_words: dict[str, set[str]] = {}
+        self._exact.pop("", None)
+        self._by_id: dict[str, Release] = {}
+        self._by_family: dict[str, list[Release]] = defaultdict(list)
         for order, shape in enumerate(models.values()):
-            self._add(shape, order)
-        self._family_words = {
-            family: frozenset().union(*(release.reading.words for release in releases))
-            for family, releases in self._releases.items()
+            if release := Release.of(shape, order):
+                self._by_id[shape.id] = release
+                self._by_family[release.reading.family].append(release)
+        self._telling_words = {
+            family: lineage.TIERS.union(*(release.reading.words for release in releases))
+            for family, releases in self._by_family.items()
         }
-        self._brands = {brand.split()[0] for brand in lineage.BASES}
-
-    def _add(self, shape: ModelShape, order: int) -> None:
-        tokens, hf_tokens = _tokens(shape.id.lower()), _tokens(shape.hf_id.lower())
-        self._own_words[shape.id] = {token.text for token in tokens + hf_tokens}
-        if not tokens:
-            return
-        words = frozenset(text for kind, text in tokens[1:] if kind == "word")
-        reading = _read(tokens, 0, words)
-        versions = {reading.version}
-        # The repository may give a version that the id leaves out: granite-3 is granite-3.3.
-        for at, token in enumerate(hf_tokens):
-            if token == tokens[0] and (version := _read(hf_tokens, at, words).version):
-                versions.add(version)
-        for version in versions:
-            self._releases[reading.family].append(_Release(shape, replace(reading, version=version), order))
+        self._bases: dict[str, list[tuple[Release, bool]]] = {}
 
     def match(self, text: str) -> ModelMatch | None:
         name = fold(text)
         parts = path_parts(name)
         quant = None
         # A file such as ggml-model-q4_0.gguf takes its model from its folder. An owner is not a model.
-        for part in parts[: 1 if len(parts) == 2 and "." not in parts[0][-12:] else _MAX_FOLDERS]:
+        is_repository = len(parts) == 2 and not name.endswith((".gguf", ".safetensors", ".bin", ".json"))
+        for part in parts[: 1 if is_repository else _MAX_FOLDERS]:
             spelled, rest = split_quant(part)
             quant = quant or spelled
-            tokens = _tokens(rest)
+            tokens = tokenise(rest)
             if match := self._match_part(text, part, tokens):
                 return replace(match, quant=_quant_in_context(quant, name))
-            if any(kind == "size" or word in self._releases for kind, word in tokens):
+            if any(kind == "size" or word in self._by_family for kind, word in tokens):
                 break
         return None
 
     def _match_part(self, text: str, part: str, tokens: list[Token]) -> ModelMatch | None:
         if shape := self._exact.get(part):
             return ModelMatch(shape)
-        tag, _, rest = part.partition(":")
-        if rest == "latest" and (shape := self._models.get(lineage.OLLAMA_LATEST.get(tag, ""))):
-            return ModelMatch(shape, assumptions=(taken_as(text, shape.id, why="as in Ollama's library"),))
+        name, _, tag = part.partition(":")
+        if tag == "latest" and (release := self._by_id.get(lineage.OLLAMA_LATEST.get(name, ""))):
+            guess = taken_as(text, release.shape.id, why="as in Ollama's library")
+            return ModelMatch(release.shape, None, _longer_context(tokens, release.shape), (guess,))
         words = {word for kind, word in tokens if kind == "word"}
         if words & lineage.OTHER_NETWORKS:
             return None
         readings = self._readings(tokens)
-        choices = list(filter(None, map(self._choose, readings)))
-        choice = min(choices, key=lambda c: (not c.has_version, not c.is_sure), default=None)
-        if not (choice and choice.has_version) and (base := self._by_lineage(tokens, choice)):
-            choice = base
+        choices = filter(None, map(self._choose, readings))
+        choice = min(choices, key=lambda choice: (not choice.has_version, not choice.is_sure), default=None)
+        choice = self._by_lineage(tokens, choice) or choice
         if choice is None and not readings:
             choice = self._by_signature(tokens)
         if choice is None:
@@ -111,155 +83,102 @@ class ModelNames:
         assumptions: tuple[str, ...] = ()
         if choice.others:
             assumptions = (taken_as(text, shape.id, choice.others),)
-        elif not choice.is_sure or words - self._own_words[shape.id] - lineage.PLAIN:
+        elif not choice.is_sure or words - choice.release.tokens - lineage.PLAIN:
             assumptions = (f"{quoted(text)} was taken to have the shape of {shape.id}.",)
         return ModelMatch(shape, None, _longer_context(tokens, shape), assumptions)
 
-    def _readings(self, tokens: list[Token]) -> list[_Reading]:
+    def _readings(self, tokens: list[Token]) -> list[Reading]:
         """One for each family that the name mentions. Owners repeat it, as in Qwen_Qwen3-8B."""
-        readings: dict[str, _Reading] = {}
+        readings: dict[str, Reading] = {}
         for at, (_, word) in enumerate(tokens):
-            if word in self._family_words and not (word in readings and readings[word].version):
-                readings[word] = _read(tokens, at, self._family_words[word] | lineage.TIERS)
+            if word in self._by_family and not (word in readings and readings[word].version):
+                readings[word] = read(tokens, at, self._telling_words[word])
         return list(readings.values())
 
-    def _choose(self, asked: _Reading) -> _Choice | None:
-        releases = self._releases.get(asked.family, [])
+    def _choose(self, asked: Reading) -> _Choice | None:
+        releases = self._by_family[asked.family]
         if asked.version:
-            spellings = (asked.version, ".".join(asked.version))  # qwen35 is Qwen3.5
-            releases = [release for release in releases if release.reading.version in spellings]
-        telling = asked.words & (self._family_words.get(asked.family, frozenset()) | lineage.TIERS)
-        ranked = sorted(
-            ((misfit, release) for release in releases if (misfit := _misfit(asked, telling, release))),
-            key=lambda item: (item[0], item[1].shape.id not in lineage.USUAL, -item[1].order),
-        )
+            spellings = {asked.version, ".".join(asked.version)}  # qwen35 is Qwen3.5
+            releases = [release for release in releases if release.versions & spellings]
+        telling = asked.words & self._telling_words[asked.family]
+        ranked = [(faults, release) for release in releases if (faults := misfit(asked, telling, release))]
         if not ranked:
             return None
-        (misfit, best), *_ = ranked
-        rivals = [other for fit, other in ranked if fit[:2] == misfit[:2] and other.shape is not best.shape]
-        if asked.size is None and (best.reading.size or misfit[2]):
-            rivals = [other for other in rivals if _misfit(asked, telling, other)[2] <= misfit[2] + 1]  # type: ignore[index]
-            is_named = (
-                asked.version or telling or asked.family not in ("llama", "qwen", "gemma", "phi", "gpt")
-            )
-            tied = {other.shape.same_shape_as or other.shape.id for fit, other in ranked if fit == misfit}
-            if not is_named or (len(tied) > 1 and best.shape.id not in lineage.USUAL):
+        ranked.sort(key=lambda item: (item[0], item[1].shape.id not in lineage.USUAL, -item[1].order))
+        least, best = ranked[0]
+        rivals = [release.shape for faults, release in ranked[1:] if faults == least]
+        if asked.size is None:
+            usual = [
+                item for item in ranked if item[1].shape.id in lineage.USUAL and item[0][:2] == least[:2]
+            ]
+            if usual and any(least):  # a name with nothing missing stays itself
+                least, best = usual[0]
+                rivals = [other.shape for faults, other in ranked if faults <= least and other is not best]
+            shapes = {shape.same_shape_as or shape.id for shape in (best.shape, *rivals)}
+            is_bare = not asked.version and not telling and asked.family in _BROAD_FAMILIES
+            if is_bare or (len(shapes) > 1 and not usual):
                 return None
-        else:
-            rivals = [other for fit, other in ranked if fit == misfit and other.shape is not best.shape]
-        is_sure = not misfit[0] and not misfit[3]
-        others = tuple(dict.fromkeys(other.shape.id for other in rivals))
-        return _Choice(best, is_sure, asked.version is not None, others)
+        return _Choice(best, not any(least), asked.version is not None, tuple(shape.id for shape in rivals))
 
     def _by_lineage(self, tokens: list[Token], direct: _Choice | None) -> _Choice | None:
-        """The base of a brand that the name mentions, unless the name plainly is a catalogue model."""
-        if direct and direct.is_sure and not direct.others:
-            return None
-        stated = _read(tokens, -1, frozenset())
+        """The base of a brand that the name mentions, where that says more than the direct match did."""
         for brand in sorted(self._brands_in(tokens), key=lambda brand: -brand.count(" ")):
-            for base in lineage.BASES[brand]:
-                base_tokens = _tokens(base)
-                asked = _read(base_tokens, 0, self._family_words.get(base_tokens[0].text, frozenset()))
-                tiers = stated.words & self._family_words.get(asked.family, frozenset()) - asked.words
-                if stated.size is None and (brand in self._releases or stated.words & {"medium", "large"}):
+            words = brand.split()
+            bases = self._bases_of(brand)
+            if direct and words[0] == direct.release.reading.family:
+                if set(words) <= direct.release.tokens:
                     continue
-                choice = self._choose(replace(asked, words=asked.words | tiers)) if asked.size else None
-                if asked.size and not (choice and (not stated.size or _size_fit(stated, choice.release) < 2)):
-                    continue
-                size = asked.size or stated.size
-                asked = replace(asked, size=size, active=stated.active, words=asked.words | tiers)
-                if choice := self._choose(asked):
-                    return _Choice(choice.release, False, True)
+            elif direct and direct.has_version:
+                continue
+            elif direct and direct.release.reading.family not in words:
+                bases = [base for base in bases if base[0].reading.family == direct.release.reading.family]
+            stated = read(tokens, -1, frozenset())
+            if stated.size:
+                fits = [(size_fit(stated, base), at) for at, (base, _) in enumerate(bases)]
+                fit, at = min(fits, default=(OTHER_SIZE, 0))
+                found = None if fit == OTHER_SIZE else bases[at][0]
+            else:
+                tiers = (stated.words & lineage.TIERS).difference(words)
+                whole = (base for base, is_whole in bases if is_whole or stated.active)
+                found = next(
+                    (b for b in whole if tiers <= b.tokens and size_fit(stated, b) != OTHER_SIZE), None
+                )
+            if found and not any(word.startswith("reap") for word in stated.words):
+                return _Choice(found, False)
         return None
 
+    def _bases_of(self, brand: str) -> list[tuple[Release, bool]]:
+        """Each base, and whether the table gives its whole id."""
+        if brand not in self._bases:
+            self._bases[brand] = [
+                (release, name == base)
+                for base in lineage.BASES[brand].split()
+                for name, release in self._by_id.items()
+                if name == base or (base[-1] == "-" and name.startswith(base) and "reap" not in name)
+            ]
+        return self._bases[brand]
+
     def _brands_in(self, tokens: list[Token]) -> Iterator[str]:
-        for at, token in enumerate(tokens):
-            if token.text in self._brands:
-                for end in range(min(at + _LONGEST_BRAND, len(tokens)), at, -1):
+        for at, (_, word) in enumerate(tokens):
+            if word in _BRAND_STARTS:
+                has_own_version = word in self._by_family and version_at(tokens, at, lineage.TIERS)
+                for end in range(at + (2 if has_own_version else 1), at + _MAX_BRAND_TOKENS + 1):
                     brand = " ".join(text.removesuffix(".0") for _, text in tokens[at:end])
-                    is_other_version = token.text in self._releases and version_at(
-                        tokens, end - 1, frozenset()
-                    )
-                    if brand in lineage.BASES and not (is_other_version and end == at + 1):
+                    if end <= len(tokens) and brand in lineage.BASES:
                         yield brand
 
     def _by_signature(self, tokens: list[Token]) -> _Choice | None:
-        """Fine-tunes often swap the family's word and keep the rest: Qwopus3.6-27B, L3.3-70B."""
-        stated = _read(tokens, -1, frozenset())
-        versions = {text for kind, text in tokens if kind == "number" and text[:2] == "3." and text != "3.0"}
-        found = [
-            release
-            for family in ("qwen", "llama")
-            for release in self._releases.get(family, ())
-            if release.reading.version in versions and stated.size and not _size_fit(stated, release)
-        ]
-        is_marked = any(
-            tokens[at].text == "v" and tokens[at + 1].text in versions for at in range(len(tokens) - 1)
-        )
-        return _Choice(found[0], False, True) if found and not is_marked else None
-
-
-def _tokens(name: str) -> list[Token]:
-    tokens: list[Token] = []
-    for token in tokenise(name):
-        if tokens and (tokens[-1].text, token.text) in lineage.JOINED:
-            tokens[-1] = Token("word", tokens[-1].text + token.text)
-        elif token.text in lineage.SPELLINGS:
-            tokens += (Token("word", word) for word in lineage.SPELLINGS[token.text])
-        else:
-            tokens.append(token)
-    return tokens
-
-
-def _read(tokens: list[Token], at: int, skippable: frozenset[str]) -> _Reading:
-    """Read from the family word at `at`, or from no family at -1."""
-    where = version_at(tokens, at, skippable) if at >= 0 else None
-    version = tokens[where].text.removesuffix(".0") if where else None
-    sizes = [text for kind, text in (*tokens[at + 1 :], *tokens[: at + 1]) if kind == "size" and text != "1m"]
-    active = next((text for kind, text in tokens if kind == "active"), None)
-    words = {text for kind, text in tokens if kind == "word"}
-    words |= {f"v{text}" for kind, text in tokens if kind == "number" and text.startswith("0.")}
-    family = tokens[at].text if at >= 0 else ""
-    return _Reading(family, version, sizes[0] if sizes else None, active, frozenset(words - {family, "v"}))
-
-
-def _size_fit(asked: _Reading, release: _Release) -> int:
-    """0 for the size that the release is sold under, 1 for one near its true count, 2 for another."""
-    shape, sold = release.shape, release.reading
-    if asked.active and asked.active != sold.active:
-        stated = billions(asked.active) or 0
-        if not shape.experts or abs(stated / shape.active_params_b - 1) > _ACTIVE_TOLERANCE:
-            return 2
-    if asked.size is None or asked.size == sold.size:
-        return 0
-    count = billions(asked.size)
-    if count is None:
-        return 0 if asked.size == f"{shape.experts}x{sold.size}" else 2
-    if abs(count / shape.params_b - 1) <= _SIZE_TOLERANCE:
-        return 1 if sold.size or abs(count - shape.params_b) >= 1 else 0
-    return 1 if sold.size == f"e{asked.size}" else 2
-
-
-def _misfit(asked: _Reading, telling: frozenset[str], release: _Release) -> tuple[int, ...] | None:
-    """How badly a release suits a name, worst faults first. None rules it out."""
-    size_fit = _size_fit(asked, release)
-    own = release.reading.words
-    pruned = {word for word in own if word.startswith("reap")}
-    asked_pruned = {word for word in asked.words if word.startswith("reap")}
-    if size_fit == 2 or (asked_pruned and (not pruned or (asked_pruned != pruned and "reap" not in pruned))):
+        """Qwen's fine-tunes often swap its name and keep the version and size: Qwopus3.6-27B."""
+        stated = read(tokens, -1, frozenset())
+        versions = {
+            text
+            for before, (kind, text) in pairwise(tokens)
+            if kind == "number" and before.text != "v" and "3.5" <= text < "4" and len(text) == 3
+        }
+        for release in self._by_family.get("qwen", ()):
+            if stated.size and release.versions & versions and not size_fit(stated, release):
+                return _Choice(release, False)
         return None
-    if pruned and not asked_pruned and (asked.size is None or size_fit or pruned != {"reap"}):
-        return None
-    is_moe = release.shape.experts > 0
-    if "moe" in telling and not is_moe:
-        return None
-    foreign = telling - own - {"moe"}
-    if asked.size is None and foreign - {"code", "coder", "vl", "plus" * ("reasoning" in asked.words)}:
-        return None
-    unsaid = {word for word in own - asked.words if len(word) > 1 or word in "hnj"}
-    unsaid = {word for word in unsaid if not word[-1].isdigit() and not word[0].isdigit()}
-    is_version_guessed = asked.version is None and release.reading.version is not None
-    return size_fit, len(foreign), len(unsaid), is_version_guessed
 
 
 def _quant_in_context(quant: str | None, name: str) -> str | None:

@@ -84,7 +84,7 @@ def _spell(found: Mapping[str, str], words: set[str]) -> str | None:
         return "MLX-mixed"
     if words & {"bnb", "bitsandbytes", "nf4"}:
         return "BNB-INT8" if bits == "8" else "BNB-NF4"
-    if bits and words & {"mlx", "dwq"} or ("bits" in found and "group" in found and not words):
+    if (bits and words & {"mlx", "dwq"}) or ("bits" in found and "group" in found and not words):
         return f"MLX-{bits}bit" + (f"-g{found['group']}" if "group" in found else "")
     for word, label in (("autoround", "AutoRound"), ("awq", "AWQ"), ("gptq", "GPTQ")):
         if word in words:

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 
 _WORD = re.compile(r"[a-z]+|\d+(?:\.\d+)?")
 _MAX_QUERY_WORDS = 16
-_MIN_SIMILARITY = 60  # of 100; under this, matches look random
+_MIN_SIMILARITY = 48  # the mean of three scores out of 100; under this, matches look random
 
 
 def _words(text: str) -> list[str]:
@@ -18,7 +18,7 @@ def _words(text: str) -> list[str]:
 
 
 class SearchIndex(Generic[Item]):
-    """`items` come in the order to show them; `describe` gives an item's name first, then other words for it."""
+    """`items` come in the order to show them. `describe` gives an item's name, and other words for it."""
 
     def __init__(self, items: Iterable[Item], describe: Callable[[Item], tuple[str, str]]) -> None:
         self._items = list(items)
@@ -63,4 +63,4 @@ class SearchIndex(Generic[Item]):
             for at, (name, text) in enumerate(zip(self._names, self._texts, strict=True))
         ]
         best = sorted(scores)[:limit]
-        return [self._items[at] for score, at in best if -score >= 3 * _MIN_SIMILARITY * 0.8]
+        return [self._items[at] for score, at in best if -score >= 3 * _MIN_SIMILARITY]

@@ -17,6 +17,10 @@ def fold(text: str) -> str:
     return " ".join(text.lower().split())
 
 
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 def quoted(text: str) -> str:
     return f'"{text.strip()[:MAX_CHARS]}"'
 
