@@ -102,7 +102,7 @@ def recurrence(config: Config, hidden: int, heads: int) -> Recurrence:
 def _mamba(config: Config, hidden: int) -> Recurrence:
     state, taps = config.size("mamba_d_state"), config.size("mamba_d_conv", 4) - 1
     inner = config.count("mamba_d_ssm") or round(config.factor("mamba_expand", 2) * hidden)
-    heads = config.count("num_heads" if config.model_type == "mamba2" else "mamba_n_heads")
+    heads = config.count("mamba_n_heads") or (config.model_type == "mamba2" and config.size("num_heads"))
     if not heads:  # the first Mamba
         is_automatic = config.raw("mamba_dt_rank") in (None, "auto")
         step_rank = math.ceil(hidden / 16) if is_automatic else config.size("mamba_dt_rank")
