@@ -108,9 +108,11 @@ def decimal_mark(cells: Iterable[str], otherwise: DecimalMark) -> DecimalMark:
 
 
 def parse_date(value: object) -> datetime.date | None:
-    """The day of a timestamp. None where it is unreadable, or where day and month could be swapped."""
+    """The day of a timestamp, in UTC. None where it is unreadable, or day and month could be swapped."""
     text = clean(str(value))[:40]
     try:
+        if re.fullmatch(r"\d{4}-\d\d-\d\d[T ][\d:.]{5,18}[-+]\d\d:?\d\d", text):
+            return datetime.datetime.fromisoformat(text).astimezone(datetime.UTC).date()
         if match := re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(20\d\d)(\d\d)(\d\d)(?!\d)", text):
             return datetime.date(*(int(part) for part in match.groups() if part))
         if match := re.fullmatch(r"(\d{10})(?:\d{3})?(?:\.\d+)?", text):
@@ -122,7 +124,7 @@ def parse_date(value: object) -> datetime.date | None:
             if match[2] == "." or first > 12 or first == second:
                 return datetime.date(year, second, first)
             return datetime.date(year, first, second) if second > 12 else None
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
     for layout in ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y"):
         try:
@@ -195,6 +197,9 @@ class Fields:
     def array(self, name: str) -> list[Any]:
         value = self.values.get(name)
         return value if isinstance(value, list) else []
+
+    def numbers(self, name: str) -> list[float | None]:
+        return [parse_number(name, item) for item in self.array(name)]
 
     def child(self, name: str) -> "Fields":
         value = self.values.get(name)

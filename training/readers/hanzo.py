@@ -58,4 +58,4 @@ def _read_experiment(row: Fields, run: Run) -> None:
         run.batch_rate(rate, batch)
     run.spread(rate, meta.number("std"))
     run.flag("noisy", meta.flag("noisy"))
-    run.keep(samples_ts=meta.array("samples"), **meta.pick("ci95", "cv_pct", "args"))
+    run.keep(samples_ts=meta.numbers("samples"), **meta.pick("ci95", "cv_pct", "args"))

@@ -46,7 +46,7 @@ def engine_name(text: str | None) -> str | None:
 
 def backend_name(text: str | None) -> str | None:
     """The backend that does the work, out of a list such as `Metal,BLAS`."""
-    words = set(re.findall("[a-z]+", (text or "").lower()))
+    words = set(re.findall("[a-z]+", unicodedata.normalize("NFKC", text or "").lower()))
     return next((backend for backend, spellings in _BACKENDS.items() if words.intersection(spellings)), None)
 
 

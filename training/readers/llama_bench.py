@@ -8,7 +8,7 @@ from tokcast.training.readers.labels import backend_name, build_version, cache_t
 from tokcast.training.readers.llama_log import Gpu, gpus_in_use
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.tables import find_tables
-from tokcast.training.readers.text import Document
+from tokcast.training.readers.text import Document, quoted
 
 NAME = "llama-bench"
 
@@ -26,13 +26,19 @@ def read_json(item: Fields, out: Collector) -> None:
 
 
 def read_text(document: Document, out: Collector) -> None:
-    for table in find_tables(document, re.compile("avg_ts", re.IGNORECASE), set(_KEYS).issubset):
+    hint = re.compile("avg.?ts", re.IGNORECASE)
+    for table in find_tables(document, hint, lambda names: set(_KEYS).issubset(_json_names(names))):
+        table.names = _json_names(table.names)
         out.expect(len(table.records))
         for row in table.rows():
             if len(row.cells) > 2 or row.payload.endswith('"'):  # anything else is a log line between rows
                 with out.run(row) as run:
                     row.check_full()
                     _read_row(row, run)
+
+
+def _json_names(names: list[str]) -> list[str]:
+    return [re.sub("[ -]", "_", name) for name in names]
 
 
 def _read_row(row: Fields, run: Run) -> None:
@@ -46,7 +52,7 @@ def _read_row(row: Fields, run: Run) -> None:
         date=row.date("test_time"),
         repeats=len(row.array("samples_ts")) or None,
     )
-    run.keep(**row.pick("samples_ts"), build_commit=row.text("build_commit"))
+    run.keep(samples_ts=row.numbers("samples_ts"), build_commit=row.text("build_commit"))
     # Builds before the `backends` column had a yes-or-no column for each.
     older = ",".join(name for name in ("cuda", "vulkan", "metal", "sycl") if row.flag(name))
     names = filter(None, _GPU_SEPARATOR.split(row.text("gpu_info") or ""))
@@ -105,11 +111,13 @@ def read_settings(row: Fields, run: Run, backends: str | None, gpus: list[Gpu]) 
         run.keep(tensor_overrides=overrides)
     run.flag("placement_unknown", overrides not in (None, "none") or row.count("fit_target"))
 
-    if (
-        backend == "cpu"
-        or row.text("devices") == "none"
-        or (not gpus and row.values.get("gpu_info") == "" and backend != "metal")
-    ):
+    if backends and not backend:
+        run.keep(backend=backends)
+        run.assume(f"The backend {quoted(backends)} is not known, so the device's usual one is taken.")
+    found_no_gpu = "backends" in row and row.values.get("gpu_info") == "" and backend not in ("cpu", "metal")
+    if found_no_gpu:
+        run.assume("The build found no GPU (gpu_info is empty), so the run was on the CPU.")
+    if backend == "cpu" or found_no_gpu or row.text("devices") == "none":
         # The layer count is only what was asked for: it is 99 without any GPU too.
         run.set(backend="cpu", gpu_layers=0, device=row.text("cpu_info"))
         return

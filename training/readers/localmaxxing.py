@@ -50,7 +50,7 @@ def _read_row(row: Fields, run: Run) -> None:
     version = engine.text("engineVersion")
     build = re.match(r"(?:version: |build |b)?(\d{4,5})(?![\w.])", version or "")
     run.set(engine_version=f"b{build[1]}" if build and run.stated.get("engine") == "llama.cpp" else version)
-    run.keep(model_file=command.model_file, gpu_power_w=row.array("gpuPowerWatts"))
+    run.keep(model_file=command.model_file, gpu_power_w=row.numbers("gpuPowerWatts"))
     run.keep(total_power_w=row.positive("totalPowerWatts") or row.child("hardware").positive("powerWatts"))
     _read_hardware(row.child("hardware"), run)
     _read_flags(row, flags, run)

@@ -12,6 +12,7 @@ from tokcast.training.export import FORMAT_VERSION, unguard
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.json_scan import check_nesting
 from tokcast.training.readers.reading import Collector
+from tokcast.training.readers.spreadsheet import Sheet
 from tokcast.training.readers.tables import Row, find_tables
 from tokcast.training.readers.text import Document, quoted
 from tokcast.training.record import COLUMNS, Measurement
@@ -68,18 +69,24 @@ def _storable(record: Measurement) -> Measurement:
 
 
 def read_csv(document: Document, out: Collector) -> None:
-    """An export or a corpus file. One that a spreadsheet has rewritten is left to the spreadsheet reader."""
+    """An export or a corpus file. One with another header or delimiter is left to the spreadsheet reader."""
     names = document.text[:8_000].partition("\n")[0].replace('"', "").split(",")
     if not (set(COLUMNS).issuperset(names) and _RECORD_ONLY_COLUMNS.intersection(names)):
         return
     out.may_be_empty = len(names) == len(COLUMNS)
     for table in find_tables(document, re.compile("|".join(_RECORD_ONLY_COLUMNS)), names.__eq__):
         out.expect(len(table.records))
+        sheet = Sheet(table, out)
         for row in table.rows("."):
             with out.run(row) as run:
-                run.record = _from_row(row)
+                row.check_full()
+                if not (row.values.get("model") or row.values.get("device")):
+                    sheet.check_is_run(row)
+                try:
+                    run.record = _from_row(row)
+                except InputError:  # a spreadsheet may have respelled its dates and numbers
+                    sheet.read_row(row, run)
 
 
 def _from_row(row: Row) -> Measurement:
-    row.check_full()
     return _storable(Measurement.from_row({name: unguard(cell) for name, cell in row.values.items() if cell}))

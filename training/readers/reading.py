@@ -64,7 +64,7 @@ class Run:
         self.record: Measurement | None = None  # set by tokcast's own formats, which need no interpreting
         self._default_remarks: dict[str, str] = {}
 
-    def set(self, **fields: Any) -> None:
+    def set(self, /, **fields: Any) -> None:
         """State request fields, measured figures, `date`, `repeats` and so on. None changes nothing."""
         self.stated |= {name: value for name, value in fields.items() if value is not None}
 
@@ -73,7 +73,7 @@ class Run:
         self.defaults |= fields
         self._default_remarks |= dict.fromkeys(fields, remark) if remark else {}
 
-    def keep(self, **details: Any) -> None:
+    def keep(self, /, **details: Any) -> None:
         self.details |= details
 
     def flag(self, flag: Flag, applies: object = True) -> None:
@@ -116,7 +116,7 @@ class Run:
     def _build(self, source: str, fill: Mapping[str, Any]) -> Measurement:
         given = _missing(fill, self.stated) | self.stated
         self.assumptions += [remark for name, remark in self._default_remarks.items() if name not in given]
-        values = self.defaults | given
+        values = {"as_of": given.get("date")} | self.defaults | given  # the software is no newer than the run
         setup = Request.parse({name: value for name, value in values.items() if name in _SETUP})
         if setup.context:
             # A context without a depth would be taken as full.

@@ -2,7 +2,8 @@
 
 import json
 import re
-from typing import get_args
+from functools import cached_property
+from typing import cast
 
 from tokcast.models.errors import InputError
 from tokcast.models.request import Measured
@@ -13,13 +14,14 @@ from tokcast.training.readers.fields import (
     MS_UNITS,
     RATE_UNITS,
     TOKEN_UNITS,
+    DecimalMark,
     Fields,
     parse_number,
 )
 from tokcast.training.readers.headers import Column, column
 from tokcast.training.readers.json_scan import check_nesting
-from tokcast.training.readers.labels import LLAMA_CPP_FAMILY, MIN_TOKEN_BATCH, backend_name, engine_name
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
+from tokcast.training.readers.sheet_meaning import settle
 from tokcast.training.readers.tables import Row, Table, find_tables
 from tokcast.training.readers.text import Document, clean, quoted
 from tokcast.training.record import Flag
@@ -60,19 +62,50 @@ def read_text(document: Document, out: Collector) -> None:
     for table in find_tables(document, _HINT, _is_header):
         _take_units_row(table)
         out.expect(len(table.records))
-        columns = _columns(table, out)
-        mark = table.mark([index for index, found in columns.items() if found.field in _NUMBERS])
-        sizes = [
-            cells[index]
-            for index, found in columns.items()
-            if found.field == "memory"
-            for _, _, cells in table.records
-            if index < len(cells)
-        ]
-        memory_is_use = any(re.search(r"[.,]\d{0,9}[1-9]|\d{4}", size) for size in sizes)
-        for row in table.rows(mark):
+        sheet = Sheet(table, out)
+        for row in table.rows("."):
             with out.run(row) as run:
-                _read_row(row, columns, run, memory_is_use)
+                sheet.read_row(row, run)
+
+
+class Sheet:
+    """A table's columns, and what only a whole column shows."""
+
+    def __init__(self, table: Table, out: Collector) -> None:
+        self._table = table
+        self._columns = _columns(table, out)
+
+    @cached_property
+    def _mark(self) -> DecimalMark:
+        return self._table.mark([index for index, found in self._columns.items() if found.field in _NUMBERS])
+
+    @cached_property
+    def _memory_is_use(self) -> bool:
+        sizes = (size for _, _, cells in self._table.records for size in self._cells(cells, {"memory"}))
+        return any(re.search(r"[.,]\d{0,9}[1-9]|\d{4}", size) for size in sizes)
+
+    def _cells(self, cells: list[str], fields: set[str]) -> list[str]:
+        indexes = (index for index, found in self._columns.items() if found.field in fields)
+        return [clean(cells[index]).strip("*") for index in indexes if index < len(cells)]
+
+    def check_is_run(self, row: Row) -> None:
+        filled = [cell for cell in row.cells if cell.strip()]
+        if len(filled) <= 1 and not any(cell[:1].isdigit() for cell in self._cells(row.cells, _FIGURES)):
+            raise LeftOutError("skipped", f"{quoted(''.join(filled))} is not a row of results.")
+        # A run's note may say "average" too, but a summary has no model or device of its own.
+        if any(_SUMMARY.fullmatch(cell.strip("* ")) for cell in (filled[0], filled[-1])):
+            names = self._cells(row.cells, {"model", "device"})
+            if all(not name or _SUMMARY.fullmatch(name) for name in names):
+                raise LeftOutError("skipped", "A row of totals or averages.")
+
+    def read_row(self, row: Row, run: Run) -> None:
+        self.check_is_run(row)
+        for index, found in self._columns.items():
+            if index < len(row.cells) and row.cells[index]:
+                name = row.table.names[index]
+                cell = Fields({name: unguard(row.cells[index].strip())}, row.line, self._mark)
+                _read_cell(cell, name, found, run)
+        settle(run, self._memory_is_use)
 
 
 def _is_header(names: list[str]) -> bool:
@@ -105,43 +138,6 @@ def _columns(table: Table, out: Collector) -> dict[int, Column]:
     return used
 
 
-def _read_row(row: Row, columns: dict[int, Column], run: Run, memory_is_use: bool) -> None:
-    filled = [cell for cell in map(clean, row.cells) if cell]
-    if len(filled) <= 1 and not any(
-        found.field in _FIGURES and "".join(row.cells[index : index + 1]).strip()[:1].isdigit()
-        for index, found in columns.items()
-    ):
-        raise LeftOutError("skipped", f"{quoted(''.join(filled))} is not a row of results.")
-    if any(
-        _SUMMARY.fullmatch(cell.strip("*")) for cell in filled[:1] + filled[-1:] if len(cell) < 20
-    ) and not _names_run(row, columns):
-        raise LeftOutError("skipped", "A row of totals or averages.")
-    for index, found in columns.items():
-        if index < len(row.cells):
-            name = row.table.names[index]
-            _read_cell(
-                Fields({name: unguard(row.cells[index].strip())}, row.line, row.mark), name, found, run
-            )
-    _read_software(run)
-    _read_batch(run)
-    _read_memory(run, memory_is_use)
-    if "context" in run.stated and "depth" not in run.stated:
-        run.default(
-            "The context is taken as the tokens allocated. Add a depth column for tokens already in it.",
-            depth=0,
-        )
-
-
-def _names_run(row: Row, columns: dict[int, Column]) -> bool:
-    """A run's note may say "average" too, but a summary has no model or device of its own."""
-    names = (
-        clean(row.cells[index]).strip("*")
-        for index, found in columns.items()
-        if found.field in ("model", "device") and index < len(row.cells)
-    )
-    return any(name and not _SUMMARY.fullmatch(name) for name in names)
-
-
 def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
     field, text = found.field, cell.text(name)
     if text is None:
@@ -167,11 +163,13 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
                 f"A date such as {quoted(text)} is unclear, and was set aside. Write it as YYYY-MM-DD."
             )
     elif field == "flags":
-        for flag in get_args(Flag):
-            run.flag(flag, flag in text.split("|"))
+        run.flags += cast(list[Flag], text.split("|"))  # checked with the rest of the record
     elif field in ("details", "hf_config"):
         value = _json_object(name, cell.values[name])
-        run.keep(**value) if field == "details" else run.set(hf_config=value)
+        if field == "details":
+            run.details |= value
+        else:
+            run.set(hf_config=value)
     elif field == "ram" and text.isdigit():
         run.set(ram_gb=cell.number(name, scale=found.scale or 1))
     else:
@@ -194,63 +192,5 @@ def _json_object(name: str, text: str) -> dict[str, object]:
         if name == "details":
             return {"text": text}
         raise InputError(name, "This cell should hold a JSON object.")
-    check_nesting(value)
+    check_nesting(value, above=4)  # room for an export's envelope
     return value
-
-
-def _read_software(run: Run) -> None:
-    """People say "backend" for the engine too."""
-    stated = run.stated
-    backend = stated.pop("backend", None)
-    if backend and not backend_name(backend):
-        run.keep(backend=backend) if "engine" in stated else run.set(engine=backend)
-    run.set(backend=backend_name(backend), engine=engine_name(stated.get("engine")))
-    if stated.get("device_count") == 0:
-        del stated["device_count"]
-        run.set(gpu_layers=0)
-    if "device" not in stated and (stated.get("gpu_layers") == 0 or stated.get("backend") == "cpu"):
-        run.set(device=stated.get("cpu"))
-    run.keep(total_power_w=stated.pop("power_w", None), n_batch=stated.pop("n_batch", None))
-    if stated.get("params_b") == 0:
-        del stated["params_b"]
-
-
-def _read_batch(run: Run) -> None:
-    stated = run.stated
-    if size := stated.pop("batch_size", None):
-        is_gguf = re.search(r"(?i)q\d_|gguf", f"{stated.get('quant')} {stated.get('model')}")
-        is_local = stated["engine"] in LLAMA_CPP_FAMILY if "engine" in stated else is_gguf
-        if "batch" in stated or (is_local and size >= MIN_TOKEN_BATCH and "decode_total_tps" not in stated):
-            run.keep(n_batch=size)
-            run.assume(f"A batch size of {size:g} is taken as llama.cpp's -b, not as concurrent sequences.")
-        else:
-            run.set(batch=size)
-    is_batched = stated.get("batch", 1) > 1
-    if step_ms := stated.pop("tpot_ms", None):
-        stated.setdefault("decode_tps", 1000 / step_ms)
-    for name, field, meaning in (
-        ("speed", "decode_tps", "each sequence"),
-        ("throughput", "decode_total_tps", "the whole batch"),
-    ):
-        if rate := stated.pop(name, None):
-            target = field if is_batched else "decode_tps"
-            if stated.setdefault(target, rate) != rate:
-                run.keep(**{f"stated_{name}_tps": rate})
-            elif is_batched:
-                run.assume(f"The {name} is taken as the decode rate of {meaning}.")
-
-
-def _read_memory(run: Run, memory_is_use: bool) -> None:
-    run.keep(model_gb=run.stated.pop("model_gb", None))
-    if size_gb := run.stated.pop("memory", None):
-        if memory_is_use and "peak_vram_gib" not in run.stated:
-            run.set(peak_vram_gib=size_gb)
-            run.assume("The memory column is taken as peak use, since its values are not sizes as sold.")
-        elif run.stated.get("device_count", 1) > 1 or re.search(
-            r"(?i)\+|\b\d ?[x\u00d7]|[x\u00d7] ?\d\b", run.stated.get("device", "")
-        ):
-            run.keep(stated_memory_gb=size_gb)
-            run.assume("The memory of several devices may be a sum or each one's, and was set aside.")
-        else:
-            run.stated.setdefault("device_memory_gb", size_gb)
-            run.assume('The memory column is taken as the device\'s size. Name it "Peak VRAM" if it is use.')

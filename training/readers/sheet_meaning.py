@@ -1,0 +1,75 @@
+"""Settles the spreadsheet columns whose meaning depends on the rest of the row, and reports each guess."""
+
+import re
+
+from tokcast.training.readers.labels import LLAMA_CPP_FAMILY, MIN_TOKEN_BATCH, backend_name, engine_name
+from tokcast.training.readers.reading import Run
+
+
+def settle(run: Run, memory_is_use: bool) -> None:
+    """Leave only the record's own fields in the run."""
+    _read_software(run)
+    _read_batch(run)
+    _read_memory(run, memory_is_use)
+    if "context" in run.stated and "depth" not in run.stated:
+        remark = "The context is taken as the tokens allocated. Add a depth column for tokens already in it."
+        run.default(remark, depth=0)
+
+
+def _read_software(run: Run) -> None:
+    """People say "backend" for the engine too."""
+    stated = run.stated
+    backend = stated.pop("backend", None)
+    if backend and not backend_name(backend):
+        run.keep(backend=backend)
+        stated.setdefault("engine", backend)
+    run.set(backend=backend_name(backend), engine=engine_name(stated.get("engine")))
+    if stated.get("device_count") == 0:
+        del stated["device_count"]
+        run.set(gpu_layers=0)
+    if "device" not in stated and (stated.get("gpu_layers") == 0 or stated.get("backend") == "cpu"):
+        run.set(device=stated.get("cpu"))
+    run.keep(total_power_w=stated.pop("power_w", None), n_batch=stated.pop("n_batch", None))
+    if stated.get("params_b") == 0:
+        del stated["params_b"]
+
+
+def _read_batch(run: Run) -> None:
+    stated = run.stated
+    if size := stated.pop("batch_size", None):
+        is_gguf = re.search(r"(?i)q\d_|gguf", f"{stated.get('quant')} {stated.get('model')}")
+        is_local = stated["engine"] in LLAMA_CPP_FAMILY if "engine" in stated else is_gguf
+        if "batch" in stated or (is_local and size >= MIN_TOKEN_BATCH and "decode_total_tps" not in stated):
+            run.keep(n_batch=size)
+            run.assume(f"A batch size of {size:g} is taken as llama.cpp's -b, not as concurrent sequences.")
+        else:
+            run.set(batch=size)
+    is_batched = stated.get("batch", 1) > 1
+    if step_ms := stated.pop("tpot_ms", None):
+        stated.setdefault("decode_tps", 1000 / step_ms)
+    for name, field, meaning in (
+        ("speed", "decode_tps", "each sequence"),
+        ("throughput", "decode_total_tps", "the whole batch"),
+    ):
+        if rate := stated.pop(name, None):
+            target = field if is_batched else "decode_tps"
+            if stated.setdefault(target, rate) != rate:
+                run.keep(**{f"stated_{name}_tps": rate})
+            elif is_batched:
+                run.assume(f"The {name} is taken as the decode rate of {meaning}.")
+
+
+def _read_memory(run: Run, memory_is_use: bool) -> None:
+    run.keep(model_gb=run.stated.pop("model_gb", None))
+    if size_gb := run.stated.pop("memory", None):
+        if memory_is_use and "peak_vram_gib" not in run.stated:
+            run.set(peak_vram_gib=size_gb)
+            run.assume("The memory column is taken as peak use, since its values are not sizes as sold.")
+        elif run.stated.get("device_count", 1) > 1 or re.search(
+            r"(?i)\+|\b\d ?[x\u00d7]|[x\u00d7] ?\d\b", run.stated.get("device", "")
+        ):
+            run.keep(stated_memory_gb=size_gb)
+            run.assume("The memory of several devices may be a sum or each one's, and was set aside.")
+        else:
+            run.stated.setdefault("device_memory_gb", size_gb)
+            run.assume('The memory column is taken as the device\'s size. Name it "Peak VRAM" if it is use.')
