@@ -9,7 +9,7 @@ from tokcast.models.names.device_words import sold_with
 from tokcast.models.names.matches import Candidates
 
 _CHIP = re.compile(r"(?<![a-z\d])(m[1-9]|a1[89])(?:[ -]?(pro|max|ultra))?(?![a-z\d]|\.\d)")
-_OTHER_MAKER = re.compile(r"nvidia|tesla|quadro|intel|amd|radeon|geforce|rtx|ryzen")
+_OTHER_MAKER = re.compile(r"nvidia|tesla|quadro|intel|amd|radeon|geforce|rtx|ryzen|extreme")
 _GPU_CORES = re.compile(r"(\d{1,3})[ -]?(?:c|cores?)?[ -]?gpu|gpu\W{0,3}(\d{1,3})[ -]?c")
 _CPU_CORES = re.compile(r"(\d{1,3})[ -]?(?:c|cores?)?[ -]?cpu|(\d\d?)p\+(\d\d?)e")
 _CORES = re.compile(r"(\d{1,3})[ -]?(?:c|cores?)\b")

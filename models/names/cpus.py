@@ -41,6 +41,10 @@ _CODE_NAME = re.compile(
     r"\b(naples|rome|milan|genoa|turin|haswell|broadwell|skylake|(?:cascade|cooper|ice) ?lake"
     r"|(?:sapphire|emerald|granite) ?rapids)\b"
 )
+_PROCESSOR_OR_GPU = re.compile(
+    r"\b(?:(ryzen|epyc|xeon|threadripper|core ultra|i[3579][ -]?\d{4}|pentium|celeron|athlon|opteron|fx-"
+    r"|risc)|radeon|geforce|rtx|gtx|arc\b|iris|uhd)"
+)
 _SIBLING = "the closest listed processor of its generation"
 
 
@@ -142,9 +146,5 @@ def _distance(sku: _Sku, other: _Sku) -> tuple[bool, bool, int, bool]:
 
 def names_a_processor(name: str) -> bool:
     """Whether a CPU comes first in the name. lscpu appends the integrated GPU to it."""
-    found = re.search(
-        r"\b(?:(ryzen|epyc|xeon|threadripper|core ultra|i[3579][ -]?\d{4}|pentium|celeron|athlon|opteron|fx-|risc)"
-        r"|radeon|geforce|rtx|gtx|arc\b|iris|uhd)",
-        name,
-    )
+    found = _PROCESSOR_OR_GPU.search(name)
     return bool(found and found[1])

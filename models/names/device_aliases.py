@@ -81,9 +81,9 @@ FAMILIES = Aliases(
 )
 
 PROCESSORS = Aliases(
-    (r"(?:raspberry ?|r)?pi[ -]?(?:500|5|cm5|compute module 5)|bcm2712", "cpu-raspberry-pi-5"),
-    (r"(?:raspberry ?|r)?pi[ -]?(?:400|4b?|cm4|compute module 4)|bcm2711", "cpu-raspberry-pi-4"),
     (r"rk3588s?|orange ?pi 5|rock 5[abc]?", "cpu-rk3588"),
+    (r"(?:raspberry[ -]?|r|^)pi[ -]?(?:500|5|cm5|compute module 5)|bcm2712", "cpu-raspberry-pi-5"),
+    (r"(?:raspberry[ -]?|r|^)pi[ -]?(?:400|4b?|cm4|compute module 4)|bcm2711", "cpu-raspberry-pi-4"),
     (r"x[ -]elite|x1e\w*", "cpu-snapdragon-x-elite"),
     (r"snapdragon x[ -]plus|x1p\w*", "cpu-snapdragon-x-plus"),
     (r"cix|orion o6|ms-r1", "cpu-cix-p1"),
@@ -101,14 +101,14 @@ PROCESSORS = Aliases(
     (r"neoverse.n2", "cpu-cobalt-100 cpu-yitian-710"),
     (r"neoverse.v2", "cpu-graviton4 cpu-axion"),
     (r"n100", "cpu-n100"),
-    (r"n150", "cpu-n150"),
-    (r"n9[57]|n[23]00|n[23]5[05]|n305", "cpu-n100 cpu-n150"),
+    (r"(?<!tenstorrent )n150", "cpu-n150"),
+    (r"intel.{0,20}n(?:9[57]|[23]00|[23]5[05]|305)", "cpu-n100 cpu-n150"),
 )
 
 # Among variants of one name, the largest memory is the usual one, but for these.
 USUAL = word_set(
     "rtx-2060-6gb rtx-3080-10gb gtx-1050-2gb h100-sxm h200-sxm h800-sxm a100-sxm-80gb a100-sxm-40gb "
     "a800-sxm-80gb v100-pcie-32gb v100-pcie-16gb p100-pcie-16gb gh200-96gb h20-96gb rtx-pro-5000-48gb "
-    "rtx-6000-ada rtx-5000-ada rtx-4000-ada rtx-3080-laptop-8gb rtx-3050-laptop-4gb rtx-a1000-laptop-4gb "
+    "rtx-4000-sff-ada rtx-6000-ada rtx-5000-ada rtx-4000-ada rtx-3080-laptop-8gb rtx-3050-laptop-4gb rtx-a1000-laptop-4gb "
     "rtx-a2000-laptop-4gb rtx-a3000-laptop-6gb radeon-pro-w7800-32gb rx-580-2048sp-8gb cmp-170hx-8gb"
 )

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from tokcast.models.catalogue import Device
 
 _SIZE = re.compile(
-    r"(?<![a-z\d.])(?!\d{4}g\b)(\d{1,6}(?:\.\d{1,4})?)[ -]?(gi?b|g|gigs?|mi?b|tb)(?![a-z\d/]|\.\d)"
+    r"(?:(?<![a-z\d.])|(?<=\dti)|(?<=\dxt))(?!\d{4}g\b)"  # a Ryzen 5600G has no 5,600 GB
+    r"(\d{1,6}(?:\.\d{1,4})?)[ -]?(gi?b|g|gigs?|mi?b|tb)(?![a-z\d/]|\.\d)"
 )
 _GB_PER_UNIT = {"m": 1 / 1024, "g": 1.0, "t": 1024.0}
 # Drivers report less than is sold (ECC and firmware take up to a tenth), and decimal GB read 7% more.
@@ -22,12 +23,15 @@ _RESPELLINGS = [
         (r"\bmax[ -]?q\b", "maxq"),
         (r"\b(?:mobile|notebook)\b", "laptop"),
         (r"\bpci-e\b", "pcie"),
-        (r"\b(geforce|rtx|gtx|gt|rx|radeon|arc|vega|uhd|gaudi|cmp|pro|wx)(?=[a-z]?\d)", r"\1 "),
+        (r"\b(geforce|rtx|gtx|gt|rx|radeon|arc|vega|uhd|gaudi|cmp|pro|wx|bc)(?=[a-z]?\d)", r"\1 "),
         (r"\b(mi|mx|[abhlpv])[ -](?=\d{2,4}[a-z]?\b)", r"\1"),
         (r"(?<=\d{3})(ti|super|xtx|xt|gre|ada)|(?<=ti)(super)", r" \1\2"),
         (r"\b([2-5]0[6-8]0|16[56]0)( ti)? ?s\b", r"\1\2 super"),
         (r"\b([45]090|6000)d\b", r"\1 d"),
         (r"\b([1-4]0[5-9]0|50[5-9]0|16[56]0)( ti)? ?m\b", r"\1\2 laptop"),
+        (r"\b(l40|v100) s\b", r"\1s"),
+        (r"\bquadro (?=(?:rtx )?a\d)", ""),
+        (r"\bk40[mc]\b", "k40"),
         (r"\bsxm[245]\b", "sxm"),
         (r"\ba(\d{3,4}) ada\b", r"\1 ada"),
     )

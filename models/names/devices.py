@@ -15,15 +15,19 @@ from tokcast.models.names.matches import Candidates, DeviceMatch, Unit
 from tokcast.models.names.text import fold, quoted, taken_as
 from tokcast.models.request import MAX_DEVICES
 
-# Not the plus of Max+ 395, 395+ 128GB, 8480+ CPU or 4P+4E+8GPU.
-_JOIN = re.compile(r"\s(?:\+|&|and)\s|(?<!max)(?<!max )(?<!395)(?<!\d[pe])\+(?=\s?\w)(?! cpu)|;", re.I)
+# Not the plus of Max+395, Nitro+ RX, 395+ 128GB, 8480+ CPU or 4P+4E+8GPU.
+_JOIN = re.compile(
+    r"\s(?:\+|&|and)\s|(?<!max)(?<!max )(?<!395)(?<!\d[pe])(?:\+(?! )|(?<![a-z])\+)(?=\s?\w)(?! cpu)|;", re.I
+)
 _COUNT_WORDS = {"one": 1, "single": 1, "two": 2, "dual": 2, "three": 3, "triple": 3, "four": 4, "quad": 4}
 _COUNT_WORDS |= {"pair of": 2, "five": 5, "six": 6, "seven": 7, "eight": 8}
 _COUNT_FIRST = re.compile(
     r"(?:(\d{1,3}|\d+(?= ?x \D))(?: ?[x*] ?|-?x-)(?!\d\b|3d)|([1-9]) (?!x|gb|core)"
     rf"|({'|'.join(_COUNT_WORDS)})[ -](?!core))(?=\w)"
 )
-_COUNT_LAST = re.compile(r"(?:[ (]+[x*] ?|(?<=\d{4})x(?=[2-9]\b)|\*)(\d{1,3})\)?$|[ (]+(\d{1,2})x\)?$")
+_COUNT_LAST = re.compile(
+    r"(?:[ (]+[x*] ?|(?<=\d\d)x(?=[2-9]\b)|\*|(?<=\d\d):)(\d{1,3})\)?$|[ (]+(\d{1,2})x\)?$"
+)
 _LAST_NUMBER = re.compile(r" (\d{1,3})$")
 _SLICE = re.compile(r"-(\d{1,2})[qcb]\b|\bmig \dg\.(\d{1,2})gb")  # a vGPU profile or a MIG instance
 _HOW_TO_DESCRIBE = {
@@ -81,7 +85,7 @@ class DeviceNames:
             return [text]
         parts = [part for part in _JOIN.split(text) if part.strip()] or [text]
         # llama-bench joins a rig's cards with commas, but a comma also comes before a size or a remark.
-        listed = text.split(",") if len(parts) == 1 else []
+        listed = re.split(r",| / ", text) if len(parts) == 1 else []
         names = (_split_count(fold(part))[1] for part in listed)
         return (
             listed if len(listed) > 1 and all(self._unit("", name, None, field) for name in names) else parts

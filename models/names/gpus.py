@@ -23,7 +23,7 @@ _FORMS = word_set("laptop maxq pcie sxm sxm3 nvl sff server ada pro quadro black
 _EDITIONS = word_set("laptop maxq sff server gddr6 gddr6x sxm3")
 _OPTIONAL = _FORMS | _EDITIONS | {*_VENDOR_OF, "ai", "pascal", "agx", "cmp", "wx"}
 # These make another product of the same number.
-_SUFFIXES = word_set("ti super xt xtx gre d v2 2048sp hd le ultra duo xp nx")
+_SUFFIXES = word_set("ti super xt xtx gre d v2 2048sp hd le duo xp nx")
 # The nearest listed form to one that a product does not come in. Cards with one form are PCIe cards.
 _NEAREST_FORM = (("maxq", {"laptop"}), ("pcie", {"nvl"}), ("pcie", set()))
 _SHOP_WORDS = word_set(
@@ -34,7 +34,7 @@ _SHOP_WORDS = word_set(
     "developer kit used gddr5 gddr6 gddr6x gddr7 a an the my x"
 )
 _DRIVER_CODE = re.compile(r"gfx\w+|navi\d*|polaris\d+|vega|dg2|bmg|g?\d\d")
-_LSPCI_LIST = re.compile(r"\[[^]/]*\d[^]/]*/")
+_LSPCI_LIST = re.compile(r"\[[^]/]*\d[^]/]*/[^]]*\d")
 _GEFORCE_NUMBER = re.compile(r"[1-5]0[5-9]0")
 
 
@@ -57,7 +57,7 @@ class GpuNames:
             described = f"{device.name} {device.architecture} {device.memory_type}".lower()
             words = own | {*plain_words(described), *(["laptop"] if device.segment == "laptop" else [])}
             needed = own - _OPTIONAL
-            if all(word.isalpha() for word in needed):
+            if len(needed) == 1 and min(needed).isalpha():
                 needed |= own & {"rtx", "jetson"}  # TITAN RTX, Jetson Nano
             editions = own & (_EDITIONS if device.vendor == "NVIDIA" else _EDITIONS | {"pro"})
             if needed:
@@ -87,9 +87,8 @@ class GpuNames:
         if not sized and is_size_in_name and (sized := _sized(pool, memory_gb)):
             is_guess = True
         pool = sized or [entry for entry in plain if "modified" not in entry.words] or plain
-        for word in ("gtx", "rtx", "pascal", "modified"):
-            if word in words:
-                pool = [entry for entry in pool if word in entry.words] or pool
+        for word in sorted(words - _SHOP_WORDS):
+            pool = [entry for entry in pool if word in entry.words] or pool
         pool = [entry for entry in pool if entry.editions & words] or pool
         pool.sort(key=lambda entry: (entry.device.id not in USUAL, -max(entry.device.memory_gb, default=0)))
 

@@ -5,16 +5,19 @@ These tables are model-labelled, and every use of one is reported as an assumpti
 
 from tokcast.models.names.text import word_set
 
+_R1_QWEN_DISTILLS = "deepseek-r1-distill-qwen- qwen2.5-7b qwen2.5-14b qwen2.5-32b"
+
 # A brand's words, and the bases that it is built on. A base that ends in a dash stands for every id that
 # starts so. The name's size picks among them, and a name with no size means the first whole id.
 BASES = {
     # Releases that their own makers built on an earlier shape.
-    "deepseek r 1": "deepseek-r1-distill-qwen- qwen2.5- qwen3-8b llama-3.1-8b llama-3.3-70b",
-    "distill qwen": "deepseek-r1-distill-qwen- qwen2.5-",
+    "deepseek r 1": f"{_R1_QWEN_DISTILLS} qwen3-8b llama-3.1-8b llama-3.3-70b",
+    "distill qwen": _R1_QWEN_DISTILLS,
     "deepseek v 3.1": "deepseek-v3",
     "deepseek coder v 2": "deepseek-v2 deepseek-v2-lite",
     "deepseek math": "deepseek-llm-7b",
     "qwq": "qwen2.5-32b",
+    "qwen 3 coder flash": "qwen3-coder-30b-a3b",
     "qvq": "qwen2.5-vl-72b",
     "qwen 2.5.1": "qwen2.5-",
     "qwen agentworld": "qwen3.5-",
@@ -22,6 +25,10 @@ BASES = {
     "devstral small 2505": "mistral-small-3-24b",
     "devstral small 2507": "mistral-small-3-24b",
     "magistral": "mistral-small-3-24b",
+    "nemo 12b": "mistral-nemo-12b",
+    "mn 12b": "mistral-nemo-12b",
+    "oss 20b": "gpt-oss-20b",
+    "oss 120b": "gpt-oss-120b",
     "mathstral": "mistral-7b-v0.3",
     "pixtral": "mistral-nemo-12b mistral-large-2-123b",
     "mistral small 3.1": "mistral-small-3-24b",
@@ -48,6 +55,7 @@ BASES = {
     "kimi dev": "qwen2.5-72b",
     "minimax m 2.1": "minimax-m2",
     "nemotron cascade 2": "nemotron-3-nano-30b-a3b",
+    "nemotron super": "llama-3.3-nemotron-super-49b",
     "nemotron 70b": "llama-3.1-70b",
     "openreasoning nemotron": "qwen2.5-",
     "acereason": "qwen2.5-",
@@ -142,12 +150,14 @@ OLLAMA_LATEST = {"deepseek-r1": "qwen3-8b", "deepseek-v2": "deepseek-v2-lite", "
 # Words that tell a family's models apart, so that a name with no size must agree on them.
 TIERS = word_set(
     "nano micro tiny mini small medium large xs lite air flash pro plus max ultra super turbo next moe "
-    "scout maverick behemoth omni"
+    "scout maverick behemoth omni multimodal audio image video ocr tts embedding mamba"
 )
 # Words that mean another network than the base that the name mentions.
 OTHER_NETWORKS = word_set("dflash eagle medusa speculator draft drafter mmproj pruned upscaled")
 # Words that say how a model was trained or packaged, which leaves its shape alone.
 PLAIN = word_set(
     "instruct inst it chat base pt hf gguf ggml model latest v thinking think reasoning qat dynamic text moe "
-    "quantized mtp preview meta ai org kv bartowski unsloth"
+    "quantized mtp preview meta ai org kv bartowski unsloth cloud"
 )
+# Words for a fine-tune that may follow even a name with no size.
+TUNINGS = word_set("uncensored abliterated heretic dolphin")

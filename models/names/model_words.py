@@ -70,8 +70,16 @@ def read(tokens: list[Token], at: int, skippable: frozenset[str]) -> Reading:
             active = active or text
         elif text.startswith("0."):  # Mistral 7B's v0.3 follows its size
             words.add(f"v{text}")
+    if size is None and at >= 0:
+        size = _size_without_unit(tokens[(where or at) + 1 :], skippable)
     version = tokens[where].text.removesuffix(".0") if where else None
     return Reading(family, version, size, active, frozenset(words - {family, "v"}))
+
+
+def _size_without_unit(rest: list[Token], skippable: frozenset[str]) -> str | None:
+    """The last number in `gpt-oss 120` or `llama 3 70`."""
+    left = [text for kind, text in rest if kind != "active" and text not in skippable]
+    return f"{left[0]}b" if len(left) == 1 and re.fullmatch(r"[1-9]\d{0,2}", left[0]) else None
 
 
 def billions(size: str) -> float | None:

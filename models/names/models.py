@@ -116,7 +116,9 @@ class ModelNames:
                 rivals = [other.shape for faults, other in ranked if faults <= least and other is not best]
             shapes = {shape.same_shape_as or shape.id for shape in (best.shape, *rivals)}
             is_bare = not asked.version and not telling and asked.family in _BROAD_FAMILIES
-            if is_bare or (len(shapes) > 1 and not usual):
+            # Qwen3 alone is the usual model, but Qwen3-Reranker could be any size.
+            is_vague = (rivals or any(least)) and asked.words - best.tokens - lineage.PLAIN - lineage.TUNINGS
+            if is_bare or is_vague or (len(shapes) > 1 and not usual):
                 return None
         return _Choice(best, not any(least), asked.version is not None, tuple(shape.id for shape in rivals))
 
@@ -133,6 +135,8 @@ class ModelNames:
             elif direct and direct.release.reading.family not in words:
                 bases = [base for base in bases if base[0].reading.family == direct.release.reading.family]
             stated = read(tokens, -1, frozenset())
+            if stated.size in words:
+                stated = stated._replace(size=None)
             if stated.size:
                 fits = [(size_fit(stated, base), at) for at, (base, _) in enumerate(bases)]
                 fit, at = min(fits, default=(OTHER_SIZE, 0))
