@@ -1,0 +1,174 @@
+"""Query strings and JSON bodies, read into `Strict` models."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from urllib.parse import parse_qsl
+
+import orjson
+from pydantic import BaseModel
+
+from tokcast.models.errors import InputError, Problem
+from tokcast.models.request import MAX_NAME_CHARS, Strict
+
+Fields = TypeVar("Fields", bound=Strict)
+
+MAX_NESTING = 32
+MAX_BATCH_ITEMS = 1_000
+_MOST_FIELDS = 200
+_TOO_DEEP = f"JSON may nest at most {MAX_NESTING} levels."
+
+
+@dataclass(frozen=True, slots=True)
+class FieldKinds:
+    """The fields of a model that text cannot stand for as it is."""
+
+    booleans: frozenset[str]
+    lists: frozenset[str]
+    objects: frozenset[str]
+    nested: dict[str, type[BaseModel]]
+
+
+def _alternatives(annotation: Any) -> Iterator[Any]:
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        yield from _alternatives(get_args(annotation)[0])
+    elif origin in (Union, UnionType):
+        for member in get_args(annotation):
+            yield from _alternatives(member)
+    else:
+        yield origin or annotation
+
+
+@cache
+def field_kinds(schema: type[BaseModel]) -> FieldKinds:
+    types = {name: set(_alternatives(field.annotation)) for name, field in schema.model_fields.items()}
+    nested = {
+        name: kind
+        for name, kinds in types.items()
+        for kind in kinds
+        if isinstance(kind, type) and issubclass(kind, BaseModel)
+    }
+    return FieldKinds(
+        frozenset(name for name, kinds in types.items() if kinds & {bool, Any, object}),
+        frozenset(name for name, kinds in types.items() if kinds & {list, tuple} and str not in kinds),
+        frozenset(name for name, kinds in types.items() if dict in kinds or name in nested),
+        nested,
+    )
+
+
+def _too_deep(document: object) -> bool:
+    level: list[Any] = [document]
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in (dict, list)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _lenient_json(data: bytes, field: str) -> Any:
+    """What orjson refuses. NaN and Infinity are read, so that validation can name their field, and
+    because a config.json may hold them."""
+    try:
+        document = json.loads(data, parse_int=lambda text: int(text) if len(text) < 19 else float(text))
+        json.dumps(document, ensure_ascii=False).encode()
+    except RecursionError:
+        raise InputError(field, _TOO_DEEP) from None
+    except UnicodeError:
+        raise InputError(field, "Not valid Unicode: JSON is UTF-8, with no lone surrogates.") from None
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise InputError(field, f"Not valid JSON: {error.msg.removesuffix(' at')} at {where}.") from None
+    return document
+
+
+def load_json(data: bytes, field: str = "body") -> Any:
+    try:
+        document = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        document = _lenient_json(data, field)
+    could_be_deep = data.count(b"{") + data.count(b"[") > MAX_NESTING
+    if could_be_deep and isinstance(document, dict | list) and _too_deep(document):
+        raise InputError(field, _TOO_DEEP)
+    return document
+
+
+def _faults(schema: type[BaseModel], fields: dict[str, Any], prefix: str = "") -> list[Problem]:
+    """What pydantic would let through: true as the number 1, and NUL, which no database stores."""
+    kinds, faults = field_kinds(schema), []
+    for name, value in fields.items():
+        if type(value) is str:
+            if "\0" in value:
+                faults.append(Problem(prefix + name[:MAX_NAME_CHARS], "Text may not hold a NUL character."))
+        elif type(value) is bool:
+            if name not in kinds.booleans and name in schema.model_fields:
+                faults.append(Problem(prefix + name, "This field does not take true or false."))
+        elif type(value) is dict and name in kinds.nested:
+            faults += _faults(kinds.nested[name], value, f"{prefix}{name}.")
+    return faults
+
+
+def parse_fields(schema: type[Fields], fields: object) -> Fields:
+    """Validate a decoded JSON object, such as one item of a batch."""
+    if not isinstance(fields, dict):
+        raise InputError("body", "Expected a JSON object of fields.")
+    if len(fields) > _MOST_FIELDS:
+        raise InputError("body", f"An object may have at most {_MOST_FIELDS} fields.")
+    if faults := _faults(schema, fields):
+        raise InputError(faults[0].field, faults[0].message, more=faults[1:])
+    return schema.parse(fields)
+
+
+def query_fields(schema: type[BaseModel], query: bytes) -> dict[str, Any]:
+    """A blank value is unstated, as a form sends it. An object is JSON text; a list is comma-separated."""
+    try:
+        pairs = parse_qsl(query.decode(), True, errors="strict", max_num_fields=_MOST_FIELDS)
+    except UnicodeError:
+        raise InputError("query", "The query string is not valid UTF-8.") from None
+    except ValueError:
+        raise InputError("query", f"A query may have at most {_MOST_FIELDS} fields.") from None
+    kinds, fields = field_kinds(schema), dict[str, Any]()
+    for name, text in pairs:
+        if not text and (name in schema.model_fields or name == "gpu"):
+            continue
+        if name in kinds.lists:
+            fields.setdefault(name, []).extend(split_list(text))
+        elif name in fields:
+            raise InputError(name[:MAX_NAME_CHARS], "Given more than once.")
+        else:
+            fields[name] = load_json(text.encode(), name) if name in kinds.objects else text
+    return fields
+
+
+def split_list(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def parse_batch(schema: type[Fields], body: object) -> list[Fields | InputError]:
+    """The items of `{"requests": [...]}`. A bad item gives its error in its place."""
+    if not isinstance(body, dict):
+        raise InputError("body", 'Expected a JSON object: {"requests": [...]}.')
+    if (unknown := next((name for name in body if name != "requests"), None)) is not None:
+        raise InputError(unknown[:MAX_NAME_CHARS], "Unknown field.", ["requests"])
+    items = body.get("requests")
+    if not isinstance(items, list):
+        raise InputError("requests", "Expected a list of requests.")
+    if len(items) > MAX_BATCH_ITEMS:
+        raise InputError(
+            "requests", f"A batch holds at most {MAX_BATCH_ITEMS:,} requests, not {len(items):,}."
+        )
+    parsed: list[Fields | InputError] = []
+    for item in items:
+        try:
+            parsed.append(parse_fields(schema, item))
+        except InputError as error:
+            parsed.append(error.with_traceback(None))
+    return parsed

@@ -1,0 +1,158 @@
+"""The few steps that every route takes: read the request, answer from the snapshot, write JSON.
+
+Routes take the raw request and return a finished response, so FastAPI validates nothing twice. `describe`
+tells OpenAPI what they take and return:
+
+    @router.get("/sweep", **describe(query=SweepRequest, reply=Sweep, example={"model": ...}))
+    async def sweep(request: Request) -> Response:
+        return await answer_query(request, SweepRequest, lambda snapshot, ask: ..., long=True)
+"""
+
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import anyio
+import orjson
+from anyio.lowlevel import RunVar
+from pydantic import BaseModel
+from starlette.requests import Request
+from starlette.responses import Response
+
+from tokcast import __version__
+from tokcast.app.context import context_of
+from tokcast.app.inputs import Fields, load_json, parse_batch, parse_fields, query_fields
+from tokcast.app.openapi import describe
+from tokcast.app.problems import HttpProblem, failure
+from tokcast.models.errors import InputError
+
+if TYPE_CHECKING:
+    from tokcast.app.snapshot import Snapshot
+
+__all__ = [
+    "answer_batch",
+    "answer_body",
+    "answer_query",
+    "cache_headers",
+    "describe",
+    "json_response",
+    "not_modified",
+    "off_loop",
+    "parse_body",
+    "parse_query",
+    "read_json",
+]
+
+Result = TypeVar("Result")
+
+# Threads share one interpreter lock, so more of them would add memory and no speed.
+_WORK_THREADS = 4
+_work_threads = RunVar[anyio.CapacityLimiter]("work_threads")
+_LONG_BODY_BYTES = 64 * 1024
+
+
+def parse_query(request: Request, schema: type[Fields]) -> Fields:
+    return parse_fields(schema, query_fields(schema, request.scope["query_string"]))
+
+
+async def _json_bytes(request: Request) -> bytes:
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if media_type not in ("application/json", "") and not media_type.endswith("+json"):
+        raise HttpProblem(415, "Send JSON, with the header `Content-Type: application/json`.", "body")
+    return await request.body()
+
+
+async def read_json(request: Request) -> Any:
+    data = await _json_bytes(request)
+    return await off_loop(load_json, data) if len(data) > _LONG_BODY_BYTES else load_json(data)
+
+
+async def parse_body(request: Request, schema: type[Fields]) -> Fields:
+    return parse_fields(schema, await read_json(request))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json", exclude_none=True)
+    raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """Dataclasses, dicts and lists as they are; a pydantic model as the fields that have a value."""
+    body = orjson.dumps(content, _plain, orjson.OPT_SERIALIZE_NUMPY)
+    return Response(body, status, headers, "application/json")
+
+
+async def off_loop(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Run long computation in a thread. Waits on the database belong in Starlette's larger pool."""
+    limiter = _work_threads.get(None)
+    if limiter is None:
+        _work_threads.set(limiter := anyio.CapacityLimiter(_WORK_THREADS))
+    return await anyio.to_thread.run_sync(work, *arguments, limiter=limiter)
+
+
+def cache_headers(request: Request, tag: str) -> dict[str, str]:
+    """For a reply that depends only on its URL and on `tag`. Weak, since the body may be compressed."""
+    url_sum = zlib.crc32(request.scope["query_string"], zlib.crc32(request.scope.get("raw_path") or b""))
+    return {
+        "etag": f'W/"{__version__}-{tag}-{url_sum:08x}"',
+        "cache-control": f"public, max-age={context_of(request).settings.cache_max_age_s}",
+    }
+
+
+def not_modified(request: Request, headers: Mapping[str, str]) -> Response | None:
+    """A 304 if the caller already holds the reply that has these `cache_headers`."""
+    held = request.headers.get("if-none-match")
+    if held and headers["etag"].removeprefix("W/") in held:
+        return Response(None, 304, headers)
+    return None
+
+
+async def answer_query(
+    request: Request, schema: type[Fields], answer: Callable[["Snapshot", Fields], object], long: bool = False
+) -> Response:
+    """A cacheable GET. `long` moves the work off the event loop."""
+    snapshot = context_of(request).snapshot
+    headers = cache_headers(request, snapshot.tag)
+    if unchanged := not_modified(request, headers):
+        return unchanged
+    fields = parse_query(request, schema)
+    if long:
+        return await off_loop(lambda: json_response(answer(snapshot, fields), headers=headers))
+    return json_response(answer(snapshot, fields), headers=headers)
+
+
+def _refuse_query(request: Request) -> None:
+    if request.scope["query_string"]:
+        raise InputError("query", "This route takes its fields in the JSON body, not in the query string.")
+
+
+async def answer_body(
+    request: Request, schema: type[Fields], answer: Callable[["Snapshot", Fields], object], long: bool = False
+) -> Response:
+    """A POST that stores nothing."""
+    _refuse_query(request)
+    fields = await parse_body(request, schema)
+    snapshot = context_of(request).snapshot
+    if long:
+        return await off_loop(lambda: json_response(answer(snapshot, fields)))
+    return json_response(answer(snapshot, fields))
+
+
+async def answer_batch(
+    request: Request,
+    schema: type[Fields],
+    answer_many: Callable[["Snapshot", list[Fields]], Sequence[object]],
+) -> Response:
+    """`{"requests": [...]}` to `{"results": [...]}`. `answer_many` returns an `InputError` for a bad item."""
+    _refuse_query(request)
+    data = await _json_bytes(request)
+    snapshot = context_of(request).snapshot
+
+    def work() -> Response:
+        items = parse_batch(schema, load_json(data))
+        answers = iter(answer_many(snapshot, [item for item in items if not isinstance(item, InputError)]))
+        results = (item if isinstance(item, InputError) else next(answers) for item in items)
+        return json_response({"results": [failure(r) if isinstance(r, InputError) else r for r in results]})
+
+    return await off_loop(work)

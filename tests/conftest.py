@@ -1,0 +1,75 @@
+import os
+from typing import NamedTuple
+
+import pytest
+
+# Fixtures of wider scope start before `own_settings`, and must not see the user's settings or database.
+for name in [name for name in os.environ if name.startswith("TOKCAST_") and "_TEST_" not in name]:
+    del os.environ[name]
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+
+def _isolate(patch, folder):
+    patch.setenv("TOKCAST_DATABASE_URL", f"sqlite:///{folder / 'tokcast.db'}")
+    patch.setenv("TOKCAST_RATE_LIMIT", "0")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_settings(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        _isolate(patch, tmp_path_factory.mktemp("session"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_settings(session_settings, tmp_path_factory, monkeypatch):
+    _isolate(monkeypatch, tmp_path_factory.mktemp("database"))
+
+
+@pytest.fixture(scope="session")
+def predictor():
+    from tokcast.models.predictor import shipped_predictor
+
+    return shipped_predictor()
+
+
+def _started_client():
+    from fastapi.testclient import TestClient
+
+    from tokcast.app.main import create_app
+
+    return TestClient(create_app())
+
+
+@pytest.fixture
+def client(own_settings):
+    """The service, on this test's own database."""
+    with _started_client() as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def reader(session_settings):
+    """One service for all tests that store nothing: quicker than `client`."""
+    with _started_client() as client:
+        yield client
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """`cli("predict", ...)` runs a command line in this process, at 80 columns."""
+    from tokcast.app.cli import run
+
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def call(*arguments):
+        capsys.readouterr()
+        return Outcome(run([str(argument) for argument in arguments]), *capsys.readouterr())
+
+    return call
