@@ -9,6 +9,7 @@ from tokcast.models.answer import Prediction
 from tokcast.models.request import Measured, Request
 
 Verdict = Literal["plausible", "suspicious", "impossible", "unverifiable"]
+FLAGGED: tuple[Verdict, ...] = ("suspicious", "impossible")
 CauseCode = Literal[
     "speculative_decoding",
     "batch_total",

@@ -1,0 +1,173 @@
+"""Other readings of a request, for what it left open and the predictor had to guess.
+
+A default is a good guess for a prediction, and no ground for doubting a submitter.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+from tokcast.models.catalogue import Device
+from tokcast.models.check.figures import END_TO_END, PREFILL, TOTAL, TTFT, Figures
+from tokcast.models.errors import InputError
+from tokcast.models.predictor import Estimate, Predictor
+from tokcast.models.setup import Setup
+
+_SHORT_PROMPT_TOKENS, _LONG_PROMPT_TOKENS, _LONG_OUTPUT_TOKENS = 16, 4096, 512
+_FASTEST_RAM_GBS, _MOST_THREADS = 600.0, 64  # twelve channels of DDR5
+_LEAST_ACTIVE_SHARE = 0.03
+_LARGE_BATCH = 256
+
+# From the smallest in common use to the largest.
+QUANT_LADDERS = {
+    "ggml": ("IQ2_XXS", "Q2_K", "Q3_K_M", "Q4_K_M", "Q6_K", "Q8_0", "F16"),
+    "mlx": ("MLX-2bit", "MLX-3bit", "MLX-4bit", "MLX-6bit", "MLX-8bit", "BF16"),
+    "serving": ("AWQ-4bit", "FP8", "BF16"),
+    "eager": ("EXL2-2.5bpw", "AWQ-4bit", "FP8", "BF16"),
+}
+
+
+class Allowance(NamedTuple):
+    """`reason` completes "allowing for ...". One that is not `usual` only raises the ceiling."""
+
+    changes: dict[str, Any]
+    reason: str
+    usual: bool = True
+
+
+def quant_was_guessed(predictor: Predictor, setup: Setup) -> bool:
+    request = setup.request
+    if request.quant or request.bpw or request.model_bytes:
+        return False
+    try:
+        return not (request.model and predictor.names.model(request.model).quant)
+    except InputError:
+        return True
+
+
+def _device_variants(predictor: Predictor, setup: Setup) -> list[Device]:
+    """The other devices that the name could mean, which its assumption lists by id."""
+    request, devices = setup.request, predictor.catalogue.devices
+    if request.device is None or setup.rig.mixed or request.bandwidth_gbs:
+        return []
+    try:
+        notes = predictor.names.devices(request.device, request.device_memory_gb).assumptions
+    except InputError:
+        return []
+    words = dict.fromkeys(word for note in notes for word in re.findall(r"[\w+-]+(?:\.[\w+-]+)*", note))
+    found = [devices[word] for word in words if word in devices and word != setup.rig.lead.id]
+    return [device for device in found if device.bandwidth_gbs and device.kind == setup.rig.lead.kind]
+
+
+def on_device(setup: Setup, device: Device) -> dict[str, Any]:
+    """The changes that put a request on another device."""
+    return {"device": device.id, "device_count": setup.rig.count if setup.backend != "cpu" else None}
+
+
+def _lengths(setup: Setup, prompt_tokens: int, output_tokens: int) -> dict[str, Any]:
+    """These lengths in place of the unstated ones, as far as a stated context has room."""
+    request = setup.request
+    depth = request.depth or 0
+    prompt = prompt_tokens if request.prompt_tokens is None else request.prompt_tokens
+    output = output_tokens if request.output_tokens is None else request.output_tokens
+    if request.context:
+        if request.prompt_tokens is None:
+            prompt = max(min(prompt, request.context - depth - (request.output_tokens or 1)), 0)
+        if request.output_tokens is None:
+            start = depth + prompt if request.decode_depth is None else request.decode_depth
+            output = max(min(output, request.context - start), 0)
+    return {"depth": depth, "prompt_tokens": prompt, "output_tokens": output}
+
+
+def _length_allowances(setup: Setup, figures: Figures) -> list[Allowance]:
+    request, found = setup.request, []
+    if request.prompt_tokens is None:
+        why = "(`prompt_tokens` is not stated)"
+        short = _lengths(setup, _SHORT_PROMPT_TOKENS, _LONG_OUTPUT_TOKENS)
+        long = _lengths(setup, _LONG_PROMPT_TOKENS, _LONG_OUTPUT_TOKENS)
+        found += [Allowance(short, f"a short prompt {why}"), Allowance(long, f"a long prompt {why}")]
+        if TTFT in figures:
+            found.append(Allowance(_lengths(setup, 1, 1), f"a prompt of one token {why}", usual=False))
+            if setup.trained_context and request.context is None:
+                longest = _lengths(setup, min(setup.trained_context, 8 * _LONG_PROMPT_TOKENS), 1)
+                found.append(Allowance(longest, f"a very long prompt {why}"))
+    elif request.output_tokens is None and (END_TO_END in figures or TOTAL in figures):
+        found += [
+            Allowance(_lengths(setup, 0, tokens), f"a {kind} answer (`output_tokens` is not stated)")
+            for kind, tokens in (("short", 16), ("long", 4 * _LONG_OUTPUT_TOKENS))
+        ]
+    if setup.work.batch > 1 and PREFILL in figures and 0 < setup.work.prompt_tokens < setup.ubatch:
+        together = min(round(setup.work.prompt_tokens * setup.work.batch), setup.ubatch)
+        changes = {"prompt_tokens": together, "context": None, "decode_depth": setup.work.decode_depth}
+        found.append(Allowance(changes, "the batch's prompts being read in one pass"))
+    return found
+
+
+def _least_memory(setup: Setup) -> dict[str, Any]:
+    """The unstated settings at their most frugal."""
+    request = setup.request
+    changes = _lengths(setup, _SHORT_PROMPT_TOKENS, _SHORT_PROMPT_TOKENS)
+    start = max(changes["depth"] + changes["prompt_tokens"], request.decode_depth or 0)
+    # Only ggml's engines allocate the whole context when they load.
+    if request.context is None or setup.engine.family in ("mlx", "eager"):
+        changes["context"] = max(start + changes["output_tokens"], 1)
+    if request.kv_type is None:
+        changes["kv_type"] = "fp8" if setup.engine.family == "serving" else "q4_0"
+    if request.flash_attention is None:
+        changes["flash_attention"] = True
+    if request.usable_memory_gb is None and not setup.rig.mixed and setup.rig.memory_gb[0] < 32_768:
+        changes["usable_memory_gb"] = max(setup.rig.memory_gb[0], *setup.larger_rigs, 0.1)
+    return changes
+
+
+def _fastest_host(setup: Setup) -> dict[str, Any]:
+    request = setup.request
+    if setup.host.bandwidth_basis != "typical" or setup.rig.lead.kind != "discrete":
+        return {}
+    return {"ram_bandwidth_gbs": _FASTEST_RAM_GBS, "threads": request.threads or _MOST_THREADS}
+
+
+def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> list[Allowance]:
+    setup, fit = estimate.case.setup, estimate.prediction.fit
+    request = setup.request
+    found = _length_allowances(setup, figures)
+    cramped = fit.verdict in ("no", "offload") or estimate.case.placement.batch < setup.work.batch
+    frugal = _least_memory(setup) if cramped else {}
+    if frugal:
+        found.append(Allowance(frugal, "memory settings that are not stated"))
+
+    variants = _device_variants(predictor, setup)
+    for device in variants:
+        changes = on_device(setup, device) | {
+            name: frugal[name] for name in frugal if name != "usable_memory_gb"
+        }
+        found.append(Allowance(changes, f"the name meaning the {device.name}"))
+
+    ladder = QUANT_LADDERS[setup.engine.family] if quant_was_guessed(predictor, setup) else ()
+    if fit.verdict == "no":
+        found += [Allowance(frugal | {"quant": name}, f"{name} (`quant` is not stated)") for name in ladder]
+
+    # Everything that is open, at its fastest, all at once.
+    best = _lengths(setup, _SHORT_PROMPT_TOKENS, 1) | frugal
+    open_fields = []
+    if ladder:
+        best["quant"] = ladder[0]
+        open_fields.append("quant")
+    if (cramped or setup.backend == "cpu") and (host := _fastest_host(setup)):
+        best |= host
+        open_fields.append("ram")
+    if setup.shape.basis == "estimated" and request.params_b and request.active_params_b is None:
+        best["active_params_b"] = request.params_b * _LEAST_ACTIVE_SHARE
+        open_fields.append("active_params_b")
+    if fit.verdict == "offload" and request.gpu_layers is None and request.cpu_moe_layers is None:
+        found.append(Allowance(best | {"gpu_layers": -1}, "every layer being on the GPU", usual=False))
+    if request.batch is None and (TOTAL in figures or END_TO_END in figures):
+        batch = min(max(fit.max_batch, 1), _LARGE_BATCH) if TOTAL in figures else 1
+        best["batch"] = batch
+        open_fields += ["batch"] * (batch > 1)
+    if open_fields:
+        reason = f"the most favourable {' and '.join(f'`{name}`' for name in open_fields)}, not being stated"
+        found.append(Allowance(best, reason, usual=False))
+        if variants:
+            fastest = max(variants, key=lambda device: device.bandwidth_gbs or 0)
+            found.append(Allowance(best | on_device(setup, fastest), reason, usual=False))
+    return found

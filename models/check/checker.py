@@ -1,0 +1,114 @@
+"""Checks runs in three batched predictions: as declared, as they might be meant, and under each explanation."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tokcast.models.check.allowances import allowances
+from tokcast.models.check.bands import expect
+from tokcast.models.check.figures import DECODE, TOTAL, Figures
+from tokcast.models.check.judge import Reading, Run, judge
+from tokcast.models.check.verdict import CheckRequest, CheckResult, Metric
+from tokcast.models.errors import InputError, Problem, UnknownNameError
+from tokcast.models.predictor import Estimate, Predictor
+from tokcast.models.request import MAX_BATCH, Measured
+
+# An error about one of these means that the catalogue lacks a fact about the device.
+_DEVICE_FACTS = ("bandwidth_gbs", "device_memory_gb")
+
+
+def check(
+    predictor: Predictor, request: CheckRequest | Mapping[str, Any] | None = None, /, **fields: Any
+) -> CheckResult:
+    """Check a `CheckRequest`, a mapping or keyword fields. Raises `InputError`."""
+    if not isinstance(request, CheckRequest):
+        request = CheckRequest.parse({**(request or {}), **fields})
+    elif fields:
+        request = CheckRequest.parse({**request.stated(), **fields})
+    (result,) = check_many(predictor, [request])
+    if isinstance(result, InputError):
+        raise result
+    return result
+
+
+def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[CheckResult | InputError]:
+    """Results in order. A bad request gives its error in its place."""
+    results: dict[int, CheckResult | InputError] = {}
+    runs: dict[int, Run] = {}
+    completed = [_with_implied_batch(request) for request in requests]
+    for index, estimate in enumerate(predictor.estimate_many(completed)):
+        request = requests[index]
+        if not (figures := _figures(request)):
+            results[index] = InputError(
+                "measured", f"Give at least one of {', '.join(Measured.model_fields)}."
+            )
+        elif isinstance(estimate, Estimate):
+            if completed[index] is not request:
+                estimate.prediction.assumptions.append(
+                    f"The batch is not stated: the total over each sequence's rate makes it {completed[index].batch:g}."
+                )
+            expected = expect(predictor, estimate, figures)
+            runs[index] = Run(estimate, figures, [Reading(expected)] if expected else [])
+        elif isinstance(estimate, UnknownNameError) or estimate.problems[0].field in _DEVICE_FACTS:
+            results[index] = unverifiable(request, _all_unknowns(predictor, request, estimate))
+        else:
+            results[index] = estimate
+
+    _add_readings(predictor, [run for run in runs.values() if run.outliers()])
+    results |= {index: judge(run) for index, run in runs.items()}
+    return [results[index] for index in range(len(requests))]
+
+
+def unverifiable(request: CheckRequest, problems: Sequence[Problem]) -> CheckResult:
+    """The result for a run whose set-up cannot be predicted."""
+    metrics = {
+        name: Metric(figure, None, None, None, None, None, "unverifiable")
+        for name, figure in _figures(request).items()
+    }
+    return CheckResult("unverifiable", " ".join(_gap(request, p) for p in problems), [], metrics, None)
+
+
+def _gap(request: CheckRequest, problem: Problem) -> str:
+    name = problem.field
+    if name in ("model", "device", *_DEVICE_FACTS) and getattr(request, name) is None:
+        what = problem.message if name in _DEVICE_FACTS else f"The {name} is not stated."
+        return f"{what} The field `{name}` or the flag --{name.replace('_', '-')} supplies it."
+    return str(problem)
+
+
+def _figures(request: CheckRequest) -> Figures:
+    return {name: figure for name, figure in vars(request.measured).items() if figure is not None}
+
+
+def _with_implied_batch(request: CheckRequest) -> CheckRequest:
+    figures = _figures(request)
+    if request.batch is None and DECODE in figures and TOTAL in figures:
+        batch = round(figures[TOTAL] / figures[DECODE], 1)
+        if 1 < batch <= MAX_BATCH:
+            return request.replace(batch=batch)
+    return request
+
+
+def _all_unknowns(predictor: Predictor, request: CheckRequest, error: InputError) -> list[Problem]:
+    """Resolving stops at the first unknown name, and a submitter should hear of them all at once."""
+    problems = list(error.problems)
+    stand_ins: dict[str, dict[str, Any]] = {
+        "model": {"model": None, "params_b": 8.0},
+        "device": {"device": None, "bandwidth_gbs": 500.0, "device_memory_gb": 24.0},
+    }
+    while changes := stand_ins.pop(problems[-1].field, None):
+        request = request.replace(**changes)
+        try:
+            predictor.resolver.resolve(request)
+        except UnknownNameError as another:
+            problems += another.problems
+        except InputError:
+            break
+    return problems
+
+
+def _add_readings(predictor: Predictor, runs: Sequence[Run]) -> None:
+    pairs = [(run, each) for run in runs for each in allowances(predictor, run.estimate, run.figures)]
+    requests = [run.estimate.case.setup.request.replace(**each.changes) for run, each in pairs]
+    for (run, allowance), estimate in zip(pairs, predictor.estimate_many(requests), strict=True):
+        if isinstance(estimate, Estimate) and (expected := expect(predictor, estimate, run.figures)):
+            run.readings.append(Reading(expected, allowance))

@@ -1,0 +1,167 @@
+"""The verdict on each figure of a run, and on the whole."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tokcast.models.check.allowances import Allowance
+from tokcast.models.check.bands import Expected
+from tokcast.models.check.consistency import contradictions
+from tokcast.models.check.figures import LABELS, MEMORY, TTFT, Figures, amount, as_speed, number, sentence
+from tokcast.models.check.verdict import FLAGGED, CheckResult, Metric, Verdict
+from tokcast.models.predictor import Estimate
+
+_WORST_FIRST: tuple[Verdict, ...] = ("impossible", "suspicious", "plausible", "unverifiable")
+_MOST_FINDINGS = 3
+
+
+class Reading(NamedTuple):
+    """A way to read the request under which it fits in memory. The request as it stands has no allowance."""
+
+    expected: Expected
+    allowance: Allowance | None = None
+
+    @property
+    def usual(self) -> bool:
+        return self.allowance is None or self.allowance.usual
+
+
+@dataclass
+class Run:
+    """A run being checked."""
+
+    estimate: Estimate
+    figures: Figures
+    readings: list[Reading] = field(default_factory=list)
+
+    def outliers(self) -> list[str]:
+        """The figures outside the 80% interval however the request is read, or at odds with another."""
+        usual = [reading.expected for reading in self.readings if reading.usual]
+        odd = {
+            name for found in contradictions(self.estimate.case.setup, self.figures) for name in found.names
+        }
+        return [
+            name
+            for name, figure in self.figures.items()
+            if name in odd or not any(expected.expects(name, figure) for expected in usual)
+        ]
+
+
+class _Finding(NamedTuple):
+    metric: Metric
+    text: str = ""  # empty for a figure that is as predicted
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.5g}")
+
+
+def _judge_timed(name: str, figure: float, readings: list[Reading]) -> _Finding:
+    readings = [reading for reading in readings if name in reading.expected.bands]
+    if not readings:
+        metric = Metric(figure, None, None, None, None, None, "unverifiable")
+        return _Finding(metric, f"{LABELS[name]} cannot be judged, because `prompt_tokens` is 0")
+    speed, band = as_speed(name, figure), readings[0].expected.bands[name]
+    loosest = max(readings, key=lambda reading: reading.expected.bands[name].ceiling)
+    ceiling = band.ceiling if speed <= band.ceiling else loosest.expected.bands[name].ceiling
+    predicted, limit = _rounded(as_speed(name, band.value)), _rounded(as_speed(name, ceiling))
+    low, high = sorted(_rounded(as_speed(name, edge)) for edge in (band.low, band.high))
+    metric = Metric(figure, predicted, low, high, limit, _rounded(figure / predicted), "plausible")
+
+    claim = f"{LABELS[name]} at {amount(name, figure)}"
+    if speed > ceiling:
+        metric.verdict = "impossible"
+        bound = "under the least possible" if name == TTFT else "past the ceiling of"
+        even = f", even allowing for {loosest.allowance.reason}" if loosest.allowance else ""
+        return _Finding(metric, f"{claim} is {bound} {amount(name, limit)} for this set-up{even}")
+    if band.low <= speed <= band.high:
+        return _Finding(metric)
+
+    text = f"{claim} is {number(figure / predicted)} times the predicted {amount(name, predicted)}"
+    usual = [reading for reading in readings if reading.usual] or readings
+    bands = [reading.expected.bands[name] for reading in usual]
+    if band.slowest <= speed <= band.fastest:
+        return _Finding(metric, f"{text}: outside the 80% interval, but honest runs vary that much")
+    if min(each.slowest for each in bands) <= speed <= max(each.fastest for each in bands):
+        nearest = min(
+            usual, key=lambda reading: reading.expected.cost(name, figure) + 1e3 * (not reading.allowance)
+        )
+        reason = nearest.allowance.reason if nearest.allowance else "what is not stated"
+        return _Finding(metric, f"{text}, which is believable allowing for {reason}")
+    metric.verdict = "suspicious"
+    text += f", {'faster' if speed > band.value else 'slower'} than honest runs of such a set-up"
+    if speed > band.ceiling and loosest.allowance:
+        text += f", and possible only allowing for {loosest.allowance.reason}"
+    return _Finding(metric, text)
+
+
+def _judge_memory(peak_gib: float, readings: list[Reading]) -> _Finding:
+    room, fit = readings[0].expected.room, readings[0].expected.estimate.prediction.fit
+    installed = max(reading.expected.room.installed for reading in readings)
+    claim = f"{LABELS[MEMORY]} of {amount(MEMORY, peak_gib)}"
+    limit = _rounded(installed) if installed < float("inf") else None
+    metric = Metric(peak_gib, None, None, None, limit, None, "unverifiable")
+    if room.least is not None:
+        high = max(fit.available_gib, fit.required_gib)
+        ratio = _rounded(peak_gib / fit.required_gib)
+        metric = Metric(peak_gib, fit.required_gib, fit.weights_gib, high, limit, ratio, "plausible")
+    if peak_gib > installed:
+        metric.verdict = "impossible"
+        return _Finding(metric, f"{claim} is more than the devices have")
+    if room.least is None:
+        resolved = readings[0].expected.estimate.prediction.resolved
+        why = "on a CPU" if resolved.backend == "cpu" else f"for {resolved.engine}, which takes a set share"
+        return _Finding(metric, f"{LABELS[MEMORY]} reveals nothing {why}")
+    if not any(reading.expected.admits(MEMORY, peak_gib) for reading in readings if reading.usual):
+        metric.verdict = "suspicious"
+        return _Finding(metric, f"{claim} cannot hold {amount(MEMORY, fit.weights_gib)} of weights")
+    return _Finding(metric)
+
+
+def _too_large(run: Run) -> CheckResult:
+    answer = run.estimate.prediction
+    fit, resolved = answer.fit, answer.resolved
+    host = (
+        f" and {amount(MEMORY, fit.host_gib)} of host RAM"
+        if fit.cpu_moe_layers or fit.host_gib > fit.required_gib
+        else ""
+    )
+    message = (
+        f"{resolved.model} at {resolved.quant} does not fit in memory as declared: it needs "
+        f"{amount(MEMORY, fit.required_gib)}{host}, and the {resolved.device_name} set-up has "
+        f"{amount(MEMORY, fit.available_gib)} usable."
+    )
+    metrics = {
+        name: Metric(figure, None, None, None, None, None, "impossible")
+        for name, figure in run.figures.items()
+    }
+    return CheckResult("impossible", message, [], metrics, answer)
+
+
+def judge(run: Run) -> CheckResult:
+    """The result, as yet without causes."""
+    if not run.readings:
+        return _too_large(run)
+    findings = {
+        name: _judge_memory(figure, run.readings)
+        if name == MEMORY
+        else _judge_timed(name, figure, run.readings)
+        for name, figure in run.figures.items()
+    }
+    metrics = {name: finding.metric for name, finding in findings.items()}
+    texts = [(finding.metric.verdict, finding.text) for finding in findings.values() if finding.text]
+    for contradiction in contradictions(run.estimate.case.setup, run.figures):
+        texts.append(("suspicious", contradiction.text))
+        for name in contradiction.names:
+            if metrics[name].verdict not in FLAGGED:
+                metrics[name].verdict = "suspicious"
+
+    verdict = min((metric.verdict for metric in metrics.values()), key=_WORST_FIRST.index)
+    texts.sort(key=lambda item: _WORST_FIRST.index(item[0]))
+    told = [text for kind, text in texts if kind == verdict or kind in FLAGGED][:_MOST_FINDINGS]
+    if not told:
+        told = [
+            "every figure that can be judged is as predicted" if texts else "every figure is as predicted"
+        ]
+    if allowance := run.readings[0].allowance:
+        told.append(f"the model fits in memory only allowing for {allowance.reason}, and is judged so")
+    return CheckResult(verdict, " ".join(map(sentence, told)), [], metrics, run.estimate.prediction)
