@@ -28,7 +28,7 @@ from tokcast.training.readers import (
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.json_scan import MAX_NESTING, JsonScan
 from tokcast.training.readers.reading import Collector, Notice, Reading
-from tokcast.training.readers.text import Document, decode
+from tokcast.training.readers.text import Document, decode, too_many_rows
 
 __all__ = ["MAX_FILE_BYTES", "MAX_NESTING", "MAX_ROWS", "Notice", "Reading", "read_measurements"]
 
@@ -103,15 +103,15 @@ def read_measurements(
     if remark:
         out.notice(None, "assumed", remark)
 
-    document = Document(text)
+    document = Document(text, max_rows)
     out.format = native.NAME
     native.read_csv(document, out)
     if out.recognised:
         return out.reading()
 
     scan = JsonScan(text, max_lines)
-    _read_json(scan, out)
-    around = Document(scan.remainder()) if out.recognised else document
+    _read_json(scan, out, max_rows)
+    around = Document(scan.remainder(), max_rows) if out.recognised else document
     for text_format in _TEXT_FORMATS:
         out.format = text_format.NAME
         text_format.read_text(around, out)
@@ -123,18 +123,20 @@ def read_measurements(
     return out.reading()
 
 
-def _read_json(scan: JsonScan, out: Collector) -> None:
-    unknown: dict[int, None] = {}
+def _read_json(scan: JsonScan, out: Collector, max_rows: int) -> None:
+    unknown: list[int] = []
     for item in scan.objects:
         json_format = next((candidate for candidate in _JSON_FORMATS if candidate.matches(item)), None)
         if json_format:
             out.format = json_format.NAME
             json_format.read_json(item, out)
         elif "choices" not in item and item.values.get("stop") is not False:  # pieces of a streamed answer
-            unknown[item.line] = None
+            unknown.append(item.line)
+            if len(unknown) > max_rows:
+                raise too_many_rows(max_rows)
     if out.recognised:
         out.expect(len(unknown) + len(scan.damage))
-        for line in unknown:
+        for line in dict.fromkeys(unknown):
             out.notice(line, "unreadable", "This JSON has no benchmark figures that tokcast knows.")
         for line, reason in scan.damage:
             out.notice(line, "unreadable", f"The JSON is damaged: {reason}.")

@@ -78,7 +78,9 @@ _FIELD_OF = {
     }
     for is_rate, table in ((True, _RATES), (False, _OTHERS))
 }
-_RATE = re.compile(r"\b(?:(?:tokens?|toks?|tk|t) (?:per )?(?:s|sec|second)|tps|speed|rate|throughput)\b")
+_RATE = re.compile(
+    r"\b(?:(?<!first )(?<!per )(?:tokens?|toks?|tk|t) (?:per )?(?:s|sec|second)|tps|speed|rate|throughput)\b"
+)
 _TEST = re.compile(r"\b(pp|tg) ?(\d{1,7})\b")
 _FILLER = {"avg", "average", "mean", "median", "p50", "w"}
 _UNITS = MS_UNITS | GIB_UNITS

@@ -16,6 +16,7 @@ MAX_NESTING = 32
 _START = re.compile(r'\{\s*+"|\[\s*+\{')
 _NEXT_ROW = re.compile(r'^[ \t]*+(?=\{)|\}[ \t,]*+(?=\{")', re.MULTILINE)
 _GAP = re.compile(r"[\s,]*+")
+_LOG_LINE = re.compile(r'(?![{"])(?:(?!":)[^\n])++\n')  # llama-bench prints them between a list's items
 _KEY = re.compile(r'("(?:[^"\\\n]|\\.)*+")\s*+:\s*+')
 _DEEP_ARRAYS = re.compile(rf"\[(?:\s*+\[){{{MAX_NESTING}}}")
 _DECODER = json.JSONDecoder()
@@ -139,6 +140,10 @@ class JsonScan:
             if position == len(self._text):
                 self.damage.append((self._line(position), "the file ends inside a list"))
                 return items, position
+            if depth == 0 and (log_line := _LOG_LINE.match(self._text, position)):
+                self._count()
+                position = self._after_gap(log_line.end())
+                continue
             line = self._line(position)
             try:
                 item, end = self._value(position, 2) if depth else self._row(position)
@@ -156,7 +161,7 @@ class JsonScan:
         return items, position + 1
 
     def _row(self, start: int) -> tuple[Any, int]:
-        if not self._text.startswith("{", start):  # a log line that starts with a digit is not an item
+        if not self._text.startswith("{", start):
             raise _DamageError(start, "expecting an object")
         return self._value(start, 2)
 

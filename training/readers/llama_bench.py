@@ -13,6 +13,7 @@ from tokcast.training.readers.text import Document, quoted
 NAME = "llama-bench"
 
 _KEYS = ("avg_ts", "n_prompt", "n_gen")
+_BLAS_LIBRARY = re.compile(r"^(?:Accelerate|MKL|OpenBLAS|BLIS|NVPL|BLAS), ")
 _GPU_SEPARATOR = re.compile(r", (?![^()]{0,80}\))|/")  # a comma inside brackets is part of the name
 
 
@@ -37,6 +38,11 @@ def read_text(document: Document, out: Collector) -> None:
                     _read_row(row, run)
 
 
+def _cpu(row: Fields) -> str | None:
+    """The tool lists a BLAS library as one more processor."""
+    return _BLAS_LIBRARY.sub("", row.text("cpu_info") or "") or None
+
+
 def _json_names(names: list[str]) -> list[str]:
     return [re.sub("[ -]", "_", name) for name in names]
 
@@ -48,7 +54,7 @@ def _read_row(row: Fields, run: Run) -> None:
     run.spread(rate, row.number("stddev_ts"))
     run.set(
         engine_version=build_version(row.count("build_number"), row.text("build_commit")),
-        cpu=row.text("cpu_info"),
+        cpu=_cpu(row),
         date=row.date("test_time"),
         repeats=len(row.array("samples_ts")) or None,
     )
@@ -119,7 +125,7 @@ def read_settings(row: Fields, run: Run, backends: str | None, gpus: list[Gpu]) 
         run.assume("The build found no GPU (gpu_info is empty), so the run was on the CPU.")
     if backend == "cpu" or found_no_gpu or row.text("devices") == "none":
         # The layer count is only what was asked for: it is 99 without any GPU too.
-        run.set(backend="cpu", gpu_layers=0, device=row.text("cpu_info"))
+        run.set(backend="cpu", gpu_layers=0, device=_cpu(row))
         return
     split = row.text("split_mode")
     options = {"split": split, "main_gpu": row.count("main_gpu")}
@@ -128,7 +134,7 @@ def read_settings(row: Fields, run: Run, backends: str | None, gpus: list[Gpu]) 
     )
     names = [gpu.name for gpu in used]
     if backend == "metal" and not any("Apple" in name or "AMD" in name for name in names):
-        names = list(filter(None, [row.text("cpu_info")]))
+        names = list(filter(None, [_cpu(row)]))
     run.set(**rig(names))
     if len(used) < len(gpus):
         kinds = " + ".join(dict.fromkeys(names))

@@ -18,6 +18,7 @@ _TIMING = re.compile(
     r"(prompt )?eval time = *+(\S{1,20}) ms / *+(\d{1,9}) (?:tokens|runs)"
     r"(?:[^,]{0,60}, *+(\d[\d.,]{0,20}) tokens per second)?"
 )
+_SUMMARY = re.compile("llama_perf_context_print|llama_print_timings")
 _SLOT = re.compile(r"\bid {1,3}(\d{1,4}) \| task \d")
 _PROMPT_LENGTH = re.compile(r"new prompt.{0,80}(?:task\.n_tokens|n_prompt_tokens) = (\d{1,9})")
 _FINAL_LENGTH = re.compile(r"stop processing: n_(?:tokens|past) = (\d{1,9})")
@@ -127,8 +128,11 @@ def read_text(document: Document, out: Collector) -> None:
         return
     parser = _Parser()
     for number, line in enumerate(document.lines, 1):
-        if line:
+        # The benchmark tools end with such a summary too, of runs that their own rows already give.
+        if line and not (out.recognised and _SUMMARY.search(line)):
             parser.feed(number, line[:MAX_LOG_LINE_CHARS])
+    if not parser.requests:
+        return
     log = LlamaLog(document)
     out.expect(len(parser.requests))
     for request in parser.requests:

@@ -146,7 +146,7 @@ def _read_figures(row: Fields, run: Run, command: Command, batch: int) -> None:
     run.keep(blended_tps=row.positive("tokSTotal"))
     if command.is_llama_bench:
         # It times decode apart from the prompt, and has no TTFT: one given comes from the prefill rate.
-        run.set(decode_depth=depth or 0)
+        run.decodes_without_prompt = True
         run.keep(derived_ttft_ms=row.positive("ttftMs"))
     else:
         run.set(ttft_ms=row.number("ttftMs"))

@@ -43,7 +43,8 @@ def _read_result(result: Fields, runtime: Fields, run: Run) -> None:
     run.spread(result.number("gen_tps"), result.number("gen_tps_stddev"))
     run.keep(total_power_w=result.positive("power_watts"))
     if "llama-bench" in (runtime.text("version") or ""):
-        run.set(engine="llama.cpp", decode_depth=0)
+        run.decodes_without_prompt = True
+        run.set(engine="llama.cpp")
         run.set(engine_version=build_version(result.count("build_number"), result.text("build_commit")))
         run.keep(derived_ttft_ms=result.positive("ttft_ms"))
         run.assume("The version names llama-bench: the engine is llama.cpp, and decode was timed apart.")

@@ -11,13 +11,14 @@ from tokcast.models.errors import InputError
 from tokcast.models.request import Measured, Request
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import quant_in
-from tokcast.training.readers.text import clean
+from tokcast.training.readers.text import clean, too_many_rows
 from tokcast.training.record import Flag, Measurement
 
 NoticeKind = Literal["warm_up", "unreadable", "skipped", "assumed"]
 
 NOISY_VARIATION = 0.1  # deviation over mean; two contributors with one set-up differ by about 6%
 
+_LEAST_SIZES = {"params_b": 0.001, "model_bytes": 10**5}  # a request takes no less; test models are smaller
 _SETUP = frozenset(Request.model_fields)
 _MEASURED = frozenset(Measured.model_fields)
 
@@ -61,6 +62,7 @@ class Run:
         self.details: dict[str, Any] = {}
         self.flags: list[Flag] = []
         self.assumptions: list[str] = []
+        self.decodes_without_prompt = False  # llama-bench's way: generation starts at `depth`
         self.record: Measurement | None = None  # set by tokcast's own formats, which need no interpreting
         self._default_remarks: dict[str, str] = {}
 
@@ -116,7 +118,13 @@ class Run:
     def _build(self, source: str, fill: Mapping[str, Any]) -> Measurement:
         given = _missing(fill, self.stated) | self.stated
         self.assumptions += [remark for name, remark in self._default_remarks.items() if name not in given]
-        values = {"as_of": given.get("date")} | self.defaults | given  # the software is no newer than the run
+        # The software is no newer than the run.
+        values: dict[str, Any] = {"as_of": given.get("date")} | self.defaults | given
+        if self.decodes_without_prompt:
+            values.setdefault("decode_depth", values.get("depth", 0))
+        for name, least in _LEAST_SIZES.items():
+            if values.get(name, least) < least:
+                self.keep(**{f"stated_{name}": values.pop(name)})
         setup = Request.parse({name: value for name, value in values.items() if name in _SETUP})
         if setup.context:
             # A context without a depth would be taken as full.
@@ -184,7 +192,7 @@ class Collector:
         """Note that the current format is present, and refuse a file that is too long before reading it."""
         self._formats[self.format] = None
         if self._rows + rows > self._max_rows:
-            raise InputError("file", f"The file has more than {self._max_rows:,} rows. Split it.")
+            raise too_many_rows(self._max_rows)
 
     def notice(self, line: int | None, kind: NoticeKind, message: str) -> None:
         """An assumption is reported once, at the first row that it applies to."""

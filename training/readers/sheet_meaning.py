@@ -30,8 +30,6 @@ def _read_software(run: Run) -> None:
     if "device" not in stated and (stated.get("gpu_layers") == 0 or stated.get("backend") == "cpu"):
         run.set(device=stated.get("cpu"))
     run.keep(total_power_w=stated.pop("power_w", None), n_batch=stated.pop("n_batch", None))
-    if stated.get("params_b") == 0:
-        del stated["params_b"]
 
 
 def _read_batch(run: Run) -> None:

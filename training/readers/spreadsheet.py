@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from functools import cached_property
 from typing import cast
 
@@ -55,11 +56,12 @@ _SUMMARY = re.compile(
     r"(?:grand |sub)?(?:totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert):?", re.IGNORECASE
 )
 _UNIT = re.compile(r"[(\[]?(?:[a-z]{1,6}/s(?:ec)?|tps|m?s|[gm]i?b|w|tokens|b)?[)\]]?", re.IGNORECASE)
-_MAX_COLUMNS = 200
+_NUMERIC = re.compile(r"\d[\d.,]*+(?: ?[a-z/]{1,9})?")
+_MAX_NAMES_TRIED = 20_000
 
 
 def read_text(document: Document, out: Collector) -> None:
-    for table in find_tables(document, _HINT, _is_header):
+    for table in find_tables(document, _HINT, _header_test()):
         _take_units_row(table)
         out.expect(len(table.records))
         sheet = Sheet(table, out)
@@ -105,14 +107,24 @@ class Sheet:
                 name = row.table.names[index]
                 cell = Fields({name: unguard(row.cells[index].strip())}, row.line, self._mark)
                 _read_cell(cell, name, found, run)
+            elif found.field == "as_of":
+                run.default(as_of=None)  # left blank on purpose, as in an export
         settle(run, self._memory_is_use)
 
 
-def _is_header(names: list[str]) -> bool:
-    if len(names) > _MAX_COLUMNS or any(name[:1].isdigit() and name[-1].isdigit() for name in names):
-        return False
-    fields = {found.field for name in names if name and (found := column(name))}
-    return len(fields) > 1 and bool(fields & _FIGURES)
+def _header_test() -> Callable[[list[str]], bool]:
+    """Almost any line could be a header, so a long text that has none is given up on."""
+    names_left = _MAX_NAMES_TRIED
+
+    def is_header(names: list[str]) -> bool:
+        nonlocal names_left
+        if names_left < 0 or any(_NUMERIC.fullmatch(name) for name in names):
+            return False
+        names_left -= len(names)
+        fields = {found.field for name in names if name and (found := column(name))}
+        return len(fields) > 1 and bool(fields & _FIGURES)
+
+    return is_header
 
 
 def _take_units_row(table: Table) -> None:
@@ -148,7 +160,8 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
         if field in ("ttft_ms", "tpot_ms") and found.scale is None and text[-1].isdigit():
             run.assume(f"The column {quoted(name)} has no unit, and is taken as milliseconds.")
         if found.tokens and field == "decode_tps":  # llama-bench's names, so its way of timing
-            run.default(output_tokens=found.tokens, decode_depth=run.stated.get("depth", 0), depth=0)
+            run.default(output_tokens=found.tokens, depth=0)
+            run.decodes_without_prompt = True
         elif found.tokens:
             run.default(prompt_tokens=found.tokens, depth=0)
     elif field in _COUNTS:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tokcast.models.errors import InputError
 from tokcast.training.readers.fields import DecimalMark, Fields, decimal_mark
-from tokcast.training.readers.text import Document, clean
+from tokcast.training.readers.text import Document, clean, too_many_rows
 
 _MAX_HEADER_CHARS = 8_000
 _MAX_LINES_IN_ROW = 100
@@ -80,7 +80,11 @@ def find_tables(
     tables: list[Table] = []
     table: Table | None = None
     lines, index = document.lines, 0
+    # The exact limit is applied later. This one stops early, and leaves room for headers and paired rows.
+    room = 3 * document.max_rows + 3
     while index < len(lines):
+        if room < 0:
+            raise too_many_rows(document.max_rows)
         line = lines[index]
         index += 1
         if not line.strip() or line.lstrip().startswith("```"):
@@ -91,17 +95,20 @@ def find_tables(
             and (found := _header(index, line, is_header))
         ):
             tables.append(table := found)
+            room -= 1
         elif table is None or _RULE.fullmatch(line):
             continue
         elif table.delimiter != "|":
             cells, used = _delimited(lines, index - 1, table.delimiter)
             if any(cell.strip() for cell in cells):
                 table.records.append((index, "\n".join(lines[index - 1 : index - 1 + used]), cells))
+                room -= 1
             index += used - 1
         elif line.startswith(_FRAME) or ("|" in line and _starts_table(lines, index)):
             table = None
         elif line.lstrip().startswith("|") or line.count("|") >= max(1, len(table.names) - 1):
             table.records.append((index, line.strip(), _piped(line, table.header_text.endswith("|"))))
+            room -= 1
     return tables
 
 

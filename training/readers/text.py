@@ -32,12 +32,16 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\
 class Document:
     """A file's text. `lines[0]` is line 1."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, max_rows: int) -> None:
+        self.text, self.max_rows = text, max_rows
 
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+
+def too_many_rows(max_rows: int) -> InputError:
+    return InputError("file", f"The file has more than {max_rows:,} rows. Split it.")
 
 
 def decode(data: bytes) -> tuple[str, str | None]:
