@@ -1,0 +1,116 @@
+# Tools print long lines, and the fixtures keep them whole.
+# ruff: noqa: E501
+
+import datetime
+
+import pytest
+
+from tokcast.models.errors import InputError
+from tokcast.training.readers import read_measurements
+from tokcast.training.readers.fields import parse_date, parse_number
+from tokcast.training.readers.headers import column
+
+
+def read(text):
+    return read_measurements(text.encode())
+
+
+def flat(text):
+    (measurement,) = read(text).measurements
+    return measurement.setup.stated() | measurement.measured.stated()
+
+
+@pytest.mark.parametrize(
+    ("field", "headers"),
+    [
+        (
+            "decode_tps",
+            ["Decode tok/s", "TG (t/s)", "tg128", "Generation speed", "eval rate", "DECODE_TPS", "Decode"],
+        ),
+        (
+            "decode_tps",
+            ["Output tokens per second", "Avg. gen tok/sec", "Decode speed (tokens/s)", "decode_tok_s"],
+        ),
+        ("prefill_tps", ["PP512 t/s", "Prompt processing (tok/s)", "prompt eval rate", "Prefill"]),
+        ("speed", ["tok/s", "Tokens per second", "TPS", "Speed"]),
+        ("prompt_tokens", ["Prompt tokens", "Input length", "Prompt"]),
+        ("ttft_ms", ["TTFT (ms)", "Time to first token [s]", "TTFT in ms"]),
+        ("device", ["GPU", "Graphics card", "Hardware"]),
+        ("device_count", ["# GPUs", "GPU count"]),
+        ("peak_vram_gib", ["Peak VRAM (MiB)", "VRAM used"]),
+        (None, ["Prefill (ms)", "Price", "Decode time (s)"]),
+    ],
+)
+def test_header_spellings(field, headers):
+    assert [getattr(column(header), "field", None) for header in headers] == [field] * len(headers)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Model;GPU;Decode;Prefill;Context\nphi-4;RTX 4090;47,5;1.234,5;8.192",
+        "My results\n\n\tMODEL\tGPU\tDECODE\tPREFILL\tCTX\n\n\tphi-4\tRTX 4090\t47,5\t1\xa0234,5\t8k\n\t\t\t\t\t",
+        'sep=,\nmodel, gpu, decode, prefill, context\nphi-4, RTX 4090, 47.5 tok/s, "1,234.5", "8,192"',
+        "model,gpu,decode,prefill,context\n,,tok/s,tok/s,tokens\nphi-4,RTX 4090,4.75E+01,1234.5,8192.0\nTotal,,1,2,3",
+        "| Model | GPU | Decode | Prefill | Context |\n|-|-|-|-|-|\n| phi-4 | RTX 4090 | **47.5** | 1234.5 | 8192 |",
+        "Model | GPU | Decode | Prefill | Context\n--- | --- | --- | --- | ---\nphi-4 | RTX 4090 | 47.5 | 1234.5 | 8192",
+    ],
+)
+def test_one_run_in_many_layouts(text):
+    expected = {"model": "phi-4", "device": "RTX 4090", "decode_tps": 47.5, "prefill_tps": 1234.5}
+    assert flat(text) == expected | {"context": 8192, "depth": 0}
+
+
+def test_other_cells_settle_an_ambiguous_number():
+    assert flat("model;decode;prefill\na;47,5;1.234")["prefill_tps"] == 1234
+    assert flat("model;decode;prefill\na;47.5;1.234")["prefill_tps"] == 1.234
+
+
+def test_an_ambiguous_number_is_not_guessed():
+    with pytest.raises(InputError, match=r'line 2: prefill: "1,234" may hold a thousands separator'):
+        read("model;decode;prefill\na;47;1,234")
+
+
+@pytest.mark.parametrize("text", ["1.2.3", "12,34,5", "40-50", "fast", "5 ms", "1e999", "#DIV/0!"])
+def test_what_is_not_a_number(text):
+    with pytest.raises(InputError, match="not a number"):
+        parse_number("decode", text)
+
+
+def test_dates():
+    day = datetime.date(2026, 1, 31)
+    spellings = [
+        "2026-01-31 10:00",
+        "31.01.2026",
+        "1/31/2026",
+        "31 Jan 2026",
+        "46053",
+        "20260131-101500",
+        1769860000,
+    ]
+    assert [parse_date(text) for text in spellings] == [day] * len(spellings)
+    assert parse_date("01/02/2026") is None
+
+
+def test_batch_size_is_concurrency_except_beside_llama_cpp():
+    assert flat("model,engine,batch size,throughput\na,vLLM,256,900")["decode_total_tps"] == 900
+    local = flat("model,engine,batch size,throughput\na,llamacpp,512,90")
+    assert (local.get("batch"), local["decode_tps"], local["engine"]) == (None, 90, "llama.cpp")
+
+
+def test_a_memory_column_is_size_or_use():
+    assert flat("gpu,vram,tok/s\nRTX 3060,12 GB,40")["device_memory_gb"] == 12
+    assert flat("gpu,vram,tok/s\nRTX 3060,5.5,40")["peak_vram_gib"] == 5.5
+
+
+def test_llama_bench_names_bring_its_workload():
+    run = flat("gpu,pp512,tg128,depth\nRTX 3060,1500,40,1024")
+    assert (run["prompt_tokens"], run["output_tokens"], run["decode_depth"]) == (512, 128, 1024)
+
+
+def test_nothing_is_left_out_silently():
+    reading = read(
+        'model,tok/s,price,note\na,5,9,"two\nlines"\nSmall ones\nb,n/a,1,\nc,7,2,"open\nd,8,3,average'
+    )
+    assert [m.setup.model for m in reading.measurements] == ["a", "c", "d"]
+    assert [(n.line, n.kind) for n in reading.notices] == [(1, "skipped"), (4, "skipped"), (5, "unreadable")]
