@@ -1,0 +1,86 @@
+"""API keys. Only a hash is stored: a key has 256 random bits, so a slow hash would add nothing."""
+
+import datetime
+import hashlib
+import secrets
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import func, select
+
+from tokcast.app.store.database import Database
+from tokcast.app.store.errors import NotFoundError
+from tokcast.app.store.tables import api_keys, now
+from tokcast.models.request import Name, Strict
+from tokcast.training.readers.text import quoted
+
+Scope = Literal["submit", "admin"]
+
+
+class KeyRequest(Strict):
+    name: Name = Field(description="Who or what the key is for.")
+    scope: Scope = Field("submit", description="`submit` sends runs; `admin` also reviews and configures.")
+
+
+@dataclass
+class ApiKey:
+    id: str
+    name: str
+    scope: Scope
+    created_at: datetime.datetime
+    revoked_at: datetime.datetime | None
+
+    @property
+    def sender(self) -> str:
+        return f"key:{self.id}"
+
+
+@dataclass
+class NewKey(ApiKey):
+    """`key` is shown this once."""
+
+    key: str
+
+
+_COLUMNS = [api_keys.c[field.name] for field in fields(ApiKey)]
+
+
+def _sha256(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+class Keys:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self, request: KeyRequest) -> NewKey:
+        key_id = secrets.token_hex(6)
+        key = f"tokcast_{key_id}_{secrets.token_hex(32)}"
+        row = {"id": key_id, **request.stated(), "sha256": _sha256(key), "created_at": now()}
+        with self._database.writing() as connection:
+            stored = connection.execute(api_keys.insert().values(row).returning(*_COLUMNS)).one()
+        return NewKey(**stored._asdict(), key=key)
+
+    def all(self) -> list[ApiKey]:
+        with self._database.reading() as connection:
+            rows = connection.execute(select(*_COLUMNS).order_by(api_keys.c.created_at, api_keys.c.id))
+            return [ApiKey(*row) for row in rows]
+
+    def find(self, key: str) -> ApiKey | None:
+        """The unrevoked key with this text."""
+        query = select(*_COLUMNS).where(api_keys.c.sha256 == _sha256(key), api_keys.c.revoked_at.is_(None))
+        with self._database.reading() as connection:
+            row = connection.execute(query).first()
+        return ApiKey(*row) if row else None
+
+    def revoke(self, key_id: str) -> ApiKey:
+        """`key_id` may be the whole key, which is what an operator has when one leaks."""
+        key_id = key_id.split("_")[1] if key_id.startswith("tokcast_") else key_id.removeprefix("key:")
+        change = api_keys.update().where(api_keys.c.id == key_id)
+        change = change.values(revoked_at=func.coalesce(api_keys.c.revoked_at, now()))
+        with self._database.writing() as connection:
+            row = connection.execute(change.returning(*_COLUMNS)).first()
+        if row is None:
+            raise NotFoundError("id", f"No key has the id {quoted(key_id)}.")
+        return ApiKey(*row)

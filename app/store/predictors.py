@@ -1,0 +1,197 @@
+"""Trained predictors, and which of them is in force."""
+
+import datetime
+import gzip
+import zlib
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, select
+
+from tokcast.app.store.database import Database, mark_changed
+from tokcast.app.store.errors import NotFoundError
+from tokcast.app.store.tables import now, predictors, promotions
+from tokcast.models.artifact import Artifact
+from tokcast.models.errors import ArtifactError, InputError
+from tokcast.models.predictor import Predictor, shipped_predictor
+from tokcast.training.readers.text import quoted
+
+SHIPPED = "shipped"  # stands for whichever predictor the installed package has
+
+
+@dataclass
+class Recipe:
+    """What a version was fitted on. `release` is the shipped predictor's version at the time."""
+
+    release: str
+    corpus_hash: str
+    catalogue_version: str
+    contributors: list[str]
+    submissions: list[str]
+
+
+@dataclass
+class Version:
+    """`metrics` holds the comparisons that `decision` rests on."""
+
+    version: str
+    active: bool
+    shipped: bool
+    created_at: datetime.datetime | None
+    rows: int
+    submissions: int
+    from_this_release: bool
+    decision: str
+    metrics: list[dict[str, Any]]
+
+
+def _pack(artifact: Artifact) -> bytes:
+    return gzip.compress(orjson.dumps(artifact.to_files()), mtime=0)
+
+
+def _unpack(packed: bytes) -> Artifact:
+    try:
+        artifact = Artifact.from_files(orjson.loads(gzip.decompress(packed)))
+        # Checksums do not show that this release's code can run what another release fitted.
+        Predictor(artifact).predict(params_b=8, bandwidth_gbs=1000, device_memory_gb=24)
+    except ArtifactError:
+        raise
+    except (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError, ArithmeticError) as error:
+        raise ArtifactError(f"The predictor is corrupt ({error!r}).") from error
+    return artifact
+
+
+def _history(connection: Connection) -> list[str]:
+    query = select(promotions.c.version).where(promotions.c.rolled_back_at.is_(None))
+    versions = connection.scalars(query.order_by(promotions.c.position.desc()))
+    return [*(version or SHIPPED for version in versions), SHIPPED]
+
+
+def _column(connection: Connection, version: str, name: str) -> Any:
+    value = connection.scalar(select(predictors.c[name]).where(predictors.c.version == version))
+    if value is None:
+        raise NotFoundError("version", f"No predictor has the version {quoted(version)}.")
+    return value
+
+
+def _load(connection: Connection, version: str) -> Artifact:
+    if version == SHIPPED:
+        return shipped_predictor().artifact
+    try:
+        return _unpack(_column(connection, version, "files"))
+    except ArtifactError as error:
+        raise ArtifactError(f"Predictor {version} is refused. {error}") from error
+
+
+def _promote(connection: Connection, version: str) -> None:
+    if _history(connection)[0] != version:
+        row = {"version": None if version == SHIPPED else version, "promoted_at": now()}
+        connection.execute(promotions.insert().values(row))
+    mark_changed(connection)
+
+
+class Predictors:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def history(self) -> list[str]:
+        """The promoted version, then those that rollbacks would return to. The last is always `SHIPPED`."""
+        with self._database.reading() as connection:
+            return _history(connection)
+
+    def load(self, version: str) -> Artifact:
+        with self._database.reading() as connection:
+            return _load(connection, version)
+
+    def in_force(self, loaded: Artifact | None = None) -> tuple[str, Artifact, list[ArtifactError]]:
+        """The newest promoted version that loads, or is `loaded` already, and why newer ones were refused."""
+        refusals: list[ArtifactError] = []
+        for version in self.history()[:-1]:
+            try:
+                return (
+                    version,
+                    loaded if loaded and loaded.version == version else self.load(version),
+                    refusals,
+                )
+            except ArtifactError as error:
+                refusals.append(error)
+        return SHIPPED, shipped_predictor().artifact, refusals
+
+    def recipe(self, version: str) -> Recipe:
+        with self._database.reading() as connection:
+            return Recipe(**_column(connection, version, "recipe"))
+
+    def all(self) -> list[Version]:
+        """Newest first, and the shipped predictor last."""
+        active, _, _ = self.in_force()
+        shipped = shipped_predictor().artifact
+        query = select(*(column for column in predictors.c if column.name != "files"))
+        with self._database.reading() as connection:
+            stored = [
+                Version(
+                    version=row.version,
+                    active=row.version == active,
+                    shipped=False,
+                    created_at=row.created_at,
+                    rows=row.rows,
+                    submissions=len(row.recipe["submissions"]),
+                    from_this_release=row.recipe["release"] == shipped.version,
+                    decision=row.decision,
+                    metrics=row.metrics,
+                )
+                for row in connection.execute(query.order_by(predictors.c.position.desc()))
+            ]
+        note = "Ships with the package."
+        return [
+            *stored,
+            Version(shipped.version, active == SHIPPED, True, None, shipped.rows, 0, True, note, []),
+        ]
+
+    def add(
+        self,
+        artifact: Artifact,
+        recipe: Recipe,
+        decision: str,
+        metrics: list[dict[str, Any]],
+        promote_over: str | None = None,
+    ) -> bool:
+        """Store a version and, if `promote_over` is still the promoted one, promote it in the same transaction.
+
+        Returns whether it was promoted.
+        """
+        packed = _pack(artifact)
+        _unpack(packed)
+        row = {"rows": artifact.rows, "metrics": metrics, "recipe": asdict(recipe), "files": packed}
+        with self._database.writing() as connection:
+            promoted = promote_over == _history(connection)[0]
+            if promote_over and not promoted:
+                decision = "Not promoted: the predictor in force changed while this one was being trained."
+            row["decision"] = decision
+            again = predictors.update().where(predictors.c.version == artifact.version).values(row)
+            if not connection.execute(again).rowcount:
+                connection.execute(
+                    predictors.insert().values(version=artifact.version, created_at=now(), **row)
+                )
+            if promoted:
+                _promote(connection, artifact.version)
+        return promoted
+
+    def promote(self, version: str) -> None:
+        """Put a stored version, or the shipped one, in force. One that does not load is refused."""
+        version = SHIPPED if version == shipped_predictor().version else version
+        with self._database.writing() as connection:
+            _load(connection, version)
+            _promote(connection, version)
+
+    def roll_back(self) -> None:
+        """Undo the newest promotion."""
+        standing = select(promotions.c.position).where(promotions.c.rolled_back_at.is_(None))
+        with self._database.writing() as connection:
+            newest = connection.scalar(standing.order_by(promotions.c.position.desc()).limit(1))
+            if newest is None:
+                raise InputError("", "There is nothing to roll back: the shipped predictor is in force.")
+            connection.execute(
+                promotions.update().where(promotions.c.position == newest).values(rolled_back_at=now())
+            )
+            mark_changed(connection)

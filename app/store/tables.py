@@ -1,0 +1,144 @@
+"""The schema. A change here needs a migration, and `alembic check` says when one is missing."""
+
+import datetime
+import re
+
+from sqlalchemy import (
+    JSON,
+    CheckConstraint,
+    Column,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+REVISION = "0001"  # the newest migration; knowing it here keeps Alembic out of an ordinary start
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def now() -> datetime.datetime:
+    return datetime.datetime.now(datetime.UTC).replace(microsecond=0)
+
+
+class AnyText(TypeDecorator[str]):
+    """Text in which NUL and lone surrogates, which the drivers refuse, become U+FFFD."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and _UNSTORABLE.sub("\ufffd", value)
+
+
+class UtcTime(TypeDecorator[datetime.datetime]):
+    """SQLite forgets a time's zone, and PostgreSQL answers in the connection's."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(
+        self, value: datetime.datetime | None, dialect: Dialect
+    ) -> datetime.datetime | None:
+        return value and value.astimezone(datetime.UTC)
+
+    def process_result_value(
+        self, value: datetime.datetime | None, dialect: Dialect
+    ) -> datetime.datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or datetime.UTC).astimezone(datetime.UTC)
+
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "ck": "ck_%(table_name)s_%(constraint_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    Column("id", AnyText, nullable=False, unique=True),
+    Column("status", AnyText, nullable=False),
+    Column("reason", AnyText),
+    Column("verdict", AnyText, nullable=False),
+    Column("message", AnyText, nullable=False),
+    Column("causes", JSON, nullable=False),
+    Column("predictor_version", AnyText, nullable=False),
+    Column("contributor", AnyText),
+    Column("model", AnyText),
+    Column("device", AnyText),
+    Column("measurement", JSON, nullable=False),
+    Column("payload", AnyText, nullable=False),
+    Column("sender", AnyText, nullable=False),
+    Column("received_at", UtcTime, nullable=False),
+    Column("reviewed_by", AnyText),
+    Column("reviewed_at", UtcTime),
+    CheckConstraint("status IN ('accepted', 'pending', 'rejected')", name="status"),
+    Index(None, "status", "position"),
+    Index(None, "sender", "position"),
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", AnyText, primary_key=True),
+    Column("name", AnyText, nullable=False),
+    Column("scope", AnyText, nullable=False),
+    Column("sha256", AnyText, nullable=False, unique=True),
+    Column("created_at", UtcTime, nullable=False),
+    Column("revoked_at", UtcTime),
+)
+
+catalogue_entries = Table(
+    "catalogue_entries",
+    metadata,
+    Column("kind", AnyText, primary_key=True),
+    Column("id", AnyText, primary_key=True),
+    Column("fields", JSON, nullable=False),
+)
+
+prices = Table(
+    "prices",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    Column("fields", JSON, nullable=False),
+)
+
+predictors = Table(
+    "predictors",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    Column("version", AnyText, nullable=False, unique=True),
+    Column("created_at", UtcTime, nullable=False),
+    Column("rows", Integer, nullable=False),
+    Column("decision", AnyText, nullable=False),
+    Column("metrics", JSON, nullable=False),
+    Column("recipe", JSON, nullable=False),
+    Column("files", LargeBinary, nullable=False),
+)
+
+# A stack: the newest promotion that is not rolled back is in force. A null version is the shipped predictor.
+promotions = Table(
+    "promotions",
+    metadata,
+    Column("position", Integer, primary_key=True),
+    Column("version", AnyText, ForeignKey("predictors.version")),
+    Column("promoted_at", UtcTime, nullable=False),
+    Column("rolled_back_at", UtcTime),
+)
+
+# One row, rewritten with each change to what servers answer from. It is random and not a count, so that a
+# restored backup cannot be mistaken for the present.
+change_mark = Table("change_mark", metadata, Column("mark", AnyText, primary_key=True))
