@@ -18,6 +18,7 @@ Fields = TypeVar("Fields", bound=Strict)
 
 MAX_NESTING = 32
 MAX_BATCH_ITEMS = 1_000
+MAX_JSON_VALUES = 1_000_000
 _MOST_FIELDS = 200
 _TOO_DEEP = f"JSON may nest at most {MAX_NESTING} levels."
 
@@ -91,12 +92,15 @@ def _lenient_json(data: bytes, field: str) -> Any:
 
 
 def load_json(data: bytes, field: str = "body") -> Any:
+    containers = data.count(b"{") + data.count(b"[")
+    # A small value takes many times its text in memory, so count them before reading any.
+    if len(data) > MAX_JSON_VALUES and containers + data.count(b",") > MAX_JSON_VALUES:
+        raise InputError(field, f"JSON may hold at most {MAX_JSON_VALUES:,} values.")
     try:
         document = orjson.loads(data)
     except orjson.JSONDecodeError:
         document = _lenient_json(data, field)
-    could_be_deep = data.count(b"{") + data.count(b"[") > MAX_NESTING
-    if could_be_deep and isinstance(document, dict | list) and _too_deep(document):
+    if containers > MAX_NESTING and isinstance(document, dict | list) and _too_deep(document):
         raise InputError(field, _TOO_DEEP)
     return document
 

@@ -3,17 +3,51 @@
 import pkgutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from importlib import import_module
+from typing import Any
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
+from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.routing import Mount, Route
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from tokcast import __version__
 from tokcast.app import routes
 from tokcast.app.context import Context
+from tokcast.app.limits import Limits
+from tokcast.app.metrics import Metrics
+from tokcast.app.middleware import Envelope
+from tokcast.app.openapi import finish, operation_id
 from tokcast.app.problems import install_handlers
 from tokcast.app.settings import Settings
 from tokcast.app.snapshot import LiveSnapshot
+from tokcast.models.predictor import Predictor
+
+_DESCRIPTION = """\
+Decode speed, prefill speed and memory fit of a language model on a device, predicted from real measurements.
+
+Errors are RFC 9457 problem documents. Enumerations may gain values, and replies may gain fields.
+"""
+# One prediction is under this: it takes two packets either way, and compressing it would cost more time.
+_LEAST_GZIP_BYTES = 4096
+_GZIP_LEVEL = 3
+_TRIED_FIRST = ("predict", "check", "health")
+
+
+def _routers() -> list[APIRouter]:
+    found = [module.name for module in pkgutil.iter_modules(routes.__path__)]
+    names = sorted(found, key=lambda name: name not in _TRIED_FIRST)
+    return [import_module(f"{routes.__name__}.{name}").router for name in names]
+
+
+def _warm(predictor: Predictor) -> None:
+    """Build the indexes that the first callers would otherwise wait for."""
+    predictor.predict(model="Llama 3.1 8B", device="4090", quant="q4km")
+    for search in (predictor.names.search_devices, predictor.names.search_models):
+        search("a")
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -24,14 +58,43 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         await run_in_threadpool(live.start)
         try:
+            _warm(live.snapshot.predictor)
             yield
         finally:
             await run_in_threadpool(live.stop)
 
-    app = FastAPI(title="tokcast", version=__version__, lifespan=lifespan)
+    app = FastAPIOffline(
+        title="tokcast",
+        version=__version__,
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        redirect_slashes=False,
+        static_url="/docs/assets",
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True, "defaultModelsExpandDepth": 0},
+        generate_unique_id_function=operation_id,
+    )
     app.state.context = Context(settings, live)
-    install_handlers(app)
-    for module in pkgutil.iter_modules(routes.__path__):
-        if router := getattr(import_module(f"{routes.__name__}.{module.name}"), "router", None):
-            app.include_router(router)
+    app.state.metrics = Metrics(live)
+
+    own_routes = list(app.routes)
+    for router in _routers():
+        app.include_router(router)
+        own_routes += router.routes
+    install_handlers(app, [route for route in own_routes if isinstance(route, Route)])
+    generate = app.openapi
+
+    @cache
+    def openapi() -> dict[str, Any]:
+        return finish(generate())
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+    # The last one added runs first.
+    app.add_middleware(GZipMiddleware, minimum_size=_LEAST_GZIP_BYTES, compresslevel=_GZIP_LEVEL)
+    app.add_middleware(Limits, settings)
+    paths = frozenset(route.path for route in own_routes if isinstance(route, Route | Mount))
+    app.add_middleware(Envelope, app.state.metrics, paths)
+    if settings.trusted_proxies:
+        app.add_middleware(ProxyHeadersMiddleware, list(settings.trusted_proxies))
     return app

@@ -1,9 +1,11 @@
 """The OpenAPI description of routes that read their own requests."""
 
 import copy
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, TypeAdapter
 
 from tokcast.app.inputs import MAX_BATCH_ITEMS, field_kinds
@@ -88,6 +90,12 @@ def describe(
         stated = {} if schema else example or {}
         operation["parameters"] = [*operation.get("parameters", ()), *_parameters(query, stated)]
     return {"response_model": reply, "openapi_extra": operation}
+
+
+def operation_id(route: APIRoute) -> str:
+    """From the method and path, which are the contract, and not from the function's name."""
+    words = re.findall(r"[a-z0-9]+", route.path_format)
+    return "_".join([min(route.methods or ["get"]).lower(), *words])
 
 
 def _hoist(node: object, schemas: Json) -> None:

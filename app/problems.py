@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.routing import Match, Route
 
 from tokcast.app.store.errors import StoreUnavailable
 from tokcast.models.errors import InputError, Problem
@@ -41,14 +42,14 @@ class Failure:
     error: ProblemDocument
 
 
-class HttpProblem(Exception):
+class HttpProblem(HTTPException):
     """A refusal with a status of its own. Bad fields raise `InputError` instead, which is a 422."""
 
     def __init__(
         self, status: int, message: str, field: str = "", headers: Mapping[str, str] | None = None
     ) -> None:
-        super().__init__(message)
-        self.status, self.problem, self.headers = status, Problem(field, message), headers
+        super().__init__(status, message, headers)
+        self.status, self.problem = status, Problem(field, message)
 
     def response(self) -> Response:
         return problem_response(self.status, [self.problem], self.headers)
@@ -109,13 +110,14 @@ async def _refuse(request: Request, error: Exception) -> Response:
             return problem_response(400, [Problem("body", "The connection closed before the body ended.")])
 
 
-def install_handlers(app: FastAPI) -> None:
-    for kind in (
-        InputError,
-        HttpProblem,
-        StoreUnavailable,
-        RequestValidationError,
-        HTTPException,
-        ClientDisconnect,
-    ):
+def install_handlers(app: FastAPI, routes: Sequence[Route]) -> None:
+    async def wrong_method(request: Request, error: Exception) -> Response:
+        """Starlette lists only the methods of the first route at the path."""
+        here = (route for route in routes if route.matches(request.scope)[0] != Match.NONE)
+        methods = {method for route in here for method in route.methods or ()} or {"GET"}
+        allowed = ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
+        return problem_response(405, [Problem("", f"This path takes {allowed}.")], {"allow": allowed})
+
+    app.add_exception_handler(405, wrong_method)
+    for kind in (InputError, StoreUnavailable, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)

@@ -34,6 +34,7 @@ class Settings(BaseSettings):
     max_upload_bytes: int = Field(16 * MIB, ge=1)
     cache_max_age_s: int = Field(300, ge=0)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = "info"
+    log_format: Annotated[Literal["auto", "json", "text"], BeforeValidator(_lower)] = "auto"
     shutdown_grace_s: int = Field(20, ge=1)
 
     @field_validator("trusted_proxies", mode="before")

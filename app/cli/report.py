@@ -1,0 +1,139 @@
+"""A prediction, laid out for a person at a terminal."""
+
+from collections.abc import Iterable
+
+from rich.table import Table
+from rich.text import Text
+
+from tokcast.app.cli.output import console, duration, figure, gib, interval, safe, table
+from tokcast.models.answer import Duration, Fit, Prediction, Resolved, Run, Speed
+
+_VERDICTS = {
+    "fits": ("Fits", "green"),
+    "tight": ("Fits, with little to spare", "yellow"),
+    "offload": ("Runs with part of the model in system RAM", "yellow"),
+    "no": ("Does not fit", "red"),
+}
+_BOTTLENECKS = {
+    "memory_bandwidth": "memory bandwidth",
+    "compute": "compute",
+    "overhead": "the engine's fixed cost for each token",
+    "interconnect": "the link between devices",
+    "host_memory": "the speed of system RAM",
+}
+_EVIDENCE = {
+    "measured": "This set-up has been measured",
+    "similar": "Similar set-ups have been measured",
+    "extrapolated": "Nothing close has been measured",
+}
+
+
+def _setup(resolved: Resolved) -> str:
+    work = f"{resolved.prompt_tokens:,} tokens in, {resolved.output_tokens:,} out"
+    if resolved.depth:
+        work += f", after {resolved.depth:,}"
+    if resolved.batch != 1:
+        work += f"; {resolved.batch:,g} at once"
+    return f"{resolved.engine} ({resolved.backend}); context {resolved.context:,}; {work}"
+
+
+def _title(resolved: Resolved) -> str:
+    device = resolved.device_name
+    if resolved.device_count > 1 and " + " not in resolved.device and not device[:1].isdigit():
+        device = f"{resolved.device_count}x {device}"
+    if resolved.device_memory_gb and f"{resolved.device_memory_gb:g}GB" not in device.replace(" ", ""):
+        device += f" ({resolved.device_memory_gb:g} GB)"
+    return f"{resolved.model} {resolved.quant} on {device}"
+
+
+def _speeds(prediction: Prediction) -> Table:
+    speeds = table("", "Expected", "80% of runs", "Physical limit", right=("Expected", "Physical limit"))
+    is_batch = prediction.resolved.batch != 1
+    rows: list[tuple[str, Speed | Duration | None]] = [
+        ("Decode, each" if is_batch else "Decode", prediction.decode_tps),
+        ("Decode, in all", prediction.decode_total_tps if is_batch else None),
+        ("Prefill", prediction.prefill_tps),
+        ("First token", prediction.ttft_ms),
+        ("First token, cold", prediction.cold_ttft_ms if prediction.resolved.depth else None),
+    ]
+    for label, row in rows:
+        if isinstance(row, Speed):
+            value = Text(f"{figure(row.value)} tok/s", "bold")
+            speeds.add_row(label, value, interval(row), figure(row.ceiling))
+        elif row:
+            speeds.add_row(label, duration(row.value), f"{duration(row.low)} to {duration(row.high)}", "")
+    return speeds
+
+
+def _facts(prediction: Prediction) -> list[tuple[str, str]]:
+    fit = prediction.fit
+    parts = {
+        "weights": fit.weights_gib,
+        "KV cache": fit.kv_cache_gib,
+        "recurrent state": fit.recurrent_gib,
+        "buffers": fit.compute_gib,
+        "overhead": fit.overhead_gib,
+    }
+    facts = [("Memory, GiB", ", ".join(f"{k} {gib(v)[:-4]}" for k, v in parts.items() if v >= 0.005))]
+    if fit.verdict == "offload":
+        placed = f"with {fit.gpu_layers} layers left on the GPU"
+        if fit.cpu_moe_layers:
+            placed = f"for the experts of {fit.cpu_moe_layers} layers"
+        facts.append(("System RAM", f"{gib(fit.host_gib)}, {placed}"))
+    elif fit.verdict == "no" and fit.required_gib <= fit.available_gib:
+        facts.append(("System RAM", f"{gib(fit.host_gib)} more would be needed"))
+    if fit.verdict != "no" and fit.max_context:
+        room = f"a context of {fit.max_context:,} tokens"
+        facts.append(("Room for", room + (f", or {fit.max_batch:,} sequences" if fit.max_batch > 1 else "")))
+    if prediction.bottleneck:
+        facts.append(("Limited by", _BOTTLENECKS.get(prediction.bottleneck, prediction.bottleneck)))
+    return [(label, text) for label, text in facts if text]
+
+
+def _verdict(fit: Fit) -> Text:
+    words, colour = _VERDICTS[fit.verdict]
+    verb = "uses" if fit.verdict == "offload" else "needs"
+    sizes = f": {verb} {gib(fit.required_gib)} of {gib(fit.available_gib)}"
+    if fit.verdict == "no" and fit.required_gib <= fit.available_gib:  # it is the host's RAM that is short
+        sizes = ""
+    return Text.assemble((words, f"bold {colour}"), sizes)
+
+
+def _run(run: Run) -> str:
+    device = f"{run.device_count}x {run.device}" if run.device_count > 1 else run.device
+    speed = (
+        f"{figure(run.decode_tps)} tok/s" if run.decode_tps else f"{figure(run.prefill_tps)} tok/s prefill"
+    )
+    details = [run.engine, f"depth {run.depth:,}" if run.depth else "", "offloaded" if run.offloaded else ""]
+    details.append(f"batch {run.batch:g}" if run.batch != 1 else "")
+    return f"{speed}: {run.model} {run.quant} on {device}, {', '.join(filter(None, details))} ({run.credit})"
+
+
+def _hanging(rows: Iterable[tuple[str, str]], gap: int = 1) -> Table:
+    grid = Table.grid(padding=(0, gap))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, text in rows:
+        grid.add_row(label, safe(text))
+    return grid
+
+
+def print_prediction(prediction: Prediction) -> None:
+    out = console()
+    with out.capture() as captured:
+        out.print(safe(_title(prediction.resolved)), style="bold")
+        out.print(safe(_setup(prediction.resolved)), end="\n\n")
+        out.print(_verdict(prediction.fit), end="\n\n")
+        if prediction.decode_tps:
+            out.print(_speeds(prediction), "")
+        out.print(_hanging(_facts(prediction), gap=2))
+        if prediction.assumptions:
+            out.print("\nAssumptions", style="bold")
+            out.print(_hanging(("-", assumption) for assumption in prediction.assumptions))
+        if prediction.decode_tps:
+            out.print(f"\n{_EVIDENCE[prediction.evidence.level]}", style="bold")
+            out.print(_hanging(("-", _run(run)) for run in prediction.evidence.runs))
+        if prediction.command:
+            out.print("\nRun it with", style="bold")
+            out.print(safe(prediction.command), soft_wrap=True)  # one line, so that it can be pasted
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
