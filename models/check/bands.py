@@ -79,7 +79,7 @@ class Expected(NamedTuple):
         return band.cost(as_speed(name, figure)) if band else 0.0
 
     def total_cost(self, figures: Figures) -> float:
-        """The output rates of one run say the same thing, as do prefill and TTFT, so each group counts once."""
+        """A run's output rates say the same thing, as do prefill and TTFT, so each group counts once."""
         output = [self.cost(name, figures[name]) for name in (DECODE, TOTAL, END_TO_END) if name in figures]
         prompt = [self.cost(name, figures[name]) for name in (PREFILL, TTFT) if name in figures]
         memory = self.room.cost(figures[MEMORY]) if MEMORY in figures else 0.0

@@ -1,10 +1,11 @@
-"""Checks runs in three batched predictions: as declared, as they might be meant, and under each explanation."""
+"""Checks runs in three batched predictions: as declared, as perhaps meant, and under each explanation."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokcast.models.check.allowances import allowances
 from tokcast.models.check.bands import expect
+from tokcast.models.check.causes import add_causes
 from tokcast.models.check.figures import DECODE, TOTAL, Figures
 from tokcast.models.check.judge import Reading, Run, judge
 from tokcast.models.check.verdict import CheckRequest, CheckResult, Metric
@@ -43,9 +44,9 @@ def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[C
             )
         elif isinstance(estimate, Estimate):
             if completed[index] is not request:
-                estimate.prediction.assumptions.append(
-                    f"The batch is not stated: the total over each sequence's rate makes it {completed[index].batch:g}."
-                )
+                batch = completed[index].batch
+                note = f"The batch is not stated: the total over each sequence's rate makes it {batch:g}."
+                estimate.prediction.assumptions.append(note)
             expected = expect(predictor, estimate, figures)
             runs[index] = Run(estimate, figures, [Reading(expected)] if expected else [])
         elif isinstance(estimate, UnknownNameError) or estimate.problems[0].field in _DEVICE_FACTS:
@@ -54,7 +55,9 @@ def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[C
             results[index] = estimate
 
     _add_readings(predictor, [run for run in runs.values() if run.outliers()])
-    results |= {index: judge(run) for index, run in runs.items()}
+    checked = [(run, judge(run)) for run in runs.values()]
+    add_causes(predictor, checked)
+    results |= {index: result for index, (_, result) in zip(runs, checked, strict=True)}
     return [results[index] for index in range(len(requests))]
 
 

@@ -45,8 +45,8 @@ def contradictions(setup: Setup, figures: Figures) -> list[Contradiction]:
         prompt_ms = 1e3 * tokens / prefill
         if ttft_ms < _LEAST_OF_PROMPT_TIME * prompt_ms:
             text = (
-                f"{number(tokens)} prompt tokens at {amount(PREFILL, prefill)} take {amount(TTFT, prompt_ms)}, "
-                f"but the first token came after {amount(TTFT, ttft_ms)}"
+                f"{number(tokens)} prompt tokens at {amount(PREFILL, prefill)} take "
+                f"{amount(TTFT, prompt_ms)}, but the first token came after {amount(TTFT, ttft_ms)}"
             )
             found.append(Contradiction((PREFILL, TTFT), text))
     return found

@@ -1,5 +1,6 @@
 """The figures that a run can report, and how messages name them."""
 
+from collections.abc import Iterable
 from typing import TypeAlias
 
 DECODE, TOTAL, END_TO_END = "decode_tps", "decode_total_tps", "e2e_total_tps"
@@ -31,6 +32,12 @@ def number(value: float) -> str:
 
 def amount(name: str, figure: float) -> str:
     return f"{number(figure)} {_UNITS.get(name, 'tok/s')}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """As the subject of a verb in the singular."""
+    *others, last = [LABELS[name] for name in names]
+    return f"each of {', '.join(others)} and {last}" if others else last
 
 
 def sentence(text: str) -> str:

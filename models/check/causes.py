@@ -1,0 +1,165 @@
+"""Ranks explanations by how well the run is predicted under each."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tokcast.models.check.bands import IMPOSSIBLE_COST, ODD_COST, Expected, expect
+from tokcast.models.check.consistency import contradictions
+from tokcast.models.check.explanation import Explanation
+from tokcast.models.check.figures import LABELS, MEMORY, OUTPUT_RATES, Figures, amount, as_speed
+from tokcast.models.check.judge import Run
+from tokcast.models.check.misreports import misreports
+from tokcast.models.check.other_setups import other_setups, setups_that_fit
+from tokcast.models.check.verdict import FLAGGED, Cause, CauseCode, CheckResult
+from tokcast.models.predictor import Estimate, Predictor
+
+_MOST_CAUSES = 4
+_LEAST_GAIN = math.log(1.5)  # a cause makes the figures at least this much likelier
+_LEAST_SHARE = 0.02  # of the likeliest cause's weight
+_ALLOWANCE_COST = 1.5
+_MOST_RATIO = 1e4
+
+
+class _Inquiry(NamedTuple):
+    """A run with odd figures. `basis` is the reading of its request that fits them best."""
+
+    run: Run
+    result: CheckResult
+    odd: list[str]
+    basis: Expected | None
+    explanations: list[Explanation]
+
+
+class _Weighed(NamedTuple):
+    log_weight: float
+    explanation: Explanation
+    expected: Expected
+    figures: Figures
+    settled: list[str]  # the odd figures that it accounts for
+
+
+def add_causes(predictor: Predictor, checked: Sequence[tuple[Run, CheckResult]]) -> None:
+    """Fill in the causes of every run that has a figure outside its interval."""
+    inquiries = [opened for run, result in checked if (opened := _open(predictor, run, result))]
+    requests = [
+        (inquiry.basis or inquiry.run).estimate.case.setup.request.replace(**explanation.changes)
+        for inquiry in inquiries
+        for explanation in inquiry.explanations
+        if explanation.changes
+    ]
+    estimates = iter(predictor.estimate_many(requests))
+    for inquiry in inquiries:
+        basis, weighed = inquiry.basis, []
+        base_cost = _cost(basis, inquiry.run.figures) if basis else math.inf
+        for explanation in inquiry.explanations:
+            figures, expected = explanation.figures(inquiry.run.figures), basis
+            if explanation.changes:
+                estimate = next(estimates)
+                expected = expect(predictor, estimate, figures) if isinstance(estimate, Estimate) else None
+            elif basis and not figures.keys() <= inquiry.run.figures.keys():
+                expected = expect(predictor, basis.estimate, figures)
+            if expected and (found := _weigh(inquiry, explanation, expected, figures, base_cost)):
+                weighed.append(found)
+        inquiry.result.causes = _ranked(weighed)
+
+
+def _open(predictor: Predictor, run: Run, result: CheckResult) -> _Inquiry | None:
+    flagged = [name for name, metric in result.metrics.items() if metric.verdict in FLAGGED]
+    odd = flagged or run.outliers()
+    if not run.readings:
+        return _Inquiry(run, result, odd, None, list(setups_that_fit(predictor, run.estimate)))
+    if not odd:
+        return None
+    basis = min(
+        [reading for reading in run.readings if reading.usual] or run.readings,
+        key=lambda reading: (
+            reading.expected.total_cost(run.figures) + _ALLOWANCE_COST * bool(reading.allowance)
+        ),
+    ).expected
+    explanations = list(misreports(basis, run.figures, run.outliers()))
+    if ratio := _speed_ratio(basis, run.figures, odd):
+        is_output = any(name in OUTPUT_RATES for name in odd)
+        explanations += [
+            explanation
+            for explanation in other_setups(predictor, basis.estimate, run.figures, ratio)
+            if is_output or explanation.code not in ("speculative_decoding", "batch_total")
+        ]
+    return _Inquiry(run, result, odd, basis, explanations)
+
+
+def _speed_ratio(basis: Expected, figures: Figures, odd: list[str]) -> float | None:
+    """Measured over predicted speed, by the first odd figure. Using less memory counts as faster."""
+    name = odd[0]
+    if name == MEMORY:
+        ratio = basis.room.required / figures[name]
+    elif name in basis.bands:
+        ratio = as_speed(name, figures[name]) / basis.bands[name].value
+    else:
+        return None
+    return ratio if 1 / _MOST_RATIO < ratio < _MOST_RATIO else None
+
+
+def _cost(expected: Expected, figures: Figures) -> float:
+    clashes = contradictions(expected.estimate.case.setup, figures)
+    return expected.total_cost(figures) + ODD_COST * len(clashes)
+
+
+def _weigh(
+    inquiry: _Inquiry, explanation: Explanation, expected: Expected, figures: Figures, base_cost: float
+) -> _Weighed | None:
+    cost = _cost(expected, figures)
+    if cost > base_cost - _LEAST_GAIN:
+        return None
+    # A figure that moved to another column has to be believable there.
+    moved = [name for name in figures if name not in inquiry.run.figures]
+    if not all(name in expected.bands and expected.admits(name, figures[name]) for name in moved):
+        return None
+    touched = (
+        inquiry.odd if explanation.changes else [n for n in inquiry.odd if n in (explanation.corrected or ())]
+    )
+    settled = [name for name in touched if name not in figures or expected.admits(name, figures[name])]
+    if not settled or (inquiry.basis is None and cost > IMPOSSIBLE_COST):
+        return None
+    return _Weighed(math.log(explanation.prior) - cost, explanation, expected, figures, settled)
+
+
+def _ranked(weighed: list[_Weighed]) -> list[Cause]:
+    """A code's weight is the sum over its explanations, and the best of them words it."""
+    weighed.sort(key=lambda each: -each.log_weight)
+    weights: dict[CauseCode, float] = defaultdict(float)
+    best: dict[CauseCode, _Weighed] = {}
+    for each in weighed:
+        weights[each.explanation.code] += math.exp(each.log_weight - weighed[0].log_weight)
+        best.setdefault(each.explanation.code, each)
+    causes: list[Cause] = []
+    settled: set[str] = set()
+    for code in sorted(weights, key=lambda code: -weights[code]):
+        # A run can have two faults, so the best account of each odd figure is always kept.
+        if weights[code] >= _LEAST_SHARE * max(weights.values()) or not settled.issuperset(
+            best[code].settled
+        ):
+            causes.append(Cause(code, _worded(best[code])))
+            settled.update(best[code].settled)
+    return causes[:_MOST_CAUSES]
+
+
+def _worded(weighed: _Weighed) -> str:
+    """The question, then the figures that support it."""
+    explanation, expected, figures = weighed.explanation, weighed.expected, weighed.figures
+    corrected = explanation.corrected or {}
+    parts = []
+    for name in [name for name in figures if name in corrected or name in weighed.settled][:2]:
+        if name == MEMORY:
+            predicted = expected.room.required
+        elif name in expected.bands:
+            predicted = as_speed(name, expected.bands[name].value)
+        else:
+            continue
+        got, want = amount(name, figures[name]), amount(name, predicted)
+        if name in corrected:
+            parts.append(f"{LABELS[name]} is {got}, against a predicted {want}")
+        else:
+            parts.append(f"{LABELS[name]} should be about {want}, and the run reports {got}")
+    return f"{explanation.question} Then {'; '.join(parts)}." if parts else explanation.question

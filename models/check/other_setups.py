@@ -1,0 +1,223 @@
+"""Explanations in which the figures are right, and the set-up was not as declared."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from tokcast.models.catalogue import Catalogue, Device, ModelShape
+from tokcast.models.check.allowances import QUANT_LADDERS, on_device, quant_was_guessed
+from tokcast.models.check.explanation import Explanation
+from tokcast.models.check.figures import DECODE, END_TO_END, Figures
+from tokcast.models.predictor import Estimate, Predictor
+from tokcast.models.request import MAX_DEVICES
+from tokcast.models.setup import Setup
+
+_SLOW_RAM_GBS, _FAST_RAM_GBS = 30.0, 250.0  # one channel or a small VM; a workstation
+_LARGEST_HIDDEN_BATCH = 512
+_UNSIZED: dict[str, Any] = {"bpw": None, "model_bytes": None}
+
+
+def _speculation(setup: Setup, ratio: float) -> Iterator[Explanation]:
+    request = setup.request
+    if request.speculative or (request.accepted_length and request.speculative is None):
+        return
+    prior = 0.25 if request.speculative is None else 0.08
+    question = "Was speculative decoding on (a draft model, MTP or n-gram lookup)? If so, say `speculative`."
+    yield Explanation("speculative_decoding", prior, question, {"speculative": True})
+    if ratio > 2.5:  # long accepted runs, as on repetitive text
+        changes = {"speculative": True, "accepted_length": min(round(ratio**1.4), 16)}
+        yield Explanation("speculative_decoding", prior / 4, question, changes)
+
+
+def _hidden_batches(setup: Setup, figures: Figures, ratio: float) -> Iterator[Explanation]:
+    if setup.work.batch > 1 or ratio < 1.4:
+        return
+    prior = 0.05 if setup.request.batch is None else 0.03
+    least = 2 ** math.ceil(math.log2(ratio * 0.9))
+    for batch in (least, 2 * least, 8 * least):
+        if 1 < batch <= _LARGEST_HIDDEN_BATCH:
+            question = (
+                f"Is this the total over several requests at once, such as {batch}? If so, give `batch`."
+            )
+            changes = {"batch": batch, "context": setup.work.used_tokens, **_same_lengths(setup)}
+            corrected: dict[str, float | None] = (
+                {DECODE: figures[DECODE] / batch} if DECODE in figures else {}
+            )
+            if DECODE in figures and END_TO_END in figures and figures[END_TO_END] > figures[DECODE]:
+                corrected = {}
+            yield Explanation("batch_total", prior, question, changes, corrected)
+
+
+def _same_lengths(setup: Setup) -> dict[str, Any]:
+    work = setup.work
+    return {"depth": work.depth, "prompt_tokens": work.prompt_tokens, "output_tokens": work.output_tokens}
+
+
+def _fallbacks(setup: Setup, ratio: float) -> Iterator[Explanation]:
+    if setup.backend == "cpu":
+        return
+    request, layers = setup.request, setup.shape.layers
+    prior = 0.12 if request.gpu_layers is None else 0.06
+    if ratio < 0.6:
+        question = "Did the model run on the CPU? The engine's log says how many layers went to the GPU."
+        on_cpu: dict[str, Any] = {"gpu_layers": 0, "cpu_moe_layers": None, "usable_memory_gb": None}
+        yield Explanation("cpu_fallback", prior, question, on_cpu)
+        if setup.host.bandwidth_basis == "typical":
+            for ram_gbs, threads in ((_SLOW_RAM_GBS, 4), (_FAST_RAM_GBS, 32)):
+                host = {"ram_bandwidth_gbs": ram_gbs, "threads": request.threads or threads}
+                yield Explanation("cpu_fallback", prior / 2, question, on_cpu | host)
+    if setup.engine.family != "ggml":
+        return
+    # With one layer placed, the GPU still does the prefill, as it does in a GPU build with none.
+    for share in (0.0, 0.5, 0.85) if ratio < 0.4 else (0.85, 0.95):
+        placed = max(round(layers * share), 1)
+        where = f"only about {placed} of the {layers} layers" if share else "none of the layers"
+        question = f"Were {where} on the GPU? The engine's log says how many went there."
+        yield Explanation("cpu_fallback", prior / 3, question, {"gpu_layers": placed})
+    if setup.shape.experts and not request.cpu_moe_layers:
+        question = "Were the experts kept in host memory (--cpu-moe or -ot)? If so, give `cpu_moe_layers`."
+        yield Explanation("cpu_fallback", prior / 2, question, {"cpu_moe_layers": layers})
+
+
+def _power_limits(setup: Setup, is_slow: bool) -> Iterator[Explanation]:
+    rated_w, stated_w = setup.rig.lead.tdp_w, setup.request.power_limit_w
+    if setup.backend == "cpu" or not rated_w:
+        return
+    if not is_slow and stated_w and stated_w < rated_w:
+        question = f"Was the cap of {stated_w:g} W in force during the run?"
+        yield Explanation("power_limit", 0.05, question, {"power_limit_w": None})
+    for share in (0.65, 0.5, 0.35) if is_slow else ():
+        cap_w = round(rated_w * share)
+        if cap_w < (stated_w or rated_w):
+            question = (
+                f"Was the GPU capped or throttled, to about {cap_w} of its {rated_w:g} W? "
+                "If so, give `power_limit_w`."
+            )
+            prior = (0.1 if setup.rig.lead.segment == "laptop" else 0.05) / (4 if stated_w else 1)
+            yield Explanation("power_limit", prior, question, {"power_limit_w": cap_w})
+
+
+def _distance(a: float, b: float) -> float:
+    return abs(math.log(a / b))
+
+
+def _other_quant(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[Explanation]:
+    ladder = [predictor.catalogue.quants[name] for name in QUANT_LADDERS[setup.engine.family]]
+    # Fixed costs make speed change less than size does.
+    quant = min(ladder, key=lambda quant: _distance(quant.typical_bpw or 16, setup.weights.bpw / ratio**1.2))
+    if quant is not setup.weights.quant:
+        if quant_was_guessed(predictor, setup):
+            prior, question = (
+                0.3,
+                f"Which quant was it? None is stated, and {quant.name} is one that would do.",
+            )
+        else:
+            prior, question = (
+                0.03,
+                f"Was the file really {setup.weights.quant.name}, and not nearer {quant.name}?",
+            )
+        yield Explanation("wrong_model_or_quant", prior, question, {"quant": quant.name, **_UNSIZED})
+
+
+@lru_cache(maxsize=256)
+def _relatives(catalogue: Catalogue, shape: ModelShape) -> list[ModelShape]:
+    stem = shape.id.split("-")[0]
+    return [
+        other
+        for other in catalogue.models.values()
+        if other.id.split("-")[0] == stem and _distance(other.active_params_b, shape.active_params_b) > 0.2
+    ]
+
+
+def _other_model(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[Explanation]:
+    shape = setup.shape
+    if relatives := _relatives(predictor.catalogue, shape):
+        wanted_b = shape.active_params_b / ratio**1.2
+        other = min(
+            relatives, key=lambda m: _distance(m.active_params_b, wanted_b) + 0.3 * (m.family != shape.family)
+        )
+        changes = {"model": other.id, "quant": setup.weights.quant.name, **_UNSIZED}
+        changes |= dict.fromkeys(("hf_config", "params_b", "active_params_b"))
+        question = f"Was the model really {shape.id}, and not one the size of {other.id}?"
+        yield Explanation("wrong_model_or_quant", 0.015, question, changes)
+
+
+@lru_cache(maxsize=256)
+def _lookalikes(catalogue: Catalogue, device: Device) -> list[tuple[Device, float, bool]]:
+    """Devices that one might report as this, with their bandwidths, and whether they share its name."""
+    stem = device.id.split("-")[: 1 if device.vendor == "Apple" or device.segment == "datacenter" else 2]
+    found = []
+    for other in catalogue.devices.values():
+        if (
+            other.bandwidth_gbs
+            and other is not device
+            and (other.vendor, other.kind) == (device.vendor, device.kind)
+        ):
+            is_namesake = other.id.split("-")[: len(stem)] == stem
+            is_peer = other.segment == device.segment and other.architecture == device.architecture
+            if is_namesake or is_peer:
+                found.append((other, other.bandwidth_gbs, is_namesake))
+    return found
+
+
+def _other_device(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[Explanation]:
+    rig = setup.rig
+    if setup.backend == "cpu" and rig.lead.kind != "cpu" and ratio > 1:
+        question = f"Did the {rig.name}'s GPU do the work after all?"
+        yield Explanation("wrong_device", 0.1, question, {"gpu_layers": None, "backend": None})
+    elif not rig.mixed and (lookalikes := _lookalikes(predictor.catalogue, rig.lead)):
+        wanted_gbs = rig.bandwidth_gbs * ratio
+        other, _, is_namesake = min(
+            lookalikes, key=lambda item: _distance(item[1], wanted_gbs) - 0.25 * item[2]
+        )
+        changes = on_device(setup, other) | dict.fromkeys(
+            ("bandwidth_gbs", "fp16_tflops", "device_memory_gb")
+        )
+        question = f"Was the device really the {rig.name}, and not one like the {other.name}?"
+        yield Explanation("wrong_device", 0.04 if is_namesake else 0.015, question, changes)
+
+
+def _more_devices(setup: Setup, times: int) -> Iterator[Explanation]:
+    rig = setup.rig
+    count = rig.count * times
+    if rig.lead.kind == "discrete" and setup.backend != "cpu" and not rig.mixed and count <= MAX_DEVICES:
+        question = f"Did the run use more devices, such as {count}? If so, give `device_count`."
+        changes = {"device": rig.lead.id, "device_count": count, "split": None}
+        yield Explanation("wrong_device", 0.08 / times, question, changes)
+
+
+def other_setups(
+    predictor: Predictor, estimate: Estimate, figures: Figures, ratio: float
+) -> Iterator[Explanation]:
+    """`ratio` is measured over predicted speed, which chooses the alternatives worth predicting."""
+    setup = estimate.case.setup
+    if ratio > 1:
+        yield from _speculation(setup, ratio)
+        yield from _hidden_batches(setup, figures, ratio)
+        if setup.engine.family == "serving" or estimate.prediction.fit.verdict == "offload":
+            yield from _more_devices(setup, 2)
+    else:
+        yield from _fallbacks(setup, ratio)
+    yield from _power_limits(setup, ratio < 1)
+    yield from _other_quant(predictor, setup, ratio)
+    yield from _other_model(predictor, setup, ratio)
+    yield from _other_device(predictor, setup, ratio)
+
+
+def setups_that_fit(predictor: Predictor, estimate: Estimate) -> Iterator[Explanation]:
+    """For a run that the declared memory cannot hold."""
+    setup, fit = estimate.case.setup, estimate.prediction.fit
+    excess = max((fit.required_gib + fit.host_gib) / max(fit.available_gib, 0.1), 1.2)
+    yield from _more_devices(setup, 2 ** math.ceil(math.log2(excess)))
+    for ratio in (excess, 2 * excess):
+        yield from _other_quant(predictor, setup, ratio)
+        yield from _other_model(predictor, setup, ratio)
+    sizes = dict.fromkeys(("device_memory_gb", "usable_memory_gb", "ram_gb", "ram"))
+    lead = {} if setup.rig.mixed or not setup.rig.lead.vendor else on_device(setup, setup.rig.lead)
+    question = "Does the machine have more memory than was declared?"
+    yield Explanation("wrong_device", 0.05, question, sizes | lead)
+    if setup.backend != "cpu":
+        question = "Did part of the model run from host memory? If so, say how much with `gpu_layers`."
+        changes = {"gpu_layers": None, "cpu_moe_layers": None, "engine": "llama.cpp", "split": None}
+        yield Explanation("cpu_fallback", 0.1, question, changes)
