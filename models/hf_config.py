@@ -33,7 +33,7 @@ _DTYPES = {"float16": "F16", "float32": "F32"}
 
 
 class _Experts(NamedTuple):
-    count: int = 0
+    total: int = 0
     active: int = 0
     ffn: int = 0
     shared_ffn: int = 0
@@ -85,10 +85,11 @@ def shape_from_hf_config(config: dict[str, Any], name: str | None = None) -> Mod
         + expert_layers * experts.other_params
         + per_layer_embedding
         + 3 * per_layer_width * hidden
+        + 2 * (fields.size("altup_num_inputs", 1) - 1) * hidden**2  # Gemma 3n's parallel streams
     )
     if not _PARAMS_RANGE[0] <= params <= _PARAMS_RANGE[1]:
         refuse(f"These dimensions give {params:.3g} parameters, which no language model has.")
-    idle = routed * (1 - experts.active / experts.count) if routed else 0
+    idle = routed * (1 - experts.active / experts.total) if routed else 0
 
     main, windowed = (full or sliding or [_NO_ATTENTION])[0], (sliding or [_NO_ATTENTION])[0]
     widths = [layer.ffn for layer in layers if layer.ffn]
@@ -108,7 +109,7 @@ def shape_from_hf_config(config: dict[str, Any], name: str | None = None) -> Mod
         vocab=vocab,
         tied_embeddings=is_tied,
         max_context=_max_context(fields),
-        experts=experts.count,
+        experts=experts.total,
         experts_active=experts.active,
         expert_ffn=experts.ffn,
         shared_expert_ffn=experts.shared_ffn,

@@ -56,7 +56,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         **{"sliding_window_pattern": 6, "sliding_window": 4096, "max_position_embeddings": 131_072},
         **{"num_attention_heads": 8, "num_key_value_heads": 4, "vocab_size": 262_208},
     },
-    "gemma3n": {**_GEMMA, "sliding_window_pattern": 5},
+    "gemma3n": {**_GEMMA, "sliding_window_pattern": 5, "altup_num_inputs": 4},
     "gemma4": {**_GEMMA, "sliding_window_pattern": 6},
     "cohere": _TIED,
     "cohere2": {**_TIED, "sliding_window_pattern": 4},

@@ -102,6 +102,8 @@ def recurrence(config: Config, hidden: int, heads: int) -> Recurrence:
 def _mamba(config: Config, hidden: int) -> Recurrence:
     state, taps = config.size("mamba_d_state"), config.size("mamba_d_conv", 4) - 1
     inner = config.count("mamba_d_ssm") or round(config.factor("mamba_expand", 2) * hidden)
+    if config.model_type in ("mamba", "falcon_mamba"):  # these have no other block, and ignore `expand`
+        inner = config.count("intermediate_size") or inner
     heads = config.count("mamba_n_heads") or (config.model_type == "mamba2" and config.size("num_heads"))
     if not heads:  # the first Mamba
         is_automatic = config.raw("mamba_dt_rank") in (None, "auto")

@@ -24,7 +24,7 @@ _LINES = [
         ("core", r"\bi[3579] ?" + _SKU % "4,5"),
     )
 ]
-_BARE_SKU = re.compile(r"(?:(?:amd|intel|core) )*(\d{3,5}[a-z][a-z\d]{0,3}|1\d{4})(?: .*)?")
+_BARE_SKU = re.compile(r"(?:(?:amd|intel|core) )*(\d{3,5}[a-z][a-z\d]{0,3}|1\d{4})(?: .*)?|(\d{4})")
 _SERVER_FAMILIES = {
     **{"epyc 71": "epyc-naples", "epyc 72": "epyc-rome", "epyc 73": "epyc-milan"},
     **{"epyc 94": "epyc-genoa", "epyc 95": "epyc-turin"},
@@ -117,11 +117,12 @@ class CpuNames:
         """A part number alone, such as 7950X or Intel 13900K."""
         if not (found := _BARE_SKU.fullmatch(name)):
             return None
-        for number in (found[1], found[1].rstrip("fs")):
+        typed = found[1] or found[2]
+        for number in (typed, typed.rstrip("fs")):
             if devices := [
                 device for sku, device in self._by_sku.items() if sku.number + sku.suffix == number
             ]:
-                return Candidates(devices, number != found[1], _SIBLING if number != found[1] else "")
+                return Candidates(devices, number != typed, _SIBLING if number != typed else "")
         return None
 
     def _by_code_name(self, name: str) -> Candidates | None:

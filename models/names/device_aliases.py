@@ -13,16 +13,16 @@ class Aliases:
     """Patterns, each with its ids. The first pattern that matches wins."""
 
     def __init__(self, *rules: tuple[str, str]) -> None:
-        self._rules = rules
+        self.rules = rules
 
     @cached_property
     def _any(self) -> re.Pattern[str]:
-        return re.compile(rf"\b(?:{'|'.join(pattern for pattern, _ in self._rules)})\b")
+        return re.compile(rf"\b(?:{'|'.join(pattern for pattern, _ in self.rules)})\b")
 
     def find(self, name: str) -> list[str]:
         if not self._any.search(name):
             return []
-        return next(ids.split() for pattern, ids in self._rules if re.search(rf"\b(?:{pattern})\b", name))
+        return next(ids.split() for pattern, ids in self.rules if re.search(rf"\b(?:{pattern})\b", name))
 
 
 # Tried first: these settle the device, whatever else the name holds.
@@ -109,6 +109,7 @@ PROCESSORS = Aliases(
 USUAL = word_set(
     "rtx-2060-6gb rtx-3080-10gb gtx-1050-2gb h100-sxm h200-sxm h800-sxm a100-sxm-80gb a100-sxm-40gb "
     "a800-sxm-80gb v100-pcie-32gb v100-pcie-16gb p100-pcie-16gb gh200-96gb h20-96gb rtx-pro-5000-48gb "
-    "rtx-4000-sff-ada rtx-6000-ada rtx-5000-ada rtx-4000-ada rtx-3080-laptop-8gb rtx-3050-laptop-4gb rtx-a1000-laptop-4gb "
+    "rtx-4000-sff-ada rtx-6000-ada rtx-5000-ada rtx-4000-ada "
+    "rtx-3080-laptop-8gb rtx-3050-laptop-4gb rtx-a1000-laptop-4gb "
     "rtx-a2000-laptop-4gb rtx-a3000-laptop-6gb radeon-pro-w7800-32gb rx-580-2048sp-8gb cmp-170hx-8gb"
 )

@@ -15,7 +15,8 @@ _REPORTED_SHARE = (0.88, 1.08)
 _NOISE = re.compile(
     r"\((?:r|tm|rev \w+|uuid[^)]*|0x\w+)\)|^(?:gpu|device|vulkan|cuda|rocm) ?\d+ ?[:=]|\[\w{4}:\w{4}\]"
     r"|^[\da-f:.]{7,12} [\w ]+ controller(?: \[\w+\])?:|advanced micro devices|compute capability [\d.]+"
-    r"|\b(?:ad|ga|tu|gp|gm|gk|gb)[12]\d[2-8][a-z]{0,3}(?= \[)|\bhbm\d?e?\b|\bpcie? ?[345]\.0\b|\b\d{2,3} ?w\b(?!/)"
+    r"|\b(?:ad|ga|tu|gp|gm|gk|gb)[12]\d[2-8][a-z]{0,3}(?= \[)"
+    r"|\bhbm\d?e?\b|\bpcie? ?[345]\.0\b|\b\d{2,3} ?w\b(?!/)"
 )
 _RESPELLINGS = [
     (re.compile(pattern), replacement)

@@ -28,6 +28,9 @@ _COUNT_FIRST = re.compile(
 _COUNT_LAST = re.compile(
     r"(?:[ (]+[x*] ?|(?<=\d\d)x(?=[2-9]\b)|\*|(?<=\d\d):)(\d{1,3})\)?$|[ (]+(\d{1,2})x\)?$"
 )
+_HOST_MEMORY = re.compile(r"\b(?:ram|ddr\d)\b")
+_ALSO_A_GPU = re.compile(r"radeon|geforce|[rg]tx|\b(?:rx|arc|iris)\b")
+_HAS_MODEL_NUMBER = re.compile(r"\b(?:rx|rtx|gtx|pro|ryzen \d|ultra \d) [a-z]?\d{3}")
 _LAST_NUMBER = re.compile(r" (\d{1,3})$")
 _SLICE = re.compile(r"-(\d{1,2})[qcb]\b|\bmig \dg\.(\d{1,2})gb")  # a vGPU profile or a MIG instance
 _HOW_TO_DESCRIBE = {
@@ -68,6 +71,8 @@ class DeviceNames:
             found = self._unit(part, name, memory_gb, field)
             if not found and count > 1 and name.endswith("s"):  # two 3090s
                 found = self._unit(part, name[:-1], memory_gb, field)
+            if not found and part != text and _HOST_MEMORY.search(name):
+                raise InputError(field, f"{quoted(part)} is the host's memory: give it as `ram`.")
             if not found:
                 kind = "processor" if field == "cpu" else "device"
                 message = f"{quoted(part)} is not a {kind} in the catalogue. {_HOW_TO_DESCRIBE[field]}"
@@ -100,7 +105,11 @@ class DeviceNames:
         size_gb, rest = split_size(without_noise(_SLICE.sub(" ", name) if share else name))
         rest = " ".join(rest.split())
         found = self._candidates(rest, size_gb or memory_gb, size_gb is not None, field)
-        if found is None and field == "device" and (device := self._by_full_name.get(name)):
+        if (
+            (found is None or found.is_guess)
+            and field == "device"
+            and (device := self._by_full_name.get(name))
+        ):
             found = Candidates([device])
         if found is None:
             return None
@@ -116,12 +125,13 @@ class DeviceNames:
         if share:
             size_gb = float(share[1] or share[2]) or None
             notes.append(f"{quoted(text)} is a share of a card, and was given the whole card's speed.")
+        elif size_gb and (sold := size_sold(device, size_gb)):
+            size_gb = sold
+        elif size_gb and _is_host_memory(size_gb, device, rest):
+            notes.append(f"The {size_gb:g} GB in {quoted(text)} was not taken as the card's own memory.")
+            size_gb = None
         elif size_gb and device.memory_gb:
-            if not (sold := size_sold(device, size_gb)):
-                notes.append(
-                    f"{quoted(text)} was given {size_gb:g} GB, a size that {device.id} is not sold in."
-                )
-            size_gb = sold or size_gb
+            notes.append(f"{quoted(text)} was given {size_gb:g} GB, a size that {device.id} is not sold in.")
         return Unit(device, size_gb), notes
 
     def _candidates(
@@ -137,11 +147,14 @@ class DeviceNames:
             found = self._cpus.candidates(name)
         else:
             found = self._gpus.candidates(name, memory_gb, is_sized) or self._cpus.candidates(name)
-        if found and field == "device" and found.devices[0].kind == "cpu" and "radeon" in name:
-            return Candidates(found.devices, True, "running on its cores and not on its integrated GPU")
+        if found and field == "device" and found.devices[0].kind == "cpu" and _ALSO_A_GPU.search(name):
+            return Candidates(
+                found.devices, True, "running on its cores and not on the GPU that is also named"
+            )
+        if found and name.isdigit() and (processors := self._cpus.by_number(name)):
+            return Candidates(found.devices + processors.devices)
         found = found or self._cpus.by_number(name)
-        has_model_number = re.search(r"\b(?:rx|rtx|gtx|pro|ryzen \d|ultra \d) [a-z]?\d{3}", name)
-        if found is None and field == "device" and not has_model_number:
+        if found is None and field == "device" and not _HAS_MODEL_NUMBER.search(name):
             found = self._aliased(aliases.FAMILIES, name, memory_gb)
             return found and Candidates(found.devices, True)
         return found
@@ -149,6 +162,12 @@ class DeviceNames:
     def _aliased(self, table: aliases.Aliases, name: str, memory_gb: float | None) -> Candidates | None:
         devices = [self._devices[key] for key in table.find(name) if key in self._devices]
         return Candidates(sold_with(devices, memory_gb) or devices) if devices else None
+
+
+def _is_host_memory(size_gb: float, device: Device, name: str) -> bool:
+    """As in `RTX 4090, 64GB RAM` and `GH200 480GB`. Modified cards at most double their memory."""
+    is_beyond_any_card = size_gb > 2 * max(device.memory_gb, default=size_gb)
+    return device.kind == "discrete" and (is_beyond_any_card or bool(_HOST_MEMORY.search(name)))
 
 
 def _split_count(name: str) -> tuple[int, str]:

@@ -25,7 +25,7 @@ _OPTIONAL = _FORMS | _EDITIONS | {*_VENDOR_OF, "ai", "pascal", "agx", "cmp", "wx
 # These make another product of the same number.
 _SUFFIXES = word_set("ti super xt xtx gre d v2 2048sp hd le duo xp nx")
 # The nearest listed form to one that a product does not come in. Cards with one form are PCIe cards.
-_NEAREST_FORM = (("maxq", {"laptop"}), ("pcie", {"nvl"}), ("pcie", set()))
+_NEAREST_FORM = (("maxq", word_set("laptop")), ("pcie", word_set("nvl")), ("pcie", word_set("")))
 _SHOP_WORDS = word_set(
     "nvidia geforce tesla amd ati radeon intel gpu gpus graphics card video generation edition workstation "
     "desktop with design corporation inc series oc founders fe asus msi gigabyte evga zotac pny palit "

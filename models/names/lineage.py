@@ -160,4 +160,4 @@ PLAIN = word_set(
     "quantized mtp preview meta ai org kv bartowski unsloth cloud"
 )
 # Words for a fine-tune that may follow even a name with no size.
-TUNINGS = word_set("uncensored abliterated heretic dolphin")
+TUNINGS = word_set("uncensored abliterated heretic dolphin plus")

@@ -113,8 +113,14 @@ class QuantNames:
         if direct := self._spelled(text, name, family_hint):
             return direct
         spelled, rest = split_quant(name)
+        if spelled and rest.lstrip().startswith("_") and _BARE.fullmatch(spelled.lower()):
+            return None  # a mistyped type, such as Q4_K_Z
         match = self._spelled(text, spelled.lower(), family_hint) if spelled else None
-        if match and not match.assumptions and re.search(r"[a-z0-9]", _HARMLESS.sub("", rest)):
+        if (
+            match
+            and not match.assumptions
+            and re.search(r"[a-z0-9]", _HARMLESS.sub("", rest.replace("_", " ")))
+        ):
             return QuantMatch(match.quant, (taken_as(text, match.quant.name),))
         return match
 
@@ -175,7 +181,7 @@ class QuantNames:
         parts = label.removeprefix("UD-").split("_")
         stems = ["".join(parts[:end]) for end in range(len(parts), 1, -1)]
         if found[2] == "iq":
-            stems += [f"{parts[0]}{grade}" for grade in ("XS", "K", "M")]
+            stems += [f"{parts[0]}{grade}" for grade in (("K",) if "_K" in label else ("XS", "M"))]
         elif found[2] == "q" and (len(parts) == 1 or parts[1] == "K"):
             stems.append(_GGUF_BY_BITS.get(int(found[3]), ""))
         base = next(filter(None, (self._by_key.get(_key(stem)) for stem in (label, *stems))), None)

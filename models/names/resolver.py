@@ -1,7 +1,7 @@
 """The one entry point for names: caches, errors and search."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import TypeVar
@@ -22,6 +22,11 @@ _CACHED_NAMES = 4096
 _SUGGESTIONS = 5
 _SIMILAR_RESULTS = 10
 _COMMON_QUANTS = ("Q4_K_M", "Q8_0", "Q5_K_M", "Q6_K", "Q4_0", "IQ4_XS", "MLX-4bit", "FP8", "AWQ-4bit", "BF16")
+_COMMON_MODELS = (
+    *("qwen3.6-35b-a3b", "qwen3.8-27b", "qwen3.5-9b", "qwen3-30b-a3b", "qwen3-8b", "gemma-4-26b-a4b"),
+    *("gemma-4-31b", "gemma-3-27b", "gpt-oss-20b", "gpt-oss-120b", "llama-3.1-8b", "llama-3.3-70b"),
+)
+_RECENT_YEAR = 2020
 _SEGMENTS = ("consumer", "workstation", "datacenter", "laptop")
 
 
@@ -93,12 +98,11 @@ class Names:
         is_moe = any(kind == "active" for kind, _ in tokens)
         if size_b and not any(shape.id.startswith(name[:3]) for shape in near):
             alike = (shape for shape in self.catalogue.models.values() if bool(shape.experts) == is_moe)
-            near = near[:2] + sorted(alike, key=lambda shape: abs(math.log(shape.params_b / size_b)))
+            near = near[:1] + sorted(alike, key=lambda shape: abs(math.log(shape.params_b / size_b)))
         return list(dict.fromkeys(shape.id for shape in near))[:_SUGGESTIONS]
 
     def _suggest_devices(self, name: str, field: str) -> list[str]:
-        near = self._device_search.search(name) if name else []
-        near = near or self._device_search.similar(name, 4 * _SUGGESTIONS)
+        near = self._device_search.similar(name, 4 * _SUGGESTIONS)
         return [device.id for device in near if field != "cpu" or device.kind != "discrete"][:_SUGGESTIONS]
 
     @cached_property
@@ -115,7 +119,9 @@ class Names:
 
     @cached_property
     def _model_search(self) -> SearchIndex[ModelShape]:
-        return SearchIndex(self.catalogue.models.values(), lambda shape: (shape.id, shape.hf_id))
+        return SearchIndex(
+            _first(_COMMON_MODELS, self.catalogue.models), lambda shape: (shape.id, shape.hf_id)
+        )
 
     @cached_property
     def _device_search(self) -> SearchIndex[Device]:
@@ -129,11 +135,14 @@ class Names:
 
     @cached_property
     def _quant_search(self) -> SearchIndex[Quant]:
-        quants = self.catalogue.quants
-        ordered = {name: quants[name] for name in _COMMON_QUANTS if name in quants} | quants
         return SearchIndex(
-            ordered.values(), lambda quant: (quant.name, " ".join((*quant.aliases, quant.family)))
+            _first(_COMMON_QUANTS, self.catalogue.quants),
+            lambda quant: (quant.name, " ".join((*quant.aliases, quant.family))),
         )
+
+
+def _first(keys: Iterable[str], entries: dict[str, Item]) -> Iterable[Item]:
+    return ({key: entries[key] for key in keys if key in entries} | entries).values()
 
 
 def _checked(field: str, text: str) -> str:
@@ -142,24 +151,20 @@ def _checked(field: str, text: str) -> str:
     return text
 
 
-def _device_order(device: Device) -> tuple[bool, bool, int, int, float]:
+def _device_order(device: Device) -> tuple[bool, bool, int, bool, float, int]:
     """What people most often look for comes first: recent, fast consumer GPUs."""
     segment = _SEGMENTS.index(device.segment) if device.segment in _SEGMENTS else len(_SEGMENTS)
-    is_modified = "(modified)" in device.name
-    return (
-        device.kind == "cpu",
-        is_modified,
-        segment,
-        -(device.release_year or 0),
-        -(device.bandwidth_gbs or 0),
-    )
+    is_rare = "(modified)" in device.name or "-d-" in f"{device.id}-"  # D models are sold only in China
+    is_old = (device.release_year or _RECENT_YEAR) < _RECENT_YEAR
+    return device.kind == "cpu", is_rare, segment, is_old, -(device.bandwidth_gbs or 0), len(device.id)
 
 
 def _search(index: SearchIndex[Item], query: str, resolve: Callable[[], Item]) -> list[Item]:
-    """What the query resolves to, then what it begins, or else what it resembles."""
+    """Entries that the query begins, led by the one it resolves to; or else those that it resembles."""
     found = index.search(query)
     if query.strip():
         with suppress(InputError):
             best = resolve()
-            found = [best, *(item for item in found if item is not best)]
+            if best in found or not found:
+                found = [best, *(item for item in found if item is not best)]
     return found or index.similar(query, _SIMILAR_RESULTS)

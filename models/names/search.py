@@ -10,6 +10,7 @@ Item = TypeVar("Item")
 
 _WORD = re.compile(r"[a-z]+|\d+(?:\.\d+)?")
 _MAX_QUERY_WORDS = 16
+_SHORTLIST = 24
 _MIN_SIMILARITY = 48  # the mean of three scores out of 100; under this, matches look random
 
 
@@ -48,19 +49,24 @@ class SearchIndex(Generic[Item]):
 
     def similar(self, query: str, limit: int) -> list[Item]:
         """The items whose names look most like a query that may be misspelt."""
-        from rapidfuzz import fuzz
+        from rapidfuzz import fuzz, process
 
         phrase = " ".join(_words(query)[:_MAX_QUERY_WORDS])
-        scores = [
-            (
-                -(
-                    fuzz.ratio(phrase, name)
-                    + fuzz.partial_ratio(phrase, name)
-                    + fuzz.token_set_ratio(phrase, text)
-                ),
-                at,
+
+        def similarity(at: int) -> float:
+            name, text = self._names[at], self._texts[at]
+            scores = (
+                fuzz.ratio(phrase, name),
+                fuzz.partial_ratio(phrase, name),
+                fuzz.token_set_ratio(phrase, text),
             )
-            for at, (name, text) in enumerate(zip(self._names, self._texts, strict=True))
-        ]
-        best = sorted(scores)[:limit]
-        return [self._items[at] for score, at in best if -score >= 3 * _MIN_SIMILARITY]
+            return sum(scores) / len(scores)
+
+        # The cheapest score makes a shortlist, so that a batch of unknown names stays fast.
+        shortlist = {
+            at
+            for choices in (self._names, self._texts)
+            for _, _, at in process.extract(phrase, choices, scorer=fuzz.ratio, limit=_SHORTLIST)
+        }
+        best = sorted((-similarity(at), at) for at in shortlist)[:limit]
+        return [self._items[at] for score, at in best if -score >= _MIN_SIMILARITY]
