@@ -1,0 +1,100 @@
+"""The files in app/static, and the one script that the widget is served as."""
+
+import hashlib
+import json
+import posixpath
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+STATIC_DIR = Path(__file__).parent / "static"
+
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_WIDGET_ENTRY = "widget/element.js"
+_WIDGET_STYLES = ("css/base.css", "css/answer.css", "css/widget.css")
+
+# The widget's modules keep to these two forms, which is what lets them be joined without a parser.
+_IMPORT = re.compile(r'^import (\{[\w\s,]+\}) from "(\.[\w./-]+)";$', re.MULTILINE)
+_EXPORT = re.compile(r"^export ((?:async )?(?:function|const|class) (\w+))", re.MULTILINE)
+_COMMENT_LINE = re.compile(r"^\s*(?://.*|/\*.*\*/)$", re.MULTILINE)
+_CSS_SPACE = re.compile(r"(?<=[{};:,])\s+|\s+(?=[{}])")
+_PAGE_SCRIPT = re.compile(r'<script type="module" src="static/([\w./-]+)"></script>')
+
+
+@dataclass(frozen=True)
+class Asset:
+    text: str
+    media_type: str
+
+    @cached_property
+    def digest(self) -> str:
+        return _digest(self.text)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+@cache
+def static_files() -> dict[str, Asset]:
+    """By path under app/static. Requests look names up here, and never touch the file system."""
+    return {
+        path.relative_to(STATIC_DIR).as_posix(): Asset(path.read_text("utf-8"), _MEDIA_TYPES[path.suffix])
+        for path in sorted(STATIC_DIR.rglob("*"))
+        if path.suffix in _MEDIA_TYPES
+    }
+
+
+@cache
+def static_version() -> str:
+    """Part of every asset's URL, so that a browser can keep them for good and never mixes two releases."""
+    return _digest("".join(name + asset.digest for name, asset in static_files().items()))
+
+
+def _imported(importer: str, relative: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(importer), relative))
+
+
+def _modules(name: str) -> list[str]:
+    """`name` and all that it imports, each after its own imports."""
+    imports = [_imported(name, relative) for _, relative in _IMPORT.findall(static_files()[name].text)]
+    return list(dict.fromkeys([*(module for first in imports for module in _modules(first)), name]))
+
+
+@cache
+def document(name: str) -> Asset:
+    """An HTML file with versioned links. Its modules are preloaded, which saves a round trip a level."""
+
+    def preloaded(script: re.Match[str]) -> str:
+        links = (f'<link rel="modulepreload" href="static/{module}">' for module in _modules(script[1])[:-1])
+        return "\n    ".join([*links, script[0]])
+
+    html = _PAGE_SCRIPT.sub(preloaded, static_files()[name].text)
+    return Asset(html.replace('="static/', f'="static/{static_version()}/'), "text/html")
+
+
+def _trimmed(source: str) -> str:
+    return "\n".join(filter(None, map(str.strip, _COMMENT_LINE.sub("", source).splitlines())))
+
+
+def _scoped(name: str) -> str:
+    """A module as a statement of a classic script, in a scope of its own."""
+    source = static_files()[name].text
+    exports = ", ".join(exported for _, exported in _EXPORT.findall(source))
+    body = _IMPORT.sub(lambda found: f'const {found[1]} = modules["{_imported(name, found[2])}"];', source)
+    body = _trimmed(_EXPORT.sub(r"\1", body))
+    return f'modules["{name}"] = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();'
+
+
+@cache
+def widget_script() -> Asset:
+    css = _CSS_SPACE.sub("", _trimmed("\n".join(static_files()[name].text for name in _WIDGET_STYLES)))
+    lines = [
+        "/* tokcast widget, MIT licence */",
+        '(() => {\n"use strict";\nconst modules = {};',
+        *map(_scoped, _modules(_WIDGET_ENTRY)),
+        f'modules["{_WIDGET_ENTRY}"].start(document.currentScript.src, {json.dumps(css)});',
+        "})();\n",
+    ]
+    return Asset("\n".join(lines), "text/javascript")

@@ -1,0 +1,95 @@
+"""A prediction as a small SVG image, for Markdown."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from html import escape
+
+from tokcast.models.answer import Prediction
+from tokcast.models.errors import InputError, UnknownNameError
+from tokcast.models.request import Request
+
+# White text has a contrast of at least 4.5 on each.
+_INK, _TEAL, _AMBER, _RED, _GREY = "#33373b", "#0a6a66", "#935200", "#ab2619", "#666b70"
+_MOST_CHARS = 72
+_PADDING_PX = 7
+_VENDOR = re.compile(r"\b(?:NVIDIA|GeForce|AMD|Apple|Intel) ")
+
+
+@dataclass(frozen=True)
+class Badge:
+    label: str
+    message: str
+    colour: str
+
+    def svg(self) -> str:
+        label, message = _printable(self.label), _printable(self.message)
+        left, right = (_width_px(text) + 2 * _PADDING_PX for text in (label, message))
+        title = escape(f"{label}: {message}")
+        return (
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img" '
+            f'aria-label="{title}"><title>{title}</title>'
+            f'<rect width="{left + right}" height="20" rx="3" fill="{self.colour}"/>'
+            f'<path d="M3 0H{left}V20H3a3 3 0 0 1-3-3V3a3 3 0 0 1 3-3z" fill="{_INK}"/>'
+            '<g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">'
+            f"{_text(label, _PADDING_PX)}{_text(message, left + _PADDING_PX)}</g></svg>"
+        )
+
+
+def _text(text: str, x: int) -> str:
+    # textLength makes the text fill its box in whichever font the reader has.
+    fitted = f'textLength="{_width_px(text)}" lengthAdjust="spacingAndGlyphs"'
+    return f'<text x="{x}" y="14" {fitted}>{escape(text)}</text>'
+
+
+def _printable(text: str) -> str:
+    """One short line. XML cannot hold most control characters, even escaped."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return text if len(text) <= _MOST_CHARS else f"{text[: _MOST_CHARS - 1]}…"
+
+
+def _width_px(text: str) -> int:
+    """Roughly, in 11 px Verdana."""
+
+    def width(character: str) -> float:
+        if character in "mwMW%@…" or unicodedata.east_asian_width(character) in "WF":
+            return 10.5
+        if character in " .,:;'!|·iljI":
+            return 3.6
+        if character in 'ftr()[]/-"':
+            return 4.7
+        return 7.5 if character.isupper() else 6.7
+
+    return round(sum(map(width, text)))
+
+
+def _rate(tps: float) -> str:
+    """The page's rounding: 4.2, 42, 423, 4,230."""
+    return f"{float(f'{tps:.{2 if tps < 99.5 else 3}g}'):,.10g}"
+
+
+def prediction_badge(prediction: Prediction, request: Request) -> Badge:
+    resolved, fit, speed = prediction.resolved, prediction.fit, prediction.decode_tps
+    parts = [f"{resolved.model} {resolved.quant}", _VENDOR.sub("", resolved.device_name)]
+    if request.context:
+        thousands, rest = divmod(resolved.context, 1024)
+        parts.append(f"{resolved.context:,} tokens" if rest else f"{thousands}k")
+    label = " · ".join(parts)
+    if speed is None:
+        return Badge(label, "does not fit", _RED)
+    each = f" each of {resolved.batch:g}" if resolved.batch > 1 else ""
+    message = f"~{_rate(speed.value)} tok/s{each} ({_rate(speed.low)}\N{EN DASH}{_rate(speed.high)})"
+    if fit.verdict == "offload":
+        return Badge(label, f"{message} with {fit.host_gib:,.0f} GiB in RAM", _AMBER)
+    if fit.verdict == "tight":
+        return Badge(label, f"{message}, tight fit", _AMBER)
+    return Badge(label, message, _TEAL)
+
+
+def error_badge(error: InputError, request: Request | None) -> Badge:
+    problem = error.problems[0]
+    if isinstance(error, UnknownNameError) and request is not None:
+        name = getattr(request, problem.field, None)
+        message = f"unknown {problem.field}: {name}" if name else f"no {problem.field} given"
+        return Badge("tokcast", message, _GREY)
+    return Badge("tokcast", str(problem), _GREY)

@@ -1,0 +1,88 @@
+// What the page's form has beyond the widget's: type-ahead, and the fields under "More options".
+
+import { h } from "../shared/dom.js";
+import { FIELDS } from "../shared/fields.js";
+import { field } from "../shared/form.js";
+import { dotted, rate, shortDevice } from "../shared/format.js";
+import { combobox } from "./combobox.js";
+
+const SUGGESTED = 7;
+
+const MORE = {
+  predict: ["ram", "engine", "kv_type", "batch", "prompt_tokens", "output_tokens"],
+  buy: ["sort", "condition", "vendor", "segment", "ram", "min_prefill_tps", "max_power_w", "pc_price", "currency", "prices"],
+  compare: ["ram", "engine", "kv_type", "condition", "currency", "prices"],
+  runnable: ["q", "quant", "engine", "sort", "offload"],
+  users: ["quant", "kv_type"],
+  check: ["quant", "engine", "ram", "batch", "prompt_tokens"],
+};
+
+const SPECS = {
+  ...FIELDS,
+  kv_type: { label: "KV cache type", hint: "f16" },
+  batch: { label: "Batch", hint: "1", number: true },
+  min_prefill_tps: { label: "Prefill at least", hint: "tok/s", number: true },
+  max_power_w: { label: "Power at most", hint: "watts", number: true },
+  pc_price: { label: "Add for the PC", hint: "0", number: true },
+  currency: { label: "Currency", hint: "USD" },
+  prices: { label: "Your own prices", wide: true, hint: "RTX 3090=750 used 2026-12; …" },
+  q: { label: "Only models like", wide: true, hint: "qwen" },
+  limit: { label: "Rows", number: true },
+  vendor: { label: "Vendor", hint: "Any" },
+  segment: { label: "Segment", hint: "Desktop" },
+  sort: { label: "Rank by", options: { "": "Price", speed: "Speed", value: "Value" } },
+  "runnable sort": { label: "Rank by", options: { "": "Size", speed: "Speed" } },
+  condition: { label: "Condition", options: { "": "Any", new: "New", used: "Used" } },
+  offload: { label: "Use system RAM", options: { "": "Yes", false: "No" } },
+};
+
+function fixed(...values) {
+  return async () => values.map((value) => ({ value }));
+}
+
+function catalogue(route, describe) {
+  return async (text, call) => (await call(route, { q: text.trim(), limit: SUGGESTED })).items.map(describe);
+}
+
+const devices = catalogue("devices", ({ name, memory_gb: sizes, bandwidth_gbs: gbs }) => ({
+  value: shortDevice(name),
+  note: dotted(sizes.length && `${sizes.join(", ")} GB`, gbs && `${rate(gbs)} GB/s`),
+}));
+
+const SEARCHES = {
+  model: catalogue("models", ({ id, params_b: size, hf_id: repo }) => ({ value: id, note: dotted(`${rate(size)}B`, repo) })),
+  device: devices,
+  devices,
+  quant: catalogue("quants", ({ name }) => ({ value: name })),
+  context: fixed("4k", "8k", "16k", "32k", "64k", "128k", "256k"),
+  engine: fixed("llama.cpp", "ollama", "mlx", "vllm", "sglang", "exllama"),
+  kv_type: fixed("f16", "q8_0", "q4_0", "fp8"),
+  vendor: fixed("NVIDIA", "AMD", "Intel", "Apple"),
+  segment: fixed("consumer", "workstation", "datacenter", "laptop", "embedded", "all"),
+};
+
+/** Fills `form` for a view. Whatever is in force gets an input, even a field that only a link can set. */
+export function fillForm(form, call, { view, fields }, question) {
+  const send = () => form.node.requestSubmit();
+  const spec = (name) => SPECS[`${view} ${name}`] ?? SPECS[name] ?? {};
+  // A menu cannot show a value that it does not list.
+  const isMenu = (name) => Object.hasOwn(spec(name).options ?? {}, fields[name] ?? "");
+
+  function input(name) {
+    if (isMenu(name)) {
+      const options = Object.entries(spec(name).options).map(([value, text]) => h("option", { value }, text));
+      return field(name, spec(name), h("select", { onchange: send }, options));
+    }
+    const node = field(name, spec(name));
+    if (SEARCHES[name]) node.append(combobox(node.lastChild, (text) => SEARCHES[name](text, call), send));
+    return node;
+  }
+
+  const more = [...new Set([...MORE[view], ...Object.keys(fields)])].filter((name) => !question.inputs.includes(name));
+  const inputs = () => [
+    question.inputs.map(input),
+    h("details.wide", h("summary", "More options"), h("div.fields", more.map(input))),
+  ];
+  form.fill(fields, `${view} ${more} ${more.map(isMenu)}`, inputs, question.action);
+  if (more.some((name) => fields[name])) form.node.querySelector("details").open = true;
+}

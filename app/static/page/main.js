@@ -1,0 +1,74 @@
+// The page: its navigation, examples and buttons, around the workspace.
+
+import { h, show } from "../shared/dom.js";
+import { offerEmbedCode } from "./embed-code.js";
+import { EXAMPLES, OPENING } from "./examples.js";
+import { VIEWS, readState, stateUrl } from "./location.js";
+import { workspace } from "./workspace.js";
+
+const GUIDE_VIEWS = ["buy", "compare", "runnable", "users"];
+const NEXT_THEME = { auto: "dark", dark: "light", light: undefined };
+
+const base = new URL(".", location.href).href;
+const element = (id) => document.getElementById(id);
+const lastFields = { ...OPENING };
+let current;
+
+const { ask, panel, go, start } = workspace(base, update);
+const modes = h("nav.modes", { "aria-label": "Question" }, GUIDE_VIEWS.map((view) => h("a", { "data-view": view }, VIEWS[view].title)));
+
+/** A view opens as it was left, but for the model that the reader is asking about now. */
+function fieldsFor(view) {
+  const { model, quant, context } = current.fields;
+  const fields = lastFields[view] ?? {};
+  const follows = [view, current.view].every((name) => ["predict", "buy", "compare"].includes(name));
+  return follows && model ? { ...fields, model, quant, context } : fields;
+}
+
+function exampleLink({ text, view, fields }) {
+  return h("li", h("a", { href: stateUrl({ view, fields, theme: current.theme }) }, text));
+}
+
+function update(state) {
+  current = state;
+  lastFields[state.view] = state.fields;
+  const inGuide = GUIDE_VIEWS.includes(state.view);
+  modes.hidden = !inGuide;
+  if (inGuide) element("guide-link").dataset.view = state.view;
+  for (const link of document.querySelectorAll("a[data-view]")) {
+    const { view } = link.dataset;
+    link.href = stateUrl({ view, fields: fieldsFor(view), theme: state.theme });
+    if (view === state.view) link.setAttribute("aria-current", "page");
+    else link.removeAttribute("aria-current");
+  }
+  show(element("examples"), EXAMPLES.map(exampleLink));
+  element("theme").textContent = `Theme: ${state.theme ?? "auto"}`;
+  document.title = [state.fields.model, state.fields.device, VIEWS[state.view].title, "tokcast"].filter(Boolean).join(" · ");
+}
+
+/** Links to the page's own views change its state without a reload. */
+function followLink(event) {
+  const link = event.target.closest("a[href^='?']");
+  if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  const [inNavigation, { view, fields }] = [link.closest("nav"), readState(link)];
+  go({ view, fields });
+  if (inNavigation) return;
+  panel.node.focus({ preventScroll: true });
+  const besideForm = panel.node.offsetLeft > ask.offsetLeft + 1;
+  if (besideForm) scrollTo(0, 0);
+  else panel.node.scrollIntoView();
+}
+
+panel.node.id = "answer";
+ask.prepend(modes);
+document.querySelector("main").prepend(ask, panel.status, panel.node);
+document.addEventListener("click", followLink);
+element("skip").addEventListener("click", (event) => {
+  // The fragment belongs to the Check view's state.
+  event.preventDefault();
+  panel.node.focus();
+});
+element("theme").addEventListener("click", () => go({ theme: NEXT_THEME[current.theme ?? "auto"] }, false));
+element("embed").addEventListener("click", () => offerEmbedCode(document.querySelector("dialog"), base, current));
+start();

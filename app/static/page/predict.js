@@ -1,0 +1,87 @@
+// The Predict view: the shared prediction, plus speed against context and the nearest measured runs.
+
+import { legend, logAxis } from "../shared/chart.js";
+import { speedCurve } from "../shared/curve.js";
+import { h, outsideLink, section } from "../shared/dom.js";
+import { count, dotted, month, rate, tokens } from "../shared/format.js";
+import { assumptions } from "../shared/parts.js";
+import { predictionAnswer } from "../shared/prediction.js";
+import { QUESTIONS } from "../shared/questions.js";
+
+const EVIDENCE = {
+  measured: "This model, or one of the same shape, has been measured on this device.",
+  similar: "This exact set-up has not been measured, but similar ones have.",
+  extrapolated: "Nothing close has been measured, so the range is wider.",
+};
+
+function measuredRuns({ level, runs }) {
+  const entry = (run) =>
+    h(
+      "li.run",
+      h(
+        "div",
+        h("b", `${run.model} on ${run.device_count > 1 ? `${run.device_count}× ` : ""}${run.device}`),
+        h(
+          "p.note",
+          dotted(run.quant, run.engine, `depth ${count(run.depth)}`, run.batch > 1 && `batch ${count(run.batch)}`),
+          run.offloaded && " · offloaded",
+        ),
+        h("p.note", outsideLink(run.url, run.credit) ?? run.credit, run.date && `, ${month(run.date)}`),
+      ),
+      h(
+        "div",
+        run.decode_tps && h("p", h("b", rate(run.decode_tps)), " tok/s"),
+        run.prefill_tps && h("p.note", `prefill ${rate(run.prefill_tps)}`),
+      ),
+    );
+  return (
+    runs.length > 0 &&
+    section("Nearest measured runs", h("p.note", EVIDENCE[level]), h("ul.entries", runs.map(entry)))
+  );
+}
+
+function contextCurve(sweep, { resolved, decode_tps: asked }) {
+  const running = sweep.points.filter((point) => point.prediction?.decode_tps);
+  const points = running.map(({ value, prediction }) => ({ at: +value, speed: prediction.decode_tps }));
+  if (points.length < 2) return null;
+  const contexts = points.map(({ at }) => at);
+  // With a part-filled context the answer is not on this curve, which is for full ones.
+  const here = points.find(({ at, speed }) => at === resolved.context && speed.value === asked?.value);
+  const firstOf = (verdict) => sweep.points.find((point) => point.prediction?.fit.verdict === verdict)?.value;
+  const [offloadFrom, fullFrom] = [firstOf("offload"), firstOf("no")];
+  return section(
+    "Speed against context",
+    speedCurve({
+      points,
+      marked: here,
+      xAxis: logAxis("Tokens in a full context", contexts, tokens, contexts),
+      yTitle: "Decode, tok/s",
+      say: tokens,
+    }),
+    legend([["line", "Predicted"], ["band", "Likely range"]]),
+    (offloadFrom > contexts[0] || fullFrom) &&
+      h(
+        "p.note",
+        offloadFrom > contexts[0] && `By ${tokens(+offloadFrom)}, part of the model moves to system RAM. `,
+        fullFrom && `At ${tokens(+fullFrom)} it does not fit.`,
+      ),
+  );
+}
+
+async function ask(call, fields) {
+  const { context, depth, decode_depth, prompt_tokens, output_tokens, ...setup } = fields;
+  // The answer stands without its curve.
+  const curve = call("sweep", { ...setup, over: "context" }).catch(() => null);
+  return [await call("predict", fields), await curve];
+}
+
+export const predict = {
+  ...QUESTIONS.predict,
+  ask,
+  answer: ([prediction, sweep], context) => [
+    predictionAnswer(prediction, context),
+    assumptions(prediction.assumptions),
+    sweep ? contextCurve(sweep, prediction) : h("p.note", "Speed against context could not be loaded."),
+    measuredRuns(prediction.evidence),
+  ],
+};

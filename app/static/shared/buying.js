@@ -1,0 +1,112 @@
+// What to buy: the answer of /recommend.
+
+import { h, section } from "./dom.js";
+import { dotted, modelName, money, plural, range, rate, shortDevice, tokens } from "./format.js";
+import { amount, cautions, optionList, priceChart, priceTerms, sharedAssumptions, shopLink } from "./options.js";
+import { assumptions, figure, headline, tag } from "./parts.js";
+
+const REASONS = { cheapest: "Cheapest", safe: "Safe choice", value: "Best value", fastest: "Fastest" };
+const ORDERS = { price: "cheapest first", speed: "fastest first", value: "best value first" };
+
+/** The pick that answers the question as it was put, and why. */
+function lead(picks, { sort, budget, min_decode_tps: decode, min_prefill_tps: prefill }) {
+  const floor = +decode || +prefill;
+  const within = budget ? " within your budget" : "";
+  const wanted = [
+    sort === "value" && ["value", `It gives the most speed for the money${within}.`],
+    (sort === "speed" || (budget && !floor)) && ["fastest", `It is the fastest${within}.`],
+    floor && ["safe", "It is the cheapest that reaches your speed even at the low end of its range."],
+    ["cheapest", floor ? "It is the cheapest that should reach your speed, but none is sure to." : "It is the cheapest that runs it."],
+  ];
+  for (const [reason, why] of wanted.filter(Boolean)) {
+    const pick = picks.find(({ reasons }) => reasons.includes(reason));
+    if (pick) return [pick.option, why];
+  }
+  return [picks[0].option, ""];
+}
+
+function verdict(kicker, option, why) {
+  const { price, host_ram_gb: ramGb, prediction } = option;
+  const speed = prediction.decode_tps;
+  return headline(
+    kicker,
+    [`${shortDevice(option.name)}: `, h("em.own-line", `about ${rate(speed.value)} tokens a second for ${amount(price)}`)],
+    `${why} Expect ${range(speed)} tok/s. `,
+    ramGb && `Part of the model sits in system RAM, so the PC needs ${ramGb} GB. `,
+    h("span.note", `${amount(price)}: ${priceTerms(price)}.`),
+  );
+}
+
+function pickCard({ reasons, option }) {
+  return h(
+    "li",
+    h("p.reasons", dotted(...reasons.map((reason) => REASONS[reason] ?? reason))),
+    h("p.name", shortDevice(option.name)),
+    h("p.deal", h("b", amount(option.price)), figure(option.prediction.decode_tps)),
+    h("p.note", priceTerms(option.price), " ", shopLink(option)),
+    h("div.tags", cautions(option)),
+  );
+}
+
+function missList(misses, list, change) {
+  const remedies = (row) =>
+    h(
+      "div.relax",
+      h("p", row.relax.map(({ message }) => `${message} `)),
+      h(
+        "button",
+        { type: "button", onclick: () => change(Object.fromEntries(row.relax.map(({ field, value }) => [field, value]))) },
+        "Make this change",
+        h("span.unseen", ` for ${row.name}`),
+      ),
+    );
+  const rows = misses.map(({ option, relax }) => ({ ...option, relax }));
+  return section("Nearest misses", optionList(rows, { ...list, footer: remedies }));
+}
+
+/** Options that cannot be ranked on price. In a widget they start folded. */
+function apart(title, why, rows, list, folded) {
+  if (!rows.length) return null;
+  const contents = [h("p.note", why), optionList(rows, list)];
+  if (!folded) return section(title, contents);
+  return h("details.apart", h("summary", `${title} (${rows.length})`), h("div.part", contents));
+}
+
+export function buyingAnswer(reply, { fields, change, pageLink, compact }) {
+  const { options, picks, misses, launch_priced: launch, unpriced, total } = reply;
+  const all = [...options, ...misses.map(({ option }) => option), ...launch, ...unpriced];
+  const resolved = all[0]?.prediction.resolved;
+  const floorTps = +fields.min_decode_tps || null;
+  const kicker = dotted(
+    resolved ? modelName(resolved, fields.model) : fields.model,
+    resolved && `${tokens(resolved.context)} context`,
+    fields.budget && `up to ${money(+fields.budget, reply.currency)}`,
+    floorTps && `at least ${rate(floorTps)} tok/s`,
+  );
+  const list = { said: [...reply.assumptions, ...sharedAssumptions(all)], pageLink, floorTps };
+  function praise(row) {
+    const pick = picks.find(({ option }) => JSON.stringify(option.request) === JSON.stringify(row.request));
+    const names = pick?.reasons.map((reason) => REASONS[reason] ?? reason) ?? [];
+    return (names.length || !row.unbeaten ? names : ["Nothing cheaper is as fast"]).map((name) => tag("good", name));
+  }
+  const counted = total > options.length ? `${options.length} of ${total} options` : plural(total, "option");
+  const advice = misses.length ? "These come closest, each with what would have to give." : "Try a smaller model or quant, or fewer limits.";
+  const more = () => change({ limit: Math.min(total, options.length + 20) });
+  return [
+    picks.length
+      ? verdict(kicker, ...lead(picks, fields))
+      : headline(kicker, "Nothing at a known street price meets all of that", advice),
+    !compact && picks.length > 1 && h("ul.picks", picks.map(pickCard)),
+    !compact && priceChart(options, floorTps),
+    options.length > 0 &&
+      section(
+        `${counted}, ${ORDERS[fields.sort] ?? ORDERS.price}`,
+        optionList(options, { ...list, praise }),
+        total > options.length && h("div.buttons", h("button", { type: "button", onclick: more }, "Show more")),
+      ),
+    misses.length > 0 && missList(misses, list, change),
+    apart("Launch price only", "Today's prices can be far above these, so they are not ranked with the rest.", launch, list, compact),
+    apart("No price known", "These run it, but may cost more than your budget.", unpriced, list, compact),
+    assumptions(list.said),
+  ];
+}

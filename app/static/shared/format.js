@@ -1,0 +1,76 @@
+// Numbers and names as a reader would say them.
+
+const LOCALE = "en-US";
+
+export function count(value) {
+  return value.toLocaleString(LOCALE, { maximumFractionDigits: 1 });
+}
+
+/** No more digits than a prediction deserves: 4.2, 42, 423, 4,230. */
+export function rate(value) {
+  const digits = value < 99.5 ? 2 : 3;
+  return value.toLocaleString(LOCALE, { maximumSignificantDigits: digits });
+}
+
+export function range({ low, high }) {
+  return `${rate(low)}–${rate(high)}`;
+}
+
+/** The unit that suits a wait, as [milliseconds in one, name]. */
+export function timeUnit(ms) {
+  if (ms < 995) return [1, "ms"];
+  if (ms < 120_000) return [1000, "s"];
+  return ms < 7_200_000 ? [60_000, "min"] : [3_600_000, "h"];
+}
+
+/** A duration's interval in one unit that suits its middle. */
+export function wait({ value, low, high }) {
+  const [ms, unit] = timeUnit(value);
+  return { value: value / ms, low: low / ms, high: high / ms, unit };
+}
+
+export function gib(value) {
+  return `${value.toLocaleString(LOCALE, { maximumFractionDigits: value < 0.1 ? 2 : 1 })} GiB`;
+}
+
+export function tokens(value) {
+  if (value >= 1024 && value % 1024 === 0) return value % 2 ** 20 ? `${value / 1024}k` : `${value / 2 ** 20}M`;
+  return count(value);
+}
+
+export function percent(fraction) {
+  return `${Math.round(fraction * 100)}%`;
+}
+
+export function money(amount, currency = "USD") {
+  try {
+    const style = { style: "currency", currency, minimumFractionDigits: 0, maximumFractionDigits: 0 };
+    return amount.toLocaleString(LOCALE, style);
+  } catch {
+    return `${count(amount)} ${currency}`;
+  }
+}
+
+/** "2026-11" and "2026-11-05" are both "Nov 2026". */
+export function month(date) {
+  const [, year, index] = /^(\d{4})-(\d\d)/.exec(date) ?? [];
+  const name = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ")[index - 1];
+  return name ? `${name} ${year}` : date;
+}
+
+export function plural(number, noun) {
+  return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+export function dotted(...parts) {
+  return parts.filter(Boolean).join(" · ");
+}
+
+export function shortDevice(name) {
+  return name.replace(/\b(NVIDIA|GeForce|AMD|Apple|Intel) /g, "").replace(/^(\d+)x /, "$1× ");
+}
+
+/** The catalogue's id, in the asker's capitals where they typed that very name. */
+export function modelName(resolved, asked) {
+  return asked?.toLowerCase() === resolved.model ? asked : resolved.model;
+}

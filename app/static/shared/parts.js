@@ -1,0 +1,102 @@
+// The pieces that every answer is made of.
+
+import { legend } from "./chart.js";
+import { h, section } from "./dom.js";
+import { dotted, gib, range, rate, tokens, wait } from "./format.js";
+
+const FITS = {
+  fits: ["good", "Fits"],
+  tight: ["warn", "Tight fit"],
+  offload: ["warn", "Part in system RAM"],
+  no: ["bad", "Does not fit"],
+};
+
+export function tag(tone, text) {
+  return h(`span.tag.${tone}`, text);
+}
+
+export function fitTag(fit) {
+  return tag(...(FITS[fit.verdict] ?? ["plain", fit.verdict]));
+}
+
+/** The answer in a sentence, under a line that says what was asked. */
+export function headline(kicker, title, ...summary) {
+  return h("header.headline", h("p.kicker", kicker), h("h2", title), summary.some(Boolean) && h("p.summary", summary));
+}
+
+export function setupLine({ quant, engine, context, batch, kv_type }) {
+  const cache = kv_type !== "f16" && `${kv_type} cache`;
+  return dotted(quant, engine, `${tokens(context)} context`, cache, batch > 1 && `${batch} at once`);
+}
+
+/** A predicted figure, always with its range. */
+export function figure(interval, unit = interval?.unit ?? "tok/s") {
+  if (!interval) return h("span.figure", h("span.range", "n/a"));
+  return h("span.figure", h("span", h("b", rate(interval.value)), ` ${unit}`), " ", h("span.range", range(interval)));
+}
+
+export function waitFigure(durationMs) {
+  return figure(durationMs && wait(durationMs));
+}
+
+/** Large figures side by side, each [name, figure, what it means]. */
+export function stats(...entries) {
+  const stat = ([name, value, meaning]) => h("div", h("dt", name), h("dd", value), h("dd.note", meaning));
+  return h("dl.stats", entries.filter(Boolean).map(stat));
+}
+
+function share(part, whole) {
+  return `${(100 * Math.min(part / whole, 1)).toFixed(2)}%`;
+}
+
+/** A speed and its range on a scale that ends at `mostTps`. The figure beside it says the same in text. */
+export function rangeBar({ value, low, high }, mostTps, floorTps) {
+  return h(
+    "span.range-bar",
+    { "aria-hidden": "true" },
+    h("i.span", { style: { left: share(low, mostTps), width: share(high - low, mostTps) } }),
+    floorTps && h("i.floor", { style: { left: share(floorTps, mostTps) } }),
+    h("i.middle", { style: { left: share(value, mostTps) } }),
+  );
+}
+
+/** What the device's memory holds, against its capacity, and what is left to the host. */
+export function memoryBar(fit) {
+  const parts = [
+    ["weights", "Weights", fit.weights_gib],
+    ["cache", "KV cache", fit.kv_cache_gib],
+    ["recurrent", "Recurrent state", fit.recurrent_gib],
+    ["buffers", "Buffers and overhead", fit.compute_gib + fit.overhead_gib],
+    // What overflows the device is drawn past the capacity mark.
+    ["host", "In system RAM", ["offload", "no"].includes(fit.verdict) && fit.host_gib],
+  ].filter(([, , size]) => size > 0.005);
+  const host = parts.find(([kind]) => kind === "host");
+  const deviceGib = Math.max(fit.available_gib, fit.required_gib);
+  const whole = deviceGib + (host?.[2] ?? 0);
+  const block = ([kind, , size]) => h(`i.${kind}`, { style: { width: share(size, whole) } });
+  const usage = `${gib(fit.required_gib)} of ${gib(fit.available_gib)} usable`;
+  return section(
+    "Memory",
+    h("p.usage", fitTag(fit), h("span", usage, host && `, and ${gib(fit.host_gib)} of system RAM`)),
+    h(
+      "div.memory",
+      { role: "img", "aria-label": `Memory: ${usage}` },
+      parts.filter((part) => part !== host).map(block),
+      h("i.free", { style: { width: share(deviceGib - fit.required_gib, whole) } }),
+      host && block(host),
+      h("i.capacity", { style: { left: share(fit.available_gib, whole) } }),
+    ),
+    legend([
+      ...parts.map(([kind, name, size]) => [kind, `${name} `, h("b", gib(size))]),
+      ["capacity", "Capacity ", h("b", gib(fit.available_gib))],
+    ]),
+  );
+}
+
+export function bullets(lines) {
+  return lines.length > 0 && h("ul.bullets", lines.map((line) => h("li", line)));
+}
+
+export function assumptions(lines) {
+  return lines.length > 0 && section("What this assumes", bullets([...new Set(lines)]));
+}
