@@ -22,10 +22,11 @@ class Engine:
     default_split: str = "layer"
     trims_window: bool = True  # sliding-window layers keep only their window
     known: bool = True
+    moves_experts: bool = True  # can leave a layer's routed experts on the host, as `--n-cpu-moe` does
 
 
-def _ggml(name: str, kernels: str = "ggml", trims_window: bool = True) -> Engine:
-    return Engine(name, "ggml", kernels, "Q4_K_M", 512, trims_window=trims_window)
+def _ggml(name: str, trims_window: bool = True) -> Engine:
+    return Engine(name, "ggml", "ggml", "Q4_K_M", 512, trims_window=trims_window)
 
 
 def _serving(name: str, trims_window: bool = True) -> Engine:
@@ -37,10 +38,10 @@ ENGINES = {
     for engine in (
         _ggml("llama.cpp"),
         _ggml("ollama"),
-        _ggml("lmstudio"),
+        _ggml("lmstudio", trims_window=False),  # the C API's default, and what its one public log shows
         _ggml("koboldcpp"),
         _ggml("ik_llama.cpp", trims_window=False),
-        _ggml("llamafile", kernels="llamafile", trims_window=False),
+        replace(_ggml("llamafile", trims_window=False), kernels="llamafile", moves_experts=False),
         Engine("mlx", "mlx", "mlx", "MLX-4bit", 2048),
         _serving("vllm"),
         _serving("sglang"),
@@ -61,7 +62,8 @@ _SPELLINGS = {
     "tensorrt-llm": "tensorrt|trt",
     "exllama": "exllama|exl[23]|tabby",
     "transformers": "transformers|hftransformers|huggingface",
-    **{name: name for name in ("ollama", "lmstudio", "koboldcpp", "vllm", "sglang", "tgis", "hipfire")},
+    "koboldcpp": "kobold",
+    **{name: name for name in ("ollama", "lmstudio", "vllm", "sglang", "tgis", "hipfire")},
 }
 
 _ENGINE_FOR_QUANT_FAMILY = {"gguf": "llama.cpp", "mlx": "mlx", "exl": "exllama"}
@@ -110,48 +112,3 @@ def choose_backend(stated: str | None, engine: Engine, device: Device, mixed_ven
         usual = choose_backend(None, engine, device, mixed_vendors)
         raise InputError("backend", f"{stated} runs on {needed} devices, not on the {device.name}.", [usual])
     return stated
-
-
-# Block sizes from ggml-common.h: 32 elements and their scales.
-_KV_BYTES = {
-    "f32": 4.0,
-    "f16": 2.0,
-    "bf16": 2.0,
-    "q8_0": 34 / 32,
-    "fp8": 1.0,
-    "q6_0": 26 / 32,
-    "q5_1": 24 / 32,
-    "q5_0": 22 / 32,
-    "q4_1": 20 / 32,
-    "q4_0": 18 / 32,
-    "iq4_nl": 18 / 32,
-}
-_KV_SPELLINGS = {
-    "f16": "auto|fp16|float16|half|16|16bit",
-    "bf16": "bfloat16",
-    "f32": "fp32|float32",
-    "fp8": r"fp?8\w*|float8\w*|e4m3|e5m2",
-    "q8_0": r"q8|int8\w*|8|8bit",
-    "q6_0": "q6|6|6bit",
-    "q4_0": "q4|int4|4|4bit|(nv)?fp4",
-}
-
-
-@lru_cache(maxsize=256)
-def kv_cache_type(name: str) -> tuple[str, float, str | None]:
-    """The canonical name, its bytes an element, and the guess that was needed, if any."""
-    text = name.lower().replace("-", "_").replace("_bit", "bit")
-    if text.count("/") == 1:
-        (k_name, k_bytes, k_guess), (v_name, v_bytes, v_guess) = map(kv_cache_type, text.split("/"))
-        return (
-            k_name if k_name == v_name else f"{k_name}/{v_name}",
-            (k_bytes + v_bytes) / 2,
-            k_guess or v_guess,
-        )
-    text = next((key for key, pattern in _KV_SPELLINGS.items() if re.fullmatch(pattern, text)), text)
-    if text in _KV_BYTES:
-        return text, _KV_BYTES[text], None
-    if fork := re.fullmatch(r"(?:turbo|tq|kvarn)([2-8])[a-z0-9_]*", text):
-        bits = int(fork[1]) + 0.25
-        return text, bits / 8, f'Cache type "{name}" is from a fork, and was taken as {bits} bits an element.'
-    raise InputError("kv_type", f'Unknown cache type "{name}".', ["f16", "q8_0", "q4_0", "fp8"])

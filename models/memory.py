@@ -1,18 +1,27 @@
-"""Bytes that an engine allocates: cache, recurrent state, compute buffers and overhead."""
+"""Bytes that an engine allocates besides the weights: cache, recurrent state, buffers and overhead."""
 
-import datetime
 import math
+from typing import NamedTuple
 
-from tokcast.models.hardware import os_reserve_gb, usable_bytes
+from tokcast.models.budget import budget
 from tokcast.models.setup import Setup
-from tokcast.models.units import GIB, MIB, round_up
+from tokcast.models.units import round_up
 
-_DRIVER_BYTES = {"cuda": 457 * MIB, "rocm": 457 * MIB, "metal": 0, "cpu": 0}  # Ollama's reserve for a GPU
-_OTHER_DRIVER_BYTES = 256 * MIB
-_VLLM_UTILIZATION = 0.92
-_VLLM_EXTENSIBLE_SINCE = datetime.date(2026, 12, 1)  # first seen in 0.35
-_VLLM_GRAPH_BYTES = 512 * MIB  # CUDA graphs and allocations outside torch
-_VLLM_SAMPLED_SEQUENCES = 256
+_LOGIT_COPIES = 5  # f32 copies of a sequence's logits that a serving engine's sampler holds
+_USUAL_WINDOW = 128  # where a shape has window layers but no window
+
+
+class Buffer(NamedTuple):
+    """One card's compute buffer. It is reused between layers, so it is a peak and not a sum."""
+
+    floor_bytes: float  # the logits, or one feed-forward block
+    base_bytes: float
+    cell_bytes: float  # attention's masks and scores grow with the context
+
+    def at(self, cells: int) -> float:
+        floor_bytes, base_bytes, cell_bytes = self
+        attention_bytes = base_bytes + cell_bytes * cells
+        return attention_bytes if attention_bytes > floor_bytes else floor_bytes
 
 
 def cache_copies(setup: Setup) -> float:
@@ -24,80 +33,113 @@ def cache_copies(setup: Setup) -> float:
 
 
 class MemoryModel:
-    """One set-up's allocations as functions of context and batch, summed over its devices."""
+    """The allocations of one copy of the model, as functions of the cells that a sequence holds."""
 
     def __init__(self, setup: Setup) -> None:
-        shape, engine, rig = setup.shape, setup.engine, setup.rig
-        self.setup = setup
+        shape, engine = setup.shape, setup.engine
         self.paged = engine.family == "serving"
-        self.block_tokens = 16 if self.paged else 256
-        self.replicas = rig.count if setup.split == "data" else 1
-
-        element_bytes = setup.kv_bytes * cache_copies(setup)
-        self._full_token_bytes = shape.kv_elems_per_token * element_bytes
-        self._window_token_bytes = shape.swa_kv_elems_per_token * element_bytes
-        margin = setup.ubatch if engine.family == "ggml" else self.block_tokens
-        window = shape.swa_window or 128
-        self._window_cells = round_up(window + margin, self.block_tokens) if engine.trims_window else math.inf
+        self.replicas = setup.rig.count if setup.split == "data" else 1
+        self.card_bytes, overhead_bytes, reserve_bytes = budget(
+            setup.rig, engine, setup.backend, setup.split, setup.request.usable_memory_gb, setup.software_date
+        )
+        self.cards = len(self.card_bytes)
+        self.available_bytes = sum(self.card_bytes)
         self.state_bytes = 4.0 * shape.recurrent_layers * shape.recurrent_state_elems_per_layer
+        self._size_cache(setup)
 
-        self._size_compute_buffer()
-        self._size_budget()
-
-    def _size_compute_buffer(self) -> None:
-        """The buffer is `max(floor, base + per_cell * cells)`, a peak and not a sum."""
-        setup = self.setup
-        shape, ubatch, count = setup.shape, setup.ubatch, setup.rig.count
-        if setup.engine.family == "ggml":
-            scale = ubatch * (1.3 * count if count > 1 else 1)
-            self._compute_floor = scale * 4.0 * (shape.vocab + shape.hidden)
-            self._compute_base = scale * 16.0 * shape.hidden
-            self._compute_per_cell = scale * (6.0 if setup.flash_attention else 4.0 * (shape.heads + 1))
-            if not (shape.kv_elems_per_token or shape.swa_kv_elems_per_token):
-                self._compute_per_cell = 0.0
-            return
-        width = shape.ffn or shape.expert_ffn * shape.experts_active + shape.shared_expert_ffn
-        shards = count if setup.split == "tensor" else 1
-        activations = ubatch * 2.0 * (4 * shape.hidden + 3 * width / shards)
-        logits = (_VLLM_SAMPLED_SEQUENCES * 20.0 if self.paged else 4.0) * shape.vocab
-        self._compute_floor = count * max(activations, logits)
-        self._compute_base = self._compute_per_cell = 0.0
-
-    def _size_budget(self) -> None:
-        setup = self.setup
-        rig, backend, stated_gb = setup.rig, setup.backend, setup.request.usable_memory_gb
-        self.overhead_bytes: float = rig.count * _DRIVER_BYTES.get(backend, _OTHER_DRIVER_BYTES)
-        if backend == "cpu":
-            ram_gb = rig.memory_gb[0]
-            self.available_bytes = (stated_gb or ram_gb - os_reserve_gb(ram_gb)) * GIB
-            return
-        if stated_gb:
-            self.available_bytes = stated_gb * GIB * rig.count
+        self.scratch_cell_bytes = 0.0
+        if engine.family == "ggml":
+            self.buffers = _ggml_buffers(setup, self.cards)
+            if setup.kv_bytes < 2 and setup.flash_attention and setup.backend in ("cuda", "rocm"):
+                # These kernels expand one layer's quantised cache to f16, on each card.
+                self.scratch_cell_bytes = 2.0 * shape.kv_elems_per_token / max(shape.full_attn_layers, 1)
         else:
-            sizes = list(map(usable_bytes, rig.devices, rig.memory_gb))
-            even = setup.split in ("tensor", "data") and (self.paged or setup.split == "data")
-            self.available_bytes = min(sizes) * rig.count if even else sum(sizes)
-        if not self.paged:
-            return
-        self.overhead_bytes = rig.count * _VLLM_GRAPH_BYTES
-        if stated_gb:
-            return
-        current = setup.software_date is None or setup.software_date >= _VLLM_EXTENSIBLE_SINCE
-        if (
-            setup.engine.name == "vllm"
-            and current
-            and backend in ("cuda", "rocm")
-            and rig.lead.kind == "discrete"
-        ):
-            floor_bytes = (3 if backend == "rocm" else 1) * GIB * rig.count
-            self.overhead_bytes += max(floor_bytes, 0.75 * self._compute_floor)
-        elif rig.lead.kind == "discrete":
-            self.available_bytes *= _VLLM_UTILIZATION / 0.99
+            peak_bytes = _activation_peak_bytes(setup)
+            self.buffers = [Buffer(peak_bytes, 0.0, 0.0)] * self.cards
+            if reserve_bytes:
+                overhead_bytes += max(reserve_bytes, 0.75 * peak_bytes)
+        self.card_overhead_bytes = overhead_bytes
 
-    def sequence_kv_bytes(self, tokens: int) -> float:
-        cells = round_up(tokens, self.block_tokens)
-        return cells * self._full_token_bytes + min(cells, self._window_cells) * self._window_token_bytes
+    def _size_cache(self, setup: Setup) -> None:
+        shape, family = setup.shape, setup.engine.family
+        element_bytes = setup.kv_bytes * cache_copies(setup)
+        self.full_cell_bytes = shape.kv_elems_per_token * element_bytes
+        self.window_cell_bytes = shape.swa_kv_elems_per_token * element_bytes
+        self.block_tokens = 16 if self.paged else 256
+        if setup.engine.kernels == "vllm" and shape.full_attn_layers:
+            full, window = shape.full_attn_layers, shape.swa_layers
+            if window > full:  # layers are paged in groups of equal size, and the last group is padded
+                self.window_cell_bytes *= round_up(window, full) / window
+            if self.state_bytes and self.full_cell_bytes:  # an attention page must hold one layer's state
+                page_tokens = self.state_bytes / shape.recurrent_layers / (self.full_cell_bytes / full)
+                self.block_tokens = round_up(math.ceil(page_tokens), 16)
 
-    def compute_bytes(self, context: int) -> float:
-        cells = round_up(context, self.block_tokens)
-        return max(self._compute_floor, self._compute_base + self._compute_per_cell * cells)
+        # A window layer holds its window and the ubatch being read. A paged one frees the ubatch afterwards.
+        self.window_cells = self.decoding_window_cells = math.inf
+        if setup.trims_window:
+            window = shape.swa_window or _USUAL_WINDOW
+            margin = setup.ubatch if family in ("ggml", "serving") else 1
+            self.window_cells = round_up(window + margin, self.block_tokens)
+            self.decoding_window_cells = round_up(window + 1, self.block_tokens)
+
+    def cells(self, tokens: int) -> int:
+        return round_up(tokens, self.block_tokens)
+
+    def kv_bytes(self, cells: int) -> float:
+        """One sequence's cache, at its largest."""
+        window_cells = self.window_cells if self.window_cells < cells else cells
+        return cells * self.full_cell_bytes + window_cells * self.window_cell_bytes
+
+    def decoding_kv_bytes(self, cells: int) -> float:
+        """The pages that a sequence keeps once its prompt is read."""
+        return cells * self.full_cell_bytes + min(cells, self.decoding_window_cells) * self.window_cell_bytes
+
+    def overhead_bytes(self, cells: int) -> float:
+        return self.cards * (self.card_overhead_bytes + self.scratch_cell_bytes * cells)
+
+
+def _ffn_width(setup: Setup) -> int:
+    """Feed-forward elements that a token passes through in the widest layer."""
+    shape = setup.shape
+    return max(shape.ffn, shape.expert_ffn * shape.experts_active + shape.shared_expert_ffn)
+
+
+def _attends(setup: Setup) -> bool:
+    return bool(setup.shape.kv_elems_per_token or setup.shape.swa_kv_elems_per_token)
+
+
+def _ggml_buffers(setup: Setup, cards: int) -> list[Buffer]:
+    """Graph tensors are f32. The first card converts the mask to f16, and the last one holds the logits."""
+    shape, ubatch = setup.shape, setup.ubatch
+    layer_bytes = ubatch * 4.0 * (3 * _ffn_width(setup) + 4 * shape.hidden)
+    head_bytes = max(ubatch * 4.0 * (shape.vocab + shape.hidden), layer_bytes)
+    base_bytes = ubatch * 16.0 * shape.hidden
+    first, later = (6, 2) if setup.flash_attention else (4 * (shape.heads + 1),) * 2
+    rows = ubatch * _attends(setup)
+    if cards == 1 or setup.split == "tensor":
+        return [Buffer(head_bytes, base_bytes, rows * first)] * cards
+    return [
+        Buffer(layer_bytes, base_bytes, rows * first),
+        *[Buffer(layer_bytes, base_bytes, rows * later)] * (cards - 2),
+        Buffer(head_bytes, base_bytes, rows * later),
+    ]
+
+
+def pipelining_bytes(setup: Setup, cells: int) -> float:
+    """What llama.cpp adds, over all cards, to keep four ubatches in flight: their masks and inputs."""
+    cards = setup.rig.count
+    cell_bytes = 8 * cards + 4 if setup.flash_attention else 12 * cards
+    return setup.ubatch * (cell_bytes * cells * _attends(setup) + 16.0 * setup.shape.hidden * cards)
+
+
+def _activation_peak_bytes(setup: Setup) -> float:
+    """One card's peak in an engine that computes in 16 bits and keeps no attention scores."""
+    shape = setup.shape
+    shards = setup.rig.count if setup.split == "tensor" else 1
+    activation_bytes = setup.ubatch * 2.0 * (4 * shape.hidden + 3 * _ffn_width(setup) / shards)
+    return max(activation_bytes, sampler_bytes(setup))
+
+
+def sampler_bytes(setup: Setup) -> float:
+    """What sampling one sequence takes on one card."""
+    return 4.0 * _LOGIT_COPIES * setup.shape.vocab

@@ -1,33 +1,33 @@
 """From a request's names and defaults to one concrete set-up."""
 
 import datetime
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
+from tokcast.models.cache_types import cache_type
 from tokcast.models.catalogue import Catalogue, Device, ModelShape, Quant
-from tokcast.models.engines import (
-    ENGINES,
-    Engine,
-    choose_backend,
-    find_engine,
-    kv_cache_type,
-    running_as,
-    usual_engine,
-)
+from tokcast.models.engines import ENGINES, Engine, choose_backend, find_engine, running_as, usual_engine
 from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.estimated_shape import shape_from_params
-from tokcast.models.hardware import Host, Rig, build_host, build_rig
+from tokcast.models.hardware import Host, Rig
 from tokcast.models.hf_config import shape_from_hf_config
-from tokcast.models.names import Names, parse_ram
-from tokcast.models.names.matches import ModelMatch, Ram, Unit
+from tokcast.models.machine import resolve_host, resolve_rig, resolve_split, resolve_units
+from tokcast.models.names import Names
+from tokcast.models.names.matches import ModelMatch
 from tokcast.models.releases import release_date
 from tokcast.models.request import Request
 from tokcast.models.weights import Weights, weigh
-from tokcast.models.workload import Workload, resolve_workload
+from tokcast.models.workload import Workload, resolve_workload, workload_assumptions
 
 _FLASH_BY_DEFAULT_SINCE = datetime.date(2025, 8, 30)  # llama.cpp's switch to `auto`
-_NO_RAM = Ram()
+_WINDOW_CACHE_SINCE = datetime.date(2025, 5, 20)  # before it, llama.cpp sized every layer alike
+_QUANT_HINTS = {"ggml": "gguf", "mlx": "mlx", "serving": "serving", "eager": "serving"}
+# Common quants of each kind of engine, to stand in for an unlisted format of known size.
+_STAND_IN_QUANTS = {
+    "gguf": ("IQ2_XXS", "Q2_K", "Q3_K_M", "Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0", "F16"),
+    "mlx": ("MLX-2bit", "MLX-3bit", "MLX-4bit", "MLX-6bit", "MLX-8bit", "BF16"),
+    "serving": ("AWQ-4bit", "FP8", "BF16"),
+}
 
 
 @dataclass(slots=True)
@@ -49,13 +49,14 @@ class Setup:
     ubatch: int
     request: Request
     assumptions: list[str]
+    quant_in_name: str | None = None  # as the model's name spells it
 
-
-@lru_cache(maxsize=256)
-def _described_device(name: str, memory_gb: float, on_cpu: bool) -> Device:
-    """Its bandwidth and rates stay in the request, so fitted effects cannot depend on them."""
-    kind = "cpu" if on_cpu else "discrete"
-    return Device(name, name, kind=kind, memory_gb=(memory_gb,), has_matrix_units=not on_cpu)
+    @property
+    def trims_window(self) -> bool:
+        """Whether sliding-window layers keep only their window."""
+        date = self.software_date
+        too_old = self.engine.family == "ggml" and date is not None and date < _WINDOW_CACHE_SINCE
+        return self.engine.trims_window and not too_old
 
 
 _estimated_shape = lru_cache(maxsize=256)(shape_from_params)
@@ -63,139 +64,104 @@ _estimated_shape = lru_cache(maxsize=256)(shape_from_params)
 
 class Resolver:
     def __init__(self, catalogue: Catalogue) -> None:
-        self.names = Names(catalogue)
+        self.names, self._quants = Names(catalogue), catalogue.quants
 
     def resolve(self, request: Request) -> Setup:
         notes: list[str] = []
         model = self._model(request, notes)
-        units = self._units(request, notes)
+        shape, units = model.shape, resolve_units(request, self.names, notes)
         lead = units[0].device
         engine, quant = self._engine_and_quant(request, model, lead, notes)
-        weights = self._weights(request, model.shape, quant, engine, notes)
+        weights = _weights(request, shape, quant, engine, notes)
 
         mixed_vendors = len(units) > 1 and any(unit.device.vendor != lead.vendor for unit in units)
         backend = choose_backend(request.backend, engine, lead, mixed_vendors)
         if request.gpu_layers == 0:
             backend = "cpu"
-        host = self._host(request, units, backend, notes)
-        split = _split(request, model.shape, engine, len(units) if backend != "cpu" else 1, notes)
-        if split == "none" and len(units) > 1 and backend != "cpu":
-            notes.append(f"With split=none, only one of the {len(units)} devices is used.")
+        if request.backend not in (None, backend):
+            notes.append(f"Everything runs on the CPU, so backend={request.backend} is ignored.")
+        host = resolve_host(request, self.names, units, backend, notes)
+        count = 1 if backend == "cpu" else len(units)
+        split = resolve_split(request, shape, engine, count, notes)
+        if split == "none" and count > 1:
+            notes.append(f"With split=none, only the first of the {count} devices is used.")
             units = units[:1]
-        rig, larger_rigs = _rig(request, units, host, backend, notes)
+        rig, larger_rigs = resolve_rig(request, units, host, backend, notes)
+        if (engine.family == "serving" or split == "data") and min(rig.memory_gb) < max(rig.memory_gb):
+            notes.append("Every device gets an equal part, so each counts as the smallest one.")
 
-        work = resolve_workload(request, paged=engine.family == "serving")
-        trained_context = model.max_context or model.shape.max_context
-        if work.fills_context and work.depth:
-            notes.append(f"The context is taken as full: speeds are at a depth of {work.depth:,} tokens.")
-        if trained_context and max(request.context or 0, work.used_tokens) > trained_context:
-            notes.append(
-                f"The context is past the {trained_context:,} tokens that this model was trained for."
-            )
-
+        trained_context = model.max_context or shape.max_context
+        work = resolve_workload(request, engine.family == "serving", trained_context)
+        notes += workload_assumptions(request, work, trained_context)
+        if engine.name == "ollama" and engine.family == "ggml":
+            notes += _ollama_defaults(request, rig, work, trained_context)
+        notes += _speculation_notes(request)
         date = _software_date(request, engine, notes)
-        kv_type, kv_bytes, kv_guess = kv_cache_type(request.kv_type or "f16")
-        if kv_guess:
-            notes.append(kv_guess)
-        flash = request.flash_attention
-        if flash is None:
-            old_default = engine.kernels == "llamafile" or (date and date < _FLASH_BY_DEFAULT_SINCE)
-            flash = engine.family != "ggml" or kv_bytes < 2 or not old_default
+        flash = _flash_attention(request, engine, shape, split, date, notes)
+        cache = cache_type(request.kv_type or "f16", engine, shape, flash)
+        notes += cache.assumptions
         return Setup(
-            model.shape,
-            trained_context,
-            weights,
-            rig,
-            larger_rigs,
-            host,
-            engine,
-            backend,
-            split,
-            date,
-            work,
-            kv_type,
-            kv_bytes,
-            flash,
-            request.ubatch or _usual_ubatch(engine, rig),
-            request,
-            notes,
+            shape=shape,
+            trained_context=trained_context,
+            weights=weights,
+            rig=rig,
+            larger_rigs=larger_rigs,
+            host=host,
+            engine=engine,
+            backend=backend,
+            split=split,
+            software_date=date,
+            work=work,
+            kv_type=cache.name,
+            kv_bytes=cache.element_bytes,
+            flash_attention=flash,
+            ubatch=request.ubatch or _usual_ubatch(engine, rig),
+            request=request,
+            assumptions=notes,
+            quant_in_name=model.quant,
         )
 
     def _model(self, request: Request, notes: list[str]) -> ModelMatch:
-        if request.hf_config is not None:
-            return ModelMatch(shape_from_hf_config(request.hf_config, request.model))
         params_b, active_b = request.params_b, request.active_params_b
         if params_b and active_b and active_b > params_b:
             raise InputError("active_params_b", f"This cannot exceed `params_b`, which is {params_b:g}.")
-        if request.model is not None:
-            try:
-                match = self.names.model(request.model)
-            except UnknownNameError:
-                if params_b is None:
-                    raise
-            else:
-                # Stated counts differ with vision towers and tied tables, but not by this much.
-                if params_b is None or 0.6 < params_b / match.shape.params_b < 1.7:
-                    notes += match.assumptions
-                    if match.shape.basis == "unverified":
-                        notes.append(
-                            f"The dimensions of {match.shape.id} are not verified against its config."
-                        )
-                    return match
+        if match := self._known_model(request):
+            notes += match.assumptions
+            if match.shape.basis == "unverified":
+                notes.append(f"The dimensions of {match.shape.id} are not verified against its config.")
+            if params_b or active_b:
+                notes.append(f"The shape of {match.shape.id} is known, so the stated parameters are ignored.")
+            return match
         if params_b is None:
             raise UnknownNameError("model", "Required: name a model, or give `hf_config` or `params_b`.")
         label = f'"{request.model}"' if request.model else "The model"
         notes.append(
-            f"{label} is taken as a typical model of {params_b:g}B parameters, so its cache size is a guess and "
-            "the interval is wider. `hf_config` gives the exact shape."
+            f"{label} is taken as a typical model of {params_b:g}B parameters, so its cache size is a guess "
+            "and the interval is wider. `hf_config` gives the exact shape."
         )
         return ModelMatch(_estimated_shape(params_b, active_b, request.model))
 
-    def _units(self, request: Request, notes: list[str]) -> tuple[Unit, ...]:
-        name, memory_gb = request.device, request.device_memory_gb
-        on_cpu = request.backend == "cpu" or request.gpu_layers == 0
+    def _known_model(self, request: Request) -> ModelMatch | None:
+        if request.hf_config is not None:
+            return ModelMatch(shape_from_hf_config(request.hf_config, request.model))
+        if request.model is None:
+            return None
         try:
-            if name is not None:
-                match = self.names.devices(name, memory_gb)
-            elif request.cpu is not None and on_cpu:
-                match = self.names.cpu(request.cpu)
-            else:
-                raise UnknownNameError(
-                    "device", "Required: name a device, or give `bandwidth_gbs` and `device_memory_gb`."
-                )
-            units = match.units
-            notes += match.assumptions
+            match = self.names.model(request.model)
         except UnknownNameError:
-            if request.bandwidth_gbs is None or memory_gb is None:
+            if request.params_b is None:
                 raise
-            units = (Unit(_described_device(name or "described device", memory_gb, on_cpu)),)
-            rate = (
-                "" if request.fp16_tflops else " Its compute rate is a guess: give `fp16_tflops` for prefill."
-            )
-            label = f'"{name}" is not in the catalogue, and' if name else "The device"
-            notes.append(f"{label} is predicted from its bandwidth and memory alone.{rate}")
-
-        count = request.device_count
-        if count is None or count == len(units):
-            return units
-        if len(units) > 1 and count > 1:
-            raise InputError("device_count", f'"{name}" names {len(units)} devices, but this says {count}.')
-        if len(units) > 1:
-            notes.append(f'"{name}" names {len(units)} devices, so device_count=1 was taken as one such set.')
-        return units * count
+            return None
+        # Stated counts differ with vision towers and tied tables, but not by this much.
+        agrees = request.params_b is None or 0.6 < request.params_b / match.shape.params_b < 1.7
+        return match if agrees else None
 
     def _engine_and_quant(
         self, request: Request, model: ModelMatch, device: Device, notes: list[str]
     ) -> tuple[Engine, Quant]:
         engine = find_engine(request.engine) if request.engine else None
-        hint = engine.family if engine else "mlx" if device.vendor == "Apple" else None
-        hint = {"ggml": "gguf", "eager": "serving"}.get(hint or "", hint)
-        quant = None
-        if name := request.quant or model.quant:
-            match = self.names.quant(name, hint)
-            quant = match.quant
-            notes += match.assumptions
-
+        hint = _QUANT_HINTS[engine.family] if engine else "mlx" if device.vendor == "Apple" else None
+        quant = self._stated_quant(request, model, hint, engine, notes)
         if engine is None:
             engine = usual_engine(quant, device)
             if request.engine:
@@ -205,6 +171,7 @@ class Resolver:
                 engine = running_as(engine, request.engine, False)
         elif engine.name in ("lmstudio", "ollama") and quant and quant.family == "mlx":
             engine = running_as(ENGINES["mlx"], engine.name, True)
+
         if quant is None:
             native = model.shape.native_quant
             usual = native if native == "MXFP4" or not engine.default_quant else engine.default_quant
@@ -212,122 +179,118 @@ class Resolver:
             notes.append(
                 f"No quant was given: {quant.name} is the usual one for this model on {engine.name}."
             )
-        elif quant.family != "fp" and (quant.family == "gguf") != (engine.family == "ggml") and engine.known:
-            if quant.family != "other":
-                notes.append(f"{quant.name} is not a native format of {engine.name}, which may not load it.")
+        elif engine.known and not _is_native(quant, engine):
+            notes.append(f"{quant.name} is not a native format of {engine.name}, which may not load it.")
         return engine, quant
 
-    def _weights(
-        self, request: Request, shape: ModelShape, quant: Quant, engine: Engine, notes: list[str]
-    ) -> Weights:
-        params = shape.params_b * 1e9
-        file_bytes = request.model_bytes or (request.bpw * params / 8 if request.bpw else None)
-        if file_bytes is None and quant.typical_bpw is None:
-            notes.append(
-                f"Files of {quant.name} vary in size: give `model_bytes` or `bpw` for the exact one."
-            )
-        elif file_bytes and not 0.5 <= file_bytes * 8 / params <= 66:
+    def _stated_quant(
+        self, request: Request, model: ModelMatch, hint: str | None, engine: Engine | None, notes: list[str]
+    ) -> Quant | None:
+        name = request.quant or model.quant
+        if name is None:
+            return None
+        try:
+            match = self.names.quant(name, hint)
+        except UnknownNameError:
+            file_bytes = _file_bytes(request, model.shape)
+            if file_bytes is None:
+                raise
+            bpw = 8 * file_bytes / (model.shape.params_b * 1e9)
+            choices = [self._quants[key] for key in _STAND_IN_QUANTS[hint if engine and hint else "gguf"]]
+            quant = min(choices, key=lambda choice: abs((choice.typical_bpw or 0) - bpw))
+            notes.append(f'Quant "{name}" is not known: it is taken as {quant.name}, at the stated size.')
+            return quant
+        notes += match.assumptions
+        return match.quant
+
+
+def _is_native(quant: Quant, engine: Engine) -> bool:
+    if quant.family in ("fp", "other"):
+        return True
+    if engine.family in ("ggml", "mlx") or quant.family in ("gguf", "mlx"):
+        return quant.family == _QUANT_HINTS[engine.family]
+    return quant.family != "exl" or engine.kernels == "exllama"
+
+
+def _file_bytes(request: Request, shape: ModelShape) -> float | None:
+    return request.model_bytes or (request.bpw * shape.params_b * 1e9 / 8 if request.bpw else None)
+
+
+def _weights(request: Request, shape: ModelShape, quant: Quant, engine: Engine, notes: list[str]) -> Weights:
+    file_bytes = _file_bytes(request, shape)
+    if file_bytes is None and quant.typical_bpw is None:
+        notes.append(f"Files of {quant.name} vary in size: give `model_bytes` or `bpw` for the exact one.")
+    if request.model_bytes:
+        bpw = 8 * request.model_bytes / (shape.params_b * 1e9)
+        if not 0.5 <= bpw <= 66:
             raise InputError(
                 "model_bytes",
-                f"{file_bytes:,.0f} bytes is {file_bytes * 8 / params:.3g} bits for each of {shape.id}'s "
+                f"{request.model_bytes:,} bytes is {bpw:.3g} bits for each of {shape.id}'s "
                 f"{shape.params_b:g}B weights. Is it in bytes, and for the whole model?",
             )
-        return weigh(shape, quant, engine.family == "ggml", file_bytes)
-
-    def _host(self, request: Request, units: tuple[Unit, ...], backend: str, notes: list[str]) -> Host:
-        lead, cpu, sockets = units[0].device, None, 1
-        if lead.kind != "discrete":
-            cpu, sockets = lead, len(units) if lead.kind == "cpu" else 1
-        elif request.cpu:
-            try:
-                match = self.names.cpu(request.cpu)
-                cpu, sockets = match.units[0].device, len(match.units)
-                notes += match.assumptions
-            except UnknownNameError:
-                notes.append(
-                    f'Host CPU "{request.cpu}" is not in the catalogue: a typical desktop is assumed.'
-                )
-        ram = parse_ram(request.ram) if request.ram else _NO_RAM
-        if request.ram and ram == _NO_RAM:
-            notes.append(
-                f'RAM "{request.ram}" was not understood and is ignored: write it as "64GB DDR5-6000 2ch".'
-            )
-        host = build_host(cpu, sockets, ram, request.ram_gb, request.ram_bandwidth_gbs, request.threads)
-        if request.bandwidth_gbs and backend == "cpu" and lead.kind != "discrete":
-            return replace(host, bandwidth_gbs=request.bandwidth_gbs * sockets)
-        return host
-
-
-def _split(request: Request, shape: ModelShape, engine: Engine, count: int, notes: list[str]) -> str:
-    if count == 1:
-        return "none"
-    split = request.split or engine.default_split
-    if split == "tensor" and engine.family == "serving" and shape.heads:
-        kv_heads = max(shape.kv_heads, 1)
-        if shape.heads % count or (not shape.mla_kv_rank and kv_heads % count and count % kv_heads):
-            reason = (
-                f"{shape.heads} attention heads and {kv_heads} KV heads do not divide among {count} devices"
-            )
-            if request.split:
-                raise InputError("split", f"Tensor parallelism cannot work here: {reason}.", ["pipeline"])
-            notes.append(f"Pipeline parallelism is used instead of tensor parallelism, because {reason}.")
-            return "pipeline"
-    return split
-
-
-def _sold_size(stated_gb: float | None, device: Device) -> float:
-    if stated_gb is None:
-        if not device.memory_gb:
-            raise InputError(
-                "device_memory_gb", f"The memory of the {device.name} is not known: please give it."
-            )
-        return device.memory_gb[0]
-    # Drivers report a few percent less than the size sold.
-    return next((size for size in device.memory_gb if 0.92 * size <= stated_gb <= size), stated_gb)
-
-
-def _rig(
-    request: Request, units: tuple[Unit, ...], host: Host, backend: str, notes: list[str]
-) -> tuple[Rig, tuple[float, ...]]:
-    lead = units[0].device
-    stated_gb = request.device_memory_gb
-    if lead.kind != "discrete":
-        stated_gb = stated_gb or units[0].memory_gb or host.ram_gb
-    if backend == "cpu":
-        ram_gb = stated_gb if lead.kind != "discrete" else host.ram_gb
-        if ram_gb is None and lead.kind == "unified":
-            ram_gb = lead.memory_gb[-1] if lead.memory_gb else None
-        tflops = request.fp16_tflops if lead.kind == "cpu" else None
-        return build_rig((lead,), (ram_gb or math.inf,), host.bandwidth_gbs, tflops), ()
-
-    devices = tuple([unit.device for unit in units])
-    if any(device.kind == "cpu" for device in devices):
-        raise InputError("device", "A CPU cannot be one of several devices: name it in `cpu`.")
-    sizes = tuple([_sold_size(stated_gb or unit.memory_gb, unit.device) for unit in units])
-    bandwidth_gbs = request.bandwidth_gbs
-    if (
-        lead.kind == "unified"
-        and lead.segment == "laptop"
-        and host.bandwidth_basis in ("stated", "described")
-    ):
-        bandwidth_gbs = (
-            bandwidth_gbs or host.bandwidth_gbs
-        )  # an integrated GPU runs on whatever RAM is fitted
-    if bandwidth_gbs is None and lead.bandwidth_basis == "unverified":
-        notes.append(f"The catalogue's bandwidth for the {lead.name} is not verified.")
-    rig = build_rig(devices, sizes, bandwidth_gbs, request.fp16_tflops)
-    unsized = not (stated_gb or units[0].memory_gb or rig.mixed or request.usable_memory_gb)
-    return rig, lead.memory_gb[1:] if unsized else ()
+        if request.bpw:
+            notes.append("`model_bytes` sets the size, so `bpw` is ignored.")
+    return weigh(shape, quant, engine.family == "ggml", file_bytes)
 
 
 def _software_date(request: Request, engine: Engine, notes: list[str]) -> datetime.date | None:
-    if request.engine_version:
-        if date := release_date(engine.name, request.engine_version):
-            return date
+    if not request.engine_version:
+        return request.as_of
+    date = release_date(engine.name, request.engine_version)
+    if date is None:
         notes.append(f'Engine version "{request.engine_version}" cannot be dated, and is ignored.')
-    return request.as_of
+    elif request.as_of:
+        notes.append(
+            f'Engine version "{request.engine_version}" dates from about {date}, so `as_of` is ignored.'
+        )
+    return date or request.as_of
+
+
+def _flash_attention(
+    request: Request,
+    engine: Engine,
+    shape: ModelShape,
+    split: str,
+    date: datetime.date | None,
+    notes: list[str],
+) -> bool:
+    if engine.family != "ggml":
+        return request.flash_attention is not False
+    if split == "tensor":
+        if request.flash_attention is False:
+            notes.append("A tensor split needs flash attention, so it is on.")
+        return True
+    if request.flash_attention is not None:
+        return request.flash_attention
+    if engine.kernels != "llamafile" and (date is None or date >= _FLASH_BY_DEFAULT_SINCE):
+        return True
+    # Older builds leave it off, but whoever quantises the cache has switched it on.
+    return cache_type(request.kv_type or "f16", engine, shape, True).element_bytes < 2
 
 
 def _usual_ubatch(engine: Engine, rig: Rig) -> int:
     # vLLM's server takes 8,192 tokens a step on devices of 70 GB or more, and 2,048 on the others.
     return 2048 if engine.family == "serving" and rig.memory_gb[0] < 70 else engine.ubatch
+
+
+def _ollama_defaults(request: Request, rig: Rig, work: Workload, trained_context: int | None) -> list[str]:
+    """Left to itself, Ollama sizes the context by total VRAM, and the ubatch by context and free memory."""
+    notes = []
+    if request.context is None and rig.lead.kind == "discrete" and 23 <= sum(rig.memory_gb) < float("inf"):
+        own = min(32_768 if sum(rig.memory_gb) < 47 else 262_144, trained_context or 262_144)
+        if own > work.context:
+            notes.append(
+                f"The context is {work.context:,}, as the command sets. Ollama's own is {own:,} here."
+            )
+    if request.ubatch is None and work.context > 4096:
+        raised = 2048 if work.context > 32_768 else 1024
+        notes.append(f"The ubatch is taken as 512. Ollama raises it to {raised:,} if memory allows.")
+    return notes
+
+
+def _speculation_notes(request: Request) -> list[str]:
+    if request.speculative is False:
+        return ["`speculative` is false, so `accepted_length` is ignored."] if request.accepted_length else []
+    if request.speculative or request.accepted_length:
+        return ["The memory of a draft model or draft layer is not counted."]
+    return []

@@ -19,7 +19,7 @@ class Workload(NamedTuple):
     fills_context: bool
 
 
-def resolve_workload(request: Request, paged: bool) -> Workload:
+def resolve_workload(request: Request, paged: bool, trained_context: int | None = None) -> Workload:
     context, depth, start = request.context, request.depth or 0, request.decode_depth
     prompt, output = request.prompt_tokens, request.output_tokens
     fills = context is not None and request.depth is None and prompt is None and start is None
@@ -40,7 +40,7 @@ def resolve_workload(request: Request, paged: bool) -> Workload:
 
     used = max(depth + prompt, start + output, 1)
     if context is None:
-        context = used if paged else max(used, DEFAULT_CONTEXT)
+        context = used if paged else max(used, min(DEFAULT_CONTEXT, trained_context or DEFAULT_CONTEXT))
     elif used > context:
         sizes = {"depth": depth, "prompt_tokens": prompt, "output_tokens": output}
         if request.decode_depth is not None:
@@ -51,3 +51,18 @@ def resolve_workload(request: Request, paged: bool) -> Workload:
             f"{used:,}, but `context` is {context:,}.",
         )
     return Workload(context, depth, prompt, output, start, request.batch or 1, used, fills)
+
+
+def workload_assumptions(request: Request, work: Workload, trained_context: int | None) -> list[str]:
+    notes = []
+    if work.fills_context and work.depth:
+        notes.append(f"The context is taken as full: speeds are at a depth of {work.depth:,} tokens.")
+    shrunk_prompt = request.prompt_tokens is None and work.prompt_tokens < DEFAULT_PROMPT_TOKENS
+    if shrunk_prompt or (request.output_tokens is None and work.output_tokens < DEFAULT_OUTPUT_TOKENS):
+        notes.append(
+            f"The context leaves room for {work.prompt_tokens:,} prompt and {work.output_tokens:,} output "
+            "tokens, which are assumed."
+        )
+    if trained_context and work.context > trained_context:
+        notes.append(f"The context is past the {trained_context:,} tokens that this model was trained for.")
+    return notes
