@@ -34,7 +34,7 @@ _SHOP_WORDS = word_set(
     "developer kit used gddr5 gddr6 gddr6x gddr7 a an the my x"
 )
 _DRIVER_CODE = re.compile(r"gfx\w+|navi\d*|polaris\d+|vega|dg2|bmg|g?\d\d")
-_LSPCI_LIST = re.compile(r"\[[^]/]*\d[^]/]*/[^]]*\d")
+_LSPCI_LIST = re.compile(r"\[[^][/\d]*\d[^][/]*/[^][\d]*\d")
 _GEFORCE_NUMBER = re.compile(r"[1-5]0[5-9]0")
 
 

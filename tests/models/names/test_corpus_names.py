@@ -28,7 +28,8 @@ def report(kind, outcomes):
     refused = {name for name, outcome in outcomes if outcome is None}
     wrong = {name for name, outcome in outcomes if outcome is False}
     total = len({name for name, _ in outcomes})
-    print(f"\n{kind}: {total} names, {len(refused)} refused, {len(wrong)} wrong: {sorted(wrong)}")
+    print(f"\n{kind}: {total} names\n{len(refused)} refused: {sorted(refused)}")
+    print(f"{len(wrong)} wrong: {sorted(wrong)}")
     assert total > 500
     assert 1 - len(refused | wrong) / total >= TARGET
     assert len(wrong) / total <= 0.01
