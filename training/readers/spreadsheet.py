@@ -103,7 +103,7 @@ class Sheet:
     def read_row(self, row: Row, run: Run) -> None:
         self.check_is_run(row)
         for index, found in self._columns.items():
-            if index < len(row.cells) and row.cells[index]:
+            if index < len(row.cells) and row.cells[index].strip():
                 name = row.table.names[index]
                 cell = Fields({name: unguard(row.cells[index].strip())}, row.line, self._mark)
                 _read_cell(cell, name, found, run)
