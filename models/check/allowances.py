@@ -12,7 +12,7 @@ from tokcast.models.errors import InputError
 from tokcast.models.predictor import Estimate, Predictor
 from tokcast.models.setup import Setup
 
-_SHORT_PROMPT_TOKENS, _LONG_PROMPT_TOKENS, _LONG_OUTPUT_TOKENS = 16, 4096, 512
+_SHORT_PROMPT_TOKENS, _LONG_PROMPT_TOKENS, _LONG_OUTPUT_TOKENS = 16, 2048, 512
 _FASTEST_RAM_GBS, _MOST_THREADS = 600.0, 64  # twelve channels of DDR5
 _LEAST_ACTIVE_SHARE = 0.03
 _LARGE_BATCH = 256
@@ -88,7 +88,7 @@ def _length_allowances(setup: Setup, figures: Figures) -> list[Allowance]:
         if TTFT in figures:
             found.append(Allowance(_lengths(setup, 1, 1), f"a prompt of one token {why}", usual=False))
             if setup.trained_context and request.context is None:
-                longest = _lengths(setup, min(setup.trained_context, 8 * _LONG_PROMPT_TOKENS), 1)
+                longest = _lengths(setup, min(setup.trained_context, 16 * _LONG_PROMPT_TOKENS), 1)
                 found.append(Allowance(longest, f"a very long prompt {why}"))
     elif request.output_tokens is None and (END_TO_END in figures or TOTAL in figures):
         found += [

@@ -12,6 +12,9 @@ _DECODE_TAILS = (0.02, 0.99)
 _PREFILL_TAILS = (0.005, 0.995)
 # However well a set-up is known, a new build or an overclock can move it this far.
 _LEAST_SLOWDOWN, _LEAST_SPEEDUP = 2.0, 1.5
+# The calibration's far tails are themselves runs that went wrong unnoticed, so a local engine's decode
+# tails end here, unless the 80% interval comes within `_INTERVAL_MARGIN` of that.
+_MOST_SLOWDOWN, _MOST_SPEEDUP, _INTERVAL_MARGIN = 3.0, 2.0, 1.25
 
 SHORT_PROMPT_TOKENS = 128
 _SHORT_PROMPT_OVERHEAD_S = 0.25  # graph set-up and a device leaving its idle clocks
@@ -85,12 +88,14 @@ class Expected(NamedTuple):
         memory = self.room.cost(figures[MEMORY]) if MEMORY in figures else 0.0
         return sum(sum(costs) / len(costs) for costs in (output, prompt) if costs) + memory
 
-    def admits(self, name: str, figure: float) -> bool:
-        """Whether an honest run could report this."""
+    def admits(self, name: str, figure: float, slack: float = 1.0) -> bool:
+        """Whether an honest run could report this, with the tails stretched by `slack`."""
         if name == MEMORY:
             return (self.room.least or 0) <= figure <= self.room.installed
         band = self.bands.get(name)
-        return band is None or band.slowest <= as_speed(name, figure) <= band.fastest
+        if band is None:
+            return True
+        return band.slowest / slack <= as_speed(name, figure) <= min(band.fastest * slack, band.ceiling)
 
     def expects(self, name: str, figure: float) -> bool:
         """Whether this is inside the 80% interval."""
@@ -114,6 +119,15 @@ def _ratios(predictor: Predictor, estimate: Estimate, phase: str, tails: tuple[f
     return _Ratios(min(slowest, 1 / _LEAST_SLOWDOWN), low, high, max(fastest, _LEAST_SPEEDUP))
 
 
+def _decode_ratios(predictor: Predictor, estimate: Estimate) -> _Ratios:
+    ratios = _ratios(predictor, estimate, "decode", _DECODE_TAILS)
+    if estimate.case.regime not in ("local", "offload") or estimate.prediction.resolved.speculative:
+        return ratios
+    slowest = max(ratios.slowest, min(1 / _MOST_SLOWDOWN, ratios.low / _INTERVAL_MARGIN))
+    fastest = min(ratios.fastest, max(_MOST_SPEEDUP, ratios.high * _INTERVAL_MARGIN))
+    return _Ratios(slowest, ratios.low, ratios.high, fastest)
+
+
 def _band(value: float, ratios: _Ratios, ceiling: float, open_scale: float = 0.0) -> Band:
     return Band(
         value,
@@ -133,7 +147,7 @@ def expect(predictor: Predictor, estimate: Estimate, figures: Figures) -> Expect
     each, total, end_to_end = answer.decode_tps, answer.decode_total_tps, estimate.e2e_total_tps
     if each is None or total is None or end_to_end is None:
         return None
-    decode = _ratios(predictor, estimate, "decode", _DECODE_TAILS)
+    decode = _decode_ratios(predictor, estimate)
     prefill = _ratios(predictor, estimate, "prefill", _PREFILL_TAILS)
     bands = {DECODE: _band(each.value, decode, each.ceiling)}
 
@@ -178,8 +192,10 @@ def _room(estimate: Estimate) -> Room:
     each_gb = max(setup.larger_rigs, default=0.0)
     installed = max(sum(rig.memory_gb), each_gb * rig.count) * _GB_PER_GIB
     # A serving engine takes a set share of the memory, whatever the model. On a shared pool, drivers count
-    # only their carve-out and mapped weights may not be counted at all.
-    if setup.engine.family == "serving" or rig.lead.kind == "unified":
+    # only their carve-out and mapped weights may not be counted at all. An offload that we chose
+    # is one of many that the run may have had.
+    we_offloaded = fit.verdict == "offload" and not (setup.request.gpu_layers or setup.request.cpu_moe_layers)
+    if setup.engine.family == "serving" or rig.lead.kind == "unified" or we_offloaded:
         return Room(fit.required_gib, None if setup.engine.family == "serving" else 0.0, installed)
     # With several devices, people often report just one.
     return Room(fit.required_gib, _LEAST_OF_WEIGHTS * fit.weights_gib / rig.count, installed)

@@ -20,6 +20,7 @@ _LEAST_GAIN = math.log(1.5)  # a cause makes the figures at least this much like
 _LEAST_SHARE = 0.02  # of the likeliest cause's weight
 _ALLOWANCE_COST = 1.5
 _MOST_RATIO = 1e4
+_SLACK = 1.5  # an explanation is one example of its kind, so it need only come near
 
 
 class _Inquiry(NamedTuple):
@@ -119,7 +120,9 @@ def _weigh(
     touched = (
         inquiry.odd if explanation.changes else [n for n in inquiry.odd if n in (explanation.corrected or ())]
     )
-    settled = [name for name in touched if name not in figures or expected.admits(name, figures[name])]
+    settled = [
+        name for name in touched if name not in figures or expected.admits(name, figures[name], _SLACK)
+    ]
     if not settled or (inquiry.basis is None and cost > IMPOSSIBLE_COST):
         return None
     return _Weighed(math.log(explanation.prior) - cost, explanation, expected, figures, settled)

@@ -80,13 +80,11 @@ def _judge_timed(name: str, figure: float, readings: list[Reading]) -> _Finding:
     usual = [reading for reading in readings if reading.usual] or readings
     bands = [reading.expected.bands[name] for reading in usual]
     if band.slowest <= speed <= band.fastest:
-        return _Finding(metric, f"{text}: outside the 80% interval, but honest runs vary that much")
+        return _Finding(metric, text)
     if min(each.slowest for each in bands) <= speed <= max(each.fastest for each in bands):
-        nearest = min(
-            usual, key=lambda reading: reading.expected.cost(name, figure) + 1e3 * (not reading.allowance)
-        )
+        nearest = min(usual, key=lambda reading: reading.expected.cost(name, figure))
         reason = nearest.allowance.reason if nearest.allowance else "what is not stated"
-        return _Finding(metric, f"{text}, which is believable allowing for {reason}")
+        return _Finding(metric, f"{text}, but nearer allowing for {reason}")
     metric.verdict = "suspicious"
     text += f", {'faster' if speed > band.value else 'slower'} than honest runs of such a set-up"
     if speed > band.ceiling and loosest.allowance:
@@ -158,7 +156,9 @@ def judge(run: Run) -> CheckResult:
     verdict = min((metric.verdict for metric in metrics.values()), key=_WORST_FIRST.index)
     texts.sort(key=lambda item: _WORST_FIRST.index(item[0]))
     told = [text for kind, text in texts if kind == verdict or kind in FLAGGED][:_MOST_FINDINGS]
-    if not told:
+    if told and verdict == "plausible":
+        told.append("honest runs stray that far from the 80% interval")
+    elif not told:
         told = [
             "every figure that can be judged is as predicted" if texts else "every figure is as predicted"
         ]

@@ -1,0 +1,93 @@
+"""Is a measured run believable? These routes store nothing."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter
+from fastapi import Request as HttpRequest
+from starlette.responses import Response
+
+from tokcast.app.checking import CheckedFile, check_reading
+from tokcast.app.context import context_of
+from tokcast.app.inputs import parse_fields, query_fields
+from tokcast.app.problems import Failure
+from tokcast.app.responses import answer_batch, answer_body, describe, json_response, off_loop
+from tokcast.models.check import CheckRequest, CheckResult, check, check_many
+from tokcast.models.errors import InputError
+from tokcast.models.request import Request
+from tokcast.training.readers import read_measurements
+
+router = APIRouter(tags=["check"])
+
+_RUN: dict[str, Any] = {"model": "llama-3.1-8b", "quant": "Q4_K_M", "device": "RTX 4090"}
+_EXAMPLE = _RUN | {"prompt_tokens": 512, "measured": {"decode_tps": 148.2, "prefill_tps": 10900}}
+_BATCH_EXAMPLE = [_EXAMPLE, _RUN | {"batch": 8, "measured": {"decode_tps": 810}}]
+_FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
+_UPLOAD = {
+    "required": True,
+    "content": {
+        "multipart/form-data": {
+            "schema": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
+        },
+        "text/plain": {
+            "schema": {"type": "string"},
+            "example": "model,quant,gpu,decode tok/s\nllama-3.1-8b,Q4_K_M,RTX 4090,148.2\n",
+        },
+    },
+}
+
+
+@dataclass
+class CheckResults:
+    """One result for each request, in order."""
+
+    results: list[CheckResult | Failure]
+
+
+@router.post("/check", **describe(body=CheckRequest, reply=CheckResult, example=_EXAMPLE))
+async def check_run(request: HttpRequest) -> Response:
+    """A verdict on one run, with its likely causes. An unknown model or device is `unverifiable`."""
+    return await answer_body(request, CheckRequest, lambda snapshot, run: check(snapshot.predictor, run))
+
+
+@router.post(
+    "/check/batch", **describe(batch=CheckRequest, reply=CheckResults, example={"requests": _BATCH_EXAMPLE})
+)
+async def check_batch(request: HttpRequest) -> Response:
+    """Up to 1,000 checks. A bad item gives `{"error": ...}` in its place, and the rest are answered."""
+    return await answer_batch(
+        request, CheckRequest, lambda snapshot, runs: check_many(snapshot.predictor, runs)
+    )
+
+
+async def _upload(request: HttpRequest) -> tuple[bytes, bytes]:
+    """The file, and the form's other fields as a query string."""
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return await request.body(), b""
+    most_bytes = context_of(request).settings.max_upload_bytes
+    async with request.form(max_part_size=most_bytes) as form:
+        files = form.getlist("file")
+        others = [(name, value) for name, value in form.multi_items() if name != "file"]
+        if len(files) != 1 or not all(isinstance(value, str) for _, value in others):
+            raise InputError("file", "Send one file, in a part named `file`.")
+        data = files[0].encode() if isinstance(files[0], str) else await files[0].read()
+    return data, urlencode(others).encode()
+
+
+@router.post("/check/file", **describe(query=Request, reply=CheckedFile, extra={"requestBody": _UPLOAD}))
+async def check_file(request: HttpRequest) -> Response:
+    """Check every run in a benchmark file, sent as the multipart field `file` or as the whole body.
+
+    Request fields in the query fill what the file leaves out.
+    """
+    data, form_query = await _upload(request)
+    query = b"&".join(filter(None, (request.scope["query_string"], form_query)))
+    fill = parse_fields(Request, query_fields(Request, query)).stated()
+    context = context_of(request)
+    predictor, most_bytes = context.snapshot.predictor, context.settings.max_upload_bytes
+
+    def work() -> Response:
+        return json_response(check_reading(predictor, read_measurements(data, fill, max_bytes=most_bytes)))
+
+    return await off_loop(work)
