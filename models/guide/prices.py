@@ -105,10 +105,10 @@ def best_price(quotes: Sequence[Price], condition: Condition | None = None) -> P
     if len(quotes) < 2:
         return quotes[0] if quotes else None
     standing = max(map(_standing, quotes))
-    latest: dict[str | None, Price] = {}
+    latest: dict[tuple[str | None, str], Price] = {}
     for price in sorted(quotes, key=lambda price: (price.date or "", price.in_stock, -price.amount)):
         if _standing(price) == standing:
-            latest[price.condition] = price
+            latest[price.condition, price.what] = price
     newest = max(map(_month, latest.values()))
     fresh = [price for price in latest.values() if not price.date or newest - _month(price) <= _STALE_MONTHS]
     return min(fresh, key=lambda price: (not price.in_stock, price.amount))

@@ -148,7 +148,7 @@ class CapacityRequest(Question):
 
 @dataclass
 class Cost:
-    """`amount` is the total: `count` times `unit_amount`, plus the PC and RAM where the request prices them."""
+    """`amount` is `count` times `unit_amount`, plus the PC and the RAM where the request prices them."""
 
     amount: float
     currency: str
@@ -179,7 +179,7 @@ class Option:
     prediction: Prediction
     vendor: str
     segment: str
-    power_w: float | None  # rated, summed over the cards; null where it is not published
+    power_w: float | None  # rated, summed over the cards; null where the catalogue lacks it
     host_ram_gb: int | None  # the RAM to fit in the PC for an offload; null without one
     tps_per_1000: float | None  # decode speed for each 1,000 of the currency
     marginal: list[str]  # the floors that the middle of the interval meets and its low end does not

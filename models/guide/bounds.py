@@ -1,0 +1,73 @@
+"""Arithmetic that rules a set-up out before it is predicted. It may keep too much, never too little."""
+
+import math
+from dataclasses import dataclass
+
+from tokcast.models.budget import usable_bytes
+from tokcast.models.catalogue import Device
+from tokcast.models.setup import Setup
+from tokcast.models.units import GIB
+
+_USUAL_CACHE_MB = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Needs:
+    """The least that a model and its workload ask of any device."""
+
+    resident_bytes: float  # all but the routed experts, which may stay in host RAM
+    whole_bytes: float
+    streamed_bytes: float  # for each token
+    offloads: bool
+
+    @classmethod
+    def of(cls, setup: Setup) -> "Needs":
+        shape, weights, work = setup.shape, setup.weights, setup.work
+        sequences = 1 if setup.engine.family == "serving" else math.ceil(work.batch)
+        dense_bytes = weights.head_bytes + weights.layer_bytes
+        resident_bytes = (
+            dense_bytes + sequences * work.used_tokens * shape.kv_elems_per_token * setup.kv_bytes
+        )
+        active_share = shape.experts_active / shape.experts if shape.experts else 0
+        return cls(
+            resident_bytes,
+            resident_bytes + weights.expert_bytes,
+            (dense_bytes + weights.expert_bytes * active_share) * weights.lean_share,
+            bool(shape.experts)
+            and setup.engine.family == "ggml"
+            and setup.engine.moves_experts
+            and setup.rig.lead.kind == "discrete",
+        )
+
+    def may_fit(self, room_bytes: float, host_ram_gb: float = 0) -> bool:
+        spilled_bytes = host_ram_gb * GIB if self.offloads else 0
+        return self.resident_bytes <= room_bytes and self.whole_bytes <= room_bytes + spilled_bytes
+
+    def most_decode_tps(self, device: Device, shards: int, host_gbs: float) -> float:
+        """Every byte read at the rated bandwidth, less what the on-chip cache could hold."""
+        cache_bytes = (device.l2_or_infinity_cache_mb or _USUAL_CACHE_MB) * 1e6
+        each_bytes = self.streamed_bytes / shards
+        gbs = max(device.bandwidth_gbs or 0, host_gbs if self.offloads else 0)
+        return gbs * 1e9 / max(each_bytes - cache_bytes, 0.1 * each_bytes)
+
+
+def room_bytes(device: Device, memory_gb: float, count: int) -> float:
+    return usable_bytes(device, memory_gb) * count
+
+
+def runs_on(setup: Setup, device: Device) -> bool:
+    """The predictor answers for any pair, but nobody should buy a device that the engine does not support."""
+    engine, quant = setup.engine, setup.weights.quant
+    if (setup.backend == "cpu") != (device.kind == "cpu"):
+        return False
+    if engine.family == "mlx":
+        loads = quant.family == "mlx" or "FP4" in quant.name or (quant.nominal_bits or 0) >= 16
+        return device.vendor == "Apple" and (loads or setup.request.engine is not None)
+    if engine.family == "serving":
+        vendor_suits = (
+            device.vendor == "NVIDIA" if engine.name == "tensorrt-llm" else device.vendor != "Apple"
+        )
+        return vendor_suits and device.has_matrix_units
+    return device.vendor in {"exllama": ("NVIDIA", "AMD"), "hipfire": ("AMD",)}.get(
+        engine.name, (device.vendor,)
+    )

@@ -1,0 +1,129 @@
+"""When nothing qualifies: the options that come nearest, and what each asks the buyer to give up."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tokcast.models.errors import InputError
+from tokcast.models.guide.options import option
+from tokcast.models.guide.prices import money
+from tokcast.models.guide.search import Search, Tried
+from tokcast.models.guide.shapes import Miss, Relax, listed
+from tokcast.models.guide.terms import floors, usual_quants
+
+Nearness = Callable[[Tried], float]
+
+_SERVER_RAM_GB = 1024
+_SHORT_CONTEXT = 8192
+_MOST_MISSES = 6
+
+
+def _cheapest(item: Tried) -> float:
+    return item.amount
+
+
+def _fastest(item: Tried) -> float:
+    return -item.decode_tps
+
+
+def _constraints(search: Search) -> Iterator[tuple[dict[str, Any], Nearness]]:
+    """A way to lift each constraint in force, and which of the options that then qualify is nearest."""
+    ask = search.ask
+    lifted: dict[str, Nearness] = {
+        "budget": _cheapest,
+        "min_decode_tps": _fastest,
+        "min_prefill_tps": lambda item: -item.prefill_tps,
+        "max_power_w": lambda item: item.power_w or math.inf,
+        "vendor": _cheapest,
+        "condition": _cheapest,
+        "device_count": _cheapest,
+    }
+    yield from (({name: None}, key) for name, key in lifted.items() if getattr(ask, name) is not None)
+    if search.setup.shape.experts and ask.offload is False:
+        yield {"offload": None}, _cheapest
+    elif search.setup.shape.experts and search.setup.weights.file_bytes / 1e9 > search.most_ram_gb:
+        yield {"ram_gb": _SERVER_RAM_GB}, lambda item: item.host_ram_gb or 0
+    if not search.named and "all" not in [name.lower() for name in listed(ask.segment)]:
+        yield {"segment": ["all"]}, _cheapest
+
+
+def _lighter_work(search: Search) -> Iterator[dict[str, Any]]:
+    """The next usual quant with fewer whole bits, and a short context."""
+    ask, setup, quants = search.ask, search.setup, search.predictor.catalogue.quants
+    bits = min(setup.weights.quant.nominal_bits or 0, 5)
+    smaller = (name for name in usual_quants(setup.engine) if (quants[name].nominal_bits or 0) < bits)
+    if not (ask.bpw or ask.model_bytes or setup.shape.native_quant == "MXFP4") and (
+        name := next(smaller, None)
+    ):
+        yield {"quant": name}
+    if setup.work.fills_context and setup.work.context >= 2 * _SHORT_CONTEXT:
+        yield {"context": _SHORT_CONTEXT}
+
+
+def _relaxations(search: Search, item: Tried, changes: dict[str, Any]) -> list[Relax]:
+    ask, device, found = search.ask, item.offer.device, []
+    if ask.budget is not None and item.amount > ask.budget:
+        found.append(Relax("budget", item.amount, f"Raise the budget to {money(item.amount, ask.currency)}."))
+    for name, floor, speed in floors(ask, item.prediction):
+        if speed and speed.value < floor:
+            tps = math.floor(speed.value) if speed.value >= 10 else math.floor(speed.value * 10) / 10
+            found.append(Relax(name, tps, f"Accept {tps:,} tok/s of {name.split('_')[1]}."))
+    if ask.max_power_w and not item.power_w:
+        found.append(Relax("max_power_w", None, "Accept a machine whose power is not known."))
+    elif ask.max_power_w and item.power_w and item.power_w > ask.max_power_w:
+        found.append(Relax("max_power_w", item.power_w, f"Allow {item.power_w:,.0f} W."))
+    if (vendors := listed(ask.vendor)) and device.vendor.lower() not in map(str.lower, vendors):
+        found.append(Relax("vendor", device.vendor, f"Consider {device.vendor}."))
+    if ask.condition and item.offer.price and item.offer.price.condition != ask.condition:
+        found.append(
+            Relax("condition", None, f"Consider buying {item.offer.price.condition or 'either way'}.")
+        )
+    if ask.device_count not in (None, item.offer.units):
+        found.append(Relax("device_count", item.offer.units, f"Use {item.offer.units} of them."))
+    if item.host_ram_gb and ask.offload is False:
+        found.append(Relax("offload", True, "Allow experts in host RAM."))
+    elif item.host_ram_gb and item.host_ram_gb > math.ceil(search.most_ram_gb):
+        found.append(Relax("ram_gb", item.host_ram_gb, f"Fit {item.host_ram_gb:,} GB of host RAM."))
+    if "segment" in changes and not _is_in_scope(search, item):
+        found.append(Relax("segment", "all", f"Consider every {device.segment} part, old ones too."))
+    if "quant" in changes:
+        found.append(Relax("quant", changes["quant"], f"Use the smaller quant {changes['quant']}."))
+    if "context" in changes:
+        found.append(Relax("context", changes["context"], f"Use a context of {changes['context']:,}."))
+    return found
+
+
+def _is_in_scope(search: Search, item: Tried) -> bool:
+    ask = search.ask.replace(vendor=None, condition=None, device_count=None)
+    ladders = Search(search.predictor, search.book, ask).ladders
+    return any(ladder.device is item.offer.device for ladder in ladders)
+
+
+def _nearest(search: Search, changes: dict[str, Any], nearness: Nearness) -> Miss | None:
+    def qualifying(**more: Any) -> list[Tried]:
+        return Search(
+            search.predictor, search.book, search.ask.replace(**changes | more), search.memo
+        ).street()
+
+    try:
+        item = min(qualifying(), key=nearness, default=None)
+    except InputError:  # the change does not suit the rest of the request
+        return None
+    if item and "ram_gb" in changes:
+        # The option's request should state the RAM that it needs, not the amount that the trial allowed.
+        needs_more = (item.host_ram_gb or 0) > math.ceil(search.most_ram_gb)
+        again = qualifying(ram_gb=item.host_ram_gb if needs_more else search.ask.ram_gb)
+        item = next((other for other in again if other.offer == item.offer), item)
+    return Miss(_relaxations(search, item, changes), option(item, search.ask)) if item else None
+
+
+def nearest_misses(search: Search) -> list[Miss]:
+    """One for each single change that is enough. Where none is, the cheapest and the fastest at all."""
+    constraints = list(_constraints(search))
+    trials = [*constraints, *((changes, _cheapest) for changes in _lighter_work(search))]
+    misses = [miss for changes, nearness in trials if (miss := _nearest(search, changes, nearness))]
+    if not misses and len(constraints) > 1:
+        everything = {name: value for changes, _ in constraints for name, value in changes.items()}
+        misses = [miss for key in (_cheapest, _fastest) if (miss := _nearest(search, everything, key))]
+    distinct = {(miss.option.name, miss.relax[0].field): miss for miss in misses if miss.relax}
+    return list(distinct.values())[:_MOST_MISSES]

@@ -1,0 +1,160 @@
+"""Amounts, currencies, dates and devices as people write them in a price list."""
+
+import datetime
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from tokcast.models.catalogue import Device
+from tokcast.models.errors import InputError
+from tokcast.models.names import Names
+from tokcast.models.names.device_words import size_sold
+from tokcast.models.names.text import quoted
+
+_MOST_AMOUNT = 1e12
+_SIGNS = {
+    **{"US$": "USD", "CA$": "CAD", "C$": "CAD", "AU$": "AUD", "A$": "AUD", "NZ$": "NZD", "HK$": "HKD"},
+    **{"S$": "SGD", "R$": "BRL", "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW", "₽": "RUB", "₺": "TRY"},
+    **{"₪": "ILS", "ZŁ": "PLN", "KČ": "CZK", "FR.": "CHF", "EURO": "EUR", "EUROS": "EUR"},
+}
+# Signs that several currencies share.
+_SHARED_SIGNS = {
+    "$": ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD", "MXN", "ARS", "CLP", "COP"),
+    "¥": ("JPY", "CNY"),
+    "KR": ("SEK", "NOK", "DKK", "ISK"),
+}
+_SMALL_UNITS = ("JPY", "KRW", "INR", "HUF", "CLP", "COP", "IDR", "VND", "RUB", "ISK", "TWD", "ARS")
+_MONEY = re.compile(r"([^\d.,+-]{0,6}?|Fr\.) ?(\d(?:[\d.,'\u2019 ]{0,24}\d)?)(?:[.,]-{1,2})? ?([^\d]{0,6})")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}")
+_WITH_CENTS = re.compile(r"(.+)([.,])(\d{1,2}|\d{4,})")
+_WITH_THREE_DECIMALS = re.compile(r"(\d{4,}|.+[.,' ]\d{3})([.,])(\d{3})")
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_TIME = re.compile(r"[T ]\d{1,2}:\d\d.*", re.ASCII)
+_YEAR_LAST = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4})", re.ASCII)
+
+
+def split_money(text: str) -> tuple[str, str]:
+    """The figure and the currency sign, which may be empty."""
+    found = _MONEY.fullmatch(" ".join(text.split()))
+    if not found or (found[1].strip() and found[3].strip() and "$" not in found[1]):
+        raise InputError("price", f"{quoted(text)} is not a price. Write one figure, such as 1299.99.")
+    return found[2].replace("\u2019", "'"), (found[3].strip() or found[1].strip()).upper()
+
+
+def currency_of(sign: str) -> str | None:
+    """None for a sign that several currencies share, and for no sign."""
+    sign = sign.strip().upper()
+    if not sign or sign.rstrip(".") in _SHARED_SIGNS:
+        return None
+    if sign in _SIGNS or re.fullmatch("[A-Z]{3}", sign):
+        return _SIGNS.get(sign, sign)
+    raise InputError("currency", f"{quoted(sign)} is not a currency. Use its code, such as USD or EUR.")
+
+
+def settle_currency(signs: Iterable[str], default: str | None = None) -> str:
+    """The one currency that a cell's sign, a column and a header agree on."""
+    signs = [sign.strip().upper() for sign in signs if sign.strip()]
+    codes = {code for sign in signs if (code := currency_of(sign))}
+    shared = [_SHARED_SIGNS[sign.rstrip(".")] for sign in signs if not currency_of(sign)]
+    if not codes and default and all(default in users for users in shared):
+        return default
+    if not codes and "$" in signs:
+        codes = {"USD"}
+    if len(codes) == 1 and all(codes <= set(users) for users in shared):
+        return codes.pop()
+    if codes:
+        raise InputError("currency", f"{' and '.join(map(quoted, signs))} are different currencies.")
+    raise InputError("currency", "The currency is not clear. Give its code, as in 750 USD or in a column.")
+
+
+def decimal_mark(figures: Iterable[str]) -> str | None:
+    """The mark that stands before cents, if the figures show one and only one."""
+    marks = {found[1] for figure in figures if (found := re.search(r"([.,])\d{1,2}$", figure))}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def read_amount(figure: str, currency: str, mark: str | None = None) -> float:
+    """No price has three decimals, so 1.299 is over a thousand unless the list's decimal `mark` says not."""
+    whole, cents = figure, "0"
+    found = _WITH_CENTS.fullmatch(figure) or _WITH_THREE_DECIMALS.fullmatch(figure)
+    if found and found[2] not in found[1]:
+        whole, cents = found[1], found[3]
+    if whole == figure and (found := re.fullmatch(r"(\d{1,3})([.,])\d{3}", figure)):
+        could_be_cents = len(found[1]) == 3 and currency not in _SMALL_UNITS
+        if found[2] == mark or (mark is None and could_be_cents):
+            raise InputError(
+                "price", f"{quoted(figure)} could be read two ways. Leave out the thousands mark."
+            )
+    if not (whole.isdecimal() or _GROUPED.fullmatch(whole)):
+        raise InputError("price", f"{quoted(figure)} is not a number.")
+    amount = round(float(f"{re.sub(r'[^0-9]', '', whole) or 0}.{cents}"), 2)
+    if not 0 < amount <= _MOST_AMOUNT:
+        raise InputError("price", f"{quoted(figure)} is not a price: nothing counts as free.")
+    return amount
+
+
+def day_comes_first(dates: Iterable[str]) -> bool | None:
+    """Whether a list's dates with slashes put the day first, if one of them shows it."""
+    found = [match for text in dates if (match := _YEAR_LAST.fullmatch(_TIME.sub("", text.strip())))]
+    orders = {int(m[1]) > 12 for m in found if (int(m[1]) > 12) != (int(m[3]) > 12)}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def _date_parts(text: str, day_first: bool | None) -> list[int]:
+    if found := re.fullmatch(r"(\d{4})(?:[./-](\d{1,2})(?:[./-](\d{1,2}))?)?", text) or re.fullmatch(
+        r"(20\d\d)(\d\d)(\d\d)", text
+    ):
+        return [int(part) for part in found.groups() if part]
+    if found := re.fullmatch(r"(\d{1,2})[./-](\d{4})", text):
+        return [int(found[2]), int(found[1])]
+    if found := _YEAR_LAST.fullmatch(text):
+        first, second = int(found[1]), int(found[3])
+        if found[2] == "." or first > 12 or first == second:
+            day_first = True
+        elif second > 12:
+            day_first = False
+        if day_first is None:
+            raise InputError("date", f"{quoted(text)} could be read two ways. Write it as 2026-11-30.")
+        return [int(found[4]), *((second, first) if day_first else (first, second))]
+    words = re.findall(r"[a-z]{3,}", text.lower())
+    months = [n for n, name in enumerate(_MONTHS, 1) for word in words if name.startswith(word)]
+    numbers = sorted(map(int, re.findall(r"\d{1,9}", text)), reverse=True)
+    return [numbers[0], *months, *numbers[1:]] if len(months) == 1 and 1 <= len(numbers) <= 2 else []
+
+
+def read_date(text: str, day_first: bool | None = None) -> str:
+    """As precise as it was written: a year, a month or a day."""
+    parts = _date_parts(_TIME.sub("", text.strip()), day_first)
+    if parts and 1990 <= parts[0] <= 2200:
+        with suppress(ValueError):
+            year, month, day = [*parts, 1, 1][:3]
+            return datetime.date(year, month, day).isoformat()[: 1 + 3 * len(parts)]
+    raise InputError("date", f"{quoted(text)} is not a date. Write it as 2026-11-30 or 2026-11.")
+
+
+def read_device(
+    text: str, memory_gb: float | None, names: Names, guesses: list[str] | None
+) -> tuple[Device, float]:
+    """The one device that a price is for, and its memory. Without `guesses`, a guess is an error."""
+    match = names.devices(text, memory_gb)
+    unit, device = match.units[0], match.units[0].device
+    if len(match.units) > 1:
+        raise InputError("device", f"{quoted(text)} names several devices. Give the price of one.")
+    if memory_gb and unit.memory_gb and memory_gb != unit.memory_gb:
+        raise InputError("memory_gb", f"{quoted(text)} does not have {memory_gb:g} GB.")
+    stated_gb = memory_gb or unit.memory_gb
+    sizes = ", ".join(f"{size:g}" for size in device.memory_gb)
+    if stated_gb is None and len(device.memory_gb) != 1:
+        sold = f"is sold with {sizes} GB" if sizes else "has no memory of its own"
+        raise InputError("memory_gb", f"The {device.name} {sold}: say how much this price buys.")
+    size_gb = size_sold(device, stated_gb) if stated_gb and sizes else stated_gb or device.memory_gb[0]
+    if not size_gb:
+        raise InputError("memory_gb", f"The {device.name} is sold with {sizes} GB, not {stated_gb:g}.")
+    if guesses is not None:
+        guesses += match.assumptions
+    elif match.assumptions:
+        raise InputError("device", f"{match.assumptions[0]} Confirm it by giving the id.", [device.id])
+    return device, size_gb

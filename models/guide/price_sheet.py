@@ -1,0 +1,206 @@
+"""An operator's price list: CSV as a spreadsheet saves it."""
+
+import codecs
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tokcast.models.errors import InputError, Problem
+from tokcast.models.guide import price_cells as cells
+from tokcast.models.guide.prices import Price, is_shop_link
+from tokcast.models.names import Names
+from tokcast.models.names.text import quoted
+
+_HEADER_WITHIN_ROWS = 50
+_MOST_PROBLEMS = 10
+_MOST_TEXT_CHARS = 300
+_COLUMNS = {
+    "device": "device|device id|device name|gpu|hardware",
+    "price": "price|amount|cost|street price",
+    "currency": "currency",
+    "date": "date|as of|updated|checked|price date",
+    "memory_gb": "memory|memory gb|vram|vram gb|device memory gb|ram|ram gb",
+    "condition": "condition",
+    "kind": "kind|price kind",
+    "what": "what",
+    "product": "product",
+    "url": "url|link|shop link|shop url",
+    "source": "source|shop",
+    "in_stock": "in stock|stock",
+    "basis": "basis",
+}
+_COLUMN_OF = {name: column for column, names in _COLUMNS.items() for name in names.split("|")}
+_PRICE_IN = re.compile(r"(?:street )?(?:price|amount|cost) (?:in )?([a-z]{3}|[a-z]{0,2}[^\w ])")
+_CHOICES: dict[str, dict[str, Any]] = {
+    "condition": {"new": "new", **dict.fromkeys(("used", "second hand", "refurbished", "open box"), "used")},
+    "kind": {"street": "street", "launch": "launch", "msrp": "launch"},
+    "what": {"card": "card", "machine": "machine", "whole machine": "machine"},
+    "in_stock": {
+        **dict.fromkeys(("yes", "y", "true", "1", "in stock"), True),
+        **dict.fromkeys(("no", "n", "false", "0", "out of stock"), False),
+    },
+}
+
+
+class _Sheet(NamedTuple):
+    columns: list[str | None]
+    header_sign: str
+    rows: list[tuple[int, list[str]]]
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError("file", "This is a workbook. Save the sheet as CSV.")
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encodings = ["utf-32"]
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif data[:200].count(0) > len(data[:200]) / 4:  # UTF-16 with no mark
+        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
+    else:
+        encodings = ["utf-8-sig", "cp1252"]  # the second is what Excel calls plain "CSV"
+    for encoding in encodings:
+        try:
+            return re.sub(r"\r*\n|\r", "\n", data.decode(encoding))
+        except UnicodeDecodeError:
+            continue
+    raise InputError("file", "This is not text in a known encoding. Save it as CSV in UTF-8.")
+
+
+def _text(cell: str) -> str:
+    """One line of printable text."""
+    shown = (char if char.isprintable() else " " * char.isspace() for char in cell)
+    return " ".join(unicodedata.normalize("NFC", "".join(shown)).split())
+
+
+def _words(cell: str) -> str:
+    return " ".join(re.sub(r"[_()\[\]:-]", " ", _text(cell).lower()).split())
+
+
+def _header(line: int, row: list[str]) -> tuple[list[str | None], str] | None:
+    columns: list[str | None] = []
+    sign = ""
+    for name in map(_words, row):
+        priced = None if name in _COLUMN_OF else _PRICE_IN.fullmatch(name)
+        sign = priced[1] if priced else sign
+        columns.append("price" if priced else _COLUMN_OF.get(name))
+    if "device" not in columns or "price" not in columns:
+        return None
+    if twice := next((name for name in _COLUMNS if columns.count(name) > 1), None):
+        raise InputError(f"line {line}", f"Two columns give the {twice}. Keep one.")
+    if "date" not in columns:
+        raise InputError(f"line {line}", "There is no `date` column. Readers are shown each price's date.")
+    return columns, sign
+
+
+def _find_sheet(text: str) -> _Sheet:
+    lines = text.split("\n")
+    for index, line in enumerate(lines[:_HEADER_WITHIN_ROWS]):
+        for delimiter in ",;\t|":
+            try:
+                header = _header(
+                    index + 1, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                )
+            except csv.Error:
+                continue
+            if header:
+                return _Sheet(*header, _rows("\n".join(lines[index + 1 :]), delimiter, index + 1))
+    raise InputError("file", "No header row was found. It needs the columns `device`, `price` and `date`.")
+
+
+def _rows(text: str, delimiter: str, lines_above: int) -> list[tuple[int, list[str]]]:
+    # A space after a closing quote is harmless, but the strict reader, which notices an open one, refuses it.
+    text = re.sub(f'" +(?={re.escape(delimiter)}|$)', '"', text, flags=re.MULTILINE)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows, line = [], lines_above + 1
+    try:
+        for row in reader:
+            row = list(map(_text, row))
+            if any(row) and not row[0].startswith("#"):
+                rows.append((line, row))
+            line = lines_above + reader.line_num + 1
+    except csv.Error:
+        raise InputError(f"line {line}", "A quote is not closed, or a cell is far too long.") from None
+    return rows
+
+
+def _memory_gb(text: str) -> float | None:
+    found = re.fullmatch(r"(\d{1,5}(?:[.,]\d{1,2})?) ?(?:gi?b?)?", text.lower())
+    if text and not (found and float(found[1].replace(",", "."))):
+        raise InputError("memory_gb", f"{quoted(text)} is not a size in GB.")
+    return float(found[1].replace(",", ".")) if found else None
+
+
+def _choices(row: Mapping[str, str]) -> dict[str, Any]:
+    chosen = {}
+    for column, choices in _CHOICES.items():
+        if text := row.get(column):
+            if _words(text) not in choices:
+                raise InputError(column, f"{quoted(text)} is not one of: {', '.join(choices)}.")
+            chosen[column] = choices[_words(text)]
+    return chosen
+
+
+class _Reader:
+    def __init__(self, sheet: _Sheet, names: Names, notes: list[str] | None) -> None:
+        self.sheet, self.names, self.notes = sheet, names, notes
+        rows = [self._named(row) for _, row in sheet.rows]
+        self.mark = cells.decimal_mark(re.sub(r"\D+$", "", row.get("price", "")) for row in rows)
+        self.day_first = cells.day_comes_first(row.get("date", "") for row in rows)
+
+    def _named(self, row: list[str]) -> dict[str, str]:
+        return {name: cell for name, cell in zip(self.sheet.columns, row, strict=False) if name}
+
+    def price(self, values: list[str]) -> Price:
+        if any(values[len(self.sheet.columns) :]):
+            raise InputError("", "The row has more cells than the header. A cell with a comma needs quotes.")
+        row = self._named(values)
+        for column in ("device", "price", "date"):
+            if not row.get(column):
+                raise InputError(column, "This is required.")
+        memory_gb = _memory_gb(row.get("memory_gb", ""))
+        device, memory_gb = cells.read_device(row["device"], memory_gb, self.names, self.notes)
+        figure, sign = cells.split_money(row["price"])
+        currency = cells.settle_currency([sign, row.get("currency", ""), self.sheet.header_sign])
+        if (url := row.get("url")) and not is_shop_link(url):
+            raise InputError("url", f"{quoted(url)} is not an http or https link.")
+        choices: dict[str, Any] = {
+            "what": "card" if device.kind == "discrete" else "machine",
+            **_choices(row),
+        }
+        return Price(
+            device.id,
+            memory_gb,
+            cells.read_amount(figure, currency, self.mark),
+            currency,
+            date=cells.read_date(row["date"], self.day_first),
+            product=row.get("product", "")[:_MOST_TEXT_CHARS],
+            url=url or None,
+            source=row.get("source", "")[:_MOST_TEXT_CHARS],
+            verified=row.get("basis", "").lower() != "unverified",
+            **choices,
+        )
+
+
+def read_sheet(data: bytes, names: Names, notes: list[str] | None) -> list[Price]:
+    """All of the prices or none: a list with a hole in it would rank the wrong things first."""
+    sheet = _find_sheet(_decode(data))
+    reader, prices, problems = _Reader(sheet, names, notes), [], []
+    for line, row in sheet.rows:
+        try:
+            prices.append(reader.price(row))
+        except InputError as error:
+            if _header(line, row) != (sheet.columns, sheet.header_sign):  # not the header, repeated
+                problem = error.problems[0]
+                where = f"line {line}, {problem.field}" if problem.field else f"line {line}"
+                problems.append(Problem(where, problem.message, problem.suggestions))
+        if len(problems) == _MOST_PROBLEMS:
+            break
+    if problems:
+        raise InputError(problems[0].field, problems[0].message, problems[0].suggestions, problems[1:])
+    if not prices:
+        raise InputError("file", "There are no prices under the header.")
+    return prices

@@ -1,0 +1,139 @@
+"""What a machine can run: each model at the best quant that fits and is fast enough."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tokcast.models.answer import Prediction
+from tokcast.models.catalogue import ModelShape
+from tokcast.models.errors import InputError
+from tokcast.models.guide.bounds import Needs, room_bytes
+from tokcast.models.guide.shapes import ASSUMED_RAM_GB, Runnable, RunnableOption, RunnableRequest
+from tokcast.models.guide.terms import (
+    holds_batch,
+    holds_whole,
+    host_ram_gb,
+    marginal_floors,
+    meets_floors,
+    rig_name,
+    usual_quants,
+)
+from tokcast.models.predictor import Predictor
+from tokcast.models.request import Request
+from tokcast.models.setup import Setup
+from tokcast.models.units import GIB
+
+_REFERENCE_MODEL = "llama-3.1-8b"  # resolves whatever in a request does not depend on the model
+_OFFLOAD_BITS = 4  # every further bit in host RAM costs speed
+
+
+class _Attempt(NamedTuple):
+    request: Request
+    may_offload: bool
+
+
+class _Machine:
+    def __init__(self, predictor: Predictor, ask: RunnableRequest) -> None:
+        self.predictor, self.ask, self.request = predictor, ask, ask.request()
+        self.setup = setup = self._reference()
+        self.notes = [note for note in setup.assumptions if self._holds_for_any_model(note)]
+        if ask.min_prefill_tps and not setup.work.prompt_tokens:
+            raise InputError("min_prefill_tps", "There is no prefill speed without a prompt.")
+        # The predictor would choose a size for each model, and the answer has to be about one machine.
+        if setup.larger_rigs:
+            size_gb, sold = setup.rig.memory_gb[0], ", ".join(f"{gb:g}" for gb in setup.rig.lead.memory_gb)
+            self.request = self.request.replace(device_memory_gb=size_gb)
+            self.notes.append(
+                f"It is sold with {sold} GB: {size_gb:g} is assumed. `device_memory_gb` sets it."
+            )
+        elif setup.rig.memory_gb[0] == float("inf"):
+            self.request = self.request.replace(ram_gb=ASSUMED_RAM_GB)
+            self.notes.append(f"The RAM's size is unstated: {ASSUMED_RAM_GB} GB is assumed.")
+        self.setup = setup = self._reference()
+        self.most_ram_gb = 0 if ask.offload is False else setup.host.ram_gb or ASSUMED_RAM_GB
+        self.forced = ask.gpu_layers is not None or ask.cpu_moe_layers is not None
+        sizes = zip(setup.rig.devices, setup.rig.memory_gb, strict=True)
+        self.room_bytes = sum(room_bytes(device, size_gb, 1) for device, size_gb in sizes)
+
+    def _reference(self) -> Setup:
+        return self.predictor.resolver.resolve(self.request.replace(model=_REFERENCE_MODEL, split=None))
+
+    def _holds_for_any_model(self, note: str) -> bool:
+        return "this model" not in note and _REFERENCE_MODEL not in note
+
+    def attempts(self, shape: ModelShape) -> Iterator[_Attempt]:
+        """Best quant first with the whole model on the device, and then with experts in host RAM."""
+        quants = self.predictor.catalogue.quants
+        names = [self.ask.quant] if self.ask.quant else list(usual_quants(self.setup.engine))
+        if shape.native_quant == "MXFP4" and not self.ask.quant:
+            names = ["MXFP4"]
+        elif shape.native_quant == "FP8" and len(names) > 1:
+            names = [name for name in names if name != "BF16"]
+        offloads = []
+        for name in names:
+            request = self.request.replace(model=shape.id, quant=name)
+            try:
+                needs = Needs.of(self.predictor.resolver.resolve(request))
+            except InputError:  # such as heads that do not divide among the devices
+                return
+            if self._may_fit(needs, 0):
+                yield _Attempt(request, self.forced)
+            lean = len(names) == 1 or (quants[name].nominal_bits or 0) <= _OFFLOAD_BITS
+            if lean and needs.offloads and self._may_fit(needs, self.most_ram_gb):
+                offloads.append(_Attempt(request, True))
+        if self.most_ram_gb and not self.forced:
+            yield from offloads
+
+    def _may_fit(self, needs: Needs, ram_gb: float) -> bool:
+        if self.forced or self.setup.backend == "cpu":
+            return (
+                needs.whole_bytes <= (sum(self.setup.rig.memory_gb) + self.most_ram_gb) * GIB or self.forced
+            )
+        stated_gb = self.ask.usable_memory_gb
+        return needs.may_fit(stated_gb * GIB * self.setup.rig.count if stated_gb else self.room_bytes, ram_gb)
+
+    def accepts(self, shape: ModelShape, attempt: _Attempt, prediction: Prediction) -> bool:
+        if not (holds_batch(prediction) and meets_floors(self.ask, prediction)):
+            return False
+        if holds_whole(prediction):
+            return True
+        ram_gb = host_ram_gb(prediction, self.setup.host.ram_gb) or 0
+        allowed = self.forced or prediction.fit.gpu_layers > shape.layers
+        return attempt.may_offload and allowed and ram_gb < self.most_ram_gb + 1
+
+
+def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
+    """Raises `InputError`."""
+    machine = _Machine(predictor, ask)
+    setup, notes = machine.setup, machine.notes
+    matching = predictor.names.search_models(ask.q) if ask.q else list(predictor.catalogue.models.values())
+    context = max(ask.context or 0, setup.work.used_tokens)
+    shapes = [shape for shape in matching if (shape.max_context or context) >= context]
+    if short := len(matching) - len(shapes):
+        notes.append(f"Left out: {short} of the models, trained for a context under {context:,} tokens.")
+
+    options: list[RunnableOption] = []
+    pending = {shape: machine.attempts(shape) for shape in shapes}
+    while tries := {shape: attempt for shape, rest in pending.items() if (attempt := next(rest, None))}:
+        answers = predictor.predict_many([attempt.request for attempt in tries.values()])
+        pending = {shape: pending[shape] for shape in tries}
+        for (shape, attempt), answer in zip(tries.items(), answers, strict=True):
+            if isinstance(answer, InputError):
+                if machine.forced and answer.problems[0].field in ("gpu_layers", "cpu_moe_layers"):
+                    raise answer
+            elif machine.accepts(shape, attempt, answer):
+                ram_gb = host_ram_gb(answer, setup.host.ram_gb)
+                options.append(
+                    RunnableOption(attempt.request.stated(), answer, ram_gb, marginal_floors(ask, answer))
+                )
+                del pending[shape]
+
+    def rank(item: RunnableOption) -> tuple[float, float, str]:
+        resolved, speed = item.prediction.resolved, item.prediction.decode_tps
+        size, tps = -resolved.params_b, -speed.value if speed else 0
+        return (size, tps, resolved.model) if ask.sort == "size" else (tps, size, resolved.model)
+
+    if setup.host.ram_gb is None and any(item.host_ram_gb for item in options):
+        notes.append(f"Offloads may use up to {ASSUMED_RAM_GB} GB of host RAM: describe yours with `ram`.")
+    rig = setup.rig
+    name = rig.name if rig.mixed else rig_name(rig.lead, rig.memory_gb[0], rig.count)
+    return Runnable(sorted(options, key=rank)[: ask.limit], len(options), len(matching), name, notes)

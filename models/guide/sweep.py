@@ -1,0 +1,167 @@
+"""One request with one field varied: curves and comparisons."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from tokcast.models.answer import Prediction
+from tokcast.models.errors import InputError
+from tokcast.models.guide.options import cost
+from tokcast.models.guide.price_text import with_page_prices
+from tokcast.models.guide.prices import PriceBook, best_price
+from tokcast.models.guide.recommend import recommend
+from tokcast.models.guide.shapes import (
+    MAX_LISTED,
+    Point,
+    PointError,
+    RecommendRequest,
+    Sweep,
+    SweepRequest,
+    listed,
+)
+from tokcast.models.guide.terms import host_ram_gb, rig_name, usual_quants
+from tokcast.models.predictor import Predictor
+from tokcast.models.request import Request
+from tokcast.models.setup import Setup
+
+Value = int | float | str
+
+_TOKEN_COUNTS = ("depth", "context", "prompt_tokens")
+_LONGEST_USUAL_CONTEXT = 262_144
+_OFFLOAD_STEPS = 12
+_USUAL_DEVICES = 8
+# What describes one value of the swept field, and would be wrong for the others.
+_TIED_TO = {
+    "quant": ("bpw", "model_bytes"),
+    "device": ("bandwidth_gbs", "fp16_tflops"),
+    "depth": ("decode_depth",),
+}
+
+
+def _doubling(first: int, last: int) -> list[int]:
+    return [first * 2**step for step in range(40) if first * 2**step <= last]
+
+
+def _token_counts(over: str, request: Request, setup: Setup) -> list[int]:
+    work = setup.work
+    longest = min(setup.trained_context or _LONGEST_USUAL_CONTEXT, _LONGEST_USUAL_CONTEXT)
+    if over == "context":
+        least = 1 if request.depth is None and request.prompt_tokens is None else work.used_tokens
+        return [size for size in _doubling(2048, longest) if size >= least] or [work.context]
+    room = (request.context or longest) - work.output_tokens
+    if over == "prompt_tokens":
+        return _doubling(128, min(room - (request.depth or 0), 32_768)) or [work.prompt_tokens]
+    deepest = max(room - work.prompt_tokens, 0)
+    return sorted({0, *_doubling(1024, int(deepest * 0.9)), deepest})
+
+
+def _usual_devices(predictor: Predictor, book: PriceBook, ask: SweepRequest, request: Request) -> list[str]:
+    """The request's own device, and those that nothing cheaper beats."""
+    shared = {
+        name: value for name, value in request.stated().items() if name in RecommendRequest.model_fields
+    }
+    fields = {
+        "currency": ask.currency,
+        "condition": ask.condition,
+        "limit": 1000,
+        "other_limit": _USUAL_DEVICES,
+    }
+    found = recommend(predictor, book, RecommendRequest.parse(shared | fields))
+    options = [option for option in found.options if option.unbeaten] or found.launch_priced or found.unpriced
+    step = max((len(options) - 1) / (_USUAL_DEVICES - 1), 1)
+    names = [request.device] if request.device else []
+    for index in range(min(len(options), _USUAL_DEVICES)):
+        stated = options[round(index * step)].request
+        count = f"{stated['device_count']}x " if "device_count" in stated else ""
+        size = f" {stated['device_memory_gb']:g}GB" if "device_memory_gb" in stated else ""
+        names.append(f"{count}{stated['device']}{size}")
+    return list(dict.fromkeys(names))
+
+
+def _usual_values(predictor: Predictor, over: str, request: Request) -> Sequence[Value]:
+    setup = predictor.resolver.resolve(request)
+    if over in _TOKEN_COUNTS:
+        return _token_counts(over, request, setup)
+    if over == "batch":
+        return _doubling(1, 256 if setup.engine.family == "serving" else 32)
+    if over == "quant":
+        return list(dict.fromkeys([*usual_quants(setup.engine), setup.weights.quant.name]))
+    if not setup.shape.experts:
+        raise InputError("over", f"{setup.shape.id} has no experts to keep in host memory.")
+    layers, chosen = setup.shape.layers, predictor.predict(request).fit.cpu_moe_layers
+    return sorted({chosen, *(round(layers * step / _OFFLOAD_STEPS) for step in range(_OFFLOAD_STEPS + 1))})
+
+
+def _value(over: str, text: str) -> Value:
+    """`32k` is 32,768 tokens. What is not a number stays text, and fails as its own point."""
+    found = re.fullmatch(r"(\d{1,12})(\.\d{1,12})?(k?)", text.lower(), re.ASCII)
+    if not found or over in ("quant", "device") or (found[3] and over not in _TOKEN_COUNTS):
+        return text
+    number = float(found[1] + (found[2] or "")) * (1024 if found[3] else 1)
+    return int(number) if number.is_integer() else number
+
+
+def points_at(predictor: Predictor, request: Request, over: str, values: Sequence[Value]) -> list[Point]:
+    """A value that cannot be answered gets its error in its place."""
+    stated, points, requests = request.stated(), [], {}
+    for index, value in enumerate(values):
+        points.append(Point(value, None, None))
+        try:
+            requests[index] = Request.parse(stated | {over: value})
+        except InputError as error:
+            points[index].error = PointError(list(error.problems), str(error))
+    answers = predictor.predict_many(list(requests.values()))
+    for (index, asked), answer in zip(requests.items(), answers, strict=True):
+        point = points[index]
+        point.request = asked.stated()
+        if isinstance(answer, InputError):
+            point.error = PointError(list(answer.problems), str(answer))
+        else:
+            point.prediction, point.host_ram_gb = answer, host_ram_gb(answer)
+    return points
+
+
+def _label(
+    point: Point, prediction: Prediction, predictor: Predictor, book: PriceBook, ask: SweepRequest
+) -> None:
+    resolved = prediction.resolved
+    device, memory_gb = predictor.catalogue.devices.get(resolved.device), resolved.device_memory_gb
+    point.name = rig_name(device, memory_gb, resolved.device_count) if device else resolved.device_name
+    if (
+        device
+        and memory_gb
+        and (price := best_price(book.quotes(device, memory_gb, ask.currency), ask.condition))
+    ):
+        point.price = cost(price, resolved.device_count)
+
+
+def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
+    """Raises `InputError` where the fault is in the request and not in a value."""
+    over, notes = ask.over, list[str]()
+    book = with_page_prices(prices, ask, predictor.names, notes)
+    dropped: dict[str, Any] = {
+        name: None for name in _TIED_TO.get(over, ()) if getattr(ask, name) is not None
+    }
+    notes += [f"`{name}` is ignored, because it holds for only one {over}." for name in dropped]
+    request = ask.request(**dropped)
+
+    values: Sequence[Value] = [_value(over, text) for text in listed(ask.values)]
+    if len(values) > MAX_LISTED:
+        raise InputError("values", f"A sweep takes at most {MAX_LISTED} values.")
+    if not values and over == "device":
+        values = _usual_devices(predictor, book, ask, request)
+        notes.append("No `values` were given: these are devices that nothing cheaper beats.")
+    elif not values:
+        values = _usual_values(predictor, over, request)
+
+    points = points_at(predictor, request, over, values)
+    errors = [point.error.errors[0] for point in points if point.error]
+    if len(errors) == len(points) and len(set(errors)) == 1 and errors[0].field != over:
+        raise InputError(errors[0].field, errors[0].message, errors[0].suggestions)
+    if over == "device":
+        for point in points:
+            if point.prediction:
+                _label(point, point.prediction, predictor, book, ask)
+    told = [point.prediction.assumptions for point in points if point.prediction]
+    notes += [note for first in told[:1] for note in first if all(note in other for other in told)]
+    return Sweep(over, points, notes)

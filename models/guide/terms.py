@@ -1,0 +1,73 @@
+"""What the guide's answers share: floors, host RAM, ladders of quants, and names."""
+
+import math
+import re
+
+from tokcast.models.answer import Prediction, Speed
+from tokcast.models.budget import os_reserve_gb
+from tokcast.models.catalogue import Device
+from tokcast.models.engines import Engine
+from tokcast.models.guide.shapes import Floors
+
+_RAM_KITS_GB = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+_MAKER = re.compile(r"^(NVIDIA (GeForce )?|AMD (Radeon (?=RX))?|Intel (?=Arc)|Apple )")
+_ASIDE = re.compile(r" \((?!modified|\d+-core).*\)| (Workstation|Server) Edition")
+
+# Best first. Under three bits a smaller model is usually the better choice.
+_QUANTS = {
+    "ggml": ("Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "IQ4_XS", "Q3_K_M"),
+    "mlx": ("MLX-8bit", "MLX-6bit", "MLX-4bit", "MLX-3bit"),
+    "serving": ("BF16", "FP8", "AWQ-4bit"),
+    "exllama": ("EXL3-8.0bpw", "EXL3-6.0bpw", "EXL3-5.0bpw", "EXL3-4.0bpw", "EXL3-3.0bpw"),
+    "hipfire": ("MQ4",),
+    "transformers": ("BF16", "BNB-INT8", "BNB-NF4"),
+}
+
+
+def usual_quants(engine: Engine) -> tuple[str, ...]:
+    return _QUANTS.get(engine.family) or _QUANTS.get(engine.kernels) or _QUANTS["serving"]
+
+
+def floors(ask: Floors, prediction: Prediction) -> list[tuple[str, float, Speed | None]]:
+    """Each stated floor's field and value, and the speed that it applies to."""
+    stated = (
+        ("min_decode_tps", ask.min_decode_tps, prediction.decode_tps),
+        ("min_prefill_tps", ask.min_prefill_tps, prediction.prefill_tps),
+    )
+    return [(name, floor, speed) for name, floor, speed in stated if floor]
+
+
+def meets_floors(ask: Floors, prediction: Prediction) -> bool:
+    return all(speed and speed.value >= floor for _, floor, speed in floors(ask, prediction))
+
+
+def marginal_floors(ask: Floors, prediction: Prediction) -> list[str]:
+    return [
+        name for name, floor, speed in floors(ask, prediction) if speed and speed.low < floor <= speed.value
+    ]
+
+
+def holds_batch(prediction: Prediction) -> bool:
+    return prediction.fit.verdict != "no" and prediction.fit.max_batch >= prediction.resolved.batch
+
+
+def holds_whole(prediction: Prediction) -> bool:
+    return holds_batch(prediction) and prediction.fit.verdict != "offload"
+
+
+def host_ram_gb(prediction: Prediction, stated_gb: float | None = None) -> int | None:
+    """The smallest usual amount of RAM that holds an offload and the operating system."""
+    fit = prediction.fit
+    if fit.verdict != "offload" or prediction.resolved.ram_bandwidth_gbs is None:
+        return None
+    kit_gb = next((gb for gb in _RAM_KITS_GB if gb - os_reserve_gb(gb) >= fit.host_gib), None)
+    kit_gb = kit_gb or 512 * math.ceil((fit.host_gib + os_reserve_gb(fit.host_gib)) / 512)
+    return min(kit_gb, math.ceil(stated_gb)) if stated_gb else kit_gb
+
+
+def rig_name(device: Device, memory_gb: float | None, count: int) -> str:
+    """`2x RTX 3090`, or `M4 Max (40-core GPU) 64 GB`."""
+    name = _ASIDE.sub(lambda found: " Server" if "Server" in found[0] else "", _MAKER.sub("", device.name))
+    if memory_gb and (device.kind != "discrete" or device.memory_gb != (memory_gb,)):
+        name = re.sub(r",? ?\d+ ?GB", "", name) + f" {memory_gb:g} GB"
+    return f"{count}x {name}" if count > 1 else name
