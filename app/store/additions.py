@@ -8,10 +8,11 @@ from sqlalchemy import Connection, select
 
 from tokcast.app.store import tables
 from tokcast.app.store.database import Database, mark_changed
-from tokcast.app.store.entries import Entry, try_out
+from tokcast.app.store.entries import DeviceRequest, Entry, ModelRequest, read_entries, try_out
 from tokcast.app.store.errors import NotFoundError
 from tokcast.models.catalogue import Catalogue, Device, ModelShape, shipped_catalogue
-from tokcast.models.guide.prices import Price
+from tokcast.models.guide.prices import Price, read_prices
+from tokcast.models.names import Names
 from tokcast.models.predictor import Predictor, shipped_predictor
 from tokcast.training.readers.text import quoted
 
@@ -65,14 +66,22 @@ class Entries:
 
     def all(self) -> OwnEntries:
         with self._database.reading() as connection:
-            # Sorted here, since the databases collate differently and the order is in the catalogue's version.
+            # Sorted here: the databases collate differently, and the catalogue's version depends on order.
             return _own(sorted(connection.execute(select(_entries)), key=lambda row: row.id))
 
-    def add(self, entries: Sequence[Entry], notes: Sequence[str] = ()) -> AddedEntries:
+    def add(self, request: DeviceRequest | ModelRequest) -> AddedEntries:
+        notes: list[str] = []
+        return self._add([request.entry(notes)], notes)
+
+    def add_file(self, data: bytes) -> AddedEntries:
+        notes: list[str] = []
+        return self._add(read_entries(data, notes), notes)
+
+    def _add(self, entries: Sequence[Entry], notes: list[str]) -> AddedEntries:
         """All or nothing. An entry replaces any other of its kind and id."""
         catalogue = self.all().catalogue()
         try_out(Predictor(shipped_predictor().artifact, catalogue), entries)
-        added = AddedEntries([], [], list(notes))
+        added = AddedEntries([], [], notes)
         with self._database.writing() as connection:
             for entry in entries:
                 if isinstance(entry, Device):
@@ -121,8 +130,10 @@ class Prices:
         with self._database.reading() as connection:
             return _prices(connection)
 
-    def add(self, prices: Sequence[Price], replace_all: bool = False) -> None:
-        """These take the place of earlier prices of the same thing in the same currency and condition."""
+    def add_file(self, data: bytes, replace_all: bool = False) -> OwnPrices:
+        """Its prices take the place of earlier ones of the same thing in the same currency and condition."""
+        notes: list[str] = []
+        prices = read_prices(data, Names(Entries(self._database).all().catalogue()), notes)
         offers = set(map(_offer, prices))
         with self._database.writing() as connection:
             kept = [] if replace_all else [old for old in _prices(connection) if _offer(old) not in offers]
@@ -130,6 +141,12 @@ class Prices:
             if rows := [{"fields": asdict(price)} for price in (*kept, *prices)]:
                 connection.execute(tables.prices.insert(), rows)
             mark_changed(connection)
+        return OwnPrices(prices, notes)
 
-    def clear(self) -> None:
-        self.add([], replace_all=True)
+    def clear(self) -> OwnPrices:
+        """What was removed."""
+        with self._database.writing() as connection:
+            removed = _prices(connection)
+            connection.execute(tables.prices.delete())
+            mark_changed(connection)
+        return OwnPrices(removed, [])

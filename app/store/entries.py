@@ -86,7 +86,7 @@ class DeviceRequest(Strict):
             notes.append(f"{self.id} has no `fp16_tflops`, so its prefill speed is a guess.")
         # The fit learns a device's own efficiency only if it has an architecture.
         defaults = {"name": self.id, "architecture": self.id, "has_matrix_units": self.kind != "cpu"}
-        values = defaults | self.stated() | {"memory_gb": tuple(sorted(set(self.memory_gb)))}
+        values: dict[str, Any] = defaults | self.stated() | {"memory_gb": tuple(sorted(set(self.memory_gb)))}
         return Device(**values, source=_SOURCE, basis=_SOURCE, bandwidth_basis=_SOURCE)
 
 

@@ -155,11 +155,12 @@ class Predictors:
         decision: str,
         metrics: list[dict[str, Any]],
         promote_over: str | None = None,
-    ) -> bool:
-        """Store a version and, if `promote_over` is still the promoted one, promote it in the same transaction.
+    ) -> tuple[bool, str]:
+        """Store a version and, if `promote_over` is still the promoted one, promote it at the same time.
 
-        Returns whether it was promoted.
+        Returns whether it was promoted, and the decision as it was recorded.
         """
+        is_shipped = artifact.version == shipped_predictor().version  # which needs no copy
         packed = _pack(artifact)
         _unpack(packed)
         row = {"rows": artifact.rows, "metrics": metrics, "recipe": asdict(recipe), "files": packed}
@@ -169,23 +170,24 @@ class Predictors:
                 decision = "Not promoted: the predictor in force changed while this one was being trained."
             row["decision"] = decision
             again = predictors.update().where(predictors.c.version == artifact.version).values(row)
-            if not connection.execute(again).rowcount:
+            if not is_shipped and not connection.execute(again).rowcount:
                 connection.execute(
                     predictors.insert().values(version=artifact.version, created_at=now(), **row)
                 )
             if promoted:
-                _promote(connection, artifact.version)
-        return promoted
+                _promote(connection, SHIPPED if is_shipped else artifact.version)
+        return promoted, decision
 
-    def promote(self, version: str) -> None:
+    def promote(self, version: str) -> Version:
         """Put a stored version, or the shipped one, in force. One that does not load is refused."""
         version = SHIPPED if version == shipped_predictor().version else version
         with self._database.writing() as connection:
             _load(connection, version)
             _promote(connection, version)
+        return self._active()
 
-    def roll_back(self) -> None:
-        """Undo the newest promotion."""
+    def roll_back(self) -> Version:
+        """Undo the newest promotion. Returns the version that is then in force."""
         standing = select(promotions.c.position).where(promotions.c.rolled_back_at.is_(None))
         with self._database.writing() as connection:
             newest = connection.scalar(standing.order_by(promotions.c.position.desc()).limit(1))
@@ -195,3 +197,7 @@ class Predictors:
                 promotions.update().where(promotions.c.position == newest).values(rolled_back_at=now())
             )
             mark_changed(connection)
+        return self._active()
+
+    def _active(self) -> Version:
+        return next(version for version in self.all() if version.active)

@@ -1,7 +1,7 @@
 """Submitted runs: storing each once, listing and review."""
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal
 
@@ -66,10 +66,18 @@ class Submission:
 
 @dataclass
 class SubmissionPage:
+    """`total` counts every match, on all pages."""
+
+    items: list[Submission]
     total: int
     limit: int
     offset: int
-    submissions: list[Submission]
+
+
+@dataclass
+class Rechecked:
+    checked: int
+    accepted: int
 
 
 class Filter(Strict):
@@ -154,9 +162,9 @@ class Submissions:
         with self._database.reading() as connection:
             total = connection.scalar(select(func.count()).select_from(submissions).where(*conditions))
             found = [Submission(**_values(row)) for row in connection.execute(query)]
-        return SubmissionPage(total or 0, listing.limit, listing.offset, found)
+        return SubmissionPage(found, total or 0, listing.limit, listing.offset)
 
-    def each(self, wanted: Filter | None = None) -> Iterator[Submission]:
+    def each(self, wanted: Filter | None = None) -> Generator[Submission, None, None]:
         """Oldest first, as of one moment, without holding them all."""
         query = select(*_COLUMNS).where(*_conditions(wanted or Filter())).order_by(submissions.c.position)
         with self._database.reading() as connection:
@@ -177,8 +185,8 @@ class Submissions:
                 reviewed.append(Submission(**_values(row)))
         return reviewed
 
-    def replace_verdicts(self, judged: Sequence[Submission]) -> list[Submission]:
-        """Those that were still pending, and so took their new verdict."""
+    def replace_verdicts(self, judged: Sequence[Submission]) -> Rechecked:
+        """Any that was reviewed in the meantime is left alone."""
         replaced = []
         with self._database.writing() as connection:
             for each in judged:
@@ -188,4 +196,4 @@ class Submissions:
                 )
                 if connection.execute(change.values({name: row[name] for name in _JUDGEMENT})).rowcount:
                     replaced.append(each)
-        return replaced
+        return Rechecked(len(replaced), sum(each.status == "accepted" for each in replaced))

@@ -1,0 +1,136 @@
+"""The commands that use the database: import and export here, and the rest in the `store_*` modules."""
+
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
+from typing import Annotated, Any, cast, get_args
+
+import typer
+
+from tokcast.app.cli import store_catalogue, store_keys, store_submissions
+from tokcast.app.cli.options import JsonFlag, with_fields
+from tokcast.app.cli.output import note, print_json, safe
+from tokcast.app.cli.store_common import counted, opened_store, read_input
+from tokcast.app.snapshot import stored_snapshot
+from tokcast.app.store.intake import FileFields, Intake
+from tokcast.app.store.submissions import Filter, Submission
+from tokcast.app.store.transfer import most_bytes, read_import, submissions_of, write_export
+from tokcast.models.errors import InputError
+from tokcast.training.export import ExportFormat
+
+commands = typer.Typer()
+commands.add_typer(store_submissions.submissions, name="submissions")
+commands.add_typer(store_keys.keys, name="keys")
+commands.add_typer(store_catalogue.catalogue, name="catalogue")
+commands.add_typer(store_catalogue.prices, name="prices")
+
+
+def _summary(intake: Intake) -> str:
+    statuses = Counter(receipt.status for receipt in intake.results if not receipt.duplicate)
+    parts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
+    unread = sum(notice.kind == "unreadable" for notice in intake.notices)
+    return (
+        f"stored {counted(intake.stored, 'run')}"
+        + (f" ({parts})" if parts else "")
+        + (f"; {counted(intake.duplicates, 'duplicate')}" if intake.duplicates else "")
+        + (f"; {counted(unread, 'unreadable row')}" if unread else "")
+    )
+
+
+@commands.command("import")
+@with_fields(FileFields)
+def import_files(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="`-` is standard input.")],
+    fields: dict[str, Any],
+    recheck: Annotated[
+        bool, typer.Option("--recheck", help="Ignore an export's statuses and verdicts, and judge afresh.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Check and store the runs in benchmark files or exports: all of them, or on any failure none.
+
+    Plausible runs are accepted, and the others wait for review. Flags fill what a file leaves out.
+    """
+    given = FileFields.parse(fields)
+    readings = []
+    for name in files:
+        try:
+            readings.append(read_import(read_input(name, most_bytes), given))
+        except InputError as error:
+            raise InputError(name, f"{str(error).removeprefix('file: ')} Nothing was stored.") from None
+    with opened_store() as store:
+        predictor = stored_snapshot(store).predictor
+        judged = [submissions_of(predictor, reading, recheck) for reading in readings]
+        receipts = iter(store.submissions.add(list(chain.from_iterable(judged))))
+    intakes = [
+        Intake.of(reading.format, list(islice(receipts, len(reading.measurements))), reading.notices)
+        for reading in readings
+    ]
+    if as_json:
+        print_json(
+            [{"file": safe(name), **vars(intake)} for name, intake in zip(files, intakes, strict=True)]
+        )
+        return
+    for name, intake in zip(files, intakes, strict=True):
+        for notice in intake.notices:
+            note(f"{name}: {notice}")
+        print(f"{safe(name)} ({intake.format}): {_summary(intake)}.")
+    if any(receipt.status == "pending" for intake in intakes for receipt in intake.results):
+        note("`tokcast submissions list --status pending` shows what waits for review.")
+
+
+def _export_format(stated: str | None, output: Path | None) -> ExportFormat:
+    formats = get_args(ExportFormat)
+    suffix = output.suffix.lower().removeprefix(".") if output else ""
+    format = stated.lower() if stated else suffix if suffix in formats else "jsonl"
+    if format not in formats:
+        raise InputError("format", "Unknown export format.", formats)
+    return cast(ExportFormat, format)
+
+
+def _write_whole(output: Path, submissions: Iterator[Submission], format: ExportFormat) -> None:
+    """A failure leaves any earlier export at this path as it was."""
+    if output.exists() and not output.is_file():  # such as a pipe
+        with output.open("w", encoding="utf-8", newline="") as stream:
+            return write_export(submissions, format, stream)
+    output = output.resolve()
+    if not output.parent.is_dir():
+        raise InputError("output", f"The folder {output.parent} does not exist.")
+    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
+        partial = Path(folder) / output.name
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            write_export(submissions, format, file)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(output)
+    return None
+
+
+@commands.command()
+@with_fields(Filter)
+def export(
+    fields: dict[str, Any],
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Default: standard output.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The same as FILE.")] = None,
+    format: Annotated[
+        str | None, typer.Option(help="jsonl, json or csv. Default: FILE's suffix, else jsonl.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+) -> None:
+    """Write out submissions with their status, verdict and payload, which `import` reads back whole."""
+    if file and output:
+        raise InputError("output", "Give FILE or --output, not both.")
+    path = file or output
+    chosen, wanted = _export_format(format or ("json" if as_json else None), path), Filter.parse(fields)
+    with opened_store() as store, closing(store.submissions.each(wanted)) as submissions:
+        if path and str(path) != "-":
+            _write_whole(path, submissions, chosen)
+            return
+        store.database.change_mark()  # fail before printing a header
+        cast(Any, sys.stdout).reconfigure(encoding="utf-8", newline="")
+        write_export(submissions, chosen, sys.stdout)

@@ -1,0 +1,169 @@
+"""`tokcast train` and `tokcast predictors`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tokcast.app.cli.options import JsonFlag
+from tokcast.app.cli.output import console, note, print_json, safe
+from tokcast.app.cli.store_common import counted, opened_store, print_table, read_input
+from tokcast.app.store.intake import FileFields
+from tokcast.app.store.predictors import Version
+from tokcast.app.store.transfer import most_bytes, read_import
+from tokcast.models.errors import InputError
+from tokcast.training.record import Measurement
+
+if TYPE_CHECKING:
+    from tokcast.app.learning import Training
+    from tokcast.training.train import Progress
+
+commands = typer.Typer()
+predictors = typer.Typer(no_args_is_help=True, help="Manage trained predictors.")
+commands.add_typer(predictors, name="predictors")
+
+
+@contextmanager
+def _progress() -> Iterator["Progress"]:
+    """A bar on a terminal, and a line for each step in a log."""
+    if not sys.stderr.isatty():
+        yield lambda doing, share: note(f"[{share:4.0%}] {doing}")
+        return
+    from rich import progress
+
+    columns = (progress.SpinnerColumn(), progress.BarColumn(20), progress.TimeElapsedColumn())
+    with progress.Progress(
+        *columns, "{task.description}", console=console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda doing, share: bar.update(task, description=doing, completed=share)
+
+
+def _read_corpus(name: str) -> list[Measurement]:
+    reading = read_import(read_input(name, most_bytes), FileFields())
+    for notice in reading.notices:
+        note(f"{name}: {notice}")
+    if not reading.measurements:
+        raise InputError("corpus", "The file has no measurements.")
+    return reading.measurements
+
+
+def _train_to_folder(folder: Path, corpus: list[Measurement] | None, as_json: bool) -> None:
+    from tokcast.training.corpus_files import shipped_corpus
+    from tokcast.training.train import train as fit
+
+    folder.mkdir(parents=True, exist_ok=True)  # fail before the fit, not after it
+    with _progress() as progress:
+        artifact = fit(corpus or shipped_corpus(), progress=progress)
+    artifact.save(folder)
+    if as_json:
+        print_json({"version": artifact.version, "rows": artifact.rows, "output": safe(folder)})
+    else:
+        print(f"Wrote predictor {artifact.version}, fitted on {artifact.rows:,} runs, to {safe(folder)}.")
+
+
+def _print_training(report: "Training") -> None:
+    print(
+        f"Measurements: {report.corpus_runs:,} in the corpus, and {report.fitted_submissions:,} of "
+        f"{counted(report.accepted, 'accepted submission')}."
+    )
+    for reason, count in report.left_out.items():
+        print(f"  {count:,} left out: {reason}")
+    print(f"Incumbent: {report.incumbent}")
+    if report.candidate:
+        matches = {None: "", True: ", which matches", False: ", which differs from"}[report.matches_shipped]
+        print(f"Candidate: {report.candidate}{matches}{' the shipped predictor' if matches else ''}")
+    if report.comparisons:
+        print("\nError on contributors that neither was fitted on:")
+        rows = (
+            (c.on, c.contributors, c.runs, f"{c.incumbent_error:.2%}", f"{c.candidate_error:.2%}")
+            for c in report.comparisons
+        )
+        print_table(("held out from", "contributors", "runs", "incumbent", "candidate"), rows, "")
+        print()
+    for line in (*report.notes, report.decision):
+        print(safe(line))
+
+
+@commands.command()
+def train(
+    corpus: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Fit this file's measurements, not the shipped corpus.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Only fit the corpus and write its files. No database.")
+    ] = None,
+    hold: Annotated[
+        bool, typer.Option("--no-promote", help="Compare and store, but do not promote.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Promote without comparing.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+) -> None:
+    """Fit a predictor to the corpus and the accepted submissions, and promote it if it is no worse.
+
+    Running servers follow within seconds. The exit status is 0 whether or not it is promoted.
+    """
+    if bool(output) + hold + force > 1:
+        raise InputError("", "Give only one of --output, --no-promote and --force.")
+    measurements = _read_corpus(corpus) if corpus else None
+    if output:
+        _train_to_folder(output, measurements, as_json)
+        return
+    from tokcast.app.learning import learn
+
+    with opened_store() as store, _progress() as progress:
+        report = learn(store, measurements, progress, force, hold)
+    if as_json:
+        print_json(report)
+    else:
+        _print_training(report)
+
+
+def _described(version: Version) -> str:
+    scores = [
+        f"Error on {each['on']}: {each['incumbent_error']:.2%} before, {each['candidate_error']:.2%} after."
+        for each in version.metrics
+    ]
+    stale = [] if version.from_this_release else ["Trained under another release: train again."]
+    return " ".join([version.decision, *scores, *stale])
+
+
+@predictors.command("list")
+def list_predictors(as_json: JsonFlag = False) -> None:
+    """List versions with their metrics, newest first. A star marks the one in force."""
+    with opened_store() as store:
+        versions = store.predictors.all()
+    if as_json:
+        print_json(versions)
+        return
+    rows = (
+        (v.version + " *" * v.active, v.created_at, f"{v.rows:,}", f"{v.submissions:,}", _described(v))
+        for v in versions
+    )
+    print_table(("version", "trained (UTC)", "runs", "submitted", "decision"), rows, "")
+
+
+def _print_in_force(version: Version, as_json: bool) -> None:
+    if as_json:
+        print_json(version)
+    else:
+        print(f"Predictor {version.version}{', the shipped one,' * version.shipped} is in force.")
+
+
+@predictors.command()
+def promote(
+    version: Annotated[str, typer.Argument(help="A stored version, or `shipped`.")], as_json: JsonFlag = False
+) -> None:
+    """Put a version in force, without comparing it."""
+    with opened_store() as store:
+        _print_in_force(store.predictors.promote(version), as_json)
+
+
+@predictors.command()
+def rollback(as_json: JsonFlag = False) -> None:
+    """Undo the newest promotion. Repeat it to go further back."""
+    with opened_store() as store:
+        _print_in_force(store.predictors.roll_back(), as_json)

@@ -1,0 +1,98 @@
+"""Export, and the local import that reads an export back whole.
+
+An export is an ordinary tokcast measurement file. What a submission has beyond its measurement travels in
+each one's `details`.
+"""
+
+import datetime
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
+
+from pydantic import AwareDatetime
+
+from tokcast.app.store.intake import (
+    REVIEW_KEY,
+    FileFields,
+    Run,
+    flat,
+    identity,
+    judge_rows,
+    read_file,
+    untrusted_runs,
+    without_review,
+)
+from tokcast.app.store.submissions import LOCAL, Status, Submission
+from tokcast.models.check.verdict import Cause, Verdict
+from tokcast.models.errors import InputError
+from tokcast.models.predictor import Predictor
+from tokcast.models.request import Name, Strict
+from tokcast.training.export import ExportFormat, write_measurements
+from tokcast.training.readers import MAX_FILE_BYTES, Reading
+from tokcast.training.record import Measurement
+
+MAX_IMPORT_ROWS = 1_000_000
+_MAX_EXPORT_BYTES = 2**30
+_EXPORT_STARTS = (b'{"format_version":', b"row_id,")
+
+
+class _Review(Strict):
+    id: str  # for people; an import works it out again
+    status: Status
+    reason: str | None = None
+    verdict: Verdict
+    message: str
+    causes: list[Cause]
+    predictor_version: str
+    model: str | None = None
+    device: str | None = None
+    sender: Name
+    received_at: AwareDatetime
+    reviewed_by: str | None = None
+    reviewed_at: AwareDatetime | None = None
+    payload: str
+
+
+def _exported(submission: Submission) -> Measurement:
+    record = submission.record()
+    review = _Review(**{name: getattr(submission, name) for name in _Review.model_fields})
+    return record.replace(details={**record.details, REVIEW_KEY: review.stated()})
+
+
+def write_export(submissions: Iterable[Submission], format: ExportFormat, out: TextIO) -> None:
+    write_measurements(map(_exported, submissions), format, out)
+
+
+def most_bytes(start: bytes) -> int:
+    """The size limit of a file that starts so. An export holds a whole database."""
+    return _MAX_EXPORT_BYTES if start.startswith(_EXPORT_STARTS) else 4 * MAX_FILE_BYTES
+
+
+def read_import(data: bytes, given: FileFields) -> Reading:
+    return read_file(data, given, max_bytes=most_bytes(data), max_rows=MAX_IMPORT_ROWS)
+
+
+def _restored(record: Measurement, line: int) -> Submission:
+    try:
+        review = _Review.parse(record.details[REVIEW_KEY])
+        for moment in filter(None, (review.received_at, review.reviewed_at)):
+            moment.astimezone(datetime.UTC)
+    except (InputError, OverflowError) as error:
+        message = (
+            f"The review on line {line} is damaged: {error} `--recheck` imports the runs without theirs."
+        )
+        raise InputError("file", message) from None
+    measurement = flat(without_review(record))
+    values: dict[str, Any] = dict(review) | {"id": identity(measurement)}
+    return Submission(**values, contributor=measurement.get("contributor"), measurement=measurement)
+
+
+def submissions_of(predictor: Predictor, reading: Reading, recheck: bool = False) -> Sequence[Submission]:
+    """The operator's own file: exported runs keep their review unless `recheck`, and the rest are judged."""
+    if recheck:
+        return judge_rows(predictor, untrusted_runs(reading), LOCAL)
+    runs = list(map(Run, reading.measurements, reading.payloads))
+    fresh = iter(judge_rows(predictor, [run for run in runs if REVIEW_KEY not in run.record.details], LOCAL))
+    return [
+        _restored(run.record, line) if REVIEW_KEY in run.record.details else next(fresh)
+        for run, line in zip(runs, reading.lines, strict=True)
+    ]
