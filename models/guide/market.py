@@ -40,6 +40,7 @@ class Ladder(NamedTuple):
     offers: tuple[Offer, ...]
     odd: bool
     own_price: bool
+    least_amount: float  # of the device at any size; 0 where none has a price
 
 
 def _ladders(
@@ -59,11 +60,12 @@ def _ladders(
         offers = tiers.setdefault(price.kind if price else "unpriced", [])
         offers += [Offer(device, size_gb, n, price) for n in counts if n == 1 or stacks]
     odd = "(modified)" in device.name or bool(_ODD_ID.search(device.id))
+    least = min((o.price.amount for offers in tiers.values() for o in offers if o.price), default=0)
     for tier, offers in tiers.items():
         offers.sort(key=lambda offer: (offer.price.amount if offer.price else offer.memory_gb) * offer.units)
         own = any(offer.price and offer.price.origin != "shipped" for offer in offers)
         if offers and device.bandwidth_gbs:
-            yield Ladder(device, tier, tuple(offers), odd, own)
+            yield Ladder(device, tier, tuple(offers), odd, own, least)
 
 
 @lru_cache(maxsize=16)

@@ -145,9 +145,21 @@ class Search:
         found = []
         for ladder in self.ladders:
             kind = self._kind(ladder.device) if ladder.tier == tier else None
-            if kind and runs_on(kind.setup, ladder.device) and (offers := self._prune(ladder, kind)):
+            if not kind or not runs_on(kind.setup, ladder.device) or self._is_out_of_reach(ladder):
+                continue
+            if offers := self._prune(ladder, kind):
                 found.append(offers)
         return found
+
+    def _is_out_of_reach(self, ladder: Ladder) -> bool:
+        """A machine is not worth listing as unpriced when every size that has a price is over the budget."""
+        budget = self.ask.budget
+        return (
+            ladder.tier == "unpriced"
+            and not self.named
+            and budget is not None
+            and ladder.least_amount > budget
+        )
 
     def _prune(self, ladder: Ladder, kind: _Kind) -> list[Offer]:
         ask, device, needs = self.ask, ladder.device, kind.needs

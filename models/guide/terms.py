@@ -4,12 +4,12 @@ import math
 import re
 
 from tokcast.models.answer import Prediction, Speed
-from tokcast.models.budget import os_reserve_gb
 from tokcast.models.catalogue import Device
 from tokcast.models.engines import Engine
 from tokcast.models.guide.shapes import Floors
 
 _RAM_KITS_GB = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+_SYSTEM_GB = 4  # for a desktop and a browser
 _MAKER = re.compile(r"^(NVIDIA (GeForce )?|AMD (Radeon (?=RX))?|Intel (?=Arc)|Apple )")
 _ASIDE = re.compile(r" \((?!modified|\d+-core).*\)| (Workstation|Server) Edition")
 
@@ -60,14 +60,15 @@ def host_ram_gb(prediction: Prediction, stated_gb: float | None = None) -> int |
     fit = prediction.fit
     if fit.verdict != "offload" or prediction.resolved.ram_bandwidth_gbs is None:
         return None
-    kit_gb = next((gb for gb in _RAM_KITS_GB if gb - os_reserve_gb(gb) >= fit.host_gib), None)
-    kit_gb = kit_gb or 512 * math.ceil((fit.host_gib + os_reserve_gb(fit.host_gib)) / 512)
+    needed_gb = fit.host_gib + _SYSTEM_GB
+    kit_gb = next((gb for gb in _RAM_KITS_GB if gb >= needed_gb), 512 * math.ceil(needed_gb / 512))
     return min(kit_gb, math.ceil(stated_gb)) if stated_gb else kit_gb
 
 
 def rig_name(device: Device, memory_gb: float | None, count: int) -> str:
-    """`2x RTX 3090`, or `M4 Max (40-core GPU) 64 GB`."""
+    """`2x RTX 3090`, or `M4 Max 40-core 64 GB`."""
     name = _ASIDE.sub(lambda found: " Server" if "Server" in found[0] else "", _MAKER.sub("", device.name))
+    name = re.sub(r"\((\d+-core) GPU[^)]*\)", r"\1", name)
     if memory_gb and (device.kind != "discrete" or device.memory_gb != (memory_gb,)):
         name = re.sub(r",? ?\d+ ?GB", "", name) + f" {memory_gb:g} GB"
     return f"{count}x {name}" if count > 1 else name

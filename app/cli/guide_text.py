@@ -1,0 +1,90 @@
+"""The pieces that the guide's terminal reports share."""
+
+import re
+import textwrap
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+
+from tokcast.app.cli.output import console, figure, safe, table
+from tokcast.models.answer import Speed
+from tokcast.models.guide.shapes import Cost, Floors
+
+_FIELD = re.compile(r"`([a-z][a-z0-9_]*)(?:=(\w+))?`")
+_LONGEST_LINE = 100
+_LEAST_NAME_CHARS = 12  # with less room than this left, a cell that may not wrap would be cut short
+
+
+@contextmanager
+def page() -> Iterator[Console]:
+    """A console whose lines are printed without the padding that tables leave at their ends."""
+    out = console()
+    with out.capture() as captured:
+        yield out
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def paragraph(out: Console, text: str, first: str = "", style: str = "") -> None:
+    """Wrapped, with later lines hanging under the end of `first`."""
+    width, indent = max(min(out.width, _LONGEST_LINE), 20), " " * len(first)
+    wrapper = textwrap.TextWrapper(width, first, indent, break_on_hyphens=False, break_long_words=False)
+    out.print(wrapper.fill(safe(text)), style=style, soft_wrap=True)
+
+
+def heading(out: Console, text: str) -> None:
+    out.print()
+    paragraph(out, text, style="bold")
+
+
+def as_flags(text: str) -> str:
+    """A message names fields, and at a terminal they are flags."""
+    return _FIELD.sub(lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}".strip(), text)
+
+
+def print_assumptions(out: Console, assumptions: Iterable[str]) -> None:
+    for index, assumption in enumerate(assumptions):
+        if not index:
+            heading(out, "Assumptions")
+        paragraph(out, as_flags(assumption), "- ")
+
+
+def print_command(out: Console, command: str | None, indent: str = "") -> None:
+    if command:
+        out.print(indent + safe(command), soft_wrap=True)  # one line, so that it can be pasted
+
+
+def print_rows(out: Console, rows: Sequence[Mapping[str, str]], text: Collection[str]) -> None:
+    """Columns not named in `text` hold figures. The first wraps before the others; empty ones are left out."""
+    headers = [header for header in rows[0] if any(row.get(header) for row in rows)]
+    made = table(*headers, right=tuple(header for header in headers if header not in text))
+    others_width = sum(
+        max(len(header), *(len(row.get(header, "")) for row in rows)) + 2 for header in headers[1:]
+    )
+    for column in made.columns:
+        column.no_wrap = column is not made.columns[0] and out.width >= others_width + _LEAST_NAME_CHARS
+    for row in rows:
+        made.add_row(*(safe(row.get(header, "")) for header in headers))
+    out.print(made)
+
+
+def priced_as(price: Cost) -> str:
+    words = " ".join(filter(None, (price.condition, price.what, price.date or "undated")))
+    return words + "!" * (not price.in_stock)
+
+
+def tps(number: float) -> str:
+    return figure(number, 3 if number >= 99.5 else 2)
+
+
+def speed(estimate: Speed | None) -> str:
+    return tps(estimate.value) if estimate else "-"
+
+
+def span(estimate: Speed | None) -> str:
+    return f"{tps(estimate.low)}-{tps(estimate.high)}" if estimate else "-"
+
+
+def floor_words(ask: Floors) -> list[str]:
+    floors = (("decode", ask.min_decode_tps), ("prefill", ask.min_prefill_tps))
+    return [f"{floor:,g} tok/s of {phase} or more" for phase, floor in floors if floor]

@@ -1,0 +1,130 @@
+"""A recommendation, laid out for a person at a terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from tokcast.app.cli.guide_text import (
+    floor_words,
+    heading,
+    page,
+    paragraph,
+    priced_as,
+    print_assumptions,
+    print_command,
+    print_rows,
+    span,
+    speed,
+)
+from tokcast.models.guide.prices import money
+from tokcast.models.guide.shapes import Cost, Option, Reason, Recommendation, RecommendRequest
+
+_REASONS: dict[Reason, str] = {
+    "cheapest": "cheapest",
+    "safe": "cheapest with speed to spare",
+    "value": "most speed for the money",
+    "fastest": "fastest",
+}
+_ORDERS = {"price": "cheapest first", "speed": "fastest first", "value": "most speed for the money first"}
+
+
+def _title(answer: Recommendation, ask: RecommendRequest) -> str:
+    shown = [*answer.options, *answer.launch_priced, *answer.unpriced]
+    what = ask.model or "The model"
+    if shown:
+        resolved = shown[0].prediction.resolved
+        what = f"{resolved.model} {resolved.quant}"
+    wants = [f"context {ask.context:,}"] if ask.context else []
+    wants += [f"up to {money(ask.budget, ask.currency)}"] if ask.budget is not None else []
+    wants += floor_words(ask) + ([f"at most {ask.max_power_w:,g} W"] if ask.max_power_w else [])
+    return f"{what}: {', '.join(wants)}" if wants else what
+
+
+def _sum(price: Cost) -> str:
+    """How the total is made up, where it is more than one thing."""
+    parts = [f"{price.count} x " * (price.count > 1) + money(price.unit_amount, price.currency)]
+    extras = (("PC", price.pc_amount), ("RAM", price.ram_amount))
+    parts += [f"{money(amount, price.currency)} {what}" for what, amount in extras if amount]
+    return f"{' + '.join(parts)}; " if len(parts) > 1 or price.count > 1 else ""
+
+
+def _describe(out: Console, option: Option) -> None:
+    prediction, price, lines = option.prediction, option.price, []
+    if price:
+        product = f" ({price.product})" if price.what == "machine" and price.product else ""
+        total = money(price.amount, price.currency)
+        lines.append(f"{option.name}{product}, {total}: {_sum(price)}{price.label}.")
+    layers = prediction.fit.cpu_moe_layers
+    where = f", with the experts of {layers} layer{'s' * (layers > 1)} in host RAM" if layers else ""
+    lines.append(f"Decodes at {speed(prediction.decode_tps)} tok/s ({span(prediction.decode_tps)}){where}.")
+    if option.not_included:
+        lines.append(f"Not in the price: {' and '.join(option.not_included)}.")
+    for line in [*lines, *option.notes]:
+        paragraph(out, line, "  ")
+    if price and price.url:
+        print_command(out, price.url, "  ")
+
+
+def _print_table(out: Console, options: Sequence[Option]) -> None:
+    rows = [
+        {
+            "Set-up": option.name + "*" * option.unbeaten,
+            "Price": money(round(option.price.amount), option.price.currency) if option.price else "",
+            "Priced as": priced_as(option.price) if option.price else "",
+            "Decode": speed(option.prediction.decode_tps) + "?" * ("min_decode_tps" in option.marginal),
+            "Range": span(option.prediction.decode_tps),
+            "Prefill": speed(option.prediction.prefill_tps) + "?" * ("min_prefill_tps" in option.marginal),
+            "RAM": f"{option.host_ram_gb}" if option.host_ram_gb else "",
+            "W": f"{option.power_w:,.0f}" if option.power_w else "",
+        }
+        for option in options
+    ]
+    print_rows(out, rows, text=("Set-up", "Priced as"))
+
+
+def _legend(options: Sequence[Option]) -> str:
+    parts = ["Speeds are in tok/s, and 80% of runs fall in the range."]
+    if any(option.unbeaten for option in options):
+        parts.append("*: nothing cheaper is as fast.")
+    if any(option.marginal for option in options):
+        parts.append("?: the low end of the range misses your floor.")
+    if any(option.host_ram_gb for option in options):
+        parts.append("RAM: the GB of host RAM that holding experts there needs.")
+    if any(option.power_w for option in options):
+        parts.append("W: rated watts.")
+    if any(option.price and not option.price.in_stock for option in options):
+        parts.append("!: out of stock.")
+    return " ".join(parts)
+
+
+def print_recommendation(answer: Recommendation, ask: RecommendRequest) -> None:
+    with page() as out:
+        paragraph(out, _title(answer, ask), style="bold")
+        for pick in answer.picks:
+            reasons = [_REASONS[r] for r in pick.reasons if r != "safe" or "cheapest" not in pick.reasons]
+            heading(out, "; ".join(reasons).capitalize())
+            _describe(out, pick.option)
+            print_command(out, pick.option.prediction.command, "  ")
+        if answer.options:
+            count = f"{len(answer.options)} of {answer.total}" if answer.total > ask.limit else answer.total
+            heading(out, f"At street prices, {_ORDERS[ask.sort]} ({count})")
+            _print_table(out, answer.options)
+            for option in answer.options:
+                if option.price and option.price.url:
+                    print_command(out, f"{option.name}: {option.price.url}", "  ")
+        else:
+            heading(out, "Nothing with a street price does all of that.")
+        for miss in answer.misses:
+            heading(out, " ".join(relax.message for relax in miss.relax))
+            _describe(out, miss.option)
+        for title, options in (
+            ("With only a launch price, which is not today's", answer.launch_priced),
+            (f"With no known price in {answer.currency}", answer.unpriced),
+        ):
+            if options:
+                heading(out, title)
+                _print_table(out, options)
+        if listed := [*answer.options, *answer.launch_priced, *answer.unpriced]:
+            out.print()
+            paragraph(out, _legend(listed))
+        print_assumptions(out, answer.assumptions)
