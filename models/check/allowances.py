@@ -15,6 +15,7 @@ from tokcast.models.setup import Setup
 _SHORT_PROMPT_TOKENS, _LONG_PROMPT_TOKENS, _LONG_OUTPUT_TOKENS = 16, 2048, 512
 _FASTEST_RAM_GBS, _MOST_THREADS = 600.0, 64  # twelve channels of DDR5
 _LEAST_ACTIVE_SHARE = 0.03
+_LEAST_CLOCK_SHARE = 0.3
 _LARGE_BATCH = 256
 
 # From the smallest in common use to the largest.
@@ -44,6 +45,11 @@ def quant_was_guessed(predictor: Predictor, setup: Setup) -> bool:
         return True
 
 
+def may_have_experts(setup: Setup) -> bool:
+    """A model known only by its size is predicted as dense."""
+    return setup.shape.basis == "estimated" and not (setup.request.active_params_b or setup.shape.experts)
+
+
 def _device_variants(predictor: Predictor, setup: Setup) -> list[Device]:
     """The other devices that the name could mean, which its assumption lists by id."""
     request, devices = setup.request, predictor.catalogue.devices
@@ -61,6 +67,12 @@ def _device_variants(predictor: Predictor, setup: Setup) -> list[Device]:
 def on_device(setup: Setup, device: Device) -> dict[str, Any]:
     """The changes that put a request on another device."""
     return {"device": device.id, "device_count": setup.rig.count if setup.backend != "cpu" else None}
+
+
+def throttled(setup: Setup, share: float) -> dict[str, Any]:
+    """Clocks cut to this share. Most caps cost far less, but one that slows the memory costs this much."""
+    rig = setup.rig
+    return {"bandwidth_gbs": max(rig.bandwidth_gbs * share, 1.0), "fp16_tflops": rig.matrix_tflops * share}
 
 
 def _lengths(setup: Setup, prompt_tokens: int, output_tokens: int) -> dict[str, Any]:
@@ -102,7 +114,7 @@ def _length_allowances(setup: Setup, figures: Figures) -> list[Allowance]:
     return found
 
 
-def _least_memory(setup: Setup) -> dict[str, Any]:
+def least_memory(setup: Setup) -> dict[str, Any]:
     """The unstated settings at their most frugal."""
     request = setup.request
     changes = _lengths(setup, _SHORT_PROMPT_TOKENS, _SHORT_PROMPT_TOKENS)
@@ -131,9 +143,14 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
     request = setup.request
     found = _length_allowances(setup, figures)
     cramped = fit.verdict in ("no", "offload") or estimate.case.placement.batch < setup.work.batch
-    frugal = _least_memory(setup) if cramped else {}
+    frugal = least_memory(setup) if cramped else {}
     if frugal:
         found.append(Allowance(frugal, "memory settings that are not stated"))
+
+    cap_w, rated_w = request.power_limit_w, setup.rig.lead.tdp_w
+    if cap_w and rated_w and cap_w < rated_w and setup.backend != "cpu":
+        changes = throttled(setup, max(cap_w / rated_w, _LEAST_CLOCK_SHARE)) | {"power_limit_w": None}
+        found.append(Allowance(changes, f"the cap of {cap_w:g} W slowing the clocks in proportion"))
 
     variants = _device_variants(predictor, setup)
     for device in variants:
@@ -155,8 +172,8 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
     if (cramped or setup.backend == "cpu") and (host := _fastest_host(setup)):
         best |= host
         open_fields.append("ram")
-    if setup.shape.basis == "estimated" and request.params_b and request.active_params_b is None:
-        best["active_params_b"] = request.params_b * _LEAST_ACTIVE_SHARE
+    if may_have_experts(setup):
+        best["active_params_b"] = setup.shape.params_b * _LEAST_ACTIVE_SHARE
         open_fields.append("active_params_b")
     if fit.verdict == "offload" and request.gpu_layers is None and request.cpu_moe_layers is None:
         found.append(Allowance(best | {"gpu_layers": -1}, "every layer being on the GPU", usual=False))

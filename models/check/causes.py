@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tokcast.models.check.bands import IMPOSSIBLE_COST, ODD_COST, Expected, expect
 from tokcast.models.check.consistency import contradictions
-from tokcast.models.check.explanation import Explanation
-from tokcast.models.check.figures import LABELS, MEMORY, OUTPUT_RATES, Figures, amount, as_speed
+from tokcast.models.check.explanation import SLACK, Explanation
+from tokcast.models.check.figures import LABELS, MEMORY, OUTPUT_RATES, Figures, amount, as_speed, number
 from tokcast.models.check.judge import Run
 from tokcast.models.check.misreports import misreports
 from tokcast.models.check.other_setups import other_setups, setups_that_fit
@@ -20,7 +20,7 @@ _LEAST_GAIN = math.log(1.5)  # a cause makes the figures at least this much like
 _LEAST_SHARE = 0.02  # of the likeliest cause's weight
 _ALLOWANCE_COST = 1.5
 _MOST_RATIO = 1e4
-_SLACK = 1.5  # an explanation is one example of its kind, so it need only come near
+_LEAST_ODDS = 0.05  # against nothing being wrong, for a run that is not flagged
 
 
 class _Inquiry(NamedTuple):
@@ -111,7 +111,10 @@ def _weigh(
     inquiry: _Inquiry, explanation: Explanation, expected: Expected, figures: Figures, base_cost: float
 ) -> _Weighed | None:
     cost = _cost(expected, figures)
-    if cost > base_cost - _LEAST_GAIN:
+    least_gain = _LEAST_GAIN
+    if inquiry.result.verdict not in FLAGGED:
+        least_gain = max(least_gain, math.log(_LEAST_ODDS / explanation.prior))
+    if cost > base_cost - least_gain:
         return None
     # A figure that moved to another column has to be believable there.
     moved = [name for name in figures if name not in inquiry.run.figures]
@@ -120,9 +123,7 @@ def _weigh(
     touched = (
         inquiry.odd if explanation.changes else [n for n in inquiry.odd if n in (explanation.corrected or ())]
     )
-    settled = [
-        name for name in touched if name not in figures or expected.admits(name, figures[name], _SLACK)
-    ]
+    settled = [name for name in touched if name not in figures or expected.admits(name, figures[name], SLACK)]
     if not settled or (inquiry.basis is None and cost > IMPOSSIBLE_COST):
         return None
     return _Weighed(math.log(explanation.prior) - cost, explanation, expected, figures, settled)
@@ -155,12 +156,13 @@ def _worded(weighed: _Weighed) -> str:
     parts = []
     for name in [name for name in figures if name in corrected or name in weighed.settled][:2]:
         if name == MEMORY:
-            predicted = expected.room.required
-        elif name in expected.bands:
-            predicted = as_speed(name, expected.bands[name].value)
+            want = amount(name, expected.room.required)
+        elif band := expected.bands.get(name):
+            low, high = sorted(as_speed(name, edge) for edge in (band.low, band.high))
+            want = f"{amount(name, as_speed(name, band.value))} ({number(low)} to {number(high)})"
         else:
             continue
-        got, want = amount(name, figures[name]), amount(name, predicted)
+        got = amount(name, figures[name])
         if name in corrected:
             parts.append(f"{LABELS[name]} is {got}, against a predicted {want}")
         else:

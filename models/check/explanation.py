@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 from tokcast.models.check.figures import Figures
 from tokcast.models.check.verdict import CauseCode
 
+SLACK = 1.5  # an explanation is one example of its kind, so it need only come this near the tails
+
 
 class Explanation(NamedTuple):
     """What really ran (`changes` to the request) and what it really measured (`corrected` figures).

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tokcast.models.check.bands import Expected
-from tokcast.models.check.explanation import Explanation
+from tokcast.models.check.explanation import SLACK, Explanation
 from tokcast.models.check.figures import (
     DECODE,
     END_TO_END,
@@ -31,6 +31,7 @@ class _Slip(NamedTuple):
     question: str  # with a place for the figures' names
 
 
+_LEAST_UNIT_GAIN = 1.5  # with so many units to try, one often fits a little better by chance
 _TIMED = (*RATES, TTFT)
 _SLIPS = (
     _Slip(RATES, lambda x: 1e3 / x, 0.04, "Is {} in milliseconds a token, not tokens a second?"),
@@ -57,9 +58,8 @@ def _unit_errors(expected: Expected, figures: Figures, outliers: list[str]) -> I
         for name in slip.names:
             if name in outliers:
                 meant = slip.undo(figures[name])
-                if expected.admits(name, meant) and expected.cost(name, meant) < expected.cost(
-                    name, figures[name]
-                ):
+                gain = expected.cost(name, figures[name]) - expected.cost(name, meant)
+                if gain > _LEAST_UNIT_GAIN and expected.admits(name, meant, SLACK):
                     corrected[name] = meant
         if corrected:
             yield Explanation(

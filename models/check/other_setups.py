@@ -6,15 +6,23 @@ from functools import lru_cache
 from typing import Any
 
 from tokcast.models.catalogue import Catalogue, Device, ModelShape
-from tokcast.models.check.allowances import QUANT_LADDERS, on_device, quant_was_guessed
+from tokcast.models.check.allowances import (
+    QUANT_LADDERS,
+    least_memory,
+    may_have_experts,
+    on_device,
+    quant_was_guessed,
+    throttled,
+)
 from tokcast.models.check.explanation import Explanation
-from tokcast.models.check.figures import DECODE, END_TO_END, Figures
+from tokcast.models.check.figures import DECODE, Figures
 from tokcast.models.predictor import Estimate, Predictor
 from tokcast.models.request import MAX_DEVICES
 from tokcast.models.setup import Setup
 
 _SLOW_RAM_GBS, _FAST_RAM_GBS = 30.0, 250.0  # one channel or a small VM; a workstation
 _LARGEST_HIDDEN_BATCH = 512
+_LEAST_THROTTLED_SHARE = 0.4
 _UNSIZED: dict[str, Any] = {"bpw": None, "model_bytes": None}
 
 
@@ -40,18 +48,18 @@ def _hidden_batches(setup: Setup, figures: Figures, ratio: float) -> Iterator[Ex
             question = (
                 f"Is this the total over several requests at once, such as {batch}? If so, give `batch`."
             )
-            changes = {"batch": batch, "context": setup.work.used_tokens, **_same_lengths(setup)}
+            changes = _same_lengths(setup) | {"batch": batch}
             corrected: dict[str, float | None] = (
                 {DECODE: figures[DECODE] / batch} if DECODE in figures else {}
             )
-            if DECODE in figures and END_TO_END in figures and figures[END_TO_END] > figures[DECODE]:
-                corrected = {}
             yield Explanation("batch_total", prior, question, changes, corrected)
 
 
 def _same_lengths(setup: Setup) -> dict[str, Any]:
+    """The run's tokens, in no more context than they need."""
     work = setup.work
-    return {"depth": work.depth, "prompt_tokens": work.prompt_tokens, "output_tokens": work.output_tokens}
+    lengths = {"depth": work.depth, "prompt_tokens": work.prompt_tokens, "output_tokens": work.output_tokens}
+    return lengths | {"context": work.used_tokens}
 
 
 def _fallbacks(setup: Setup, ratio: float) -> Iterator[Explanation]:
@@ -80,22 +88,31 @@ def _fallbacks(setup: Setup, ratio: float) -> Iterator[Explanation]:
         yield Explanation("cpu_fallback", prior / 2, question, {"cpu_moe_layers": layers})
 
 
-def _power_limits(setup: Setup, is_slow: bool) -> Iterator[Explanation]:
-    rated_w, stated_w = setup.rig.lead.tdp_w, setup.request.power_limit_w
-    if setup.backend == "cpu" or not rated_w:
+def _power_limits(setup: Setup, ratio: float) -> Iterator[Explanation]:
+    lead, stated_w = setup.rig.lead, setup.request.power_limit_w
+    if setup.backend == "cpu":
         return
-    if not is_slow and stated_w and stated_w < rated_w:
-        question = f"Was the cap of {stated_w:g} W in force during the run?"
-        yield Explanation("power_limit", 0.05, question, {"power_limit_w": None})
-    for share in (0.65, 0.5, 0.35) if is_slow else ():
-        cap_w = round(rated_w * share)
-        if cap_w < (stated_w or rated_w):
-            question = (
-                f"Was the GPU capped or throttled, to about {cap_w} of its {rated_w:g} W? "
-                "If so, give `power_limit_w`."
-            )
-            prior = (0.1 if setup.rig.lead.segment == "laptop" else 0.05) / (4 if stated_w else 1)
-            yield Explanation("power_limit", prior, question, {"power_limit_w": cap_w})
+    if ratio > 1:
+        if stated_w and lead.tdp_w and stated_w < lead.tdp_w:
+            question = f"Was the cap of {stated_w:g} W in force during the run?"
+            yield Explanation("power_limit", 0.05, question, {"power_limit_w": None})
+        return
+    if stated_w or ratio < _LEAST_THROTTLED_SHARE / 2:
+        return
+    share = min(max(round(ratio, 1), _LEAST_THROTTLED_SHARE), 0.8)
+    prior = 0.1 if lead.segment == "laptop" or lead.kind == "unified" else 0.06
+    if lead.tdp_w and lead.kind == "discrete":
+        cap_w = round(lead.tdp_w * share)
+        question = (
+            f"Was the GPU capped or throttled, to about {cap_w} of its {lead.tdp_w:g} W? "
+            "If so, give `power_limit_w`."
+        )
+        yield Explanation("power_limit", prior, question, {"power_limit_w": cap_w})
+    else:
+        question = (
+            f"Was the machine hot, on battery or in a low-power mode, at about {share:.0%} of its speed?"
+        )
+    yield Explanation("power_limit", prior, question, throttled(setup, share))
 
 
 def _distance(a: float, b: float) -> float:
@@ -132,7 +149,12 @@ def _relatives(catalogue: Catalogue, shape: ModelShape) -> list[ModelShape]:
 
 def _other_model(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[Explanation]:
     shape = setup.shape
-    if relatives := _relatives(predictor.catalogue, shape):
+    if may_have_experts(setup) and ratio > 1.5:
+        question = "Is the model a mixture of experts? If so, give `active_params_b`."
+        for share in (0.1, 0.3):
+            changes = least_memory(setup) | _same_lengths(setup) | {"active_params_b": shape.params_b * share}
+            yield Explanation("wrong_model_or_quant", 0.2, question, changes)
+    elif relatives := _relatives(predictor.catalogue, shape):
         wanted_b = shape.active_params_b / ratio**1.2
         other = min(
             relatives, key=lambda m: _distance(m.active_params_b, wanted_b) + 0.3 * (m.family != shape.family)
@@ -199,7 +221,7 @@ def other_setups(
             yield from _more_devices(setup, 2)
     else:
         yield from _fallbacks(setup, ratio)
-    yield from _power_limits(setup, ratio < 1)
+    yield from _power_limits(setup, ratio)
     yield from _other_quant(predictor, setup, ratio)
     yield from _other_model(predictor, setup, ratio)
     yield from _other_device(predictor, setup, ratio)
