@@ -53,7 +53,7 @@ def _repository(setup: Setup) -> str:
 def _slots(setup: Setup, fit: Fit) -> int:
     """Sequences on one copy of the model."""
     replicas = setup.rig.count if setup.split == "data" else 1
-    most = fit.max_batch if setup.engine.family == "serving" else 256 * replicas
+    most = fit.max_batch if setup.engine.family == "serving" else setup.engine.most_sequences * replicas
     return math.ceil(min(setup.work.batch, most) / replicas)
 
 

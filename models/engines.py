@@ -7,6 +7,9 @@ from typing import Literal
 
 from tokcast.models.catalogue import Device, Quant
 from tokcast.models.errors import InputError
+from tokcast.models.request import MAX_BATCH
+
+_MOST_SLOTS = 256  # llama.cpp's LLAMA_MAX_SEQ
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +26,11 @@ class Engine:
     trims_window: bool = True  # sliding-window layers keep only their window
     known: bool = True
     moves_experts: bool = True  # can leave a layer's routed experts on the host, as `--n-cpu-moe` does
+    most_sequences: int = MAX_BATCH
 
 
 def _ggml(name: str, trims_window: bool = True) -> Engine:
-    return Engine(name, "ggml", "ggml", "Q4_K_M", 512, trims_window=trims_window)
+    return Engine(name, "ggml", "ggml", "Q4_K_M", 512, trims_window=trims_window, most_sequences=_MOST_SLOTS)
 
 
 def _serving(name: str, trims_window: bool = True) -> Engine:

@@ -1,8 +1,9 @@
 """What one choice of `-ngl` and `--n-cpu-moe` puts on each card and on the host."""
 
-from bisect import bisect_left
+import math
 
 from tokcast.models.memory import Buffer, MemoryModel
+from tokcast.models.search import count_within, first_true
 from tokcast.models.setup import Setup
 from tokcast.models.units import GIB, MIB
 
@@ -39,7 +40,9 @@ class Layout:
             upload_bytes = first.base_bytes + self._block_expert_bytes / 3
             self.buffers = [Buffer(first.floor_bytes, upload_bytes, first.cell_bytes), *others]
         self.whole_layers = memory.cards > 1 and not memory.paged and setup.split not in ("tensor", "row")
-        self._room_bytes = memory.available_bytes - self.weight_bytes
+        self._room_bytes = (
+            memory.available_bytes - memory.cards * memory.card_overhead_bytes - self.weight_bytes
+        )
 
     def compute_bytes(self, cells: int) -> float:
         buffers = self.buffers
@@ -47,14 +50,12 @@ class Layout:
 
     def cache_room_bytes(self, cells: int) -> float:
         """What is left for cache and state, over all cards."""
-        return self._room_bytes - self.memory.overhead_bytes(cells) - self.compute_bytes(cells)
-
-    def sequence_bytes(self, cells: int) -> float:
-        """Cache and state of one sequence, on the cards and the host together."""
-        return self.memory.kv_bytes(cells) + self.memory.state_bytes
+        memory = self.memory
+        return self._room_bytes - memory.cards * memory.scratch_cell_bytes * cells - self.compute_bytes(cells)
 
     def spare_bytes(self, cells: int, sequences: int) -> float:
-        return self.cache_room_bytes(cells) - sequences * self.sequence_bytes(cells) * self.layer_share
+        cache_bytes = sequences * self.memory.sequence_bytes(cells)
+        return self.cache_room_bytes(cells) - cache_bytes * self.layer_share
 
     def fits(self, cells: int, sequences: int, card_margin_bytes: float = 0.0) -> bool:
         if self.whole_layers:
@@ -66,20 +67,45 @@ class Layout:
 
     def max_context(self, sequences: int, limit: int) -> int:
         block = self.memory.block_tokens
-        most_blocks = -(-limit // block)
-        if self.fits(most_blocks * block, sequences):
-            return limit
-        if not self.fits(block, sequences):
-            return 0
-        sizes = range(block, most_blocks * block, block)
-        return block * bisect_left(sizes, True, key=lambda cells: not self.fits(cells, sequences))
+        blocks, guess = -(-limit // block), int(min(self._most_cells(sequences), limit)) // block + 1
+        too_many = first_true(lambda count: not self.fits(count * block, sequences), 1, blocks, guess)
+        return min((too_many - 1) * block, limit)
+
+    def _most_cells(self, sequences: int) -> float:
+        """Where the spare memory runs out if it is one pool. The need is piecewise linear in the cells."""
+        memory, copies = self.memory, sequences * self.layer_share
+        room_bytes = self._room_bytes - copies * memory.state_bytes
+        full_bytes = copies * memory.full_cell_bytes + memory.cards * memory.scratch_cell_bytes + 1e-9
+        window_bytes = copies * memory.window_cell_bytes
+        floor_bytes, base_bytes, cell_bytes = map(sum, zip(*self.buffers, strict=True))
+        most = math.inf
+        for left, each in (
+            (room_bytes - floor_bytes, full_bytes),
+            (room_bytes - base_bytes, full_bytes + cell_bytes),
+        ):
+            cells = left / (each + window_bytes)
+            if cells > memory.window_cells:
+                cells = (left - memory.window_cells * window_bytes) / each
+            most = min(most, cells)
+        return most
 
     def max_sequences(self, cells: int, limit: int) -> int:
-        room_bytes, each_bytes = self.cache_room_bytes(cells), self.sequence_bytes(cells) * self.layer_share
-        most = count_within(room_bytes, each_bytes, limit)
-        if not self.whole_layers or self.fits(cells, most):
+        each_bytes = self.memory.sequence_bytes(cells) * self.layer_share
+        most = count_within(self.cache_room_bytes(cells), each_bytes, limit)
+        if not self.whole_layers:
             return most
-        return bisect_left(range(1, most), True, key=lambda sequences: not self.fits(cells, sequences))
+        return first_true(lambda sequences: not self.fits(cells, sequences), 1, most, most) - 1
+
+    def steps_to_free(self, short_bytes: float, cells: int, sequences: int, expert_steps: int) -> int:
+        """About how many blocks' experts, and then whole blocks, have to leave to free this much."""
+        expert_bytes = self.setup.weights.expert_bytes
+        if expert_steps and short_bytes < expert_bytes:
+            return math.ceil(expert_steps * short_bytes / expert_bytes)
+        if expert_steps:
+            return expert_steps + math.ceil(
+                (short_bytes - expert_bytes) / self._lean_block_bytes(cells, sequences)
+            )
+        return math.ceil(short_bytes / self.largest_block_bytes(cells, sequences))
 
     def card_layers(self, cells: int, sequences: int) -> list[int] | None:
         """Layers for each card, the head included, as `-ts` takes them. None where nothing packs."""
@@ -92,7 +118,9 @@ class Layout:
     def _lean_block_bytes(self, cells: int, sequences: int) -> float:
         """A block with its cache and without routed experts."""
         setup = self.setup
-        return (setup.weights.layer_bytes + sequences * self.sequence_bytes(cells)) / setup.shape.layers
+        return (
+            setup.weights.layer_bytes + sequences * self.memory.sequence_bytes(cells)
+        ) / setup.shape.layers
 
     def _packed(self, cells: int, sequences: int, margin_bytes: float) -> list[int] | None:
         """Cards hold consecutive whole blocks, so filling them from the head backwards is the best way."""
@@ -116,12 +144,6 @@ class Layout:
             counts.append(full + lean + (head_bytes > 0))
             head_bytes = 0.0
         return None if full_left or lean_left else counts[::-1]
-
-
-def count_within(room_bytes: float, each_bytes: float, limit: int) -> int:
-    if room_bytes < 0:
-        return 0
-    return limit if room_bytes >= each_bytes * limit else int(room_bytes / each_bytes)
 
 
 def _embeds_on_host(setup: Setup) -> bool:

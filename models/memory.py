@@ -90,6 +90,10 @@ class MemoryModel:
         window_cells = self.window_cells if self.window_cells < cells else cells
         return cells * self.full_cell_bytes + window_cells * self.window_cell_bytes
 
+    def sequence_bytes(self, cells: int) -> float:
+        """The same with its recurrent state."""
+        return self.kv_bytes(cells) + self.state_bytes
+
     def decoding_kv_bytes(self, cells: int) -> float:
         """The pages that a sequence keeps once its prompt is read."""
         return cells * self.full_cell_bytes + min(cells, self.decoding_window_cells) * self.window_cell_bytes

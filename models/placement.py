@@ -1,23 +1,22 @@
 """Where weights, cache and state go: on the devices if they fit, else the fastest offload."""
 
 import math
-from bisect import bisect_left
 from dataclasses import dataclass
 
 from tokcast.models import fit_notes
 from tokcast.models.answer import Fit, FitVerdict
 from tokcast.models.budget import os_reserve_gb
 from tokcast.models.errors import InputError
-from tokcast.models.layout import Layout, count_within
+from tokcast.models.layout import Layout
 from tokcast.models.machine import resized_rig
 from tokcast.models.memory import MemoryModel, pipelining_bytes, sampler_bytes
 from tokcast.models.request import MAX_BATCH, MAX_TOKENS
+from tokcast.models.search import count_within, first_true
 from tokcast.models.setup import Setup
 from tokcast.models.units import GIB
 
 _TIGHT_SPARE_SHARE = 0.05
 _OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE = GIB, 0.06  # llama.cpp's --fit leaves 1 GiB; small cards, less
-_MOST_SLOTS = 256  # llama.cpp's LLAMA_MAX_SEQ
 _LEAST_RAM_GB = 16
 
 
@@ -36,18 +35,21 @@ def place(setup: Setup) -> Placement:
     forced = _forced_layers(setup)
     if math.isinf(setup.rig.memory_gb[0]):
         _assume_enough_ram(setup)
-    notes: list[str] = []
-    placement = _place(setup, forced, notes)
-    for size_gb in setup.larger_rigs:
-        if _has_room(setup, placement, forced):
-            break
-        setup.rig = resized_rig(setup.rig, size_gb, setup.request)
-        notes.clear()
-        placement = _place(setup, forced, notes)
+    layout = _as_asked(setup, forced)
     if setup.larger_rigs:
-        notes.append(fit_notes.assumed_size(setup, _has_room(setup, placement, forced)))
-    setup.assumptions += notes
-    return placement
+        larger_sizes_gb = iter(setup.larger_rigs)
+        while not (has_room := _has_room(layout)) and (size_gb := next(larger_sizes_gb, None)):
+            setup.rig = resized_rig(setup.rig, size_gb, setup.request)
+            layout = _as_asked(setup, forced)
+        setup.assumptions.append(fit_notes.assumed_size(setup, has_room))
+    if layout.memory.paged:
+        return _place_paged(layout, setup.assumptions)
+    return _place_slots(layout, forced is not None, setup.assumptions)
+
+
+def _as_asked(setup: Setup, forced: tuple[int, int] | None) -> Layout:
+    gpu_layers, cpu_moe_layers = forced or (setup.shape.layers + 1, 0)
+    return Layout(setup, MemoryModel(setup), gpu_layers, cpu_moe_layers)
 
 
 def _forced_layers(setup: Setup) -> tuple[int, int] | None:
@@ -73,38 +75,43 @@ def _forced_layers(setup: Setup) -> tuple[int, int] | None:
 
 
 def _assume_enough_ram(setup: Setup) -> None:
-    needed_gib = _place(setup, None, []).fit.required_gib / (1 - _TIGHT_SPARE_SHARE)
-    needed_gib = max(needed_gib + os_reserve_gb(math.inf), setup.request.usable_memory_gb or 0)
-    ram_gb = max(_LEAST_RAM_GB, 2 ** math.ceil(math.log2(needed_gib)))
+    """The least power of two that leaves room to spare."""
+    layout = _as_asked(setup, None)
+    memory, cells = layout.memory, layout.memory.cells(setup.work.context)
+    sequences = _sequences(layout)
+    needed_bytes = (
+        layout.weight_bytes + layout.compute_bytes(cells) + sequences * memory.sequence_bytes(cells)
+    )
+    needed_bytes += memory.paged * sequences * sampler_bytes(setup)
+    needed_gib = needed_bytes / GIB / (1 - _TIGHT_SPARE_SHARE) + os_reserve_gb(math.inf)
+    ram_gb = 2 ** math.ceil(math.log2(max(needed_gib, _LEAST_RAM_GB, setup.request.usable_memory_gb or 0)))
     setup.rig = resized_rig(setup.rig, ram_gb, setup.request)
     setup.assumptions.append(f"The RAM's size is unstated: {ram_gb:,} GB, which is enough, is assumed.")
 
 
-def _has_room(setup: Setup, placement: Placement, forced: tuple[int, int] | None) -> bool:
+def _sequences(layout: Layout) -> int:
+    """How many the batch gives one copy of the model."""
+    setup = layout.setup
+    return min(math.ceil(setup.work.batch / layout.memory.replicas), setup.engine.most_sequences)
+
+
+def _has_room(layout: Layout) -> bool:
     """Whether more memory would change nothing about how this runs."""
-    fit = placement.fit
-    as_asked = fit.verdict in ("fits", "tight") or (fit.verdict == "offload" and forced is not None)
-    return as_asked and fit.max_batch >= min(setup.work.batch, _most_sequences(setup))
-
-
-def _most_sequences(setup: Setup) -> int:
-    replicas = setup.rig.count if setup.split == "data" else 1
-    return _MOST_SLOTS * replicas if setup.engine.family == "ggml" else MAX_BATCH
-
-
-def _place(setup: Setup, forced: tuple[int, int] | None, notes: list[str]) -> Placement:
-    memory = MemoryModel(setup)
-    layout = Layout(setup, memory, *(forced or (setup.shape.layers + 1, 0)))
-    return _place_paged(layout, notes) if memory.paged else _place_slots(layout, forced is not None, notes)
+    cells, sequences = layout.memory.cells(layout.setup.work.context), _sequences(layout)
+    if layout.memory.paged:
+        return _most_paged(layout, cells) >= sequences
+    return layout.fits(cells, sequences) and not (
+        layout.offloaded and _ram_shortage(layout, cells, sequences, True)
+    )
 
 
 def _place_slots(asked: Layout, forced: bool, notes: list[str]) -> Placement:
     """Every sequence has its whole context set aside."""
     setup, memory = asked.setup, asked.memory
-    batch = min(setup.work.batch, _most_sequences(setup))
+    sequences, cells = _sequences(asked), memory.cells(setup.work.context)
+    batch = min(setup.work.batch, sequences * memory.replicas)
     if batch < setup.work.batch:
         notes.append(fit_notes.queueing(setup, f"{setup.engine.name} runs at most", int(batch)))
-    sequences, cells = math.ceil(batch / memory.replicas), memory.cells(setup.work.context)
     layout, verdict = _choose(asked, forced, cells, sequences, notes)
 
     compute_bytes, spare_bytes = layout.compute_bytes(cells), layout.spare_bytes(cells, sequences)
@@ -119,7 +126,7 @@ def _place_slots(asked: Layout, forced: bool, notes: list[str]) -> Placement:
     max_context = asked.max_context(sequences, limit)
     if not max_context and layout is not asked:
         max_context = layout.max_context(sequences, limit)
-    max_batch = memory.replicas * layout.max_sequences(cells, _most_sequences(setup) // memory.replicas)
+    max_batch = memory.replicas * layout.max_sequences(cells, setup.engine.most_sequences)
     kv_bytes = sequences * memory.kv_bytes(cells)
     fit = _fit(layout, verdict, cells, sequences, kv_bytes, compute_bytes, max_context, max_batch)
     notes += fit_notes.about_placement(layout, fit)
@@ -176,15 +183,16 @@ def _least_offload(whole: Layout, cells: int, sequences: int, margin_bytes: floa
             setup, whole.memory, layers + 1 - max(steps - expert_steps, 0), min(steps, expert_steps)
         )
 
-    choices = range(1, expert_steps + layers + 1)
-    index = bisect_left(choices, True, key=lambda steps: after(steps).fits(cells, sequences, margin_bytes))
-    return after(choices[index]) if index < len(choices) else None
+    short_bytes = margin_bytes * whole.memory.cards - whole.spare_bytes(cells, sequences)
+    guess, most = whole.steps_to_free(short_bytes, cells, sequences, expert_steps), expert_steps + layers
+    least = first_true(lambda steps: after(steps).fits(cells, sequences, margin_bytes), 1, most, guess)
+    return after(least) if least <= most else None
 
 
 def _ram_shortage(layout: Layout, cells: int, sequences: int, forced: bool) -> list[str]:
     """Why the host cannot hold an offload, if it cannot. Embedding tables may stay mapped on disk."""
     setup, memory = layout.setup, layout.memory
-    cache_bytes = sequences * layout.sequence_bytes(cells) * (1 - layout.layer_share)
+    cache_bytes = sequences * memory.sequence_bytes(cells) * (1 - layout.layer_share)
     needed_bytes = layout.host_block_bytes + cache_bytes * memory.replicas
     ram_gb = setup.host.ram_gb
     if setup.rig.lead.kind == "unified":  # the GPU's part comes out of the same RAM
@@ -202,27 +210,32 @@ def _pipelines(layout: Layout) -> bool:
     return layout.whole_layers and local and setup.engine.family == "ggml" and not layout.offloaded
 
 
-def _place_paged(layout: Layout, notes: list[str]) -> Placement:
+def _most_paged(layout: Layout, cells: int) -> int:
     """The engine starts if one full context fits, and then runs as many sequences as it has pages for."""
+    if not layout.fits(cells, 1):
+        return 0
     setup, memory = layout.setup, layout.memory
-    work, replicas = setup.work, memory.replicas
-    cells, limit = memory.cells(work.context), MAX_BATCH // replicas
-    each_kv_bytes = memory.decoding_kv_bytes(memory.cells(work.used_tokens))
-    each_bytes, each_sampler_bytes = each_kv_bytes + memory.state_bytes, memory.cards * sampler_bytes(setup)
+    room_bytes, limit = layout.cache_room_bytes(cells), MAX_BATCH // memory.replicas
+    each_bytes = memory.decoding_kv_bytes(memory.cells(setup.work.used_tokens)) + memory.state_bytes
     # The peak is a prompt's activations or the whole batch's logits, whichever is larger.
-    room_bytes, activation_bytes = layout.cache_room_bytes(cells), layout.compute_bytes(cells)
-    most = min(
-        count_within(room_bytes, each_bytes, limit),
-        count_within(room_bytes + activation_bytes, each_bytes + each_sampler_bytes, limit),
+    each_sampled_bytes = each_bytes + memory.cards * sampler_bytes(setup)
+    most_sampled = count_within(room_bytes + layout.compute_bytes(cells), each_sampled_bytes, limit)
+    return max(min(count_within(room_bytes, each_bytes, limit), most_sampled), 1)
+
+
+def _place_paged(layout: Layout, notes: list[str]) -> Placement:
+    setup, memory = layout.setup, layout.memory
+    work, replicas, cells = setup.work, memory.replicas, memory.cells(setup.work.context)
+    most = _most_paged(layout, cells)
+    sequences = max(min(_sequences(layout), most), 1)
+    activation_bytes = layout.compute_bytes(cells)
+    compute_bytes = max(activation_bytes, sequences * memory.cards * sampler_bytes(setup))
+    kv_room_bytes = (
+        layout.cache_room_bytes(cells) + activation_bytes - compute_bytes - sequences * memory.state_bytes
     )
-    most = max(most, 1) if layout.fits(cells, 1) else 0
-    sequences = max(min(math.ceil(work.batch / replicas), most), 1)
-    compute_bytes = max(activation_bytes, sequences * each_sampler_bytes)
-    others_bytes = compute_bytes - activation_bytes + sequences * memory.state_bytes
-    kv_room_bytes = room_bytes - others_bytes
     # One sequence can grow to the whole context, and takes the pages of others to do it.
     longest_kv_bytes = min(memory.kv_bytes(cells), kv_room_bytes if most else math.inf)
-    kv_bytes = max(sequences * each_kv_bytes, longest_kv_bytes)
+    kv_bytes = max(sequences * memory.decoding_kv_bytes(memory.cells(work.used_tokens)), longest_kv_bytes)
 
     verdict: FitVerdict
     if not most:
@@ -259,24 +272,28 @@ def _fit(
     required_bytes = layout.weight_bytes + (kv_bytes + state_bytes) * share + compute_bytes + overhead_bytes
     host_bytes = layout.host_block_bytes + layout.host_lookup_bytes
     host_bytes += (kv_bytes + state_bytes) * (1 - share) * memory.replicas
-    on_cpu, unit = layout.setup.backend == "cpu", GIB / memory.replicas
+    on_cpu, copies = layout.setup.backend == "cpu", memory.replicas
+    sizes = (layout.weight_bytes, kv_bytes * share, state_bytes * share, compute_bytes, overhead_bytes)
+    sizes_gib = [_gib(size * copies) for size in (required_bytes, memory.available_bytes, *sizes)]
+    required, available, weights, kv, state, compute, overhead = sizes_gib
+    host = required if on_cpu else _gib(host_bytes)
+    layers = (0 if on_cpu else layout.gpu_layers, layout.cpu_moe_layers)
     return Fit(
-        verdict=verdict,
-        required_gib=_rounded(required_bytes / unit),
-        available_gib=_rounded(memory.available_bytes / unit),
-        weights_gib=_rounded(layout.weight_bytes / unit),
-        kv_cache_gib=_rounded(kv_bytes * share / unit),
-        recurrent_gib=_rounded(state_bytes * share / unit),
-        compute_gib=_rounded(compute_bytes / unit),
-        overhead_gib=_rounded(overhead_bytes / unit),
-        host_gib=_rounded((required_bytes if on_cpu else host_bytes) / GIB),
-        max_context=max_context,
-        max_batch=max_batch,
-        gpu_layers=0 if on_cpu else layout.gpu_layers,
-        cpu_moe_layers=layout.cpu_moe_layers,
+        verdict,
+        required,
+        available,
+        weights,
+        kv,
+        state,
+        compute,
+        overhead,
+        host,
+        max_context,
+        max_batch,
+        *layers,
     )
 
 
-def _rounded(gib: float) -> float:
+def _gib(size_bytes: float) -> float:
     """To five decimals, several times faster than `round`."""
-    return (gib * 1e5 + 0.5) // 1 / 1e5
+    return int(size_bytes * (1e5 / GIB) + 0.5) / 1e5
