@@ -55,7 +55,7 @@ def print_command(out: Console, command: str | None, indent: str = "") -> None:
 
 
 def print_rows(out: Console, rows: Sequence[Mapping[str, str]], text: Collection[str]) -> None:
-    """Columns not named in `text` hold figures. The first wraps before the others; empty ones are left out."""
+    """Columns not in `text` hold figures. The first wraps before the others; empty ones are left out."""
     headers = [header for header in rows[0] if any(row.get(header) for row in rows)]
     made = table(*headers, right=tuple(header for header in headers if header not in text))
     others_width = sum(

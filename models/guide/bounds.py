@@ -24,10 +24,9 @@ class Needs:
     def of(cls, setup: Setup) -> "Needs":
         shape, weights, work = setup.shape, setup.weights, setup.work
         sequences = 1 if setup.engine.family == "serving" else math.ceil(work.batch)
+        tokens = sequences * (work.context if setup.engine.family == "ggml" else work.used_tokens)
         dense_bytes = weights.head_bytes + weights.layer_bytes
-        resident_bytes = (
-            dense_bytes + sequences * work.used_tokens * shape.kv_elems_per_token * setup.kv_bytes
-        )
+        resident_bytes = dense_bytes + tokens * shape.kv_elems_per_token * setup.kv_bytes
         active_share = shape.experts_active / shape.experts if shape.experts else 0
         return cls(
             resident_bytes,

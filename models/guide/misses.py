@@ -101,9 +101,8 @@ def _is_in_scope(search: Search, item: Tried) -> bool:
 
 def _nearest(search: Search, changes: dict[str, Any], nearness: Nearness) -> Miss | None:
     def qualifying(**more: Any) -> list[Tried]:
-        return Search(
-            search.predictor, search.book, search.ask.replace(**changes | more), search.memo
-        ).street()
+        trial = Search(search.predictor, search.book, search.ask.replace(**changes | more), search.memo)
+        return trial.find()["street"]
 
     try:
         item = min(qualifying(), key=nearness, default=None)

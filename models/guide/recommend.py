@@ -8,7 +8,7 @@ from tokcast.models.guide.misses import nearest_misses
 from tokcast.models.guide.options import option
 from tokcast.models.guide.price_text import with_page_prices
 from tokcast.models.guide.prices import PriceBook
-from tokcast.models.guide.search import Search, Tried
+from tokcast.models.guide.search import Order, Search, Tried
 from tokcast.models.guide.shapes import Option, Pick, Reason, Recommendation, RecommendRequest, Sort
 from tokcast.models.guide.terms import marginal_floors, rig_name
 from tokcast.models.predictor import Predictor
@@ -23,16 +23,14 @@ _RANKS: dict[Sort, Callable[[Tried], tuple[float, ...]]] = {
 }
 
 
-def _shortlist_order(sort: Sort) -> Callable[[Offer], tuple[float, ...]]:
+def _shortlist_order(sort: Sort) -> Order:
     """For the lists apart, bandwidth stands in for speed. With no price, the newest and smallest lead."""
 
     def order(offer: Offer) -> tuple[float, ...]:
-        device, gbs = offer.device, offer.device.bandwidth_gbs or 1
-        amount = offer.price.amount * offer.units if offer.price else 0
-        size = (offer.units, -(device.release_year or 0), offer.memory_gb, -gbs)
-        return {"price": (amount, *size), "speed": (-gbs, amount, *size), "value": (amount / gbs, *size)}[
-            sort
-        ]
+        device, memory_gb, count, price = offer
+        gbs, amount = device.bandwidth_gbs or 1, price.amount * count if price else 0
+        first = amount if sort == "price" else -gbs if sort == "speed" else amount / gbs
+        return first, amount, count, -(device.release_year or 0), memory_gb, -gbs
 
     return order
 
@@ -40,13 +38,15 @@ def _shortlist_order(sort: Sort) -> Callable[[Offer], tuple[float, ...]]:
 def _is_twin(item: Tried, cheaper: Tried, ask: RecommendRequest) -> bool:
     """The same kind of purchase, for more money and no more speed."""
     a, b = item.offer, cheaper.offer
+    alike = a.memory_gb == b.memory_gb and a.units == b.units and a.device.vendor == b.device.vendor
+    if not (alike or a.device is b.device) or item.host_ram_gb != cheaper.host_ram_gb:
+        return False
     if item.decode_tps > cheaper.decode_tps or item.prefill_tps > _TWIN_PREFILL_GAIN * cheaper.prefill_tps:
         return False
-    if not (a.price and b.price) or a.price.origin != "shipped" or a.price.condition != b.price.condition:
+    if not (a.price and b.price and b.price.in_stock) or a.price.origin != "shipped":
         return False
-    alike = a.device.vendor == b.device.vendor and (a.memory_gb, a.units) == (b.memory_gb, b.units)
     safer = set(marginal_floors(ask, cheaper.prediction)) - set(marginal_floors(ask, item.prediction))
-    return (alike or (a.device is b.device and item.host_ram_gb == cheaper.host_ram_gb)) and not safer
+    return a.price.condition == b.price.condition and not safer
 
 
 def _fold_twins(by_price: list[Tried], search: Search) -> dict[Tried, list[str]]:
@@ -120,7 +120,8 @@ def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) ->
     """Raises `InputError`."""
     guesses: list[str] = []
     search = Search(predictor, with_page_prices(prices, ask, predictor.names, guesses), ask)
-    twins = _fold_twins(search.street(), search)
+    found = search.find(_shortlist_order(ask.sort), ask.other_limit)
+    twins = _fold_twins(found["street"], search)
     by_price = list(twins)
     unbeaten = _unbeaten(by_price)
 
@@ -130,11 +131,9 @@ def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) ->
         return made
 
     def apart(tier: Tier) -> list[Option]:
-        limit = ask.other_limit
-        found = search.apart(tier, _shortlist_order(ask.sort), limit) if limit else []
-        if tier == "launch" or ask.sort == "speed":
-            found.sort(key=_RANKS[ask.sort])
-        return [option(item, ask) for item in found]
+        ranked = tier == "launch" or ask.sort == "speed"
+        items = sorted(found[tier], key=_RANKS[ask.sort]) if ranked else found[tier]
+        return [option(item, ask) for item in items]
 
     answer = Recommendation(
         options=[shown(item) for item in sorted(by_price, key=_RANKS[ask.sort])[: ask.limit]],

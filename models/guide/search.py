@@ -1,7 +1,9 @@
 """Tries offers against a buyer's constraints, predicting as few as it can."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from tokcast.models.answer import Prediction
@@ -20,10 +22,12 @@ _REFERENCE_DEVICE = "rtx-4090"  # resolves whatever in a request does not depend
 _DESKTOP_RAM_GB = 256  # four slots of 64 GB
 _MOST_OFFLOADING_CARDS = 2
 _NO_HOST = {"cpu": None, "ram": None, "ram_gb": None, "ram_bandwidth_gbs": None}
-_MOST_IN_BATCH = 64
+_SPARE_IN_BATCH = 4
 
 # Predictions by offer, quant and context, for searches that differ only in those and in their constraints.
 Memo = dict[tuple[object, ...], tuple[Request, Prediction | InputError]]
+Order = Callable[[Offer], tuple[float, ...]]
+Walk = Iterator[list[Offer]]  # yields the offers that it needs predicted before it can go on
 
 
 @dataclass(slots=True, eq=False)
@@ -71,52 +75,68 @@ class Search:
         assumed_gb = ASSUMED_RAM_GB if ask.ram_price_per_gb is None else _DESKTOP_RAM_GB
         self.most_ram_gb = 0 if ask.offload is False else self.setup.host.ram_gb or assumed_gb
 
-    def street(self) -> list[Tried]:
-        """Everything with a street price that qualifies, cheapest first."""
-        found: dict[Offer, Tried] = {}
-        climbing = self._hopeful("street")
-        while climbing:
-            self._predict(offers[0] for offers in climbing)
-            tried = [self._tried(offers[0]) for offers in climbing]
-            found |= {item.offer: item for item in tried if item and self._qualifies(item, "street")}
-            climbing = [
-                offers[1:]
-                for offers, item in zip(climbing, tried, strict=True)
-                if offers[1:] and not (item and self._is_enough(item))
-            ]
-        return sorted(found.values(), key=lambda item: (item.amount, -item.decode_tps))
+    def find(self, order: Order | None = None, limit: int = 0) -> dict[Tier, list[Tried]]:
+        """Everything that qualifies at a street price, cheapest first, and `limit` of each other tier.
 
-    def apart(self, tier: Tier, order: Callable[[Offer], tuple[float, ...]], limit: int) -> list[Tried]:
+        The three walks advance together, so that each round of predictions is one batch.
+        """
+        found: dict[Tier, list[Tried]] = {"street": [], "launch": [], "unpriced": []}
+        walks = [self._climb(found["street"])]
+        if order and limit:
+            walks += [self._shortlist(tier, order, limit, found[tier]) for tier in ("launch", "unpriced")]
+        while wanted := [offer for walk in walks for offer in next(walk, ())]:
+            self._predict(wanted)
+        distinct = {item.offer: item for item in found["street"]}  # named devices may overlap
+        found["street"] = sorted(distinct.values(), key=lambda item: (item.amount, -item.decode_tps))
+        return found
+
+    def _climb(self, found: list[Tried]) -> Walk:
+        """Up each ladder until more cards or memory would add nothing."""
+        hopeful = ([o for o in ladder.offers if self._is_hopeful(o)] for ladder in self._tier("street"))
+        climbing = [offers for offers in hopeful if offers]
+        while climbing:
+            steps = [self._certain_steps(offers) for offers in climbing]
+            yield [offer for offers in steps for offer in offers]
+            further = []
+            for offers, taken in zip(climbing, steps, strict=True):
+                tried = [self._tried(offer) for offer in taken]
+                found += [item for item in tried if item and self._qualifies(item)]
+                if offers[len(taken) :] and not (tried[-1] and self._is_enough(tried[-1])):
+                    further.append(offers[len(taken) :])
+            climbing = further
+
+    def _certain_steps(self, offers: list[Offer]) -> list[Offer]:
+        """The offers up to the first that could be enough."""
+        for index, offer in enumerate(offers):
+            kind = self._kind(offer.device)
+            if (
+                kind
+                and not self._gains_from_more(offer.device)
+                and kind.needs.may_fit(room_bytes(*offer[:3]))
+            ):
+                return offers[: index + 1]
+        return offers
+
+    def _shortlist(self, tier: Tier, order: Order, limit: int, found: list[Tried]) -> Walk:
         """The first to qualify in an order that needs no prediction: one of each device, and no twins."""
-        queue = sorted((offer for offers in self._hopeful(tier) for offer in offers), key=order)
-        found: list[Tried] = []
         done: set[object] = set()
-        batch = limit + 2
 
         def is_open(offer: Offer) -> bool:
             return offer.device not in done and self._twin_key(offer) not in done
 
-        for index, offer in enumerate(queue):
-            if len(found) == limit:
-                break
-            if not is_open(offer):
-                continue
-            if self._key(offer) not in self.memo:
-                ahead: dict[object, Offer] = {}
-                for later in filter(is_open, queue[index:]):
-                    if self._key(later) not in self.memo:
-                        ahead.setdefault(later.device, later)
-                    if len(ahead) == batch:
-                        break
-                self._predict(ahead.values())
-                batch = min(2 * batch, _MOST_IN_BATCH)
-            if item := self._tried(offer):
-                if self._qualifies(item, tier):
+        in_order = sorted([offer for ladder in self._tier(tier) for offer in ladder.offers], key=order)
+        queue = (offer for offer in in_order if is_open(offer) and self._is_hopeful(offer))
+        batch = limit + _SPARE_IN_BATCH
+        while len(found) < limit and (offers := list(islice(queue, batch))):
+            yield offers
+            for offer in filter(is_open, offers):
+                item = self._tried(offer)
+                if item and self._qualifies(item) and len(found) < limit:
                     found.append(item)
                     done |= {offer.device, self._twin_key(offer)}
-                elif self._is_enough(item):
+                elif item and self._is_enough(item):
                     done.add(offer.device)
-        return found
+            batch *= 2
 
     def power_w(self, offer: Offer) -> float | None:
         rated_w, cap_w = offer.device.tdp_w, self.ask.power_limit_w
@@ -141,80 +161,66 @@ class Search:
                 self._kinds[key] = _Kind(setup, Needs.of(setup), split in ("tensor", "row", "data"))
         return self._kinds[key]
 
-    def _hopeful(self, tier: Tier) -> list[list[Offer]]:
-        found = []
-        for ladder in self.ladders:
-            kind = self._kind(ladder.device) if ladder.tier == tier else None
-            if not kind or not runs_on(kind.setup, ladder.device) or self._is_out_of_reach(ladder):
-                continue
-            if offers := self._prune(ladder, kind):
-                found.append(offers)
-        return found
+    def _tier(self, tier: Tier) -> list[Ladder]:
+        ladders, budget = [ladder for ladder in self.ladders if ladder.tier == tier], self.ask.budget
+        if tier != "unpriced" or budget is None or self.named:
+            return ladders
+        # A machine is not worth listing when every size of it that has a price is over the budget.
+        return [ladder for ladder in ladders if ladder.least_amount <= budget]
 
-    def _is_out_of_reach(self, ladder: Ladder) -> bool:
-        """A machine is not worth listing as unpriced when every size that has a price is over the budget."""
-        budget = self.ask.budget
-        return (
-            ladder.tier == "unpriced"
-            and not self.named
-            and budget is not None
-            and ladder.least_amount > budget
-        )
+    def _is_hopeful(self, offer: Offer) -> bool:
+        kind = self._kind(offer.device)
+        return bool(kind and runs_on(kind.setup, offer.device) and self._may_qualify(offer, kind))
 
-    def _prune(self, ladder: Ladder, kind: _Kind) -> list[Offer]:
-        ask, device, needs = self.ask, ladder.device, kind.needs
-        # Speculation, and RAM faster than an integrated GPU's or a CPU's rating, can pass the bound.
-        bounded = not (ask.speculative or ask.accepted_length or device.kind == "cpu")
-        floor_tps, host_gbs = ask.min_decode_tps if bounded else None, self.setup.host.bandwidth_gbs
-        hopeful = []
-        for offer in ladder.offers:
-            if (
-                ask.budget is not None
-                and offer.price
-                and round(offer.price.amount * offer.units, 2) > ask.budget
-            ):
-                break
-            room = room_bytes(device, offer.memory_gb, offer.units)
-            if not needs.may_fit(room, self._ram_allowed_gb(offer, ladder.tier)):
-                continue
+    def _may_qualify(self, offer: Offer, kind: _Kind) -> bool:
+        """False only where a prediction would say so too."""
+        ask, device, needs = self.ask, offer.device, kind.needs
+        if ask.budget is not None and offer.price and round(offer.price.amount * offer.units, 2) > ask.budget:
+            return False
+        if not needs.may_fit(room_bytes(*offer[:3]), self._ram_allowed_gb(offer)):
+            return False
+        # Speculation, and RAM faster than a CPU's rating, can pass the bound on speed.
+        if ask.min_decode_tps and not (ask.speculative or ask.accepted_length or device.kind == "cpu"):
             shards = offer.units if kind.sharded else 1
-            if floor_tps and needs.most_decode_tps(device, shards, host_gbs) < floor_tps:
-                continue
-            if self._within_power(offer):
-                hopeful.append(offer)
-        return hopeful
+            if needs.most_decode_tps(device, shards, self.setup.host.bandwidth_gbs) < ask.min_decode_tps:
+                return False
+        return self._within_power(offer)
 
-    def _ram_allowed_gb(self, offer: Offer, tier: Tier) -> float:
+    def _ram_allowed_gb(self, offer: Offer) -> float:
         """Nearly any card runs an offload, so the lists apart keep to those that hold the whole model."""
         if offer.device.kind != "discrete":
             return 0
-        usual = tier == "street" and (offer.units <= _MOST_OFFLOADING_CARDS or self.ask.device_count)
+        on_sale = offer.price is not None and offer.price.kind == "street"
+        usual = on_sale and (offer.units <= _MOST_OFFLOADING_CARDS or self.ask.device_count)
         return self.most_ram_gb if usual or self.named else 0
 
     def _within_power(self, offer: Offer) -> bool:
         most_w = self.ask.max_power_w
         return most_w is None or 0 < (self.power_w(offer) or 0) <= most_w
 
-    def _qualifies(self, item: Tried, tier: Tier) -> bool:
+    def _qualifies(self, item: Tried) -> bool:
         ask, fit = self.ask, item.prediction.fit
         if fit.verdict == "offload":
             only_experts = fit.gpu_layers > self.setup.shape.layers
-            if (
-                not only_experts
-                or not 0 < (item.host_ram_gb or 0) < self._ram_allowed_gb(item.offer, tier) + 1
+            if not (
+                only_experts and 0 < (item.host_ram_gb or 0) <= math.ceil(self._ram_allowed_gb(item.offer))
             ):
                 return False
-        affordable = ask.budget is None or item.offer.price is None or item.amount <= ask.budget
+        affordable = ask.budget is None or item.amount <= ask.budget
         return affordable and self._within_power(item.offer) and meets_floors(ask, item.prediction)
 
+    def _gains_from_more(self, device: Device) -> bool:
+        """More cards add speed only where they share each layer, and a larger machine never does."""
+        if device.kind != "discrete":
+            return bool(self.ask.twins)
+        kind = self._kind(device)
+        return bool(kind and kind.sharded)
+
     def _is_enough(self, item: Tried) -> bool:
-        """Whether more cards or more memory would add nothing but room."""
-        if not holds_whole(item.prediction):
-            return False
-        if item.offer.device.kind != "discrete":
-            return not self.ask.twins
-        kind = self._kind(item.offer.device)
-        return not (kind and kind.sharded) and item.prefill_tps >= (self.ask.min_prefill_tps or 0)
+        """Whether the next offer up would add nothing but room. Any split among cards speeds up prefill."""
+        device = item.offer.device
+        wants_prefill = device.kind == "discrete" and item.prefill_tps < (self.ask.min_prefill_tps or 0)
+        return holds_whole(item.prediction) and not (wants_prefill or self._gains_from_more(device))
 
     def _request(self, offer: Offer) -> Request:
         device = offer.device
