@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, get_type_hints
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware.gzip import GZipMiddleware
-from starlette.routing import Mount, Route
+from starlette.routing import BaseRoute, Mount, Route
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from tokcast import __version__
@@ -41,6 +42,22 @@ def _routers() -> list[APIRouter]:
     found = [module.name for module in pkgutil.iter_modules(routes.__path__)]
     names = sorted(found, key=lambda name: name not in _TRIED_FIRST)
     return [import_module(f"{routes.__name__}.{name}").router for name in names]
+
+
+def _shortcuts(declared: list[BaseRoute]) -> list[Route]:
+    """Plain Starlette routes for the endpoints that take only the request and return a finished response.
+
+    FastAPI's own routes stay behind them, to describe them. Its dependency solver has nothing to do for
+    these, and would take longer than the rest of this layer.
+    """
+    return [
+        Route(route.path, route.endpoint, methods=route.methods, include_in_schema=False)
+        for route in declared
+        if isinstance(route, APIRoute)
+        and not route.dependencies
+        and not route.param_convertors
+        and list(get_type_hints(route.endpoint, include_extras=True).values()) == [Request, Response]
+    ]
 
 
 def _warm(predictor: Predictor) -> None:
@@ -81,6 +98,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for router in _routers():
         app.include_router(router)
         own_routes += router.routes
+    app.router.routes[:0] = _shortcuts(own_routes)
     install_handlers(app, [route for route in own_routes if isinstance(route, Route)])
     generate = app.openapi
 

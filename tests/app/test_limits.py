@@ -1,0 +1,136 @@
+import asyncio
+import random
+
+import pytest
+from fastapi.testclient import TestClient
+from problems import problem_of
+
+from tokcast.app import limits
+from tokcast.app.limits import MAX_CLIENTS, MAX_QUERY_BYTES, Limits, RateLimiter, client_key
+from tokcast.app.main import create_app
+from tokcast.app.problems import HttpProblem
+from tokcast.app.settings import Settings
+from tokcast.models.errors import InputError
+
+ASK = b'{"model": "llama-2-7b", "device": "4090"}'
+
+
+class Clock:
+    now_s = 0.0
+
+    def __call__(self):
+        return self.now_s
+
+
+class TestRateLimiter:
+    def test_a_burst_is_allowed_and_then_the_wait_is_exact(self):
+        limiter = RateLimiter(30, clock := Clock())
+        assert [limiter.wait_s("a") for _ in range(31)] == [0] * 30 + [2]
+        assert limiter.wait_s("b") == 0
+        clock.now_s += 2
+        assert [limiter.wait_s("a"), limiter.wait_s("a")] == [0, 2]
+
+    def test_no_pattern_gets_past_the_rate(self):
+        rng, limiter, allowed = random.Random(1), RateLimiter(60, clock := Clock()), 0
+        for _ in range(5_000):
+            clock.now_s += rng.expovariate(5)
+            allowed += limiter.wait_s("a") == 0
+        assert clock.now_s <= allowed <= 60 + clock.now_s
+
+    def test_memory_is_bounded_and_a_busy_client_is_remembered(self):
+        limiter = RateLimiter(1, Clock())
+        limiter.wait_s("busy")
+        for number in range(2 * MAX_CLIENTS):
+            limiter.wait_s(str(number))
+            assert number % 1000 or limiter.wait_s("busy")
+        assert len(limiter) == MAX_CLIENTS
+
+    def test_an_ipv6_network_is_one_client(self):
+        assert client_key("2001:db8::1") == client_key("2001:db8::ffff:2") != client_key("2001:db8:0:1::1")
+        assert client_key("::ffff:192.0.2.1") == "192.0.2.1" != client_key("::ffff:192.0.2.2")
+
+
+class TestRate:
+    def test_a_429_says_when_to_return_and_a_widget_can_read_it(self):
+        client = TestClient(create_app(Settings(rate_limit=2)))
+        assert [client.get("/quants").status_code for _ in range(2)] == [200, 200]
+        problem_of(reply := client.get("/quants"), 429)
+        assert 1 <= int(reply.headers["retry-after"]) <= 30
+        assert reply.headers["access-control-allow-origin"] == "*"
+        assert "retry-after" in reply.headers["access-control-expose-headers"]
+        assert [client.get(path).status_code for path in ("/healthz", "/readyz", "/metrics")] == [200] * 3
+
+    def test_forwarded_addresses_count_only_from_a_trusted_proxy(self):
+        app = create_app(Settings(rate_limit=1, trusted_proxies="10.0.0.0/8"))
+
+        def statuses(peer, *forwarded):
+            client = TestClient(app, client=(peer, 1))
+            return [client.get("/quants", headers={"x-forwarded-for": one}).status_code for one in forwarded]
+
+        assert statuses("192.0.2.9", "198.51.100.1", "198.51.100.2") == [200, 429]
+        assert statuses("127.0.0.1", "198.51.100.1", "198.51.100.2") == [200, 429]
+        assert statuses("10.1.2.3", "198.51.100.1", "198.51.100.2", "198.51.100.1") == [200, 200, 429]
+        # A client writes the left of the header, and the proxies the right.
+        assert statuses("10.1.2.3", "203.0.113.7, 198.51.100.1, 10.9.9.9") == [429]
+
+
+@pytest.fixture(scope="module")
+def small():
+    return TestClient(create_app(Settings(max_body_bytes=100, max_upload_bytes=1000)))
+
+
+class TestSize:
+    @pytest.mark.parametrize("chunked", [False, True])
+    def test_a_body_may_reach_its_limit_and_not_pass_it(self, small, chunked):
+        def post(path, body, size):
+            return small.post(path, content=iter([body.ljust(size)]) if chunked else body.ljust(size))
+
+        assert post("/predict", ASK, 100).status_code == 200
+        assert "100 bytes" in problem_of(post("/predict", ASK, 101), 413)["detail"]
+        assert post("/predict/batch", b'{"requests": []}', 1000).status_code == 200
+        for path in ("/predict/batch", "/check/file"):
+            assert "1,000 bytes" in problem_of(post(path, b"{}", 1001), 413)["detail"]
+
+    def test_a_long_query(self, small):
+        problem_of(small.get("/predict?model=" + "x" * MAX_QUERY_BYTES), 414)
+
+    def test_a_compressed_body(self, small):
+        problem_of(small.post("/predict", content=ASK, headers={"content-encoding": "gzip"}), 415)
+
+
+async def upload(layer, chunks):
+    """The status of a request that sends these chunks and then stalls."""
+
+    async def receive():
+        return {"body": chunks.pop(), "more_body": True} if chunks else await asyncio.Event().wait()
+
+    try:
+        await layer(
+            {"type": "http", "path": "/check/file", "query_string": b"", "headers": []}, receive, None
+        )
+    except HttpProblem as problem:
+        return problem.status
+
+
+def test_stalled_uploads_are_bounded_in_memory_and_in_time(monkeypatch):
+    async def read_all(scope, receive, send):
+        while True:
+            await receive()
+
+    async def scenario():
+        layer = Limits(read_all, Settings(max_body_bytes=1, max_upload_bytes=100_000))
+        together = await asyncio.gather(*(upload(layer, [bytes(100_000)]) for _ in range(6)))
+        return together, await upload(layer, [bytes(100_000)])
+
+    monkeypatch.setattr(limits, "BODY_TIMEOUT_S", 0.05)
+    assert asyncio.run(scenario()) == ([408] * 4 + [429] * 2, 408)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("RATE_LIMIT", "-1"), ("RATE_LIMIT", "lots"), ("TRUSTED_PROXIES", "*"), ("REFRESH_INTERVAL_S", "nan")],
+)
+def test_a_bad_setting_names_its_variable(monkeypatch, name, value):
+    monkeypatch.setenv(f"TOKCAST_{name}", value)
+    with pytest.raises(InputError, match=f"TOKCAST_{name}"):
+        Settings()
