@@ -88,11 +88,12 @@ def cache_type(text: str, engine: Engine, shape: ModelShape, flash_attention: bo
         if shape.head_dim % _BLOCK_ELEMENTS and not shape.mla_kv_rank:
             notes.append(f"Heads of {shape.head_dim} elements cannot be quantised, so the cache stays f16.")
             k = v = "f16"
-        elif not flash_attention and (engine.name == "ollama" or shape.mla_kv_rank):
-            notes.append("Quantising this cache needs flash attention, so it stays f16.")
+        elif not flash_attention and engine.name == "ollama":
+            notes.append("Ollama quantises the cache only with flash attention, so it stays f16.")
             k = v = "f16"
         elif not flash_attention and _element_bytes(v) < 2:
-            notes.append("A quantised V cache needs flash attention, so V stays f16.")
+            if not shape.mla_kv_rank:
+                notes.append("A quantised V cache needs flash attention, so V stays f16.")
             v = "f16"
-    element_bytes = (_element_bytes(k) + _element_bytes(v)) / 2
+    element_bytes = _element_bytes(k) if shape.mla_kv_rank else (_element_bytes(k) + _element_bytes(v)) / 2
     return CacheType(k if k == v else f"{k}/{v}", element_bytes, tuple(dict.fromkeys(notes)))

@@ -69,13 +69,14 @@ def _cache_flags(setup: Setup) -> list[str]:
 
 
 def _card_layers(setup: Setup, fit: Fit) -> list[int] | None:
-    """llama.cpp's own split goes by free memory and layer count, and ignores the head and moved experts."""
+    """Layers for each card, where the engine's own split would overfill one."""
     if setup.rig.count == 1:
         return None
     layout = Layout(setup, MemoryModel(setup), fit.gpu_layers, fit.cpu_moe_layers)
-    if not layout.whole_layers or (not layout.offloaded and fit.required_gib < 0.75 * fit.available_gib):
+    cells, slots = layout.memory.cells(setup.work.context), _slots(setup, fit)
+    if not layout.whole_layers or layout.default_split_fits(cells, slots):
         return None
-    return layout.card_layers(layout.memory.cells(setup.work.context), _slots(setup, fit))
+    return layout.card_layers(cells, slots)
 
 
 def _split_flags(setup: Setup, fit: Fit) -> list[str]:
@@ -84,7 +85,7 @@ def _split_flags(setup: Setup, fit: Fit) -> list[str]:
         setup.assumptions.append(
             f"The command starts one of the {rig.count} copies: give each its own -mg and --port."
         )
-    if split == "data" or setup.request.split == "none":
+    if split == "data" or (setup.request.split == "none" and setup.backend != "cpu"):
         return ["-sm none"]
     flags = [f"-sm {split}"] if split in ("row", "tensor") else []
     if split == "rpc" or (rig.count > 1 and rig.lead.kind == "unified"):

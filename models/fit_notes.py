@@ -66,13 +66,17 @@ def what_would_fit(layout: Layout, cells: int, sequences: int) -> str:
         ways.append(f"a batch of {fewer * memory.replicas:,} or less")
     file_bpw = 8 * setup.weights.file_bytes / (setup.shape.params_b * 1e9)
     bpw = math.floor(10 * file_bpw * (1 - short_bytes / layout.weight_bytes)) / 10
-    if bpw >= _FEWEST_BPW and setup.shape.family != "gpt-oss":  # its experts are MXFP4 under every label
+    fixed_size = setup.shape.family == "gpt-oss"  # its experts are MXFP4 under every label
+    cramped = layout.whole_layers and layout.smallest_card_room_bytes(cells) < 0
+    if bpw >= _FEWEST_BPW and not (fixed_size or cramped):
         ways.append(f"a quant of {bpw} bits a weight or less")
 
     needed_bytes, installed_gb = memory.available_bytes + short_bytes, setup.rig.memory_gb[0]
     within_ram = needed_bytes <= (installed_gb - os_reserve_gb(installed_gb)) * GIB
     if setup.backend == "metal" and setup.rig.lead.kind == "unified" and memory.cards == 1 and within_ram:
         ways.append(f"iogpu.wired_limit_mb raised to {_gib(needed_bytes)} (say so with `usable_memory_gb`)")
+    elif cramped and setup.rig.mixed:
+        ways.append("a larger device in place of the smallest")
     else:
         ways.append(f"{_gib(needed_bytes)} of usable memory")
     subject = "This placement" if layout.offloaded else "The whole model with its cache"

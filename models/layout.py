@@ -1,11 +1,12 @@
 """What one choice of `-ngl` and `--n-cpu-moe` puts on each card and on the host."""
 
 import math
+from itertools import accumulate, pairwise
 
 from tokcast.models.memory import Buffer, MemoryModel
 from tokcast.models.search import count_within, first_true
 from tokcast.models.setup import Setup
-from tokcast.models.units import GIB, MIB
+from tokcast.models.units import MIB
 
 
 class Layout:
@@ -27,11 +28,12 @@ class Layout:
         block_bytes = weights.layer_bytes * self.layer_share + weights.expert_bytes * self.expert_share
         self.host_block_bytes = weights.layer_bytes + weights.expert_bytes - block_bytes
         self.host_lookup_bytes = 0.0
-        self.weight_bytes = block_bytes + weights.head_bytes
+        self._table_bytes = weights.head_bytes
         if self.offloaded or _embeds_on_host(setup):
             self.host_lookup_bytes = weights.lookup_bytes
         else:
-            self.weight_bytes += weights.lookup_bytes - weights.head_bytes * shape.tied_embeddings
+            self._table_bytes += weights.lookup_bytes - weights.head_bytes * shape.tied_embeddings
+        self.weight_bytes = block_bytes + self._table_bytes
 
         self.buffers = memory.buffers
         if self.expert_share < 1:
@@ -107,12 +109,26 @@ class Layout:
             )
         return math.ceil(short_bytes / self.largest_block_bytes(cells, sequences))
 
+    def smallest_card_room_bytes(self, cells: int) -> float:
+        """The least that any card has left for blocks."""
+        return min(self._card_rooms_bytes(cells))
+
+    def default_split_fits(self, cells: int, sequences: int) -> bool:
+        """llama.cpp deals layers out in proportion to free memory, whatever they weigh."""
+        memory, block_bytes = self.memory, self.largest_block_bytes(cells, sequences)
+        shares = (total / memory.available_bytes for total in accumulate(memory.card_bytes, initial=0.0))
+        ends = [min(math.ceil(share * self.gpu_layers), self.blocks) for share in shares]
+        cards = zip(pairwise(ends), self._card_rooms_bytes(cells), strict=True)
+        return all(
+            (end - start + 1) * block_bytes <= room for (start, end), room in cards
+        )  # with a block to spare
+
     def card_layers(self, cells: int, sequences: int) -> list[int] | None:
         """Layers for each card, the head included, as `-ts` takes them. None where nothing packs."""
         # The widest margin that packs spreads the spare memory about evenly.
         margin_bytes = max(self.spare_bytes(cells, sequences), 0) / self.memory.cards
         while (counts := self._packed(cells, sequences, margin_bytes)) is None and margin_bytes:
-            margin_bytes = min(0.75 * margin_bytes, 64 * GIB) if margin_bytes > 32 * MIB else 0
+            margin_bytes = 0.75 * margin_bytes if margin_bytes > 32 * MIB else 0
         return counts
 
     def _lean_block_bytes(self, cells: int, sequences: int) -> float:
@@ -122,27 +138,31 @@ class Layout:
             setup.weights.layer_bytes + sequences * self.memory.sequence_bytes(cells)
         ) / setup.shape.layers
 
+    def _card_rooms_bytes(self, cells: int) -> list[float]:
+        """What each card has for blocks. The last one also holds the head."""
+        memory = self.memory
+        overhead_bytes = memory.overhead_bytes(cells) / memory.cards
+        cards = zip(memory.card_bytes, self.buffers, strict=True)
+        rooms_bytes = [card_bytes - overhead_bytes - buffer.at(cells) for card_bytes, buffer in cards]
+        rooms_bytes[-1] -= self._table_bytes
+        return rooms_bytes
+
     def _packed(self, cells: int, sequences: int, margin_bytes: float) -> list[int] | None:
         """Cards hold consecutive whole blocks, so filling them from the head backwards is the best way."""
-        memory = self.memory
         lean_bytes = self._lean_block_bytes(cells, sequences)
         full_bytes = lean_bytes + self._block_expert_bytes
         full_left, lean_left = self._expert_blocks, self.blocks - self._expert_blocks
-        fixed_bytes = memory.overhead_bytes(cells) / memory.cards + margin_bytes
-        head_bytes = self.weight_bytes - self.setup.weights.layer_bytes * self.layer_share
-        head_bytes -= self._block_expert_bytes * full_left
-
         counts = []
-        for card_bytes, buffer in zip(memory.card_bytes[::-1], self.buffers[::-1], strict=True):
-            room_bytes = card_bytes - fixed_bytes - buffer.at(cells) - head_bytes
-            if room_bytes < 0 and room_bytes + margin_bytes * (not head_bytes) < 0:
+        for room_bytes in reversed(self._card_rooms_bytes(cells)):
+            if room_bytes < 0:
                 return None
+            room_bytes -= margin_bytes
             full = count_within(room_bytes, full_bytes, full_left)
             full_left -= full
             lean = 0 if full_left else count_within(room_bytes - full * full_bytes, lean_bytes, lean_left)
             lean_left -= lean
-            counts.append(full + lean + (head_bytes > 0))
-            head_bytes = 0.0
+            counts.append(full + lean)
+        counts[0] += 1
         return None if full_left or lean_left else counts[::-1]
 
 

@@ -1,0 +1,141 @@
+"""Random-weight GGUF files that llama.cpp really loads, each with the config.json of the same shape."""
+
+import gguf
+import numpy as np
+
+HIDDEN, FFN, VOCAB, HEADS, KV_HEADS, HEAD_DIM, TRAINED_CONTEXT = 128, 256, 256, 4, 2, 64, 32_768
+_CONFIG = {
+    "hidden_size": HIDDEN,
+    "intermediate_size": FFN,
+    "vocab_size": VOCAB,
+    "max_position_embeddings": TRAINED_CONTEXT,
+}
+_HEADS_CONFIG = {"num_attention_heads": HEADS, "num_key_value_heads": KV_HEADS, "head_dim": HEAD_DIM}
+_HEADS_KEYS = {
+    "attention.head_count": HEADS,
+    "attention.head_count_kv": KV_HEADS,
+    "attention.key_length": HEAD_DIM,
+    "attention.value_length": HEAD_DIM,
+}
+# Tensor shapes are (outputs, inputs).
+_ATTENTION = {
+    "attn_norm.weight": (HIDDEN,),
+    "attn_q.weight": (HEADS * HEAD_DIM, HIDDEN),
+    "attn_k.weight": (KV_HEADS * HEAD_DIM, HIDDEN),
+    "attn_v.weight": (KV_HEADS * HEAD_DIM, HIDDEN),
+    "attn_output.weight": (HIDDEN, HEADS * HEAD_DIM),
+}
+_FEED_FORWARD = {
+    "ffn_norm.weight": (HIDDEN,),
+    "ffn_gate.weight": (FFN, HIDDEN),
+    "ffn_up.weight": (FFN, HIDDEN),
+    "ffn_down.weight": (HIDDEN, FFN),
+}
+
+
+def _write(path, architecture, layers, keys, block):
+    writer, random = gguf.GGUFWriter(path, architecture), np.random.default_rng(0)
+    common = {"block_count": layers, "context_length": TRAINED_CONTEXT, "embedding_length": HIDDEN}
+    for key, value in (common | {"feed_forward_length": FFN, "vocab_size": VOCAB} | keys).items():
+        writer.add_uint32(f"{architecture}.{key}", value)
+    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_tokenizer_model("none")
+    shapes = {"token_embd.weight": (VOCAB, HIDDEN), "output_norm.weight": (HIDDEN,)}
+    shapes |= {f"blk.{layer}.{name}": shape for layer in range(layers) for name, shape in block.items()}
+    for name, shape in shapes.items():
+        writer.add_tensor(name, random.normal(0, 0.02, shape).astype(np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return _CONFIG | {"num_hidden_layers": layers, "tie_word_embeddings": True}
+
+
+def grouped_query(path):
+    config = _write(path, "llama", 4, _HEADS_KEYS, _ATTENTION | _FEED_FORWARD)
+    return config | _HEADS_CONFIG | {"model_type": "llama"}
+
+
+def sliding_window(path):
+    """Gemma 3: five window layers to each full one."""
+    norms = {"attn_q_norm.weight": (HEAD_DIM,), "attn_k_norm.weight": (HEAD_DIM,)}
+    norms |= {"post_attention_norm.weight": (HIDDEN,), "post_ffw_norm.weight": (HIDDEN,)}
+    keys = _HEADS_KEYS | {"attention.sliding_window": 600}
+    config = _write(path, "gemma3", 7, keys, _ATTENTION | _FEED_FORWARD | norms)
+    return config | _HEADS_CONFIG | {"model_type": "gemma3_text", "sliding_window": 600}
+
+
+def latent_experts(path):
+    """DeepSeek: latent attention, and routed experts in every layer."""
+    kv_rank, q_rank, rope, plain, experts = 96, 64, 32, 32, 4
+    keys = {
+        "attention.head_count": HEADS,
+        "attention.head_count_kv": 1,
+        "attention.key_length": kv_rank + rope,
+        "attention.value_length": kv_rank,
+        "attention.key_length_mla": plain + rope,
+        "attention.value_length_mla": plain,
+        "attention.q_lora_rank": q_rank,
+        "attention.kv_lora_rank": kv_rank,
+        "rope.dimension_count": rope,
+        "leading_dense_block_count": 0,
+        "expert_count": experts,
+        "expert_used_count": 2,
+        "expert_shared_count": 1,
+        "expert_feed_forward_length": FFN,
+    }
+    block = {
+        "attn_norm.weight": (HIDDEN,),
+        "attn_q_a.weight": (q_rank, HIDDEN),
+        "attn_q_a_norm.weight": (q_rank,),
+        "attn_q_b.weight": (HEADS * (plain + rope), q_rank),
+        "attn_kv_a_mqa.weight": (kv_rank + rope, HIDDEN),
+        "attn_kv_a_norm.weight": (kv_rank,),
+        "attn_k_b.weight": (HEADS, kv_rank, plain),
+        "attn_v_b.weight": (HEADS, plain, kv_rank),
+        "attn_output.weight": (HIDDEN, HEADS * plain),
+        "ffn_norm.weight": (HIDDEN,),
+        "ffn_gate_inp.weight": (experts, HIDDEN),
+    }
+    for name in ("gate", "up", "down"):
+        shape = _FEED_FORWARD[f"ffn_{name}.weight"]
+        block |= {f"ffn_{name}_exps.weight": (experts, *shape), f"ffn_{name}_shexp.weight": shape}
+    return _write(path, "deepseek2", 4, keys, block) | {
+        "model_type": "deepseek_v3",
+        "num_attention_heads": HEADS,
+        "q_lora_rank": q_rank,
+        "kv_lora_rank": kv_rank,
+        "qk_rope_head_dim": rope,
+        "qk_nope_head_dim": plain,
+        "v_head_dim": plain,
+        "first_k_dense_replace": 0,
+        "n_routed_experts": experts,
+        "num_experts_per_tok": 2,
+        "n_shared_experts": 1,
+        "moe_intermediate_size": FFN,
+    }
+
+
+def recurrent(path):
+    """Mamba: a state for each sequence, and no cache."""
+    inner, state, kernel, rank = 2 * HIDDEN, 128, 4, 8
+    keys = {"ssm.inner_size": inner, "ssm.state_size": state, "ssm.conv_kernel": kernel}
+    block = {
+        "attn_norm.weight": (HIDDEN,),
+        "ssm_in.weight": (2 * inner, HIDDEN),
+        "ssm_conv1d.weight": (inner, kernel),
+        "ssm_conv1d.bias": (inner,),
+        "ssm_x.weight": (rank + 2 * state, inner),
+        "ssm_dt.weight": (inner, rank),
+        "ssm_dt.bias": (inner,),
+        "ssm_a": (inner, state),
+        "ssm_d": (inner,),
+        "ssm_out.weight": (HIDDEN, inner),
+    }
+    config = _write(path, "mamba", 8, keys | {"ssm.time_step_rank": rank, "attention.head_count": 0}, block)
+    return config | {
+        "model_type": "mamba",
+        "state_size": state,
+        "conv_kernel": kernel,
+        "time_step_rank": rank,
+    }
