@@ -20,11 +20,15 @@ from tokcast.models.roofline import Factors
 from tokcast.models.setup import Setup
 
 _OLDEST_YEARS = 3.5
+_DECODE_POWER_SHARE = 0.6  # caps above this share of rated power cost only clock speed
+# Launch costs differ with the operating system and drivers that usually come with the host.
+_HOST_CLASSES = {"datacenter": "server", "workstation": "server"}
 
 
 class Traits(NamedTuple):
     """Labels that effects are keyed by."""
 
+    every: str  # the same for all
     platform: str  # cpu, or the engine's family on a GPU
     kernels: str
     engine: str
@@ -37,6 +41,7 @@ class Traits(NamedTuple):
     link: str
     host_basis: str
     host_architecture: str
+    host_class: str
     offload: str
     vendor: str
     architecture: str
@@ -55,8 +60,7 @@ class Scales(NamedTuple):
 
     one: float
     age_years: float
-    power_cut: float  # the logarithm of rated over capped power
-    power_cut_squared: float
+    starvation: float  # how far a power cap is below what decode draws
     log_devices: float
     log_threads: float
     log_host_bandwidth: float
@@ -64,6 +68,7 @@ class Scales(NamedTuple):
     log_compute: float
     log_balance: float  # vector rate over bandwidth
     device_years: float
+    log_tflops_per_watt: float
     log_hidden: float
     log_group: float  # query heads for each KV head
 
@@ -81,11 +86,21 @@ def _device_traits(device: Device, on_cpu: bool) -> tuple[tuple[str, ...], tuple
     )
     usual_gbs, usual_tflops = (80, 1) if on_cpu else (600, 80)
     if on_cpu and device.kind != "cpu":
-        return labels, (0.0, 0.0, 0.0, 0.0)
+        return labels, (0.0,) * 5
     gbs, tflops = device.bandwidth_gbs or usual_gbs, device.fp16_tflops or usual_tflops
     balance = device.fp32_tflops / gbs * (80 if on_cpu else 30) if device.fp32_tflops else 1
+    # A part with little power for its units cannot hold its rated clock.
+    rated = device.kind == "discrete" and device.tdp_w and device.fp32_tflops
+    usual_per_watt = 0.1 * 1.3 ** min((device.release_year or 2021) - 2021, 2)
+    thrift = math.log((device.fp32_tflops or 1) / (device.tdp_w or 1) / usual_per_watt) if rated else 0.0
     years = (2023 - (device.release_year or 2023)) / 4
-    return labels, (math.log(gbs / usual_gbs), math.log(tflops / usual_tflops), math.log(balance), years)
+    return labels, (
+        math.log(gbs / usual_gbs),
+        math.log(tflops / usual_tflops),
+        math.log(balance),
+        years,
+        thrift,
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -105,6 +120,7 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
     offload = "layers" if placement.layer_share < 1 else "experts" if placement.expert_share < 1 else ""
     uses_host = on_cpu or offload
     traits = Traits(
+        "set-up",
         "cpu" if on_cpu else engine.family,
         engine.kernels,
         engine.name,
@@ -117,20 +133,18 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
         "" if rig.count == 1 else "nvlink" if rig.nvlink else "pcie",
         host.bandwidth_basis if uses_host else "",
         host.cpu.architecture if host.cpu and uses_host else "",
+        "" if on_cpu or not host.cpu else _HOST_CLASSES.get(host.cpu.segment, "personal"),
         offload,
         *device_labels,
         *model_labels,
     )
     date, cap_w = setup.software_date, setup.request.power_limit_w
     age_years = (newest - date).days / 365 if date and engine.kernels != "llamafile" else 0.0
-    power_cut = (
-        min(math.log(device.tdp_w / cap_w), 1.5) if cap_w and device.tdp_w and cap_w < device.tdp_w else 0.0
-    )
+    power_share = cap_w / device.tdp_w if cap_w and device.tdp_w else 1.0
     scales = Scales(
         1.0,
         min(max(age_years, 0.0), _OLDEST_YEARS),
-        power_cut,
-        power_cut**2,
+        max(_DECODE_POWER_SHARE - power_share, 0.0) * 10,
         math.log(rig.count / 2) if rig.count > 1 else 0.0,
         math.log(host.threads / 8) if uses_host else 0.0,
         math.log((host.cpu.bandwidth_gbs or 80) / 80) if uses_host and host.cpu else 0.0,

@@ -12,6 +12,8 @@ TYPICAL_RAM_GBS = 76.8  # two channels of DDR5-4800
 _TYPICAL_CORES = 8
 _TFLOPS_PER_CORE = 0.08  # AVX2 at about 2.5 GHz
 _PCIE_GBS_PER_LANE = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.97, 5: 3.94, 6: 7.56}
+# Their rated FP32 counts lanes that the integer work of unpacking weights cannot use.
+_DOUBLED_FP32 = ("Ampere", "Ada", "Hopper", "Blackwell", "RDNA 3", "RDNA 4", "CDNA 3", "CDNA 4")
 _USUAL_MTS = {"DDR3": 1600, "DDR4": 3200, "DDR5": 5600, "LPDDR4": 4267, "LPDDR5": 6400}
 _MEASURED_SHARE_OF_RATED = 0.8  # what copy benchmarks reach
 
@@ -52,7 +54,9 @@ def _ram_bandwidth_gbs(ram: Ram, cpu: Device | None, sockets: int) -> tuple[floa
     if ram.bandwidth_gbs:
         return ram.bandwidth_gbs / (_MEASURED_SHARE_OF_RATED if ram.bandwidth_is_measured else 1), "stated"
     slots = (cpu.mem_channels if cpu and cpu.mem_channels else 2) * sockets
-    channels = ram.channels or min(ram.modules or slots, slots)
+    # A server with little RAM has empty channels, or is a slice of one.
+    fillable = max(2, round(ram.size_gb / 16)) if ram.size_gb and slots > 4 else slots
+    channels = ram.channels or min(ram.modules or fillable, slots)
     rated_mts = cpu.mem_speed_mts if cpu else None
     if ram.speed_mts:
         return channels * ram.speed_mts * 8e-3, "described"
@@ -99,7 +103,9 @@ def _tflops(device: Device, bandwidth_gbs: float, stated: float | None) -> tuple
     vector = (
         device.fp32_tflops or (stated or device.fp16_tflops or 0) / matrix_to_vector or bandwidth_gbs / 25
     )
-    return stated or device.fp16_tflops or vector * matrix_to_vector, vector
+    matrix = stated or device.fp16_tflops or vector * matrix_to_vector
+    ga100 = device.architecture == "Ampere" and device.memory_type.startswith("HBM")
+    return matrix, vector / 2 if device.architecture.startswith(_DOUBLED_FP32) and not ga100 else vector
 
 
 @lru_cache(maxsize=4096)

@@ -14,6 +14,7 @@ from tokcast.models.units import Num, larger, smaller
 
 _OVERLAP = 2.5  # the norm that blends reading with arithmetic: 1 would add them, infinity takes the longer
 _OP_OFFLOAD_TOKENS = 32  # from this many tokens llama.cpp multiplies host weights on the GPU
+_CLOCK_OF_POWER = 0.4  # power goes with clock times voltage squared
 _UNLIMITED = 1e18
 
 
@@ -23,34 +24,38 @@ class Factors(NamedTuple):
     decode: Num = 1.0
     stream: Num = 1.15
     expert_stream: Num = 1.15
-    unpack: Num = 3.0
-    batched: Num = 3.0
-    expert_batched: Num = 2.0
+    unpack: Num = 4.0
+    batched: Num = 1.2
+    expert_batched: Num = 1.5
     expert_spread: Num = 0.8
     kv_read: Num = 1.3
     attend: Num = 1.0
     attend_latency_s: Num = 2e-10
     state: Num = 1.5
-    layer_s: Num = 25e-6
-    routing_s: Num = 25e-6
-    recurrent_s: Num = 25e-6
+    layer_s: Num = 50e-6
+    routing_s: Num = 20e-6
+    recurrent_s: Num = 15e-6
     step_s: Num = 2e-4
     sequence_s: Num = 2e-5
     reduce_s: Num = 15e-6
     link: Num = 1.5
     hop_s: Num = 1e-4
-    core_s_per_gb: Num = 0.08
-    host_stream: Num = 1.4
+    core_s_per_gb: Num = 0.05
+    fabric_s_per_gb: Num = 0.003
+    host: Num = 1.0
+    host_stream: Num = 1.15
+    host_core_s_per_gb: Num = 0.05
     host_unpack: Num = 1.0
     host_sync_s: Num = 5e-5
     stall: Num = 0.7
     prefill: Num = 1.0
-    matmul: Num = 2.0
+    matmul: Num = 1.4
+    rescale: Num = 0.1
     expert_matmul: Num = 1.5
     tile_tokens: Num = 30.0
     expert_tile: Num = 1.0
-    prefill_stream: Num = 1.5
-    activations: Num = 2.0
+    prefill_stream: Num = 1.2
+    activations: Num = 0.7
     prefill_attend: Num = 3.0
     scores: Num = 0.3
     scan: Num = 10.0
@@ -94,6 +99,7 @@ class Quantities(NamedTuple):
     matrix_flops_s: Num  # at the format's own precision where the device has it
     half_flops_s: Num
     vector_flops_s: Num
+    peak_ops_s: Num
     shards: Num  # devices that share each layer
     stages: Num  # devices that hold consecutive layers
     parallel: Num  # the most devices that could work at once
@@ -119,10 +125,6 @@ def quantities(setup: Setup, placement: Placement) -> Quantities:
     lead, count, passes, on_cpu = rig.lead, rig.count, shape.layer_passes, setup.backend == "cpu"
     serving = setup.engine.family == "serving"
 
-    cpu_flops_s = 1e12 * (setup.request.fp16_tflops or host.tflops if lead.kind == "cpu" else host.tflops)
-    half_flops_s = cpu_flops_s if on_cpu else rig.matrix_tflops * 1e12
-    narrow = weights.kind in ("fp4", "mxfp4") and lead.fp4
-    speedup = 1 if not serving else 4 if narrow else 2 if weights.kind == "w8a8" and lead.fp8 else 1
     kv_bytes = setup.kv_bytes * cache_copies(setup)
     # Latent attention decodes against the compressed cache, but prefills with full-width heads.
     attend_width = 2 * shape.mla_kv_rank + shape.mla_rope_dim if shape.mla_kv_rank else 2 * shape.head_dim
@@ -158,9 +160,7 @@ def quantities(setup: Setup, placement: Placement) -> Quantities:
         rig.bandwidth_gbs * 1e9,
         rig.peak_bandwidth_gbs * 1e9 * (_ram_headroom(setup) if on_cpu or lead.segment == "laptop" else 1),
         (lead.l2_or_infinity_cache_mb or 32) * 1e6,
-        half_flops_s * speedup,
-        half_flops_s,
-        cpu_flops_s if on_cpu else rig.vector_tflops * 1e12,
+        *_flops_s(setup),
         count if sharded else 1,
         1 if sharded else count // replicas,
         1 if serial else count // replicas,
@@ -180,6 +180,26 @@ def quantities(setup: Setup, placement: Placement) -> Quantities:
         work.output_tokens,
         work.decode_depth,
     )
+
+
+def _flops_s(setup: Setup) -> tuple[float, float, float, float]:
+    """One device's matrix rate for this format, its 16-bit and vector rates, and the most it could do."""
+    rig, lead, kind = setup.rig, setup.rig.lead, setup.weights.kind
+    # Integer dot products run at up to 8 times the vector rate, or twice the matrix rate.
+    peak = 1e12 * max((4 if lead.fp4 else 2) * rig.matrix_tflops, 8 * rig.vector_tflops)
+    if setup.backend == "cpu":
+        rate = 1e12 * ((lead.kind == "cpu" and setup.request.fp16_tflops) or setup.host.tflops)
+        # A GPU that holds no layers can still take over the prompt's products.
+        return rate, rate, rate, 16 * rate if lead.kind == "cpu" else peak
+    cap_w = setup.request.power_limit_w
+    clock = min(cap_w / lead.tdp_w, 1) ** _CLOCK_OF_POWER if cap_w and lead.tdp_w else 1
+    half = matrix = rig.matrix_tflops * 1e12 * clock
+    if setup.engine.family == "serving":
+        if lead.vendor == "NVIDIA" and lead.segment in ("consumer", "laptop"):
+            half /= 2  # GeForce cards accumulate in 32 bits at half rate
+        fp8 = kind == "w8a8" and (lead.fp8 or setup.weights.quant.name == "W8A8")
+        matrix = 4 * matrix if kind in ("fp4", "mxfp4") and lead.fp4 else 2 * half if fp8 else half
+    return matrix, half, rig.vector_tflops * 1e12 * clock, peak
 
 
 def host_pcie_gbs(setup: Setup) -> float:
@@ -204,6 +224,18 @@ def _touched_share(q: Quantities, f: Factors, tokens: Num) -> Num:
     return 1 - (1 - q.active_share) ** (1 + (tokens - 1) * f.expert_spread)
 
 
+def _flop_s(q: Quantities, f: Factors) -> Num:
+    """A large product's time a FLOP: the matrix units, plus the vector units applying block scales."""
+    return (f.matmul / q.matrix_flops_s + f.rescale / q.vector_flops_s) / q.shards
+
+
+def _host_s(q: Quantities, f: Factors, host_bytes: Num, host_flops: Num) -> Num:
+    host_gb = host_bytes / 1e9
+    read_s = host_bytes * f.host_stream / q.host_bytes_s + host_gb * f.fabric_s_per_gb
+    work_s = host_flops * f.host_unpack / q.host_flops_s + host_gb * f.host_core_s_per_gb / q.threads
+    return f.host * _blend(read_s, work_s)
+
+
 class DecodeTerms(NamedTuple):
     """Seconds of one step, by what bounds them. The names are the bottlenecks that answers give."""
 
@@ -218,7 +250,7 @@ def decode_terms(q: Quantities, f: Factors) -> DecodeTerms:
     """One step for the whole batch, at the mean depth of the generation, without others' prefill."""
     batch, here = q.batch, q.layer_share
     bytes_s = q.bytes_s * q.shards / f.stream
-    matrix_s, vector_s = q.matrix_flops_s * q.shards, q.vector_flops_s * q.shards
+    vector_s = q.vector_flops_s * q.shards
     touched = _touched_share(q, f, batch)
 
     dense_params = q.head_params + q.layer_params * here
@@ -228,14 +260,12 @@ def decode_terms(q: Quantities, f: Factors) -> DecodeTerms:
     read_s = (dense_bytes + expert_bytes * f.expert_stream) / bytes_s
     # Every weight read is unpacked once; further sequences only add matrix work.
     work_s = 2 * (dense_params + expert_params * touched) * f.unpack / vector_s
-    work_s += (
-        2
-        * (batch - 1)
-        * f.batched
-        * (dense_params + expert_params * q.active_share * f.expert_batched)
-        / matrix_s
-    )
-    work_s += q.on_cpu * f.core_s_per_gb * (dense_bytes + expert_bytes) / 1e9 / q.threads
+    batch_params = dense_params + expert_params * q.active_share * f.expert_batched
+    work_s += 2 * (batch - 1) * batch_params * f.batched * _flop_s(q, f)
+    # A core has only so many reads in flight, and the fabric between cores and memory has a limit too.
+    cpu_gb = q.on_cpu * (dense_bytes + expert_bytes) / 1e9
+    work_s += cpu_gb * f.core_s_per_gb / q.threads
+    read_s += cpu_gb * f.fabric_s_per_gb
     weights_s = _blend(read_s, work_s)
 
     depth = q.decode_depth + q.output_tokens / 2
@@ -261,10 +291,7 @@ def decode_terms(q: Quantities, f: Factors) -> DecodeTerms:
     away, experts_away = 1 - here, 1 - q.expert_share
     host_bytes = q.layer_bytes * away + q.expert_bytes * experts_away * touched + kv_bytes * away
     host_flops = 2 * batch * (q.layer_params * away + q.expert_params * experts_away * q.active_share)
-    host_s = _blend(
-        host_bytes * f.host_stream / q.host_bytes_s,
-        (host_flops + attend_flops * away) * f.host_unpack / q.host_flops_s,
-    )
+    host_s = _host_s(q, f, host_bytes, host_flops + attend_flops * away)
     host_s += q.layers * experts_away * f.host_sync_s
 
     bandwidth_s = weights_s * read_s / (read_s + work_s)
@@ -284,7 +311,7 @@ def prefill_s(q: Quantities, f: Factors, depth: Num, tokens: Num) -> Num:
     passes = larger(tokens / q.ubatch, 1)
     pass_tokens = tokens / passes
     bytes_s = q.bytes_s * q.shards
-    matrix_s, half_s = q.matrix_flops_s * q.shards, q.half_flops_s * q.shards
+    half_s = q.half_flops_s * q.shards
     touched = _touched_share(q, f, pass_tokens)
 
     # A matrix with few rows wastes most of a tile, which costs like `tile_tokens` more tokens a pass.
@@ -292,8 +319,14 @@ def prefill_s(q: Quantities, f: Factors, depth: Num, tokens: Num) -> Num:
     expert_tokens = (
         tokens * q.active_share * f.expert_matmul + passes * touched * f.tile_tokens * f.expert_tile
     )
-    matmul_s = (dense_flops + 2 * q.expert_params * expert_tokens) * f.matmul / matrix_s
-    read_s = passes * (q.head_bytes + q.layer_bytes + q.expert_bytes * touched) * f.prefill_stream / bytes_s
+    matmul_s = (dense_flops + 2 * q.expert_params * expert_tokens) * _flop_s(q, f)
+    read_s = (
+        passes
+        * (q.head_bytes + q.layer_bytes + q.expert_bytes * touched)
+        * f.stream
+        * f.prefill_stream
+        / bytes_s
+    )
     # Norms, rotations, gates and residuals read and write each activation a few times.
     activation_bytes = tokens * q.layers * 4 * (10 * q.hidden / (q.bytes_s) + 3 * q.width / bytes_s)
 
@@ -319,7 +352,7 @@ def prefill_s(q: Quantities, f: Factors, depth: Num, tokens: Num) -> Num:
     host_flops = 2 * tokens * (q.layer_params * away + q.expert_params * experts_away * q.active_share)
     uploads = pass_tokens >= _OP_OFFLOAD_TOKENS
     upload_s = host_bytes * f.upload / q.pcie_bytes_s
-    cpu_s = _blend(host_bytes * f.host_stream / q.host_bytes_s, host_flops * f.host_unpack / q.host_flops_s)
+    cpu_s = _host_s(q, f, host_bytes, host_flops)
     return f.prefill * (device_s + link_s + uploads * upload_s + (1 - uploads) * cpu_s + f.request_s)
 
 
@@ -360,14 +393,9 @@ def least_token_s(q: Quantities) -> Num:
     memory_s = larger(
         (device_bytes + kv_bytes / 4 / q.parallel) / q.peak_bytes_s, host_bytes / (2 * q.host_bytes_s)
     )
-    return larger(memory_s, flops / (_peak_ops_s(q) * q.parallel))
+    return larger(memory_s, flops / (q.peak_ops_s * q.parallel))
 
 
 def least_prefill_s(q: Quantities, tokens: Num) -> Num:
     flops = 2 * tokens * (q.layer_params + q.expert_params * q.active_share)
-    return flops / (_peak_ops_s(q) * q.shards * q.stages)
-
-
-def _peak_ops_s(q: Quantities) -> Num:
-    """Integer dot products run at up to 4 times the vector rate (16 on a CPU), or twice the matrix rate."""
-    return larger(larger(2 * q.half_flops_s, q.matrix_flops_s), q.vector_flops_s * (4 + 12 * q.on_cpu))
+    return flops / (q.peak_ops_s * q.shards * q.stages)

@@ -18,6 +18,7 @@ _LOG_PRIORS = np.log(np.array(Factors()))
 _NOISE = 0.07  # of one observation's log, once its rig's effects are known
 _NOISE_DEGREES = 3  # Student's t, so that a misread row pulls little
 _RIG_DEGREES = 3  # and so that a throttled rig is absorbed by its own effect
+_RIG_SKEW = {"decode": 1.5, "layer_s": 1.5, "step_s": 1.5, "host": 1.2}  # rigs are more often slow than fast
 _STEPS = 12
 _LONGEST_STEP = 1.0
 _SMALLEST_STORED_EFFECT = 5e-4
@@ -29,6 +30,8 @@ def _labels(row: Row, traits: Traits) -> dict[str, str]:
     measurement = row.measurement
     caveats = [*sorted({"vm_slice"} & set(measurement.flags)), str(measurement.details.get("traffic", ""))]
     provenance = {"contributor": row.contributor, "machine": row.machine, "caveat": " ".join(caveats).strip()}
+    # Serving engines have many more settings than a row records.
+    provenance["deployment"] = row.machine if traits.platform == "serving" else ""
     return {**traits._asdict(), **provenance}
 
 
@@ -133,7 +136,7 @@ def _jacobian(design: Design, slopes: Array, free: list[NDArray[np.intp]]) -> An
             * slopes[block.indices, column]
             * np.repeat(design.deviations[levels, column], np.diff(block.indptr))
         )
-        block.data[np.abs(block.data) < 2e-4] = 0
+        block.data[np.abs(block.data) < 5e-4] = 0
         block.eliminate_zeros()
         blocks.append(block)
     return sparse.hstack(blocks, format="csc")
@@ -158,6 +161,11 @@ def fit_effects(
     cells = (np.concatenate(free), np.repeat(np.arange(len(free)), [len(levels) for levels in free]))
     deviations, is_rig = design.deviations[cells], design.is_rig[cells[0]]
 
+    skew = np.array([_RIG_SKEW.get(name, 1.0) for name in Factors._fields])[cells[1]]
+
+    def rig_scale(z: Array) -> Array:
+        return np.where(z > 0, skew, 1 / skew)
+
     def effects_of(z: Array) -> Array:
         effects = np.zeros(design.deviations.shape)
         effects[cells] = z * deviations
@@ -165,7 +173,7 @@ def fit_effects(
 
     def objective(z: Array, predicted: Array, noise: float) -> float:
         misfit = weights @ _t_loss((observations.log_seconds - predicted) / noise, _NOISE_DEGREES)
-        return float(misfit + np.where(is_rig, _t_loss(z, _RIG_DEGREES), z**2).sum())
+        return float(misfit + np.where(is_rig, _t_loss(z / rig_scale(z), _RIG_DEGREES), z**2).sum())
 
     z = np.zeros(len(deviations)) if start is None else start[cells] / deviations
     for step in range(steps):
@@ -174,7 +182,7 @@ def fit_effects(
         predicted, slopes = _linearise(observations, design.factors(effects_of(z), with_rigs=True))
         residuals = observations.log_seconds - predicted
         precision = weights * (_NOISE_DEGREES + 1) / (_NOISE_DEGREES * noise**2 + residuals**2)
-        prior = np.where(is_rig, (_RIG_DEGREES + 1) / (_RIG_DEGREES + z**2), 1.0)
+        prior = np.where(is_rig, (_RIG_DEGREES + 1) / (_RIG_DEGREES * rig_scale(z) ** 2 + z**2), 1.0)
         move = _solve(_jacobian(design, slopes, free), precision, prior, residuals, z)
 
         before = objective(z, predicted, noise)
@@ -191,14 +199,23 @@ def fit_effects(
 
 def _solve(jacobian: Any, precision: Array, prior: Array, residuals: Array, z: Array) -> Array:
     """The Gauss-Newton step, by preconditioned conjugate gradients."""
-    transposed, rows = jacobian.T, jacobian.tocsr()
+    # The products are bound by memory, so narrow types nearly halve their time.
+    narrow = (
+        jacobian.data.astype(np.float32),
+        jacobian.indices.astype(np.int32),
+        jacobian.indptr.astype(np.int32),
+    )
+    columns = sparse.csc_array(narrow, shape=jacobian.shape)
+    transposed, weights = columns.T, precision.astype(np.float32)
     shape = (len(z), len(z))
     diagonal = transposed.power(2) @ precision + prior
     normal = LinearOperator(
-        shape, lambda v: transposed @ (precision * (rows @ v)) + prior * v, dtype=np.float64
+        shape,
+        lambda v: transposed @ (weights * (columns @ v.astype(np.float32))) + prior * v,
+        dtype=np.float64,
     )
     scaling = LinearOperator(shape, lambda v: v / diagonal, dtype=np.float64)
     move: Array = cg(
-        normal, transposed @ (precision * residuals) - prior * z, rtol=1e-3, maxiter=120, M=scaling
+        normal, transposed @ (precision * residuals) - prior * z, rtol=3e-3, maxiter=80, M=scaling
     )[0]
     return move

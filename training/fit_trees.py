@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from tokcast.models.correction import FEATURES
 
 # Time may only grow with these, which keeps the corrected prediction monotonic.
-_SLOWS = ("batch", "decode_depth", "depth", "power_cut", "power_cut_squared", "age_years")
+_SLOWS = ("batch", "decode_depth", "depth", "starvation", "age_years")
 _HIDDEN_FROM = {
     "decode": ("one", "depth", "prompt_tokens", "stages"),
     "prefill": ("one", "decode_depth", "batch"),
