@@ -46,9 +46,8 @@ def measured_tps(row: Row, kind: int) -> float:
     return tokens / row.seconds[kind]
 
 
-def equal_weights(rows: Sequence[Row]) -> Array:
+def equal_weights(pairs: Sequence[tuple[str, str]]) -> Array:
     """Weights under which each pair of contributor and device counts the same."""
-    pairs = [(row.contributor, row.case and row.case.setup.rig.id) for row in rows]
     counts = Counter(pairs)
     return np.array([1 / counts[pair] for pair in pairs])
 

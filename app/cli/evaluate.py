@@ -1,0 +1,55 @@
+"""`tokcast evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import orjson
+import typer
+
+from tokcast.app.cli.options import JsonFlag
+from tokcast.app.cli.output import console, print_json, table
+from tokcast.app.cli.train import _progress as progress_display
+
+commands = typer.Typer()
+
+
+@commands.command()
+def evaluate(
+    output: Annotated[
+        Path | None,
+        typer.Option(help="Write the JSON, Markdown tables, plots and every score to this folder."),
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="One seed of contributor folds only.")] = False,
+    jobs: Annotated[int, typer.Option(min=1, max=64, help="Folds to fit at once.")] = 2,
+    as_json: JsonFlag = False,
+) -> None:
+    """Cross-validate the predictor and the checker on contributors that each fit has not seen."""
+    from tokcast.training.corpus_files import shipped_corpus
+    from tokcast.training.evaluate import evaluate as cross_validate
+    from tokcast.training.plots import save_plots
+    from tokcast.training.report import tables
+    from tokcast.training.scoring import write_scores
+
+    if output:
+        output.mkdir(parents=True, exist_ok=True)  # fail before the fits, not after them
+    with progress_display() as progress:
+        evaluation = cross_validate(shipped_corpus(), quick, jobs, progress)
+    report = tables(evaluation.report)
+    if output:
+        (output / "accuracy.json").write_bytes(
+            orjson.dumps(evaluation.report, option=orjson.OPT_APPEND_NEWLINE)
+        )
+        (output / "tables.md").write_text("\n\n".join(each.markdown() for each in report) + "\n", "utf-8")
+        write_scores(evaluation.scores, output / "scores.csv")
+        save_plots(evaluation.scores, output)
+    if as_json:
+        print_json(evaluation.report)
+        return
+    terminal = console()
+    terminal.print("Paired figures are by row / with each contributor and device weighted equally.")
+    for each in report:
+        shown = table(*each.headers, right=tuple(each.headers[1:]))
+        for cells in each.rows:
+            shown.add_row(*cells)
+        terminal.print(f"\n{each.title}", style="bold")
+        terminal.print(shown)
