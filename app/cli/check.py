@@ -107,7 +107,7 @@ def _set_up(run: "CheckedRun") -> str:
             device = f"the CPU beside {device}"
     lengths = {"depth": "depth", "prompt_tokens": "prompt", "batch": "batch"}
     work = [
-        f"{word} {stated[name]:,g}"
+        f"{word} {stated[name]:,.10g}"
         for name, word in lengths.items()
         if stated.get(name, 0) > (name == "batch")
     ]
@@ -139,7 +139,7 @@ def _print_file(label: str, checked: "CheckedFile", lines: list[int], is_first: 
     out.print(safe(f"{label} ({checked.format}; rates in tok/s)"), style="bold")
     out.print(runs)
     _print_remarks(checked.results, lines)
-    counts = Counter(run.verdict for run in checked.results)
+    counts = Counter[str](run.verdict for run in checked.results)
     out.print(
         f"\n{', '.join(f'{counts[name]:,} {name}' for name in _STYLES if name in counts) or 'No runs'}."
     )

@@ -182,7 +182,9 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
         best["batch"] = batch
         open_fields += ["batch"] * (batch > 1)
     if open_fields:
-        reason = f"the most favourable {' and '.join(f'`{name}`' for name in open_fields)}, not being stated"
+        reason = (
+            f"the most favourable value of the unstated {' and '.join(f'`{name}`' for name in open_fields)}"
+        )
         found.append(Allowance(best, reason, usual=False))
         if variants:
             fastest = max(variants, key=lambda device: device.bandwidth_gbs or 0)

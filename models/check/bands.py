@@ -8,7 +8,7 @@ from tokcast.models.predictor import Estimate, Predictor
 
 # Levels of the calibrated error past which a figure is flagged. A leaderboard is harmed by fast claims and
 # ranks by decode, so that tail is the shortest. Honest prefill strays further, with build flags and drivers.
-_DECODE_TAILS = (0.02, 0.99)
+_DECODE_TAILS = (0.02, 0.98)
 _PREFILL_TAILS = (0.005, 0.995)
 # However well a set-up is known, a new build or an overclock can move it this far.
 _LEAST_SLOWDOWN, _LEAST_SPEEDUP = 2.0, 1.5
@@ -19,6 +19,7 @@ _MOST_SLOWDOWN, _MOST_SPEEDUP, _INTERVAL_MARGIN = 3.0, 2.0, 1.25
 SHORT_PROMPT_TOKENS = 128
 _SHORT_PROMPT_OVERHEAD_S = 0.25  # graph set-up and a device leaving its idle clocks
 _CLIENT_OVERHEAD_S = 0.5  # network, queue and tokeniser, which a client's clock includes
+_LONGEST_QUEUE_S = 3600.0
 _LOADS_ON_DEMAND = ("ollama", "lmstudio")
 _LOAD_START_S, _LOAD_GIB_S = 5.0, 0.2  # from a slow disk
 
@@ -180,8 +181,10 @@ def _prompt_bands(estimate: Estimate, tps: float, ceiling_tps: float, ratios: _R
     slowest_s += _CLIENT_OVERHEAD_S
     if setup.engine.name in _LOADS_ON_DEMAND:
         slowest_s += _LOAD_START_S + answer.resolved.model_bytes / 2**30 / _LOAD_GIB_S
-    # Under concurrency the wait holds queueing, which has no bound.
-    return {PREFILL: rate, TTFT: first._replace(slowest=0.0 if batch > 1 else 1 / (slowest_s * 1e3))}
+    if batch > 1:  # the wait holds queueing, so a long one is not even unusual
+        slowest = 1 / (slowest_s * batch + _LONGEST_QUEUE_S) / 1e3
+        return {PREFILL: rate, TTFT: first._replace(low=slowest, slowest=slowest)}
+    return {PREFILL: rate, TTFT: first._replace(slowest=1 / slowest_s / 1e3)}
 
 
 def _room(estimate: Estimate) -> Room:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tokcast.models.check.bands import IMPOSSIBLE_COST, ODD_COST, Expected, expect
 from tokcast.models.check.consistency import contradictions
-from tokcast.models.check.explanation import SLACK, Explanation
+from tokcast.models.check.explanation import Explanation
 from tokcast.models.check.figures import LABELS, MEMORY, OUTPUT_RATES, Figures, amount, as_speed, number
 from tokcast.models.check.judge import Run
 from tokcast.models.check.misreports import misreports
@@ -116,17 +116,26 @@ def _weigh(
         least_gain = max(least_gain, math.log(_LEAST_ODDS / explanation.prior))
     if cost > base_cost - least_gain:
         return None
-    # A figure that moved to another column has to be believable there.
-    moved = [name for name in figures if name not in inquiry.run.figures]
-    if not all(name in expected.bands and expected.admits(name, figures[name]) for name in moved):
-        return None
-    touched = (
-        inquiry.odd if explanation.changes else [n for n in inquiry.odd if n in (explanation.corrected or ())]
-    )
-    settled = [name for name in touched if name not in figures or expected.admits(name, figures[name], SLACK)]
+    for name in figures.keys() & (explanation.corrected or {}).keys():
+        if not (
+            (name == MEMORY or name in expected.bands)
+            and expected.admits(name, figures[name], explanation.slack)
+        ):
+            return None
+    settled = [name for name in inquiry.odd if _settles(inquiry.basis, explanation, expected, figures, name)]
     if not settled or (inquiry.basis is None and cost > IMPOSSIBLE_COST):
         return None
     return _Weighed(math.log(explanation.prior) - cost, explanation, expected, figures, settled)
+
+
+def _settles(
+    basis: Expected | None, explanation: Explanation, expected: Expected, figures: Figures, name: str
+) -> bool:
+    if name in (explanation.corrected or ()):
+        return True
+    if not explanation.changes or not expected.admits(name, figures[name], explanation.slack):
+        return False
+    return basis is None or expected.cost(name, figures[name]) < basis.cost(name, figures[name])
 
 
 def _ranked(weighed: list[_Weighed]) -> list[Cause]:

@@ -6,7 +6,7 @@ from typing import Any
 from tokcast.models.check.allowances import allowances
 from tokcast.models.check.bands import expect
 from tokcast.models.check.causes import add_causes
-from tokcast.models.check.figures import DECODE, TOTAL, Figures
+from tokcast.models.check.figures import DECODE, PREFILL, TOTAL, TTFT, Figures
 from tokcast.models.check.judge import Reading, Run, judge
 from tokcast.models.check.verdict import CheckRequest, CheckResult, Metric
 from tokcast.models.errors import InputError, Problem, UnknownNameError
@@ -35,18 +35,15 @@ def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[C
     """Results in order. A bad request gives its error in its place."""
     results: dict[int, CheckResult | InputError] = {}
     runs: dict[int, Run] = {}
-    completed = [_with_implied_batch(request) for request in requests]
-    for index, estimate in enumerate(predictor.estimate_many(completed)):
+    completed = [_completed(request) for request in requests]
+    for index, estimate in enumerate(predictor.estimate_many([request for request, _ in completed])):
         request = requests[index]
         if not (figures := _figures(request)):
             results[index] = InputError(
                 "measured", f"Give at least one of {', '.join(Measured.model_fields)}."
             )
         elif isinstance(estimate, Estimate):
-            if completed[index] is not request:
-                batch = completed[index].batch
-                note = f"The batch is not stated: the total over each sequence's rate makes it {batch:g}."
-                estimate.prediction.assumptions.append(note)
+            estimate.prediction.assumptions += completed[index][1]
             expected = expect(predictor, estimate, figures)
             runs[index] = Run(estimate, figures, [Reading(expected)] if expected else [])
         elif isinstance(estimate, UnknownNameError) or estimate.problems[0].field in _DEVICE_FACTS:
@@ -82,13 +79,19 @@ def _figures(request: CheckRequest) -> Figures:
     return {name: figure for name, figure in vars(request.measured).items() if figure is not None}
 
 
-def _with_implied_batch(request: CheckRequest) -> CheckRequest:
-    figures = _figures(request)
+def _completed(request: CheckRequest) -> tuple[CheckRequest, list[str]]:
+    """The request with what its figures imply, and the assumptions that say so."""
+    figures, notes = _figures(request), []
     if request.batch is None and DECODE in figures and TOTAL in figures:
         batch = round(figures[TOTAL] / figures[DECODE], 1)
         if 1 < batch <= MAX_BATCH:
-            return request.replace(batch=batch)
-    return request
+            request = request.replace(batch=batch)
+            notes.append(f"The batch is not stated: the total over each sequence's rate makes it {batch:g}.")
+    if request.prompt_tokens == 0 and (PREFILL in figures or TTFT in figures):
+        depth = request.depth or 0
+        request = request.replace(prompt_tokens=None, depth=depth, decode_depth=request.decode_depth or depth)
+        notes.append("A prompt was timed, so `prompt_tokens` of 0 is taken as not stated.")
+    return request, notes
 
 
 def _all_unknowns(predictor: Predictor, request: CheckRequest, error: InputError) -> list[Problem]:

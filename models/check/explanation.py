@@ -21,6 +21,11 @@ class Explanation(NamedTuple):
     changes: dict[str, Any] | None = None
     corrected: dict[str, float | None] | None = None
 
+    @property
+    def slack(self) -> float:
+        """Engines, and their builds, differ most in how a batch scales."""
+        return 2 * SLACK if self.code == "batch_total" else SLACK
+
     def figures(self, reported: Figures) -> Figures:
         if not self.corrected:
             return reported

@@ -59,7 +59,9 @@ def _judge_timed(name: str, figure: float, readings: list[Reading]) -> _Finding:
     readings = [reading for reading in readings if name in reading.expected.bands]
     if not readings:
         metric = Metric(figure, None, None, None, None, None, "unverifiable")
-        return _Finding(metric, f"{LABELS[name]} cannot be judged, because `prompt_tokens` is 0")
+        return _Finding(
+            metric, f"{LABELS[name]} cannot be judged, because `context` leaves no room for a prompt"
+        )
     speed, band = as_speed(name, figure), readings[0].expected.bands[name]
     loosest = max(readings, key=lambda reading: reading.expected.bands[name].ceiling)
     ceiling = band.ceiling if speed <= band.ceiling else loosest.expected.bands[name].ceiling

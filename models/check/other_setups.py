@@ -31,11 +31,12 @@ def _speculation(setup: Setup, ratio: float) -> Iterator[Explanation]:
     if request.speculative or (request.accepted_length and request.speculative is None):
         return
     prior = 0.25 if request.speculative is None else 0.08
+    prior /= 1 if setup.work.batch == 1 else 3  # it gains little in a batch, so few turn it on
     question = "Was speculative decoding on (a draft model, MTP or n-gram lookup)? If so, say `speculative`."
     yield Explanation("speculative_decoding", prior, question, {"speculative": True})
     if ratio > 2.5:  # long accepted runs, as on repetitive text
         changes = {"speculative": True, "accepted_length": min(round(ratio**1.4), 16)}
-        yield Explanation("speculative_decoding", prior / 4, question, changes)
+        yield Explanation("speculative_decoding", prior / 2, question, changes)
 
 
 def _hidden_batches(setup: Setup, figures: Figures, ratio: float) -> Iterator[Explanation]:
@@ -119,21 +120,20 @@ def _distance(a: float, b: float) -> float:
     return abs(math.log(a / b))
 
 
+def _mislabelling(setup: Setup) -> float:
+    """Scales a prior. An exact size comes from the tool that ran the file, and vouches for its label."""
+    return 0.2 if setup.request.model_bytes else 1.0
+
+
 def _other_quant(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[Explanation]:
     ladder = [predictor.catalogue.quants[name] for name in QUANT_LADDERS[setup.engine.family]]
     # Fixed costs make speed change less than size does.
     quant = min(ladder, key=lambda quant: _distance(quant.typical_bpw or 16, setup.weights.bpw / ratio**1.2))
     if quant is not setup.weights.quant:
+        prior = 0.03 * _mislabelling(setup)
+        question = f"Was the file really {setup.weights.quant.name}, and not nearer {quant.name}?"
         if quant_was_guessed(predictor, setup):
-            prior, question = (
-                0.3,
-                f"Which quant was it? None is stated, and {quant.name} is one that would do.",
-            )
-        else:
-            prior, question = (
-                0.03,
-                f"Was the file really {setup.weights.quant.name}, and not nearer {quant.name}?",
-            )
+            prior, question = 0.3, f"Which quant was it? None is stated, and {quant.name} would fit."
         yield Explanation("wrong_model_or_quant", prior, question, {"quant": quant.name, **_UNSIZED})
 
 
@@ -154,6 +154,8 @@ def _other_model(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[E
         for share in (0.1, 0.3):
             changes = least_memory(setup) | _same_lengths(setup) | {"active_params_b": shape.params_b * share}
             yield Explanation("wrong_model_or_quant", 0.2, question, changes)
+            if setup.request.gpu_layers is None:  # its size is a guess too, so it may have fitted whole
+                yield Explanation("wrong_model_or_quant", 0.1, question, changes | {"gpu_layers": -1})
     elif relatives := _relatives(predictor.catalogue, shape):
         wanted_b = shape.active_params_b / ratio**1.2
         other = min(
@@ -162,7 +164,7 @@ def _other_model(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[E
         changes = {"model": other.id, "quant": setup.weights.quant.name, **_UNSIZED}
         changes |= dict.fromkeys(("hf_config", "params_b", "active_params_b"))
         question = f"Was the model really {shape.id}, and not one the size of {other.id}?"
-        yield Explanation("wrong_model_or_quant", 0.015, question, changes)
+        yield Explanation("wrong_model_or_quant", 0.015 * _mislabelling(setup), question, changes)
 
 
 @lru_cache(maxsize=256)

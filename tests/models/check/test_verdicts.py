@@ -129,10 +129,12 @@ class TestFiguresAgainstEachOther:
         assert judged(RUN | {"prompt_tokens": 12}, prefill_tps=60).verdict == "plausible"
         assert judged(RUN, prefill_tps=60).verdict == "suspicious"
 
-    def test_prefill_without_a_prompt_is_not_judged(self, judged):
-        result = judged(RUN | {"prompt_tokens": 0}, prefill_tps=5000)
+    def test_a_prompt_of_no_tokens_does_not_excuse_prefill(self, judged):
+        setup = RUN | {"prompt_tokens": 0}
+        assert [judged(setup, prefill_tps=tps).verdict for tps in (5e3, 5e6)] == ["plausible", "impossible"]
+        result = judged(setup | {"context": 128}, prefill_tps=5000)
         assert result.verdict == "unverifiable"
-        assert "prompt_tokens" in result.message
+        assert "no room for a prompt" in result.message
 
 
 class TestMemory:
