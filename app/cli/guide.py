@@ -30,7 +30,7 @@ def _prices(snapshot: Snapshot, file: Path | None) -> PriceBook:
         return snapshot.prices
     guesses: list[str] = []
     prices = read_prices(file.read_bytes(), snapshot.predictor.names, guesses)
-    for guess in dict.fromkeys(guesses):
+    for guess in guesses:
         note(f"{file}: {guess}")
     return snapshot.prices.extended(prices)
 

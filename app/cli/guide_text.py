@@ -69,7 +69,8 @@ def print_rows(out: Console, rows: Sequence[Mapping[str, str]], text: Collection
 
 
 def priced_as(price: Cost) -> str:
-    words = " ".join(filter(None, (price.condition, price.what, price.date or "undated")))
+    what = price.what + "s" * (price.count > 1)
+    words = " ".join(filter(None, (price.condition, what, price.date or "undated")))
     return words + "!" * (not price.in_stock)
 
 

@@ -25,6 +25,7 @@ _REASONS: dict[Reason, str] = {
     "value": "most speed for the money",
     "fastest": "fastest",
 }
+_NARROW_COLUMNS = 72
 _ORDERS = {"price": "cheapest first", "speed": "fastest first", "value": "most speed for the money first"}
 
 
@@ -33,8 +34,9 @@ def _title(answer: Recommendation, ask: RecommendRequest) -> str:
     what = ask.model or "The model"
     if shown:
         resolved = shown[0].prediction.resolved
-        what = f"{resolved.model} {resolved.quant}"
+        what = f"{resolved.model} {resolved.quant}" + f" with {resolved.engine}" * bool(ask.engine)
     wants = [f"context {ask.context:,}"] if ask.context else []
+    wants += [f"{ask.batch:,g} at once"] if ask.batch else []
     wants += [f"up to {money(ask.budget, ask.currency)}"] if ask.budget is not None else []
     wants += floor_words(ask) + ([f"at most {ask.max_power_w:,g} W"] if ask.max_power_w else [])
     return f"{what}: {', '.join(wants)}" if wants else what
@@ -79,6 +81,8 @@ def _print_table(out: Console, options: Sequence[Option]) -> None:
         }
         for option in options
     ]
+    if out.width < _NARROW_COLUMNS:
+        rows = [row | {"Prefill": "", "W": ""} for row in rows]
     print_rows(out, rows, text=("Set-up", "Priced as"))
 
 

@@ -121,6 +121,11 @@ def nearest_misses(search: Search) -> list[Miss]:
     constraints = list(_constraints(search))
     trials = [*constraints, *((changes, _cheapest) for changes in _lighter_work(search))]
     misses = [miss for changes, nearness in trials if (miss := _nearest(search, changes, nearness))]
+    ask = search.ask
+    if ask.budget is not None and all(miss.relax[0].field == "budget" for miss in misses if miss.relax):
+        # The speed asked for may cost many times the budget, so also show the least that runs the model.
+        slower = _nearest(search, dict.fromkeys(("budget", "min_decode_tps", "min_prefill_tps")), _cheapest)
+        misses += [slower] if misses and slower else []
     if not misses and len(constraints) > 1:
         everything = {name: value for changes, _ in constraints for name, value in changes.items()}
         misses = [miss for key in (_cheapest, _fastest) if (miss := _nearest(search, everything, key))]

@@ -2,11 +2,12 @@
 
 import datetime
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 
 from tokcast.models.catalogue import Device
-from tokcast.models.errors import InputError
+from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names import Names
 from tokcast.models.names.device_words import size_sold
 from tokcast.models.names.text import quoted
@@ -17,6 +18,12 @@ _SIGNS = {
     **{"S$": "SGD", "R$": "BRL", "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW", "₽": "RUB", "₺": "TRY"},
     **{"₪": "ILS", "ZŁ": "PLN", "KČ": "CZK", "FR.": "CHF", "EURO": "EUR", "EUROS": "EUR"},
 }
+# A list, because any three letters would take the "obo" of "750 obo" for a currency.
+_CODES = re.compile(
+    "AED|ARS|AUD|BDT|BGN|BHD|BRL|CAD|CHF|CLP|CNY|COP|CRC|CZK|DKK|DOP|DZD|EGP|EUR|GBP|GEL|GHS|HKD|HUF|IDR|ILS|"
+    "INR|ISK|JOD|JPY|KES|KRW|KWD|KZT|LKR|MAD|MXN|MYR|NGN|NOK|NPR|NZD|OMR|PEN|PHP|PKR|PLN|QAR|RON|RSD|RUB|SAR|"
+    "SEK|SGD|THB|TND|TRY|TWD|UAH|USD|UYU|UZS|VND|ZAR"
+)
 # Signs that several currencies share.
 _SHARED_SIGNS = {
     "$": ("USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD", "MXN", "ARS", "CLP", "COP"),
@@ -38,7 +45,12 @@ _YEAR_LAST = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4})", re.ASCII)
 
 def split_money(text: str) -> tuple[str, str]:
     """The figure and the currency sign, which may be empty."""
-    found = _MONEY.fullmatch(" ".join(text.split()))
+    plain = " ".join(unicodedata.normalize("NFKC", text).split())
+    if re.fullmatch(
+        r"\d[.,]\d{1,15}E\+\d\d?", plain, re.ASCII | re.IGNORECASE
+    ):  # a narrow spreadsheet column
+        plain = f"{float(plain.replace(',', '.')):.4f}"
+    found = _MONEY.fullmatch(plain) if all(char.isascii() for char in plain if char.isdigit()) else None
     if not found or (found[1].strip() and found[3].strip() and "$" not in found[1]):
         raise InputError("price", f"{quoted(text)} is not a price. Write one figure, such as 1299.99.")
     return found[2].replace("\u2019", "'"), (found[3].strip() or found[1].strip()).upper()
@@ -49,9 +61,9 @@ def currency_of(sign: str) -> str | None:
     sign = sign.strip().upper()
     if not sign or sign.rstrip(".") in _SHARED_SIGNS:
         return None
-    if sign in _SIGNS or re.fullmatch("[A-Z]{3}", sign):
+    if sign in _SIGNS or _CODES.fullmatch(sign):
         return _SIGNS.get(sign, sign)
-    raise InputError("currency", f"{quoted(sign)} is not a currency. Use its code, such as USD or EUR.")
+    raise InputError("currency", f"{quoted(sign)} is not a known currency. Use its code, such as USD or EUR.")
 
 
 def settle_currency(signs: Iterable[str], default: str | None = None) -> str:
@@ -139,7 +151,11 @@ def read_device(
     text: str, memory_gb: float | None, names: Names, guesses: list[str] | None
 ) -> tuple[Device, float]:
     """The one device that a price is for, and its memory. Without `guesses`, a guess is an error."""
-    match = names.devices(text, memory_gb)
+    try:
+        match = names.devices(text, memory_gb)
+    except UnknownNameError as error:
+        message = f"{quoted(text)} is not a device in the catalogue."
+        raise InputError("device", message, error.problems[0].suggestions) from None
     unit, device = match.units[0], match.units[0].device
     if len(match.units) > 1:
         raise InputError("device", f"{quoted(text)} names several devices. Give the price of one.")

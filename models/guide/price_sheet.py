@@ -49,6 +49,7 @@ class _Sheet(NamedTuple):
     columns: list[str | None]
     header_sign: str
     rows: list[tuple[int, list[str]]]
+    unused_columns: list[str]
 
 
 def _decode(data: bytes) -> str:
@@ -101,13 +102,13 @@ def _find_sheet(text: str) -> _Sheet:
     for index, line in enumerate(lines[:_HEADER_WITHIN_ROWS]):
         for delimiter in ",;\t|":
             try:
-                header = _header(
-                    index + 1, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                )
+                names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             except csv.Error:
                 continue
-            if header:
-                return _Sheet(*header, _rows("\n".join(lines[index + 1 :]), delimiter, index + 1))
+            if header := _header(index + 1, names):
+                unused = [_text(name) for name, column in zip(names, header[0], strict=True) if not column]
+                rows = _rows("\n".join(lines[index + 1 :]), delimiter, index + 1)
+                return _Sheet(*header, rows, list(filter(None, unused)))
     raise InputError("file", "No header row was found. It needs the columns `device`, `price` and `date`.")
 
 
@@ -164,7 +165,10 @@ class _Reader:
         memory_gb = _memory_gb(row.get("memory_gb", ""))
         device, memory_gb = cells.read_device(row["device"], memory_gb, self.names, self.notes)
         figure, sign = cells.split_money(row["price"])
-        currency = cells.settle_currency([sign, row.get("currency", ""), self.sheet.header_sign])
+        signs = [sign, row.get("currency", ""), self.sheet.header_sign]
+        currency = cells.settle_currency(signs)
+        if self.notes is not None and set(signs) <= {"$", ""}:
+            self.notes.append('"$" was taken to be USD. A `currency` column says otherwise.')
         if (url := row.get("url")) and not is_shop_link(url):
             raise InputError("url", f"{quoted(url)} is not an http or https link.")
         choices: dict[str, Any] = {
@@ -188,7 +192,8 @@ class _Reader:
 def read_sheet(data: bytes, names: Names, notes: list[str] | None) -> list[Price]:
     """All of the prices or none: a list with a hole in it would rank the wrong things first."""
     sheet = _find_sheet(_decode(data))
-    reader, prices, problems = _Reader(sheet, names, notes), [], []
+    guesses: list[str] = []
+    reader, prices, problems = _Reader(sheet, names, None if notes is None else guesses), [], []
     for line, row in sheet.rows:
         try:
             prices.append(reader.price(row))
@@ -203,4 +208,7 @@ def read_sheet(data: bytes, names: Names, notes: list[str] | None) -> list[Price
         raise InputError(problems[0].field, problems[0].message, problems[0].suggestions, problems[1:])
     if not prices:
         raise InputError("file", "There are no prices under the header.")
+    if notes is not None:
+        notes += [f"The column {quoted(name)} is not used." for name in sheet.unused_columns]
+        notes += dict.fromkeys(guesses)
     return prices

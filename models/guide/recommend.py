@@ -106,6 +106,8 @@ def _remarks(search: Search, answer: Recommendation) -> list[str]:
             notes.append("An offload's host RAM is not in its price. `ram_price_per_gb` counts that too.")
         if host.bandwidth_basis == "typical":
             notes.append(f"Offloads assume RAM of {host.bandwidth_gbs:g} GB/s: describe yours with `ram`.")
+    if answer.picks and all(pick.option.marginal for pick in answer.picks):
+        notes.append("No option meets the floors at the low end of its interval.")
     if answer.launch_priced:
         notes.append("A launch price can be far below today's, so such options are not ranked with the rest.")
     if ask.max_power_w and not ask.power_limit_w and (vendors := _makers_without_power(search)):

@@ -28,7 +28,7 @@ Value = int | float | str
 
 _TOKEN_COUNTS = ("depth", "context", "prompt_tokens")
 _LONGEST_USUAL_CONTEXT = 262_144
-_OFFLOAD_STEPS = 12
+_OFFLOAD_STEPS = 8
 _USUAL_DEVICES = 8
 # What describes one value of the swept field, and would be wrong for the others.
 _TIED_TO = {
@@ -89,7 +89,8 @@ def _usual_values(predictor: Predictor, over: str, request: Request) -> Sequence
     if not setup.shape.experts:
         raise InputError("over", f"{setup.shape.id} has no experts to keep in host memory.")
     layers, chosen = setup.shape.layers, predictor.predict(request).fit.cpu_moe_layers
-    return sorted({chosen, *(round(layers * step / _OFFLOAD_STEPS) for step in range(_OFFLOAD_STEPS + 1))})
+    steps = (chosen + (layers - chosen) * step / _OFFLOAD_STEPS for step in range(_OFFLOAD_STEPS + 1))
+    return sorted({0, max(chosen - 2, 0), *map(round, steps)})
 
 
 def _value(over: str, text: str) -> Value:
@@ -155,9 +156,12 @@ def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
         values = _usual_values(predictor, over, request)
 
     points = points_at(predictor, request, over, values)
-    errors = [point.error.errors[0] for point in points if point.error]
-    if len(errors) == len(points) and len(set(errors)) == 1 and errors[0].field != over:
-        raise InputError(errors[0].field, errors[0].message, errors[0].suggestions)
+    faults = {
+        point.error.errors[0] for point in points if point.error and point.error.errors[0].field != over
+    }
+    if len(faults) == 1 and not any(point.prediction for point in points):
+        (fault,) = faults
+        raise InputError(fault.field, fault.message, fault.suggestions)
     if over == "device":
         for point in points:
             if point.prediction:

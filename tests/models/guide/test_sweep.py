@@ -1,0 +1,77 @@
+import pytest
+
+from tokcast.models.errors import InputError
+from tokcast.models.guide.prices import shipped_prices
+from tokcast.models.guide.shapes import SweepRequest
+from tokcast.models.guide.sweep import sweep
+
+BASE = {"model": "qwen3.6-35b-a3b", "device": "RTX 3090"}
+
+
+@pytest.fixture
+def ask(predictor):
+    return lambda **fields: sweep(predictor, shipped_prices(), SweepRequest.parse(BASE | fields))
+
+
+@pytest.mark.parametrize("context", [None, 8192])
+@pytest.mark.parametrize(
+    "over", ["depth", "batch", "quant", "cpu_moe_layers", "device", "context", "prompt_tokens"]
+)
+def test_default_values_are_all_answered_as_predict_does(ask, predictor, over, context):
+    points = ask(over=over, context=context).points
+    assert len({point.value for point in points}) == len(points) >= 4
+    for point in points:
+        assert point.request[over] == point.value
+        assert predictor.predict(point.request) == point.prediction
+
+
+def test_depths_run_from_empty_to_the_stated_context(ask):
+    points = ask(context=32768).points
+    assert (points[0].value, points[-1].value) == (0, 32768 - 512 - 128)
+    assert {point.prediction.resolved.context for point in points} == {32768}
+
+
+@pytest.mark.parametrize("values", ["0, 4096,32k", ["0", "4096,32K"], [0, 4096, 32768]])
+def test_values_in_every_spelling(ask, values):
+    assert [point.value for point in ask(values=values).points] == [0, 4096, 32768]
+
+
+def test_a_bad_point_does_not_sink_the_rest(ask):
+    good, *bad = ask(context=8192, values="1024,deep,-5,99999,1.5").points
+    assert good.prediction.decode_tps and good.error is None
+    assert [(point.prediction, point.error.errors[0].field) for point in bad] == [(None, "depth")] * 4
+
+    unknown, small, large = ask(over="device", values="RTX 9999,M2 8GB,5090").points
+    assert unknown.error.errors[0].suggestions
+    assert small.prediction.fit.verdict == "no" and large.prediction.decode_tps
+
+
+def test_devices_carry_their_names_and_prices(ask):
+    pair, mixed, unpriced = ask(
+        over="device", values="2x 3090,3090 + 4090,h200-nvl", prices="3090=700"
+    ).points
+    assert (pair.name, pair.price.amount, pair.price.origin) == ("2x RTX 3090", 1400, "page")
+    assert mixed.price is unpriced.price is None and "4090" in mixed.name
+
+
+def test_a_files_size_does_not_carry_over_to_other_quants(ask):
+    answer = ask(over="quant", values="Q4_K_M,Q8_0", model_bytes=21 * 10**9)
+    small, large = (point.prediction.resolved.model_bytes for point in answer.points)
+    assert large > 1.5 * small and "`model_bytes` is ignored" in answer.assumptions[0]
+
+
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        ({"model": "no such model", "values": "0,1"}, "model"),
+        ({"model": "no such model", "over": "device", "values": "3090"}, "model"),
+        ({"model": "no such model", "values": "deep,1"}, "model"),
+        ({"device": None}, "device"),
+        ({"over": "colour"}, "over"),
+        ({"over": "cpu_moe_layers", "model": "qwen3-8b"}, "over"),
+        ({"values": ",".join(["1"] * 101)}, "values"),
+    ],
+)
+def test_a_fault_in_the_request_is_an_error(ask, fields, field):
+    with pytest.raises(InputError, match=f"^{field}: "):
+        ask(**fields)
