@@ -3,7 +3,7 @@
 import math
 
 from tokcast.models.answer import Fit
-from tokcast.models.budget import os_reserve_gb
+from tokcast.models.budget import os_reserve_gb, usable_bytes
 from tokcast.models.layout import Layout
 from tokcast.models.setup import Setup
 from tokcast.models.units import GIB
@@ -37,6 +37,16 @@ def short_of_ram(needed_bytes: float, ram_gb: float) -> str:
     )
 
 
+def no_offload(setup: Setup) -> list[str]:
+    if setup.backend == "cpu":
+        return []
+    if setup.engine.family == "ggml":
+        return ["The device cannot hold even the output head and buffers. `gpu_layers=0` runs on the CPU."]
+    return [
+        f"Offloading is not predicted for {setup.engine.name}: llama.cpp can run part of a model on the CPU."
+    ]
+
+
 def _short_bytes(layout: Layout, cells: int, sequences: int) -> float:
     """Enough more memory to fit. Each card but one can be left with a gap too small for a layer."""
     gaps = layout.memory.cards - 1 if layout.whole_layers else 0
@@ -54,6 +64,12 @@ def _problem(layout: Layout, cells: int, sequences: int) -> str:
 
 def overfull(layout: Layout, cells: int, sequences: int) -> str:
     return f"This forced placement {_problem(layout, cells, sequences)}, so it may fail to load or may spill."
+
+
+def _equal_parts_bytes(layout: Layout) -> float:
+    """The most that a serving engine could be told to take."""
+    rig = layout.setup.rig
+    return layout.memory.cards * min(map(usable_bytes, rig.devices, rig.memory_gb))
 
 
 def what_would_fit(layout: Layout, cells: int, sequences: int) -> str:
@@ -75,6 +91,9 @@ def what_would_fit(layout: Layout, cells: int, sequences: int) -> str:
     within_ram = needed_bytes <= (installed_gb - os_reserve_gb(installed_gb)) * GIB
     if setup.backend == "metal" and setup.rig.lead.kind == "unified" and memory.cards == 1 and within_ram:
         ways.append(f"iogpu.wired_limit_mb raised to {_gib(needed_bytes)} (say so with `usable_memory_gb`)")
+    elif memory.paged and not setup.request.usable_memory_gb and needed_bytes <= _equal_parts_bytes(layout):
+        each = _gib(needed_bytes / memory.cards)
+        ways.append(f"the memory utilization raised to {each} a device (say so with `usable_memory_gb`)")
     elif cramped and setup.rig.mixed:
         ways.append("a larger device in place of the smallest")
     else:

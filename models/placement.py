@@ -158,7 +158,7 @@ def _choose(
             shortage = _ram_shortage(offload, cells, sequences, forced)
             if not shortage:
                 return offload, "offload"
-    notes += shortage
+    notes += shortage or fit_notes.no_offload(asked.setup)
     return asked, "no"
 
 

@@ -91,7 +91,7 @@ def test_the_engine_allocates_the_predicted_cache_and_state(predictor, tmp_path,
 @pytest.mark.parametrize(
     ("fields", "flags"),
     [
-        (
+        (  # cards that even this model nearly fills, so that they need a split
             {"device": "2x RTX 3090", "usable_memory_gb": 0.466, "cpu_moe_layers": 2},
             ["--n-cpu-moe 2", "-ts "],
         ),
