@@ -12,7 +12,7 @@ from tokcast.app.problems import HttpProblem, retry_after
 from tokcast.app.settings import Settings
 
 PROBES = frozenset(("/healthz", "/readyz", "/metrics"))
-MAX_QUERY_BYTES = 32 * 1024
+MAX_URL_BYTES = 32 * 1024
 MAX_CLIENTS = 50_000
 BODY_TIMEOUT_S = 120.0
 
@@ -100,8 +100,8 @@ class Limits:
             if wait_s := self._rate.wait_s(client_key(address)):
                 message = f"Too many requests: the limit is {self._settings.rate_limit:,} a minute."
                 return HttpProblem(429, message, headers=retry_after(wait_s))
-        if len(scope["query_string"]) > MAX_QUERY_BYTES:
-            message = f"A query string has at most {MAX_QUERY_BYTES:,} bytes. POST a larger request."
+        if len(scope.get("raw_path") or b"") + len(scope["query_string"]) > MAX_URL_BYTES:
+            message = f"A path and its query have at most {MAX_URL_BYTES:,} bytes. POST a larger request."
             return HttpProblem(414, message, "query")
         for name, value in scope["headers"]:
             if name == b"content-length" and value.isdigit() and float(value) > most_bytes:

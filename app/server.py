@@ -1,6 +1,7 @@
 """Run the service under uvicorn."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import socket
@@ -11,10 +12,12 @@ from contextlib import ExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
+from uvicorn.config import STARTUP_FAILURE
 
+from tokcast.app.cli.output import error_line
 from tokcast.app.logs import log_config
 from tokcast.app.settings import Settings
-from tokcast.models.errors import InputError
+from tokcast.models.errors import ArtifactError, InputError
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -31,7 +34,13 @@ def worker_app() -> "FastAPI":
     """The app, with the interpreter tuned for a process that does nothing else."""
     from tokcast.app.main import create_app
 
-    app = create_app()
+    try:
+        app = create_app()
+    except (InputError, ArtifactError) as error:
+        if multiprocessing.parent_process() is None:
+            raise
+        error_line(str(error))
+        sys.exit(STARTUP_FAILURE)  # on any other status, the supervisor would start this worker for ever
     lifespan = app.router.lifespan_context
 
     @asynccontextmanager
@@ -72,6 +81,7 @@ def run_server(host: str, port: int, workers: int) -> None:
             host=host,
             port=port,
             workers=workers,
+            http="tokcast.app.protocol:BoundedProtocol",
             ws="none",
             log_config=log_config(settings),
             access_log=False,

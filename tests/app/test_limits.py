@@ -6,7 +6,7 @@ from fastapi.testclient import TestClient
 from problems import problem_of
 
 from tokcast.app import limits
-from tokcast.app.limits import MAX_CLIENTS, MAX_QUERY_BYTES, Limits, RateLimiter, client_key
+from tokcast.app.limits import MAX_CLIENTS, MAX_URL_BYTES, Limits, RateLimiter, client_key
 from tokcast.app.main import create_app
 from tokcast.app.problems import HttpProblem
 from tokcast.app.settings import Settings
@@ -92,7 +92,7 @@ class TestSize:
             assert "1,000 bytes" in problem_of(post(path, b"{}", 1001), 413)["detail"]
 
     def test_a_long_query(self, small):
-        problem_of(small.get("/predict?model=" + "x" * MAX_QUERY_BYTES), 414)
+        problem_of(small.get("/predict?model=" + "x" * MAX_URL_BYTES), 414)
 
     def test_a_compressed_body(self, small):
         problem_of(small.post("/predict", content=ASK, headers={"content-encoding": "gzip"}), 415)

@@ -1,0 +1,49 @@
+"""uvicorn's HTTP parser, with a limit on a request's head and with problem documents for its own refusals."""
+
+import re
+
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from tokcast.app.problems import HttpProblem
+
+MAX_HEAD_BYTES = 2**20
+_MOST_URL_BYTES = 2**16 - 1  # what httptools can parse
+_OFFER_OF_HTTP2 = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
+
+
+class BoundedProtocol(HttpToolsProtocol):
+    _head_bytes: int | None = 0  # None while a body is being read
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+            if b"h2c" in data:
+                # Java's client and `curl --http2` make this offer, and the parser would then skip the body.
+                head, gap, body = data.partition(b"\r\n\r\n")
+                data = _OFFER_OF_HTTP2.sub(b"", head + gap) + body
+        super().data_received(data)
+        if (self._head_bytes or 0) > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self._refuse(HttpProblem(431, f"The URL and headers have at most {MAX_HEAD_BYTES:,} bytes."))
+
+    def on_url(self, url: bytes) -> None:
+        # What is left of a URL that is cut here is still far too long, and gets the app's 414.
+        super().on_url(url[: _MOST_URL_BYTES - len(self.url)])
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        self._refuse(
+            HttpProblem(400, "This is not valid HTTP. In a URL, percent-encode all but plain ASCII.")
+        )
+
+    def _refuse(self, problem: HttpProblem) -> None:
+        reply = problem.response()
+        headers = (b"%s: %s\r\n" % pair for pair in (*reply.raw_headers, (b"connection", b"close")))
+        self.transport.write(b"".join((STATUS_LINE[problem.status], *headers, b"\r\n", reply.body)))
+        self.transport.close()

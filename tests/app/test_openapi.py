@@ -1,0 +1,68 @@
+"""The OpenAPI document is true: its examples work, and no request breaks it."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from servers import serving
+
+
+@pytest.fixture
+def admin(cli):
+    return f"Bearer {cli('keys', 'create', 'tests', '--scope', 'admin').out.strip()}"
+
+
+def examples(document):
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            query = {p["name"]: p["example"] for p in operation.get("parameters", ()) if "example" in p}
+            if query:
+                yield method, path, {"params": query}
+            for media_type, content in operation.get("requestBody", {}).get("content", {}).items():
+                if "example" in content:
+                    body = {"json" if "json" in media_type else "content": content["example"]}
+                    yield method, path, {**body, "headers": {"content-type": media_type}}
+
+
+def test_every_example_works(admin, client):
+    client.headers["authorization"] = admin
+    tried, submission = set(), None
+    for method, path, options in sorted(examples(client.get("/openapi.json").json()), key=lambda e: e[1]):
+        reply = client.request(method, path.format(id=submission), **options)
+        assert reply.is_success and '{"error"' not in reply.text, (method, path, reply.text)
+        submission = reply.json()["id"] if (method, path) == ("post", "/submissions") else submission
+        tried.add(path)
+    assert tried >= {"/predict", "/predict/batch", "/check", "/recommend", "/runnable", "/sweep", "/devices"}
+
+
+def test_every_reference_resolves(reader):
+    reply = reader.get("/openapi.json")
+    names = set(re.findall(r'"\$ref":"([^"]*)"', reply.text))
+    assert names and names <= {
+        f"#/components/schemas/{name}" for name in reply.json()["components"]["schemas"]
+    }
+
+
+def test_the_docs_page_needs_no_other_host(reader):
+    page = reader.get("/docs").text
+    assets = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert len(assets) >= 2 and "://" not in page
+    assert all(reader.get(asset).status_code == 200 for asset in assets)
+
+
+def test_schemathesis_finds_no_fault(admin, tmp_path):
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    with serving() as server:
+        command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
+        command += ["--header", f"Authorization: {admin}", "--checks", checks, "--seed", "6"]
+        command += ["--phases", "examples,fuzzing", "--max-examples", "20", "--generation-database", "none"]
+        command += ["--suppress-health-check", "all", "--request-timeout", "120", "--no-shrink", "--no-color"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        with server.client() as client:
+            operations = sum(map(len, client.get("/openapi.json").json()["paths"].values()))
+            assert client.get("/admin/keys", headers={"authorization": admin}).is_success, (
+                "the key was revoked"
+            )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"Tested: {operations}" in done.stdout
