@@ -12,13 +12,16 @@ STATIC_DIR = Path(__file__).parent / "static"
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _WIDGET_ENTRY = "widget/element.js"
-_WIDGET_STYLES = ("css/base.css", "css/answer.css", "css/widget.css")
+_WIDGET_STYLES = ("css/base.css", "css/answer.css", "css/charts.css", "css/options.css", "css/widget.css")
 
 # The widget's modules keep to these two forms, which is what lets them be joined without a parser.
 _IMPORT = re.compile(r'^import (\{[\w\s,]+\}) from "(\.[\w./-]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|const|class) (\w+))", re.MULTILINE)
-_COMMENT_LINE = re.compile(r"^\s*(?://.*|/\*.*\*/)$", re.MULTILINE)
-_CSS_SPACE = re.compile(r"(?<=[{};:,])\s+|\s+(?=[{}])")
+_COMMENT_LINE = re.compile(r"^\s*(?://.*|/\*[\s\S]*?\*/)$", re.MULTILINE)
+# Space around punctuation goes. A string stays as it is, and so does the rest of a line from anything that
+# may open a template, a regular expression or a comment. No template may span lines.
+_JS_SPACE = re.compile(r"""("(?:\\.|[^"\\\n])*"|['`/].*\n?)|,?\s*([)\]}])|\s*([=?:,;&|({\[])\s*""")
+_CSS_SPACE = re.compile(r"(?<=[{};:,(])\s+|;?\s+(?=[{})])")
 _PAGE_SCRIPT = re.compile(r'<script type="module" src="static/([\w./-]+)"></script>')
 
 
@@ -83,7 +86,7 @@ def _scoped(name: str) -> str:
     source = static_files()[name].text
     exports = ", ".join(exported for _, exported in _EXPORT.findall(source))
     body = _IMPORT.sub(lambda found: f'const {found[1]} = modules["{_imported(name, found[2])}"];', source)
-    body = _trimmed(_EXPORT.sub(r"\1", body))
+    body = _JS_SPACE.sub(r"\1\2\3", _trimmed(_EXPORT.sub(r"\1", body)))
     return f'modules["{name}"] = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();'
 
 

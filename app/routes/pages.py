@@ -97,7 +97,7 @@ async def badge(request: Request) -> Response:
 
 @cache
 def _evaluation() -> dict[str, Any]:
-    report = {"predictor_version": None, "slices": [], "excluded": {}, "points": []}
+    report: dict[str, Any] = {"predictor_version": None, "slices": [], "excluded": {}, "points": []}
     return report | orjson.loads(ACCURACY_PATH.read_bytes()) if ACCURACY_PATH.exists() else report
 
 

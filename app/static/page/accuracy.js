@@ -14,14 +14,24 @@ function large(text) {
 
 function errorTable(slices) {
   const row = (slice) => [
-    [slice.label, h("span.note", `${plural(slice.rows, "run")}, ${plural(slice.contributors, "contributor")}`)],
+    [
+      slice.label,
+      h("span.note", `${plural(slice.rows, "run")}, ${plural(slice.contributors, "contributor")}`),
+    ],
     h("b", percent(slice.error)),
     percent(slice.weighted_error),
     percent(slice.within_1_5x),
     percent(slice.coverage),
     `${slice.width.toFixed(1)}×`,
   ];
-  const headings = ["Runs", ">Median error", ">By contributor", ">Within 1.5×", ">Inside range", ">Range width"];
+  const headings = [
+    "Runs",
+    ">Median error",
+    ">By contributor",
+    ">Within 1.5×",
+    ">Inside range",
+    ">Range width",
+  ];
   return section(
     "Error by kind of run",
     table("Error by kind of run", headings, slices.map(row)),
@@ -38,7 +48,8 @@ function baselineTable(slices) {
   function row({ label, error, baselines }) {
     const errors = [error, ...used.map((key) => baselines?.[key]?.error)];
     const best = Math.min(...errors.filter(Number.isFinite));
-    const cell = (value) => (Number.isFinite(value) ? h(value === best ? "b" : "span", percent(value)) : "n/a");
+    const cell = (value) =>
+      Number.isFinite(value) ? h(value === best ? "b" : "span", percent(value)) : "n/a";
     return [label, ...errors.map(cell)];
   }
   const headings = ["Runs", ">tokcast", ...used.map((key) => `>${BASELINES[key]}`)];
@@ -57,7 +68,14 @@ function cloud(points, slice) {
   const [least, most] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   function marks({ x, y }) {
     const [near, far] = [least * CLOSE, most / CLOSE];
-    const band = [[least, least], [least, near], [far, most], [most, most], [most, far], [near, least]];
+    const band = [
+      [least, least],
+      [least, near],
+      [far, most],
+      [most, most],
+      [most, far],
+      [near, least],
+    ];
     return [
       near < most && svg("polygon", { class: "band", points: band.map(([a, b]) => [x(a), y(b)]).join(" ") }),
       // One path of round line ends: thousands of circles would make the page slow.
@@ -81,7 +99,14 @@ function plot({ slices, points }, chosenId, change) {
   if (!plotted.length) return null;
   const frame = h("div");
   const first = plotted.find((slice) => slice.id === chosenId) ?? plotted[0];
-  const draw = (slice) => show(frame, cloud(points.filter(([id]) => id === slice.id), slice));
+  const draw = (slice) =>
+    show(
+      frame,
+      cloud(
+        points.filter(([id]) => id === slice.id),
+        slice,
+      ),
+    );
   function choose(event) {
     const slice = plotted[event.target.selectedIndex];
     draw(slice);
@@ -90,9 +115,17 @@ function plot({ slices, points }, chosenId, change) {
   const options = plotted.map((slice) => h("option", { selected: slice === first }, slice.label));
   return section(
     "Predicted against measured",
-    h("div.field.cloud-filter", h("label", { for: "slice" }, "Runs shown"), h("select", { id: "slice", onchange: choose }, options)),
+    h(
+      "div.field.cloud-filter",
+      h("label", { for: "slice" }, "Runs shown"),
+      h("select", { id: "slice", onchange: choose }, options),
+    ),
     draw(first),
-    legend([["dot", "One run"], ["floor", "A perfect prediction"], ["band", "Within 1.5×"]]),
+    legend([
+      ["dot", "One run"],
+      ["floor", "A perfect prediction"],
+      ["band", "Within 1.5×"],
+    ]),
   );
 }
 

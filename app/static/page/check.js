@@ -3,7 +3,7 @@
 import { legend } from "../shared/chart.js";
 import { h, section, show } from "../shared/dom.js";
 import { count, dotted, plural, range, rate, shortDevice } from "../shared/format.js";
-import { bullets, headline, rangeBar, tag } from "../shared/parts.js";
+import { bullets, headline, rangeBar, sentence, tag } from "../shared/parts.js";
 import { REQUEST } from "../shared/questions.js";
 
 const TONES = { impossible: "bad", suspicious: "warn", unverifiable: "plain", plausible: "good" };
@@ -27,7 +27,11 @@ Qwen3 8B,Q4_K_M,,1,60
 /** What is being checked: pasted text, or a File, which is sent as bytes in whatever encoding it has. */
 let source = "";
 
-const textarea = h("textarea", { id: "output", spellcheck: "false", placeholder: "llama-bench, Ollama, vLLM, MLX, CSV, JSON…" });
+const textarea = h("textarea", {
+  id: "output",
+  spellcheck: "false",
+  placeholder: "llama-bench, Ollama, vLLM, MLX, CSV, JSON…",
+});
 const picker = h("input", { type: "file", id: "file" });
 
 export function setSource(value) {
@@ -86,12 +90,20 @@ function verdictEntry({ verdict, message, causes, metrics, prediction, measureme
     "li",
     h(
       "div",
-      h("h4", tag(TONES[verdict] ?? "plain", verdict[0].toUpperCase() + verdict.slice(1)), ` ${measurement.model ?? resolved?.model ?? "An unnamed model"} on ${device}`),
-      h("p.note", dotted(quant, engine, batch > 1 && `batch ${count(batch)}`, depth && `depth ${count(depth)}`)),
+      h(
+        "h4",
+        tag(TONES[verdict] ?? "plain", verdict[0].toUpperCase() + verdict.slice(1)),
+        ` ${measurement.model ?? resolved?.model ?? "An unnamed model"} on ${device}`,
+      ),
+      h(
+        "p.note",
+        dotted(quant, engine, batch > 1 && `batch ${count(batch)}`, depth && `depth ${count(depth)}`),
+      ),
     ),
-    h("p", message),
+    h("p", sentence(message)),
     Object.entries(metrics).map(metricRow),
-    causes.length > 0 && h("div", h("p.note", h("b", "Likely causes")), bullets(causes.map((cause) => cause.message))),
+    causes.length > 0 &&
+      h("div", h("p.note", h("b", "Likely causes")), bullets(causes.map((cause) => cause.message))),
     guesses.length > 0 && h("details", h("summary", plural(guesses.length, "assumption")), bullets(guesses)),
   );
 }
@@ -116,17 +128,26 @@ function verdictList(results) {
 function title(tally, total) {
   const flagged = tally.impossible + tally.suspicious;
   if (!total) return "No measurements were found";
-  if (flagged) return [h("em", `${count(flagged)} of ${plural(total, "run")}`), ` need${flagged > 1 ? "" : "s"} a second look`];
-  if (tally.plausible === total) return [total > 1 ? `All ${count(total)} runs look ` : "This run looks ", h("em", "plausible")];
+  if (flagged)
+    return [
+      h("em", `${count(flagged)} of ${plural(total, "run")}`),
+      ` need${flagged > 1 ? "" : "s"} a second look`,
+    ];
+  if (tally.plausible === total)
+    return [total > 1 ? `All ${count(total)} runs look ` : "This run looks ", h("em", "plausible")];
   return `${count(total - tally.plausible)} of ${plural(total, "run")} cannot be verified`;
 }
 
 function checkAnswer({ format, results, notices }) {
   const order = Object.keys(TONES);
-  const tally = Object.fromEntries(order.map((name) => [name, results.filter(({ verdict }) => verdict === name).length]));
+  const tally = Object.fromEntries(
+    order.map((name) => [name, results.filter(({ verdict }) => verdict === name).length]),
+  );
   const sorted = [...results].sort((a, b) => order.indexOf(a.verdict) - order.indexOf(b.verdict));
   const counts = order.filter((name) => tally[name]).map((name) => `${count(tally[name])} ${name}`);
-  const lines = notices.slice(0, PAGE_SIZE).map(({ line, message }) => (line ? `Line ${line}: ${message}` : message));
+  const lines = notices
+    .slice(0, PAGE_SIZE)
+    .map(({ line, message }) => (line ? `Line ${line}: ${message}` : message));
   if (notices.length > PAGE_SIZE) lines.push(`And ${count(notices.length - PAGE_SIZE)} more.`);
   return [
     headline(
@@ -138,7 +159,11 @@ function checkAnswer({ format, results, notices }) {
     results.length > 0 &&
       section(
         "Verdicts, gravest first",
-        legend([["measured", "Measured"], ["line", "Predicted"], ["band", "Likely range"]]),
+        legend([
+          ["measured", "Measured"],
+          ["line", "Predicted"],
+          ["band", "Likely range"],
+        ]),
         verdictList(sorted),
       ),
     lines.length > 0 && section("Notes from reading it", bullets(lines)),

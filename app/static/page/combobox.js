@@ -41,7 +41,8 @@ export function combobox(input, search, chosen) {
   function navigate(event) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step && list.hidden) suggest();
-    else if (step) open(choices, step > 0 ? (active + 1) % choices.length : (active > 0 ? active : choices.length) - 1);
+    else if (step)
+      open(choices, step > 0 ? (active + 1) % choices.length : (active > 0 ? active : choices.length) - 1);
     else if (event.key === "Enter" && active >= 0) choose(active);
     else if (["Enter", "Escape"].includes(event.key)) return close();
     else return;

@@ -48,7 +48,9 @@ export async function offerEmbedCode(dialog, base, state) {
   show(
     dialog,
     h("header", h("div", h("h2", { id: "embed-title" }, "Embed this view"), said), close),
-    all.map(([title, use, code]) => section(title, h("p.note", use), copyable(code, `the ${title.toLowerCase()} code`))),
+    all.map(([title, use, code]) =>
+      section(title, h("p.note", use), copyable(code, `the ${title.toLowerCase()} code`)),
+    ),
   );
   dialog.showModal();
   const [[title, , code]] = all;

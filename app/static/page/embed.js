@@ -16,5 +16,10 @@ if (["check", "accuracy"].includes(given.view)) {
   // Only the widget's own attributes pass: a query must not be able to set `style` or an event handler.
   const allowed = ["view", "theme", "controls", ...Object.values(QUESTIONS).flatMap(({ takes }) => takes)];
   const entries = Object.entries(given).filter(([name]) => allowed.includes(name));
-  main.append(h("tokcast-guide", Object.fromEntries(entries.map(([name, value]) => [name.replaceAll("_", "-"), value]))));
+  main.append(
+    h(
+      "tokcast-guide",
+      Object.fromEntries(entries.map(([name, value]) => [name.replaceAll("_", "-"), value])),
+    ),
+  );
 }

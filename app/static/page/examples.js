@@ -14,10 +14,10 @@ export const EXAMPLES = [
   {
     text: "A 27B at 64k on 2x 3090, a 5090, an M4 Max and Strix Halo: how fast, and how long a wait?",
     view: "compare",
-    fields: { model: "Qwen3.6-27B", devices: "2x 3090, 5090, M4 Max, Strix Halo", context: "64k" },
+    fields: { model: "Qwen3.6-27B", devices: "2x 3090, 5090, M4 Max, Strix Halo 128GB", context: "64k" },
   },
   {
-    text: "How many users at 20 tok/s each on one H100 with vLLM?",
+    text: "How many users at 20 tok/s each on one H100 with vLLM, for a 27B?",
     view: "users",
     fields: { model: "Qwen3.6-27B", device: "H100", engine: "vllm", quant: "FP8", min_decode_tps: "20" },
   },

@@ -1,6 +1,6 @@
 // What the page's form has beyond the widget's: type-ahead, and the fields under "More options".
 
-import { h } from "../shared/dom.js";
+import { h, show } from "../shared/dom.js";
 import { FIELDS } from "../shared/fields.js";
 import { field } from "../shared/form.js";
 import { dotted, rate, shortDevice } from "../shared/format.js";
@@ -9,21 +9,46 @@ import { combobox } from "./combobox.js";
 const SUGGESTED = 7;
 
 const MORE = {
-  predict: ["ram", "engine", "kv_type", "batch", "prompt_tokens", "output_tokens"],
-  buy: ["sort", "condition", "vendor", "segment", "ram", "min_prefill_tps", "max_power_w", "pc_price", "currency", "prices"],
+  predict: [
+    "ram",
+    "engine",
+    "kv_type",
+    "prompt_tokens",
+    "output_tokens",
+    "batch",
+    "speculative",
+    "params_b",
+    "active_params_b",
+  ],
+  buy: [
+    "sort",
+    "condition",
+    "vendor",
+    "segment",
+    "ram",
+    "min_prefill_tps",
+    "max_power_w",
+    "pc_price",
+    "ram_price_per_gb",
+    "prices",
+    "currency",
+  ],
   compare: ["ram", "engine", "kv_type", "condition", "currency", "prices"],
   runnable: ["q", "quant", "engine", "sort", "offload"],
   users: ["quant", "kv_type"],
-  check: ["quant", "engine", "ram", "batch", "prompt_tokens"],
+  check: ["quant", "engine", "ram", "batch", "prompt_tokens", "speculative"],
 };
 
 const SPECS = {
   ...FIELDS,
   kv_type: { label: "KV cache type", hint: "f16" },
   batch: { label: "Batch", hint: "1", number: true },
+  params_b: { label: "Billion parameters", hint: "If unlisted", number: true },
+  active_params_b: { label: "Of them active", hint: "All", number: true },
   min_prefill_tps: { label: "Prefill at least", hint: "tok/s", number: true },
   max_power_w: { label: "Power at most", hint: "watts", number: true },
   pc_price: { label: "Add for the PC", hint: "0", number: true },
+  ram_price_per_gb: { label: "RAM, for each GB", hint: "0", number: true },
   currency: { label: "Currency", hint: "USD" },
   prices: { label: "Your own prices", wide: true, hint: "RTX 3090=750 used 2026-12; …" },
   q: { label: "Only models like", wide: true, hint: "qwen" },
@@ -33,6 +58,7 @@ const SPECS = {
   sort: { label: "Rank by", options: { "": "Price", speed: "Speed", value: "Value" } },
   "runnable sort": { label: "Rank by", options: { "": "Size", speed: "Speed" } },
   condition: { label: "Condition", options: { "": "Any", new: "New", used: "Used" } },
+  speculative: { label: "Speculative", options: { "": "Unstated", true: "Yes", false: "No" } },
   offload: { label: "Use system RAM", options: { "": "Yes", false: "No" } },
 };
 
@@ -50,7 +76,10 @@ const devices = catalogue("devices", ({ name, memory_gb: sizes, bandwidth_gbs: g
 }));
 
 const SEARCHES = {
-  model: catalogue("models", ({ id, params_b: size, hf_id: repo }) => ({ value: id, note: dotted(`${rate(size)}B`, repo) })),
+  model: catalogue("models", ({ id, params_b: size, hf_id: repo }) => ({
+    value: id,
+    note: dotted(`${rate(size)}B`, repo),
+  })),
   device: devices,
   devices,
   quant: catalogue("quants", ({ name }) => ({ value: name })),
@@ -63,7 +92,7 @@ const SEARCHES = {
 
 /** Fills `form` for a view. Whatever is in force gets an input, even a field that only a link can set. */
 export function fillForm(form, call, { view, fields }, question) {
-  const send = () => form.node.requestSubmit();
+  const { send } = form;
   const spec = (name) => SPECS[`${view} ${name}`] ?? SPECS[name] ?? {};
   // A menu cannot show a value that it does not list.
   const isMenu = (name) => Object.hasOwn(spec(name).options ?? {}, fields[name] ?? "");
@@ -78,11 +107,17 @@ export function fillForm(form, call, { view, fields }, question) {
     return node;
   }
 
-  const more = [...new Set([...MORE[view], ...Object.keys(fields)])].filter((name) => !question.inputs.includes(name));
+  const more = [...new Set([...MORE[view], ...Object.keys(fields)])].filter(
+    (name) => !question.inputs.includes(name),
+  );
   const inputs = () => [
     question.inputs.map(input),
-    h("details.wide", h("summary", "More options"), h("div.fields", more.map(input))),
+    h("details.wide", h("summary"), h("div.fields", more.map(input))),
   ];
   form.fill(fields, `${view} ${more} ${more.map(isMenu)}`, inputs, question.action);
-  if (more.some((name) => fields[name])) form.node.querySelector("details").open = true;
+  const inForce = more
+    .filter((name) => fields[name])
+    .map((name) => `${spec(name).label ?? name}: ${fields[name]}`);
+  const said = dotted(...inForce).replace(/^(.{120}).+/s, "$1…");
+  show(form.node.querySelector("summary"), "More options", said && h("span.in-force", ` ${said}`));
 }

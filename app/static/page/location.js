@@ -24,7 +24,8 @@ export function readState({ search, hash } = location) {
 }
 
 export function stateUrl({ view, fields, theme, source }) {
-  const linked = view === "check" && source && typeof source === "string" && source.length <= MOST_LINKED_CHARS;
+  const linked =
+    view === "check" && source && typeof source === "string" && source.length <= MOST_LINKED_CHARS;
   // The fragment is never sent to a server, so pasted output stays out of logs.
   return address(view, { ...fields, theme }) + (linked ? `#${new URLSearchParams({ output: source })}` : "");
 }

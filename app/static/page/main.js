@@ -15,7 +15,11 @@ const lastFields = { ...OPENING };
 let current;
 
 const { ask, panel, go, start } = workspace(base, update);
-const modes = h("nav.modes", { "aria-label": "Question" }, GUIDE_VIEWS.map((view) => h("a", { "data-view": view }, VIEWS[view].title)));
+const modes = h(
+  "nav.modes",
+  { "aria-label": "Question" },
+  GUIDE_VIEWS.map((view) => h("a", { "data-view": view }, VIEWS[view].title)),
+);
 
 /** A view opens as it was left, but for the model that the reader is asking about now. */
 function fieldsFor(view) {
@@ -43,7 +47,9 @@ function update(state) {
   }
   show(element("examples"), EXAMPLES.map(exampleLink));
   element("theme").textContent = `Theme: ${state.theme ?? "auto"}`;
-  document.title = [state.fields.model, state.fields.device, VIEWS[state.view].title, "tokcast"].filter(Boolean).join(" · ");
+  document.title = [state.fields.model, state.fields.device, VIEWS[state.view].title, "tokcast"]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 /** Links to the page's own views change its state without a reload. */
@@ -70,5 +76,7 @@ element("skip").addEventListener("click", (event) => {
   panel.node.focus();
 });
 element("theme").addEventListener("click", () => go({ theme: NEXT_THEME[current.theme ?? "auto"] }, false));
-element("embed").addEventListener("click", () => offerEmbedCode(document.querySelector("dialog"), base, current));
+element("embed").addEventListener("click", () =>
+  offerEmbedCode(document.querySelector("dialog"), base, current),
+);
 start();

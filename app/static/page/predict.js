@@ -6,7 +6,7 @@ import { h, outsideLink, section } from "../shared/dom.js";
 import { count, dotted, month, rate, tokens } from "../shared/format.js";
 import { assumptions } from "../shared/parts.js";
 import { predictionAnswer } from "../shared/prediction.js";
-import { QUESTIONS } from "../shared/questions.js";
+import { QUESTIONS, taken } from "../shared/questions.js";
 
 const EVIDENCE = {
   measured: "This model, or one of the same shape, has been measured on this device.",
@@ -23,7 +23,12 @@ function measuredRuns({ level, runs }) {
         h("b", `${run.model} on ${run.device_count > 1 ? `${run.device_count}× ` : ""}${run.device}`),
         h(
           "p.note",
-          dotted(run.quant, run.engine, `depth ${count(run.depth)}`, run.batch > 1 && `batch ${count(run.batch)}`),
+          dotted(
+            run.quant,
+            run.engine,
+            `depth ${count(run.depth)}`,
+            run.batch > 1 && `batch ${count(run.batch)}`,
+          ),
           run.offloaded && " · offloaded",
         ),
         h("p.note", outsideLink(run.url, run.credit) ?? run.credit, run.date && `, ${month(run.date)}`),
@@ -58,7 +63,10 @@ function contextCurve(sweep, { resolved, decode_tps: asked }) {
       yTitle: "Decode, tok/s",
       say: tokens,
     }),
-    legend([["line", "Predicted"], ["band", "Likely range"]]),
+    legend([
+      ["line", "Predicted"],
+      ["band", "Likely range"],
+    ]),
     (offloadFrom > contexts[0] || fullFrom) &&
       h(
         "p.note",
@@ -80,6 +88,8 @@ export const predict = {
   ask,
   answer: ([prediction, sweep], context) => [
     predictionAnswer(prediction, context),
+    !prediction.decode_tps &&
+      h("p", h("a", context.pageLink("buy", taken(QUESTIONS.buy, context.fields)), "See what would run it")),
     assumptions(prediction.assumptions),
     sweep ? contextCurve(sweep, prediction) : h("p.note", "Speed against context could not be loaded."),
     measuredRuns(prediction.evidence),

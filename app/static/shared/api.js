@@ -29,7 +29,9 @@ export function client(base, signal) {
       });
       reply = await response.json();
     } catch {
-      throw new ApiError(timeout.aborted ? "The server took too long to answer." : "The server could not be reached.");
+      throw new ApiError(
+        timeout.aborted ? "The server took too long to answer." : "The server could not be reached.",
+      );
     }
     if (response.ok) return reply;
     const message = reply.detail ?? `The server answered with status ${response.status}.`;

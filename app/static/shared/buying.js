@@ -1,9 +1,18 @@
 // What to buy: the answer of /recommend.
 
 import { h, section } from "./dom.js";
-import { dotted, modelName, money, plural, range, rate, shortDevice, tokens } from "./format.js";
-import { amount, cautions, optionList, priceChart, priceTerms, sharedAssumptions, shopLink } from "./options.js";
-import { assumptions, figure, headline, tag } from "./parts.js";
+import { dotted, modelName, money, plural, rate, shortDevice, tokens } from "./format.js";
+import {
+  amount,
+  floorCaution,
+  memoryCaution,
+  optionList,
+  priceTerms,
+  sharedAssumptions,
+  shopLink,
+} from "./options.js";
+import { assumptions, figure, headline, sentence, tag } from "./parts.js";
+import { priceChart } from "./price-chart.js";
 
 const REASONS = { cheapest: "Cheapest", safe: "Safe choice", value: "Best value", fastest: "Fastest" };
 const ORDERS = { price: "cheapest first", speed: "fastest first", value: "best value first" };
@@ -13,27 +22,35 @@ function lead(picks, { sort, budget, min_decode_tps: decode, min_prefill_tps: pr
   const floor = +decode || +prefill;
   const within = budget ? " within your budget" : "";
   const wanted = [
-    sort === "value" && ["value", `It gives the most speed for the money${within}.`],
-    (sort === "speed" || (budget && !floor)) && ["fastest", `It is the fastest${within}.`],
-    floor && ["safe", "It is the cheapest that reaches your speed even at the low end of its range."],
-    ["cheapest", floor ? "It is the cheapest that should reach your speed, but none is sure to." : "It is the cheapest that runs it."],
+    sort === "value" && ["value", `The most speed for the money${within}.`],
+    (sort === "speed" || (budget && !floor)) && ["fastest", `The fastest${within}.`],
+    floor && ["safe", "The cheapest that is fast enough even at the low end of its range."],
+    [
+      "cheapest",
+      floor
+        ? "The cheapest that should be fast enough, though none is sure to be."
+        : "The cheapest that runs it.",
+    ],
   ];
   for (const [reason, why] of wanted.filter(Boolean)) {
     const pick = picks.find(({ reasons }) => reasons.includes(reason));
-    if (pick) return [pick.option, why];
+    if (pick) return [pick, why];
   }
-  return [picks[0].option, ""];
+  return [picks[0], ""];
 }
 
-function verdict(kicker, option, why) {
+function verdict(kicker, { option }, why) {
   const { price, host_ram_gb: ramGb, prediction } = option;
   const speed = prediction.decode_tps;
   return headline(
     kicker,
-    [`${shortDevice(option.name)}: `, h("em.own-line", `about ${rate(speed.value)} tokens a second for ${amount(price)}`)],
-    `${why} Expect ${range(speed)} tok/s. `,
+    [
+      `${shortDevice(option.name)}: `,
+      h("em.own-line", `about ${rate(speed.value)} tokens a second for ${amount(price)}`),
+    ],
+    `${why} Expect ${rate(speed.low)} to ${rate(speed.high)}\u00a0tok/s. `,
     ramGb && `Part of the model sits in system RAM, so the PC needs ${ramGb} GB. `,
-    h("span.note", `${amount(price)}: ${priceTerms(price)}.`),
+    h("span.note", `Price: ${priceTerms(price)}.`),
   );
 }
 
@@ -44,7 +61,7 @@ function pickCard({ reasons, option }) {
     h("p.name", shortDevice(option.name)),
     h("p.deal", h("b", amount(option.price)), figure(option.prediction.decode_tps)),
     h("p.note", priceTerms(option.price), " ", shopLink(option)),
-    h("div.tags", cautions(option)),
+    h("div", memoryCaution(option), floorCaution(option)),
   );
 }
 
@@ -52,10 +69,16 @@ function missList(misses, list, change) {
   const remedies = (row) =>
     h(
       "div.relax",
-      h("p", row.relax.map(({ message }) => `${message} `)),
+      h(
+        "p",
+        row.relax.map(({ message }) => sentence(`${message} `)),
+      ),
       h(
         "button",
-        { type: "button", onclick: () => change(Object.fromEntries(row.relax.map(({ field, value }) => [field, value]))) },
+        {
+          type: "button",
+          onclick: () => change(Object.fromEntries(row.relax.map(({ field, value }) => [field, value]))),
+        },
         "Make this change",
         h("span.unseen", ` for ${row.name}`),
       ),
@@ -83,29 +106,39 @@ export function buyingAnswer(reply, { fields, change, pageLink, compact }) {
     fields.budget && `up to ${money(+fields.budget, reply.currency)}`,
     floorTps && `at least ${rate(floorTps)} tok/s`,
   );
-  const list = { said: [...reply.assumptions, ...sharedAssumptions(all)], pageLink, floorTps };
+  const list = { said: sharedAssumptions(reply, all), priced: true, pageLink, floorTps };
   function praise(row) {
     const pick = picks.find(({ option }) => JSON.stringify(option.request) === JSON.stringify(row.request));
     const names = pick?.reasons.map((reason) => REASONS[reason] ?? reason) ?? [];
-    return (names.length || !row.unbeaten ? names : ["Nothing cheaper is as fast"]).map((name) => tag("good", name));
+    return (names.length > 0 || row.unbeaten) && tag("good", dotted(...names) || "Best at its price");
   }
   const counted = total > options.length ? `${options.length} of ${total} options` : plural(total, "option");
-  const advice = misses.length ? "These come closest, each with what would have to give." : "Try a smaller model or quant, or fewer limits.";
+  const advice = misses.length
+    ? "These come closest, each with what would have to give."
+    : "Try a smaller model or quant, or fewer limits.";
   const more = () => change({ limit: Math.min(total, options.length + 20) });
+  const [first, why] = picks.length ? lead(picks, fields) : [];
   return [
-    picks.length
-      ? verdict(kicker, ...lead(picks, fields))
+    first
+      ? verdict(kicker, first, why)
       : headline(kicker, "Nothing at a known street price meets all of that", advice),
-    !compact && picks.length > 1 && h("ul.picks", picks.map(pickCard)),
+    !compact && picks.length > 1 && h("ul.picks", [...new Set([first, ...picks])].map(pickCard)),
     !compact && priceChart(options, floorTps),
     options.length > 0 &&
       section(
         `${counted}, ${ORDERS[fields.sort] ?? ORDERS.price}`,
         optionList(options, { ...list, praise }),
-        total > options.length && h("div.buttons", h("button", { type: "button", onclick: more }, "Show more")),
+        total > options.length &&
+          h("div.buttons", h("button", { type: "button", onclick: more }, "Show more")),
       ),
     misses.length > 0 && missList(misses, list, change),
-    apart("Launch price only", "Today's prices can be far above these, so they are not ranked with the rest.", launch, list, compact),
+    apart(
+      "Launch price only",
+      "Today's prices can be far above these, so they are not ranked with the rest.",
+      launch,
+      list,
+      compact,
+    ),
     apart("No price known", "These run it, but may cost more than your budget.", unpriced, list, compact),
     assumptions(list.said),
   ];

@@ -11,7 +11,9 @@ function usersCurve({ points, users, prediction, min_decode_tps: floorTps }) {
   const known = points.filter((point) => point.prediction?.decode_tps);
   if (known.length < 2) return null;
   const counts = known.map((point) => +point.value);
-  const doublings = Array.from({ length: 17 }, (_, power) => 2 ** power).filter((tick) => tick <= Math.max(...counts));
+  const doublings = Array.from({ length: 17 }, (_, power) => 2 ** power).filter(
+    (tick) => tick <= Math.max(...counts),
+  );
   return section(
     "Speed against users",
     speedCurve({
@@ -22,7 +24,11 @@ function usersCurve({ points, users, prediction, min_decode_tps: floorTps }) {
       say: (at) => plural(at, "user"),
       floorTps,
     }),
-    legend([["line", "Predicted"], ["band", "Likely range"], ["floor", `Your ${rate(floorTps)} tok/s`]]),
+    legend([
+      ["line", "Predicted"],
+      ["band", "Likely range"],
+      ["floor", `Your ${rate(floorTps)} tok/s`],
+    ]),
   );
 }
 
@@ -42,7 +48,11 @@ export function capacityAnswer(reply, { fields }) {
   return [
     headline(
       dotted(modelName(resolved, fields.model), resolved.quant, resolved.engine, workload),
-      [`${shortDevice(resolved.device_name)} serves `, served, ` at ${rate(reply.min_decode_tps)} tok/s each`],
+      [
+        `${shortDevice(resolved.device_name)} serves `,
+        served,
+        ` at ${rate(reply.min_decode_tps)} tok/s each`,
+      ],
       limit(reply),
     ),
     decode &&

@@ -7,19 +7,21 @@ const MARGIN = { top: 30, right: 14, bottom: 44 };
 
 /** An axis from 0 to a round number at or past `most`. */
 export function linearAxis(title, most, format) {
-  const power = 10 ** Math.floor(Math.log10(most / 4));
-  const step = power * [1, 2, 5, 10].find((multiple) => multiple * power * 5 >= most);
+  const power = 10 ** Math.floor(Math.log10(most / 7));
+  const step = power * [1, 2, 5, 10].find((multiple) => multiple * power * 7 >= most);
   const ticks = Array.from({ length: Math.ceil(most / step) + 1 }, (_, index) => index * step);
   return { title, format, ticks, place: (value) => value / ticks.at(-1) };
 }
 
 /** A logarithmic axis over `values`. Its ticks are 1, 2 and 5 times powers of ten unless given. */
 export function logAxis(title, values, format, ticks = undefined) {
-  const slack = ticks ? 1.001 : 1.25;
+  const slack = ticks ? 1.001 : 1.15;
   const least = values.reduce((a, b) => Math.min(a, b)) / slack;
   const most = values.reduce((a, b) => Math.max(a, b)) * slack;
   const steps = most / least > 300 ? [1] : most / least > 6 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
-  const round = Array.from({ length: 14 }, (_, power) => steps.map((step) => step * 10 ** (power - 3))).flat();
+  const round = Array.from({ length: 14 }, (_, power) =>
+    steps.map((step) => step * 10 ** (power - 3)),
+  ).flat();
   return {
     title,
     format,
@@ -32,31 +34,49 @@ function overlap(a, b) {
   return a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 }
 
+function gap(box, x, y) {
+  return Math.hypot(Math.max(box.left - x, x - box.right, 0), Math.max(box.top - y, y - box.bottom, 0));
+}
+
 /** Puts text beside points, where it touches no other text and nothing that `avoid` was told of. */
 function labeller(bounds, measure) {
   const taken = [];
   function avoid(left, top, right = left, bottom = top, pad = 5) {
     taken.push({ left: left - pad, top: top - pad, right: right + pad, bottom: bottom + pad });
   }
+  const points = [];
+  function point(x, y) {
+    points.push([x, y]);
+    avoid(x, y);
+  }
   /** Tries each wording in turn, and gives nothing when none has room. */
   function label(x, y, wordings, kind = "label") {
     for (const text of wordings) {
       const width = measure(text);
       const [after, before, middle] = [x + 8, x - 8 - width, x - width / 2];
-      const spots = [[after, 0], [before, 0], [middle, -15], [middle, 15]];
+      const spots = [
+        [after, 0],
+        [before, 0],
+        [middle, -15],
+        [middle, 15],
+      ];
       for (const down of [-13, 13]) spots.push([after, down], [before, down]);
+      for (const down of [-15, 15]) spots.push([x - 8, down], [x + 8 - width, down]);
       for (const [left, down] of spots) {
         const box = { left, right: left + width, top: y + down - 8, bottom: y + down + 8 };
         const inside = left >= bounds.left && box.right <= bounds.right;
         if (!inside || box.top < bounds.top || box.bottom > bounds.bottom) continue;
         if (taken.some((other) => overlap(box, other))) continue;
+        // A name must not seem to belong to a neighbour.
+        if (points.some(([px, py]) => (px !== x || py !== y) && gap(box, px, py) < gap(box, x, y) + 3))
+          continue;
         avoid(box.left, box.top, box.right, box.bottom, 1);
         return svg("text", { class: kind, x: left, y: y + down + 4 }, text);
       }
     }
     return null;
   }
-  return { avoid, label };
+  return { avoid, point, label };
 }
 
 function draw({ xAxis, yAxis, marks, description, height }, width, measure) {
@@ -92,14 +112,17 @@ function draw({ xAxis, yAxis, marks, description, height }, width, measure) {
   );
 }
 
-/** `marks({x, y, left, right, avoid, label})` gives the chart's contents; `description` says them in words. */
+/** `marks({x, y, left, right, avoid, point, label})` gives the chart's contents; `description` says them in words. */
 export function chart({ height = 280, ...plan }) {
   const frame = h("div.chart", { style: { height: `${height}px` } });
   const pen = document.createElement("canvas").getContext("2d");
   const observer = new ResizeObserver(() => {
     if (!frame.clientWidth) return;
     pen.font = `600 ${FONT_PX}px ${getComputedStyle(frame).fontFamily}`;
-    show(frame, draw({ ...plan, height }, frame.clientWidth, (text) => pen.measureText(text).width));
+    show(
+      frame,
+      draw({ ...plan, height }, frame.clientWidth, (text) => pen.measureText(text).width),
+    );
   });
   observer.observe(frame);
   return frame;
@@ -107,5 +130,8 @@ export function chart({ height = 280, ...plan }) {
 
 /** `entries` are [class of the swatch, its meaning]. */
 export function legend(entries) {
-  return h("ul.legend", entries.map(([kind, ...text]) => h("li", h(`i.${kind}`), text)));
+  return h(
+    "ul.legend",
+    entries.map(([kind, ...text]) => h("li", h(`i.${kind}`), text)),
+  );
 }

@@ -2,8 +2,9 @@
 
 import { h, section } from "./dom.js";
 import { count, dotted, modelName, rate, shortDevice, tokens, wait } from "./format.js";
-import { optionList, priceChart, sharedAssumptions } from "./options.js";
+import { optionList, sharedAssumptions } from "./options.js";
 import { assumptions, headline } from "./parts.js";
+import { priceChart } from "./price-chart.js";
 
 function waitSentence(running) {
   const coldMs = (row) => row.prediction.cold_ttft_ms;
@@ -14,7 +15,8 @@ function waitSentence(running) {
     return `${rate(value)}\u00a0${unit} on ${shortDevice(row.name)}`;
   }
   const { depth, prompt_tokens: prompt } = timed[0].prediction.resolved;
-  const spread = timed.length > 1 ? `from about ${say(timed[0])} to ${say(timed.at(-1))}` : `about ${say(timed[0])}`;
+  const spread =
+    timed.length > 1 ? `from about ${say(timed[0])} to ${say(timed.at(-1))}` : `about ${say(timed[0])}`;
   return `Reading ${count(depth + prompt)} tokens from a cold cache, the first token takes ${spread}.`;
 }
 
@@ -25,19 +27,29 @@ export function comparisonAnswer(reply, { fields, pageLink }) {
   const [best, next] = running;
   const resolved = rows.find((row) => row.prediction)?.prediction.resolved;
   const floorTps = +fields.min_decode_tps || null;
-  const said = [...reply.assumptions, ...sharedAssumptions(rows)];
+  const said = sharedAssumptions(reply, rows);
+  const ownAssumptions = ({ value, prediction }) =>
+    (prediction?.assumptions ?? [])
+      .filter((line) => !said.includes(line))
+      .map((line) => (line.includes(value) ? line : `${value}: ${line}`));
   const title = best
-    ? [`${shortDevice(best.name)}${next ? " leads" : ""}: `, h("em.own-line", `about ${rate(speed(best).value)} tokens a second`)]
+    ? [
+        `${shortDevice(best.name)}${next ? " leads" : ""}: `,
+        h("em.own-line", `about ${rate(speed(best).value)} tokens a second`),
+      ]
     : "None of these runs it";
   return [
     headline(
-      dotted(resolved ? modelName(resolved, fields.model) : fields.model, resolved && `${tokens(resolved.context)} context`),
+      dotted(
+        resolved ? modelName(resolved, fields.model) : fields.model,
+        resolved && `${tokens(resolved.context)} context`,
+      ),
       title,
       next && speed(next).high > speed(best).value && `${shortDevice(next.name)} is too close to rule out. `,
       waitSentence(running),
     ),
     section("Side by side", optionList(rows, { said, pageLink, floorTps })),
     priceChart(rows, floorTps),
-    assumptions(said),
+    assumptions([...said, ...rows.flatMap(ownAssumptions)]),
   ];
 }

@@ -26,7 +26,11 @@ export function speedCurve({ points, marked, xAxis, yTitle, say, floorTps }) {
       }
     });
     const dot = (point, kind, r) =>
-      svg("circle", { class: kind, cx: x(point.at), cy: y(point.speed.value), r }, svg("title", {}, tell(point)));
+      svg(
+        "circle",
+        { class: kind, cx: x(point.at), cy: y(point.speed.value), r },
+        svg("title", {}, tell(point)),
+      );
     return [
       svg("polygon", { class: "band", points: [...edge("high"), ...edge("low").reverse()].join(" ") }),
       floorLine(plot, floorTps),

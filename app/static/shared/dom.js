@@ -50,7 +50,10 @@ export function table(label, headings, rows) {
     h(
       "table",
       h("thead", h("tr", headings.map(heading))),
-      h("tbody", rows.map((cells) => h("tr", cells.map(cell)))),
+      h(
+        "tbody",
+        rows.map((cells) => h("tr", cells.map(cell))),
+      ),
     ),
   );
 }
@@ -63,7 +66,11 @@ export function copyable(text, what) {
     said.textContent = (await copyText(text, code)) ? "Copied" : "Press Ctrl+C";
     setTimeout(() => (said.textContent = "Copy"), 2500);
   }
-  return h("div.code", code, h("button", { type: "button", onclick: copy }, said, h("span.unseen", ` ${what}`)));
+  return h(
+    "div.code",
+    code,
+    h("button", { type: "button", onclick: copy }, said, h("span.unseen", ` ${what}`)),
+  );
 }
 
 /** The clipboard needs https or localhost. Elsewhere `shownIn` is selected, ready for Ctrl+C. */

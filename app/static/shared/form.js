@@ -5,7 +5,12 @@ import { FIELDS } from "./fields.js";
 
 /** A labelled input. `control` replaces the usual text input. */
 export function field(name, { label = name, wide, hint, number } = FIELDS[name], control = undefined) {
-  control ??= h("input", { placeholder: hint, inputmode: number && "decimal", spellcheck: "false", autocapitalize: "off" });
+  control ??= h("input", {
+    placeholder: hint,
+    inputmode: number && "decimal",
+    spellcheck: "false",
+    autocapitalize: "off",
+  });
   Object.assign(control, { id: `field-${name}`, name });
   return h(wide ? "div.field.wide" : "div.field", h("label", { for: control.id }, label), control);
 }
@@ -15,15 +20,17 @@ export function questionForm(submit) {
   const node = h("form", { autocomplete: "off" });
   const controls = () => [...node.elements].filter((control) => control.name);
   const values = () => Object.fromEntries(controls().map(({ name, value }) => [name, value]));
+  const send = () => submit(values());
   let shownLayout;
-  node.addEventListener("submit", (event) => {
+  // Enter clicks the button. Unlike a submit event, that also happens in a frame whose sandbox forbids forms.
+  function onclick(event) {
     event.preventDefault();
-    submit(values());
-  });
+    send();
+  }
 
   /** Show these values. `inputs()` is called only when `layout` changes, so that focus stays where it is. */
   function fill(fields, layout, inputs, action = "Update") {
-    if (layout !== shownLayout) show(node, h("div.fields", inputs(), h("button.primary", action)));
+    if (layout !== shownLayout) show(node, h("div.fields", inputs(), h("button.primary", { onclick }, action)));
     shownLayout = layout;
     for (const control of controls()) control.value = fields[control.name] ?? "";
   }
@@ -36,5 +43,5 @@ export function questionForm(submit) {
     }
   }
 
-  return { node, fill, values, markInvalid };
+  return { node, fill, values, send, markInvalid };
 }

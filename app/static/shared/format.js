@@ -34,7 +34,8 @@ export function gib(value) {
 }
 
 export function tokens(value) {
-  if (value >= 1024 && value % 1024 === 0) return value % 2 ** 20 ? `${value / 1024}k` : `${value / 2 ** 20}M`;
+  if (value >= 1024 && value % 1024 === 0)
+    return value % 2 ** 20 ? `${value / 1024}k` : `${value / 2 ** 20}M`;
   return count(value);
 }
 

@@ -1,22 +1,19 @@
-// Set-ups side by side: a list of rows, and price against speed. A row is an option of /recommend or
-// /runnable, or a point of /sweep.
+// Set-ups side by side. A row is an option of /recommend or /runnable, or a point of /sweep.
 
-import { chart, legend, linearAxis, logAxis } from "./chart.js";
-import { floorLine } from "./curve.js";
-import { copyable, h, outsideLink, section, svg } from "./dom.js";
-import { dotted, gib, money, month, range, rate, shortDevice } from "./format.js";
-import { bullets, figure, fitTag, rangeBar, tag, waitFigure } from "./parts.js";
+import { copyable, h, outsideLink } from "./dom.js";
+import { count, dotted, gib, money, month, shortDevice } from "./format.js";
+import { FITS, bullets, figure, rangeBar, waitFigure } from "./parts.js";
 
 export function amount(price) {
   return money(price.amount, price.currency);
 }
 
 /** What a price is: new or used, card or whole machine, street or launch, and its date. */
-export function priceTerms({ condition, what, count, kind, date, in_stock, verified, ...price }) {
-  const thing = (what === "machine" ? "whole machine" : what) + (count > 1 ? "s" : "");
+export function priceTerms({ condition, what, count: units, kind, date, in_stock, verified, ...price }) {
+  const thing = (what === "machine" ? "whole machine" : what) + (units > 1 ? "s" : "");
   const extra = (cost, name) => cost && `with ${money(cost, price.currency)} of ${name}`;
   return [
-    [count > 1 && count, condition, thing].filter(Boolean).join(" "),
+    [units > 1 && units, condition, thing].filter(Boolean).join(" "),
     !condition && "new or used unstated",
     `${kind} price`,
     date ? month(date).replace(" ", "\u00a0") : "undated",
@@ -35,18 +32,24 @@ export function shopLink({ price, name }) {
   return link;
 }
 
-export function cautions({ prediction, host_ram_gb, marginal }) {
-  const floors = marginal?.map((field) => (field.includes("prefill") ? "prefill" : "speed"));
-  return [
-    host_ram_gb ? tag("warn", `Needs ${host_ram_gb} GB of RAM`) : prediction.fit.verdict !== "fits" && fitTag(prediction.fit),
-    floors?.map((floor) => tag("warn", `May miss your ${floor}`)),
-  ];
+export function memoryCaution({ prediction: { fit }, host_ram_gb: ramGb }) {
+  if (ramGb) return h("p.caution", `Needs ${ramGb} GB of system RAM`);
+  return fit.verdict !== "fits" && h("p.caution", FITS[fit.verdict]?.[1]);
 }
 
-/** The assumptions that every row shares are said once, under the list. */
-export function sharedAssumptions(rows) {
+/** A floor that only the middle of the range meets. */
+export function floorCaution({ marginal }, field = "min_decode_tps") {
+  return marginal?.includes(field) && h("p.caution", "May be too slow");
+}
+
+/** What is said once, under the lists: the reply's own assumptions, and those that every row shares. */
+export function sharedAssumptions(reply, rows) {
   const lists = rows.filter((row) => row.prediction).map((row) => row.prediction.assumptions);
-  return (lists[0] ?? []).filter((line) => lists.every((list) => list.includes(line)));
+  const shared = (lists[0] ?? []).filter((line) => lists.every((list) => list.includes(line)));
+  const cold = lists.length
+    ? ["“First token” is the wait from a cold cache, with all that is in the context still to read."]
+    : [];
+  return [...reply.assumptions, ...shared, ...cold];
 }
 
 function details(row, { said, pageLink }) {
@@ -60,7 +63,12 @@ function details(row, { said, pageLink }) {
   ];
   return h(
     "details",
-    h("summary", prediction.command ? "Command and notes" : "Why", h("span.unseen", `: ${row.name}`)),
+    h(
+      "summary",
+      { title: "Command and notes" },
+      h("span", "Command and notes"),
+      h("span.unseen", `: ${row.name}`),
+    ),
     h(
       "div",
       prediction.command && copyable(prediction.command, "the command"),
@@ -70,92 +78,59 @@ function details(row, { said, pageLink }) {
   );
 }
 
+function priceCell(row) {
+  const { price } = row;
+  if (!price) return h("p.price.note", "No price known");
+  const terms = h(price.kind === "street" ? "span" : "span.caution", priceTerms(price));
+  return h("p.price.note", h("span.amount", h("b", amount(price)), " ", shopLink(row)), " ", terms);
+}
+
 function optionRow(row, list) {
-  const { prediction, price } = row;
-  const title = h("h4", shortDevice(row.name));
-  if (!prediction) {
-    return h("li.option", h("div.what", title, h("div.tags", tag("bad", "No answer")), h("p.note", row.error.detail)));
-  }
+  const { prediction } = row;
+  const title = h("div.tags", h("h4", shortDevice(row.name)), list.praise?.(row));
+  if (!prediction) return h("li.option", h("div.what", title, h("p.caution", row.error.detail)));
   const { fit, resolved, decode_tps: decode } = prediction;
   const cell = (kind, name, ...content) => h(`div.${kind}`, h("span.cell-name", `${name} `), content);
-  const memory = decode && `${gib(fit.required_gib).slice(0, -4)} of ${gib(fit.available_gib)}`;
+  const memory = decode && `${count(fit.required_gib)} of ${gib(fit.available_gib)}`;
+  const facts = dotted(resolved.quant, row.note, memory, row.power_w && `${Math.round(row.power_w)} W`);
   return h(
     "li.option",
-    h(
-      "div.what",
-      title,
-      h("p.note", dotted(resolved.quant, row.note, memory, row.power_w && `${Math.round(row.power_w)} W`)),
-      h("div.tags", list.praise?.(row), cautions(row)),
-    ),
-    list.priced && h("p.price.note", price ? [h("b", amount(price)), " ", priceTerms(price), " ", shopLink(row)] : "No price known"),
+    h("div.what", title, h("p.note", facts), memoryCaution(row)),
+    list.priced && priceCell(row),
     decode && [
-      cell("decode", "Decode", figure(decode), rangeBar(decode, list.mostTps, list.floorTps)),
-      cell("prefill", "Prefill", figure(prediction.prefill_tps)),
-      cell("wait", "First token, cold", waitFigure(prediction.cold_ttft_ms)),
+      cell(
+        "decode",
+        "Decode",
+        figure(decode),
+        rangeBar(decode, list.mostTps, list.floorTps),
+        floorCaution(row),
+      ),
+      cell("prefill", "Prefill", figure(prediction.prefill_tps), floorCaution(row, "min_prefill_tps")),
+      cell("wait", "First token", waitFigure(prediction.cold_ttft_ms)),
     ],
     list.footer?.(row),
     details(row, list),
   );
 }
 
-/** `list` has `said` (assumptions shown elsewhere), `pageLink`, and optionally `floorTps`, `praise(row)`, `footer(row)`. */
+/**
+ * `list` has `said` (assumptions shown elsewhere) and `pageLink`. It may have `floorTps`, `praise(row)`,
+ * `footer(row)`, and `priced`, which keeps the price column even where no row has one.
+ */
 export function optionList(rows, list, subject = "Device") {
-  const priced = rows.some((row) => row.price);
+  const priced = list.priced ?? rows.some((row) => row.price);
   const mostTps = Math.max(list.floorTps ?? 0, ...rows.map((row) => row.prediction?.decode_tps?.high ?? 0));
-  const columns = [subject, priced && "Price", "Decode, with range", "Prefill", "First token, cold"].filter(Boolean);
+  const columns = [subject, priced && "Price", "Decode and range", "Prefill", "First token"].filter(Boolean);
   return h(
     priced ? "div.priced" : "div",
-    h("div.columns", { "aria-hidden": "true" }, columns.map((name) => h("span", name))),
-    h("ol.options", rows.map((row) => optionRow(row, { ...list, priced, mostTps }))),
-  );
-}
-
-const MARKS = {
-  dot: "Nothing cheaper is as fast",
-  other: "Something cheaper is as fast",
-  hollow: "Launch price: today's may be far higher",
-};
-
-export function priceChart(rows, floorTps) {
-  const shown = rows.filter((row) => row.price?.amount > 0 && row.prediction?.decode_tps);
-  if (shown.length < 2) return null;
-  const speed = (row) => row.prediction.decode_tps;
-  const street = shown.filter((row) => row.price.kind === "street");
-  const beats = (a, b) => a.price.amount < b.price.amount && speed(a).value >= speed(b).value;
-  const beaten = (row) => row.unbeaten === false || street.some((other) => beats(other, row));
-  const kind = (row) => (street.includes(row) ? (beaten(row) ? "other" : "dot") : "hollow");
-  const tell = (row) => `${row.name}: ${amount(row.price)}, ${rate(speed(row).value)} tok/s (${range(speed(row))})`;
-  function marks(plot) {
-    const { x, y, avoid, label } = plot;
-    const at = (row) => [x(row.price.amount), y(speed(row).value)];
-    shown.forEach((row) => avoid(...at(row)));
-    const whisker = (row) => {
-      const [x1] = at(row);
-      return svg("line", { class: "whisker", x1, x2: x1, y1: y(speed(row).low), y2: y(speed(row).high) });
-    };
-    const dot = (row) => svg("circle", { class: kind(row), cx: at(row)[0], cy: at(row)[1], r: 5 }, svg("title", {}, tell(row)));
-    function name(row) {
-      const whole = shortDevice(row.name);
-      const brief = whole.replace(/ ?\(.*?\)|\b(Radeon|RTX|Ryzen|Tesla) /g, "");
-      return label(...at(row), [whole, brief], kind(row) === "other" ? "minor" : "label");
-    }
-    // The best buys get the first choice of room for their names.
-    const byMerit = [...shown].sort((a, b) => beaten(a) - beaten(b));
-    return [shown.map(whisker), floorLine(plot, floorTps), shown.map(dot), byMerit.map(name)];
-  }
-  const prices = shown.map((row) => row.price.amount);
-  const [least, most] = [Math.min(...prices), Math.max(...prices)];
-  const cost = (value) => money(value, shown[0].price.currency);
-  const kinds = Object.entries(MARKS).filter(([mark]) => shown.some((row) => kind(row) === mark));
-  return section(
-    "Price against speed",
-    chart({
-      xAxis: most / least > 1.5 ? logAxis("Price, on a log scale", prices, cost) : linearAxis("Price", most, cost),
-      yAxis: linearAxis("Decode, tok/s", Math.max(...shown.map((row) => speed(row).high)), rate),
-      marks,
-      height: 300,
-      description: `Price against decode speed. ${shown.map(tell).join("; ")}.`,
-    }),
-    legend([...kinds, ["band", "Likely range"], ...(floorTps ? [["floor", `Your ${rate(floorTps)} tok/s`]] : [])]),
+    h(
+      "div.columns",
+      { "aria-hidden": "true" },
+      columns.map((name) => h("span", name)),
+    ),
+    h(
+      "ol.options",
+      rows.map((row) => optionRow(row, { ...list, priced, mostTps })),
+    ),
   );
 }

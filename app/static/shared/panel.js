@@ -3,6 +3,7 @@
 import { ApiError, client } from "./api.js";
 import { h, show } from "./dom.js";
 import { FIELDS, forServer } from "./fields.js";
+import { sentence } from "./parts.js";
 
 function state(kind, title, ...contents) {
   return h(`div.state.${kind}`, h("h2", title), contents);
@@ -19,10 +20,13 @@ function refusal(problems, { fields, change }) {
   function explain(problem) {
     const { field, message, suggestions = [] } = problem;
     const use = (suggestion) => () => change({ [field]: corrected(problem, suggestion, fields) });
-    const offer = (suggestion) => h("button", { type: "button", onclick: use(suggestion) }, suggestion);
+    // A suggestion for one entry of `prices` is not a value for the whole field.
+    const usable = field in fields && field !== "prices";
+    const offer = (suggestion) =>
+      usable ? h("button", { type: "button", onclick: use(suggestion) }, suggestion) : h("code", suggestion);
     return [
-      h("p", field && h("b", `${FIELDS[field]?.label ?? field}: `), message),
-      field in fields && suggestions.length > 0 && h("div.buttons", h("span.note", "Did you mean"), suggestions.map(offer)),
+      h("p", field && h("b", `${FIELDS[field]?.label ?? field}: `), sentence(message)),
+      suggestions.length > 0 && h("div.buttons", h("span.note", "Did you mean"), suggestions.map(offer)),
     ];
   }
   return state("problem", "That cannot be answered as asked", problems.map(explain));
@@ -49,10 +53,13 @@ export function answerPanel(base, onProblems) {
     const { signal } = (current = new AbortController());
     const fields = forServer(context.fields);
     const lacking = question.lacks?.(fields);
-    // An answer to the same kind of question stays, greyed, so that the layout does not jump.
+    // An answer to the same kind of question stays, faded, so that the layout does not jump.
     const stays = shownQuestion === question;
     shownQuestion = null;
-    if (lacking) return present(state("empty", lacking, h("p.note", question.invitation ?? "The answer will appear here.")));
+    if (lacking)
+      return present(
+        state("empty", lacking, h("p.note", question.invitation ?? "The answer will appear here.")),
+      );
     if (!stays) present(h("div.state.loading", "Working it out…"));
     node.setAttribute("aria-busy", "true");
     status.textContent = "Working it out…";
@@ -65,7 +72,9 @@ export function answerPanel(base, onProblems) {
       if (signal.aborted) return;
       if (!(error instanceof ApiError)) console.error(error);
       // /sweep calls the devices to compare its `values`.
-      const problems = error.problems?.map((item) => (item.field === "values" ? { ...item, field: "devices" } : item));
+      const problems = error.problems?.map((item) =>
+        item.field === "values" ? { ...item, field: "devices" } : item,
+      );
       if (problems?.length) return present(refusal(problems, context), problems);
       const why = error instanceof ApiError ? error.message : "The reply could not be shown.";
       const retry = h("button", { type: "button", onclick: () => run(question, context) }, "Try again");

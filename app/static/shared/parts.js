@@ -4,7 +4,7 @@ import { legend } from "./chart.js";
 import { h, section } from "./dom.js";
 import { dotted, gib, range, rate, tokens, wait } from "./format.js";
 
-const FITS = {
+export const FITS = {
   fits: ["good", "Fits"],
   tight: ["warn", "Tight fit"],
   offload: ["warn", "Part in system RAM"],
@@ -15,13 +15,14 @@ export function tag(tone, text) {
   return h(`span.tag.${tone}`, text);
 }
 
-export function fitTag(fit) {
-  return tag(...(FITS[fit.verdict] ?? ["plain", fit.verdict]));
-}
-
 /** The answer in a sentence, under a line that says what was asked. */
 export function headline(kicker, title, ...summary) {
-  return h("header.headline", h("p.kicker", kicker), h("h2", title), summary.some(Boolean) && h("p.summary", summary));
+  return h(
+    "header.headline",
+    h("p.kicker", kicker),
+    h("h2", title),
+    summary.some(Boolean) && h("p.summary", summary),
+  );
 }
 
 export function setupLine({ quant, engine, context, batch, kv_type }) {
@@ -32,7 +33,12 @@ export function setupLine({ quant, engine, context, batch, kv_type }) {
 /** A predicted figure, always with its range. */
 export function figure(interval, unit = interval?.unit ?? "tok/s") {
   if (!interval) return h("span.figure", h("span.range", "n/a"));
-  return h("span.figure", h("span", h("b", rate(interval.value)), ` ${unit}`), " ", h("span.range", range(interval)));
+  return h(
+    "span.figure",
+    h("span", h("b", rate(interval.value)), ` ${unit}`),
+    " ",
+    h("span.range", range(interval)),
+  );
 }
 
 export function waitFigure(durationMs) {
@@ -68,7 +74,7 @@ export function memoryBar(fit) {
     ["recurrent", "Recurrent state", fit.recurrent_gib],
     ["buffers", "Buffers and overhead", fit.compute_gib + fit.overhead_gib],
     // What overflows the device is drawn past the capacity mark.
-    ["host", "In system RAM", ["offload", "no"].includes(fit.verdict) && fit.host_gib],
+    ["host", "In system RAM", fit.verdict === "offload" && fit.host_gib],
   ].filter(([, , size]) => size > 0.005);
   const host = parts.find(([kind]) => kind === "host");
   const deviceGib = Math.max(fit.available_gib, fit.required_gib);
@@ -77,7 +83,11 @@ export function memoryBar(fit) {
   const usage = `${gib(fit.required_gib)} of ${gib(fit.available_gib)} usable`;
   return section(
     "Memory",
-    h("p.usage", fitTag(fit), h("span", usage, host && `, and ${gib(fit.host_gib)} of system RAM`)),
+    h(
+      "p.usage",
+      tag(...(FITS[fit.verdict] ?? ["plain", fit.verdict])),
+      h("span", usage, host && `, and ${gib(fit.host_gib)} of system RAM`),
+    ),
     h(
       "div.memory",
       { role: "img", "aria-label": `Memory: ${usage}` },
@@ -93,8 +103,19 @@ export function memoryBar(fit) {
   );
 }
 
+/** The server's sentences put field names in backticks. */
+export function sentence(text) {
+  return text.split(/`([\w=.-]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+}
+
 export function bullets(lines) {
-  return lines.length > 0 && h("ul.bullets", lines.map((line) => h("li", line)));
+  return (
+    lines.length > 0 &&
+    h(
+      "ul.bullets",
+      lines.map((line) => h("li", sentence(line))),
+    )
+  );
 }
 
 export function assumptions(lines) {

@@ -12,7 +12,9 @@ import { runnableAnswer } from "./runnable.js";
 
 const words = (text) => text.split(" ");
 const MODEL = words("model hf_config params_b active_params_b bpw model_bytes");
-const DEVICE = words("device device_memory_gb usable_memory_gb bandwidth_gbs fp16_tflops gpu_layers cpu_moe_layers");
+const DEVICE = words(
+  "device device_memory_gb usable_memory_gb bandwidth_gbs fp16_tflops gpu_layers cpu_moe_layers",
+);
 const SETTINGS = words(
   "quant device_count power_limit_w cpu threads ram ram_gb ram_bandwidth_gbs engine backend engine_version as_of " +
     "context depth prompt_tokens output_tokens decode_depth kv_type flash_attention ubatch split speculative " +
@@ -49,7 +51,8 @@ export const QUESTIONS = {
     takes: [...MODEL, ...SETTINGS, "batch", ...PRICES, "devices", "min_decode_tps"],
     lacks: (fields) => (lacksModel(fields) || !fields.devices) && "Name a model and the devices to compare",
     // The speed floor is only drawn: a device that misses it stays in the comparison.
-    ask: (call, { devices, min_decode_tps, ...fields }) => call("sweep", { ...fields, over: "device", values: devices }),
+    ask: (call, { devices, min_decode_tps, ...fields }) =>
+      call("sweep", { ...fields, over: "device", values: devices }),
     answer: comparisonAnswer,
   },
   runnable: {
@@ -80,7 +83,9 @@ export function impliedView(fields) {
 /** The entries of `source` that have a value, under the API's names. */
 export function stated(source) {
   const entries = [...source].map(([name, value]) => [name.replaceAll("-", "_"), `${value ?? ""}`.trim()]);
-  return Object.fromEntries(entries.filter(([, value]) => value).map(([name, value]) => [name === "gpu" ? "device" : name, value]));
+  return Object.fromEntries(
+    entries.filter(([, value]) => value).map(([name, value]) => [name === "gpu" ? "device" : name, value]),
+  );
 }
 
 /** The fields that `question` takes. Others, such as a campaign tag on a shared link, are not its business. */

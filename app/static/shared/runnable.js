@@ -17,13 +17,19 @@ export function runnableAnswer(reply, { fields, change, pageLink }) {
   });
   const first = rows[0]?.prediction;
   const floorTps = +fields.min_decode_tps || null;
-  const said = [...reply.assumptions, ...sharedAssumptions(rows)];
+  const said = sharedAssumptions(reply, rows);
   const order = fields.sort === "speed" ? "fastest" : "largest";
   const more = () => change({ limit: rows.length + 30 });
   return [
     headline(
-      dotted(first && `${tokens(first.resolved.context)} context`, floorTps && `at least ${rate(floorTps)} tok/s`),
-      [`${shortDevice(reply.device_name)} runs `, h("em", `${total ? count(total) : "none"} of ${plural(considered, "model")}`)],
+      dotted(
+        first && `${tokens(first.resolved.context)} context`,
+        floorTps && `at least ${rate(floorTps)} tok/s`,
+      ),
+      [
+        `${shortDevice(reply.device_name)} runs `,
+        h("em", `${total ? count(total) : "none"} of ${plural(considered, "model")}`),
+      ],
       first
         ? `The ${order} is ${first.resolved.model} at ${first.resolved.quant}, at about ` +
             `${rate(first.decode_tps.value)} tok/s (${range(first.decode_tps)}).`

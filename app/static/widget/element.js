@@ -38,7 +38,10 @@ export function start(scriptUrl, css) {
       this.#frame.lang = "en";
       root.append(show(this.#frame, this.#form.node, this.#panel.status, this.#panel.node, this.#footer));
       // The host page's keyboard shortcuts cannot see that the reader is typing in an input.
-      this.#form.node.addEventListener("keydown", (event) => event.key.length === 1 && event.stopPropagation());
+      this.#form.node.addEventListener(
+        "keydown",
+        (event) => event.key.length === 1 && event.stopPropagation(),
+      );
     }
 
     connectedCallback() {
@@ -78,7 +81,12 @@ export function start(scriptUrl, css) {
       if (asked === this.#asked) return;
       this.#asked = asked;
       this.#form.fill(fields, view, () => question.inputs.map((name) => field(name)));
-      this.#panel.run(question, { fields, pageLink, compact: true, change: (changes) => this.#change(changes) });
+      this.#panel.run(question, {
+        fields,
+        pageLink,
+        compact: true,
+        change: (changes) => this.#change(changes),
+      });
       show(
         this.#footer,
         h("span", "Speeds are predictions. Each range should hold 8 runs in 10."),
