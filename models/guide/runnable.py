@@ -75,6 +75,8 @@ class _Machine:
                 needs = Needs.of(self.predictor.resolver.resolve(request))
             except InputError:  # such as heads that do not divide among the devices
                 return
+            if not self._may_be_fast_enough(needs):
+                continue
             if self._may_fit(needs, 0):
                 yield _Attempt(request, self.forced)
             lean = len(names) == 1 or (quants[name].nominal_bits or 0) <= _OFFLOAD_BITS
@@ -84,12 +86,21 @@ class _Machine:
             yield from offloads
 
     def _may_fit(self, needs: Needs, ram_gb: float) -> bool:
-        if self.forced or self.setup.backend == "cpu":
-            return (
-                needs.whole_bytes <= (sum(self.setup.rig.memory_gb) + self.most_ram_gb) * GIB or self.forced
-            )
+        if self.forced:
+            return True
+        if self.setup.backend == "cpu":
+            return needs.may_fit(max(self.setup.rig.memory_gb[0], self.ask.usable_memory_gb or 0) * GIB)
         stated_gb = self.ask.usable_memory_gb
         return needs.may_fit(stated_gb * GIB * self.setup.rig.count if stated_gb else self.room_bytes, ram_gb)
+
+    def _may_be_fast_enough(self, needs: Needs) -> bool:
+        ask, rig = self.ask, self.setup.rig
+        as_rated = (
+            rig.bandwidth_gbs == rig.lead.bandwidth_gbs and self.setup.backend != "cpu" and not rig.mixed
+        )
+        if not (ask.min_decode_tps and as_rated) or self.forced or ask.speculative or ask.accepted_length:
+            return True
+        return needs.most_decode_tps(rig.lead, rig.count, self.setup.host.bandwidth_gbs) >= ask.min_decode_tps
 
     def accepts(self, shape: ModelShape, attempt: _Attempt, prediction: Prediction) -> bool:
         if not (holds_batch(prediction) and meets_floors(self.ask, prediction)):

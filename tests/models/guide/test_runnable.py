@@ -43,11 +43,13 @@ def test_each_model_is_at_its_best_quant(ask, predictor, fields):
         {"device": "2x 4090", "engine": "vllm"},
         {"device": "M4 Max 64GB", "usable_memory_gb": 58, "engine": "mlx"},
         {"device": "Ryzen 9 7950X"},
+        {"device": "RTX 4070", "min_decode_tps": 70},
     ],
 )
 def test_pruning_changes_no_answer(ask, monkeypatch, fields):
     pruned = ask(**fields, q="qwen3")
     monkeypatch.setattr(module._Machine, "_may_fit", lambda *_: True)
+    monkeypatch.setattr(module._Machine, "_may_be_fast_enough", lambda *_: True)
     assert pruned.options and ask(**fields, q="qwen3") == pruned
 
 
