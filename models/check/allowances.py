@@ -16,6 +16,7 @@ _SHORT_PROMPT_TOKENS, _LONG_PROMPT_TOKENS, _LONG_OUTPUT_TOKENS = 16, 2048, 512
 _FASTEST_RAM_GBS, _MOST_THREADS = 600.0, 64  # twelve channels of DDR5
 _LEAST_ACTIVE_SHARE = 0.03
 _LEAST_CLOCK_SHARE = 0.3
+_GOOD_ACCEPTED_LENGTH = 6  # a strong draft on predictable text, such as code
 _LARGE_BATCH = 256
 
 # From the smallest in common use to the largest.
@@ -146,6 +147,10 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
     frugal = least_memory(setup) if cramped else {}
     if frugal:
         found.append(Allowance(frugal, "memory settings that are not stated"))
+
+    if request.speculative and request.accepted_length is None:
+        reason = f"{_GOOD_ACCEPTED_LENGTH} tokens accepted a step (`accepted_length` is not stated)"
+        found.append(Allowance({"accepted_length": _GOOD_ACCEPTED_LENGTH}, reason))
 
     cap_w, rated_w = request.power_limit_w, setup.rig.lead.tdp_w
     if cap_w and rated_w and cap_w < rated_w and setup.backend != "cpu":

@@ -36,7 +36,7 @@ def _speculation(setup: Setup, ratio: float) -> Iterator[Explanation]:
     yield Explanation("speculative_decoding", prior, question, {"speculative": True})
     if ratio > 2.5:  # long accepted runs, as on repetitive text
         changes = {"speculative": True, "accepted_length": min(round(ratio**1.4), 16)}
-        yield Explanation("speculative_decoding", prior / 2, question, changes)
+        yield Explanation("speculative_decoding", prior, question, changes)
 
 
 def _hidden_batches(setup: Setup, figures: Figures, ratio: float) -> Iterator[Explanation]:

@@ -50,7 +50,7 @@ def test_576_tokens_a_second_is_impossible_only_as_plain_decode(predictor, sourc
     else:
         runs = [SPECULATIVE]
     for run in runs:
-        assert check(predictor, run).verdict != "impossible"
+        assert check(predictor, run).verdict == "plausible"
         plain = check(predictor, run, speculative=None, accepted_length=None)
         assert plain.verdict == "impossible"
         assert codes(plain)[0] == "speculative_decoding"
