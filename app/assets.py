@@ -1,5 +1,6 @@
 """The files in app/static, and the one script that the widget is served as."""
 
+import gzip
 import hashlib
 import json
 import posixpath
@@ -33,6 +34,11 @@ class Asset:
     @cached_property
     def digest(self) -> str:
         return _digest(self.text)
+
+    @cached_property
+    def gzipped(self) -> bytes:
+        """Done once, and so harder than the middleware can afford for each reply."""
+        return gzip.compress(self.text.encode(), 9, mtime=0)
 
 
 def _digest(text: str) -> str:

@@ -70,7 +70,10 @@ def _rate(tps: float) -> str:
 
 def prediction_badge(prediction: Prediction, request: Request) -> Badge:
     resolved, fit, speed = prediction.resolved, prediction.fit, prediction.decode_tps
-    parts = [f"{resolved.model} {resolved.quant}", _VENDOR.sub("", resolved.device_name)]
+    device = _VENDOR.sub("", resolved.device_name)
+    if resolved.device_count > 1 and " + " not in resolved.device:  # a mixed rig's name lists every device
+        device = f"{resolved.device_count}x {device}"
+    parts = [f"{resolved.model} {resolved.quant}", device]
     if request.context:
         thousands, rest = divmod(resolved.context, 1024)
         parts.append(f"{resolved.context:,} tokens" if rest else f"{thousands}k")

@@ -35,8 +35,17 @@ _SHARED = {"cross-origin-resource-policy": "cross-origin"}
 
 
 def _serve(request: Request, asset: Asset, cache_control: str, more: dict[str, str]) -> Response:
-    headers = {"etag": f'W/"{asset.digest}"', "cache-control": cache_control, **more}
-    return not_modified(request, headers) or Response(asset.text, 200, headers, asset.media_type)
+    headers = {
+        "etag": f'W/"{asset.digest}"',
+        "cache-control": cache_control,
+        "vary": "Accept-Encoding",
+        **more,
+    }
+    if unchanged := not_modified(request, headers):
+        return unchanged
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        return Response(asset.gzipped, 200, headers | {"content-encoding": "gzip"}, asset.media_type)
+    return Response(asset.text, 200, headers, asset.media_type)
 
 
 def _returns(media_type: str) -> dict[str, Any]:

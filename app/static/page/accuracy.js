@@ -63,6 +63,22 @@ function baselineTable(slices) {
   );
 }
 
+function holdoutTable({ slices, holdouts = [] }) {
+  function row({ id, label, error }) {
+    const errors = holdouts.map((holdout) => holdout.slices.find((slice) => slice.id === id)?.error);
+    return [label, ...[error, ...errors].map((value) => (Number.isFinite(value) ? percent(value) : "n/a"))];
+  }
+  const headings = ["Runs", ">New contributors", ...holdouts.map(({ label }) => `>${label}`)];
+  return (
+    holdouts.length > 0 &&
+    section(
+      "Harder tests",
+      table("Median error under harder tests", headings, slices.map(row)),
+      h("p.note", "Median error when more is hidden from the fit."),
+    )
+  );
+}
+
 function cloud(points, slice) {
   const values = points.flatMap(([, measured, predicted]) => [measured, predicted]);
   const [least, most] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
@@ -153,12 +169,16 @@ function accuracyAnswer(reply, { fields, change }) {
   }
   return [
     headline(
-      `Predictor ${reply.predictor_version}`,
+      main.label,
       ["Half of predictions land ", h("em", `within ${percent(main.error)}`), " of the measured speed"],
-      `That is for ${plural(main.rows, "run")} of one kind (${main.label}), scored only on contributors that `,
-      "the fit had not seen. Other kinds of run can be harder, and the table gives each.",
-      reply.serving_version !== reply.predictor_version &&
-        ` This server now answers with another predictor, ${reply.serving_version}.`,
+      `That is over ${plural(main.rows, "run")} from ${plural(main.contributors, "contributor")}, each scored by a `,
+      "fit that had never seen that contributor. Other kinds of run can be harder: the table gives each.",
+      reply.predictor_version &&
+        reply.serving_version !== reply.predictor_version &&
+        h(
+          "span.note",
+          `Measured for predictor ${reply.predictor_version}. This server runs ${reply.serving_version}.`,
+        ),
     ),
     stats(
       ["Median error", large(percent(main.error)), "predicted against measured"],
@@ -168,6 +188,7 @@ function accuracyAnswer(reply, { fields, change }) {
     plot(reply, fields.slice, change),
     errorTable(reply.slices),
     baselineTable(reply.slices),
+    holdoutTable(reply),
     exclusions(reply.excluded),
     credits(reply.credits),
   ];

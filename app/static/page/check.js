@@ -2,7 +2,7 @@
 
 import { legend } from "../shared/chart.js";
 import { h, section, show } from "../shared/dom.js";
-import { count, dotted, plural, range, rate, shortDevice } from "../shared/format.js";
+import { count, dotted, plural, range, rate, rigName } from "../shared/format.js";
 import { bullets, headline, rangeBar, sentence, tag } from "../shared/parts.js";
 import { REQUEST } from "../shared/questions.js";
 
@@ -83,7 +83,7 @@ function metricRow([key, { measured, predicted, low, high, ceiling, verdict }]) 
 
 function verdictEntry({ verdict, message, causes, metrics, prediction, measurement }) {
   const resolved = prediction?.resolved;
-  const device = resolved ? shortDevice(resolved.device_name) : (measurement.device ?? "an unnamed device");
+  const device = resolved ? rigName(resolved) : (measurement.device ?? "an unnamed device");
   const { quant, engine, batch, depth } = resolved ?? measurement;
   const guesses = prediction?.assumptions ?? [];
   return h(

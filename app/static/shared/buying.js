@@ -61,7 +61,11 @@ function pickCard({ reasons, option }) {
     h("p.name", shortDevice(option.name)),
     h("p.deal", h("b", amount(option.price)), figure(option.prediction.decode_tps)),
     h("p.note", priceTerms(option.price), " ", shopLink(option)),
-    h("div", memoryCaution(option), floorCaution(option)),
+    h(
+      "div",
+      memoryCaution(option) || h("p.note", "The whole model fits in its memory"),
+      floorCaution(option),
+    ),
   );
 }
 

@@ -3,7 +3,7 @@
 import { legend, logAxis } from "./chart.js";
 import { speedCurve } from "./curve.js";
 import { h, section } from "./dom.js";
-import { count, dotted, modelName, plural, rate, shortDevice } from "./format.js";
+import { count, dotted, modelName, plural, rate, rigName } from "./format.js";
 import { assumptions, figure, headline, memoryBar, stats, waitFigure } from "./parts.js";
 import { commandPart } from "./prediction.js";
 
@@ -48,11 +48,7 @@ export function capacityAnswer(reply, { fields }) {
   return [
     headline(
       dotted(modelName(resolved, fields.model), resolved.quant, resolved.engine, workload),
-      [
-        `${shortDevice(resolved.device_name)} serves `,
-        served,
-        ` at ${rate(reply.min_decode_tps)} tok/s each`,
-      ],
+      [`${rigName(resolved)} serves `, served, ` at ${rate(reply.min_decode_tps)} tok/s each`],
       limit(reply),
     ),
     decode &&

@@ -61,7 +61,7 @@ export function table(label, headings, rows) {
 /** A block of code with a button that copies it. */
 export function copyable(text, what) {
   const code = h("code", text);
-  const said = h("span", { role: "status" }, "Copy");
+  const said = h("span", { "aria-live": "polite" }, "Copy");
   async function copy() {
     said.textContent = (await copyText(text, code)) ? "Copied" : "Press Ctrl+C";
     setTimeout(() => (said.textContent = "Copy"), 2500);

@@ -30,7 +30,8 @@ export function questionForm(submit) {
 
   /** Show these values. `inputs()` is called only when `layout` changes, so that focus stays where it is. */
   function fill(fields, layout, inputs, action = "Update") {
-    if (layout !== shownLayout) show(node, h("div.fields", inputs(), h("button.primary", { onclick }, action)));
+    if (layout !== shownLayout)
+      show(node, h("div.fields", inputs(), h("button.primary", { onclick }, action)));
     shownLayout = layout;
     for (const control of controls()) control.value = fields[control.name] ?? "";
   }

@@ -71,6 +71,11 @@ export function shortDevice(name) {
   return name.replace(/\b(NVIDIA|GeForce|AMD|Apple|Intel) /g, "").replace(/^(\d+)x /, "$1× ");
 }
 
+/** A mixed rig's name already lists every device. */
+export function rigName({ device, device_name: name, device_count: units }) {
+  return shortDevice(units > 1 && !device.includes(" + ") ? `${units}x ${name}` : name);
+}
+
 /** The catalogue's id, in the asker's capitals where they typed that very name. */
 export function modelName(resolved, asked) {
   return asked?.toLowerCase() === resolved.model ? asked : resolved.model;

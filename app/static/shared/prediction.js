@@ -1,7 +1,7 @@
 // One model on one device: the answer of /predict.
 
 import { copyable, h, section } from "./dom.js";
-import { count, dotted, gib, modelName, rate, shortDevice, tokens } from "./format.js";
+import { count, dotted, gib, modelName, rate, rigName, tokens } from "./format.js";
 import { figure, headline, memoryBar, setupLine, stats, waitFigure } from "./parts.js";
 
 const BOTTLENECKS = {
@@ -30,7 +30,7 @@ export function commandPart({ command }) {
 
 export function predictionAnswer(prediction, { fields }) {
   const { resolved, decode_tps: decode } = prediction;
-  const [model, device] = [modelName(resolved, fields.model), shortDevice(resolved.device_name)];
+  const [model, device] = [modelName(resolved, fields.model), rigName(resolved)];
   const batched = resolved.batch > 1;
   const title = decode
     ? [
@@ -39,7 +39,10 @@ export function predictionAnswer(prediction, { fields }) {
       ]
     : `${model} does not fit on ${device}`;
   const read = count(resolved.depth + resolved.prompt_tokens);
-  const kicker = dotted(setupLine(resolved), resolved.device_memory_gb && `${resolved.device_memory_gb} GB`);
+  const kicker = dotted(
+    setupLine(resolved),
+    resolved.device_memory_gb && `${resolved.device_memory_gb} GB${resolved.device_count > 1 ? " each" : ""}`,
+  );
   return [
     headline(kicker, title, fitSentence(prediction), " ", BOTTLENECKS[prediction.bottleneck]),
     decode &&

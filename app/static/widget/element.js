@@ -36,7 +36,8 @@ export function start(scriptUrl, css) {
       const root = this.attachShadow({ mode: "open" });
       root.adoptedStyleSheets = [sheet];
       this.#frame.lang = "en";
-      root.append(show(this.#frame, this.#form.node, this.#panel.status, this.#panel.node, this.#footer));
+      show(this.#frame, this.#form.node, this.#panel.status, this.#panel.node, this.#footer);
+      root.append(h("div", this.#frame));
       // The host page's keyboard shortcuts cannot see that the reader is typing in an input.
       this.#form.node.addEventListener(
         "keydown",

@@ -1,0 +1,222 @@
+"""The page shows what the API says, with everything that a buyer must be told."""
+
+import re
+
+import pytest
+from browsing import MARKUP, QUESTIONS, RUNS_CSV, answered, query, shown_range, shown_rate
+from playwright.sync_api import expect
+
+PRICE_TERMS = re.compile(
+    r"(new|used) (cards?|whole machines?), (street|launch) price, (\w{3}\s)?20\d\d", re.DOTALL
+)
+
+
+def part(page, title):
+    return page.locator("section.part").filter(has=page.get_by_role("heading", name=title))
+
+
+def follow(page, example, route):
+    """Clicks an example, and returns the reply that the page drew."""
+    page.goto("/?view=check")
+    with page.expect_response(f"**/{route}?*") as call:
+        page.get_by_role("link", name=example).click()
+    answered(page)
+    return call.value.json()
+
+
+def test_which_flags_and_how_fast(page):
+    reply = follow(page, "gpt-oss-120b on a 3090", "predict")
+    expect(answered(page)).to_contain_text(
+        f"about {shown_rate(reply['decode_tps']['value'])} tokens a second"
+    )
+    for speed in ("decode_tps", "prefill_tps"):
+        expect(page.locator(".stats")).to_contain_text(shown_range(reply[speed]))
+    assert "--n-cpu-moe" in reply["command"]
+    expect(part(page, "Run it").locator("code")).to_have_text(reply["command"])
+    expect(part(page, "Memory")).to_contain_text(f"{round(reply['fit']['host_gib'], 1):g} GiB of system RAM")
+    expect(part(page, "What this assumes").locator("li")).to_have_text(
+        [line.replace("`", "") for line in reply["assumptions"]]
+    )
+    expect(part(page, "Speed against context").get_by_role("img")).to_have_accessible_name(
+        re.compile("32k: ")
+    )
+    expect(part(page, "Nearest measured runs").locator("li")).to_contain_text(
+        [run["credit"] for run in reply["evidence"]["runs"]]
+    )
+
+
+def test_what_to_buy(page):
+    reply = follow(page, "what do I buy", "recommend")
+    expect(page.locator(".kicker")).to_have_text(
+        "Qwen3.6-35B-A3B · 32k context · up to $900 · at least 40 tok/s"
+    )
+    lead = next((pick for pick in reply["picks"] if "safe" in pick["reasons"]), reply["picks"][0])["option"]
+    expect(answered(page)).to_contain_text(f"for ${int(lead['price']['amount'] + 0.5):,}")
+    rows = part(page, "cheapest first").locator(".option")
+    expect(rows).to_have_count(len(reply["options"]))
+    for row, option in zip(rows.all(), reply["options"], strict=True):
+        text = row.inner_text()
+        assert shown_range(option["prediction"]["decode_tps"]) in text
+        assert PRICE_TERMS.search(text)
+        assert (f"Needs {option['host_ram_gb']} GB of system RAM" in text) == bool(option["host_ram_gb"])
+        assert ("May be too slow" in text) == bool(option["marginal"])
+
+
+def test_launch_priced_and_unpriced_options_stand_apart(page):
+    page.goto(query("buy", budget=""))
+    answered(page)
+    assert "launch price" not in part(page, "cheapest first").locator(".options").inner_text()
+    for title, wording in (("Launch price only", "launch price"), ("No price known", "No price known")):
+        prices = part(page, title).locator(".price").all_inner_texts()
+        assert prices
+        assert all(wording in price for price in prices)
+
+
+def test_devices_side_by_side(page):
+    reply = follow(page, "A 27B at 64k", "sweep")
+    rows = page.locator(".option")
+    expect(rows.locator("h4")).to_contain_text(["RTX 3090", "RTX 5090", "M4 Max", "Ryzen AI Max"])
+    expect(rows.locator(".decode")).to_contain_text(
+        [shown_range(point["prediction"]["decode_tps"]) for point in reply["points"]]
+    )
+    expect(rows.locator(".wait")).to_contain_text([re.compile(r"[\d.]+ (s|min)")] * 4)
+    expect(page.locator(".summary")).to_contain_text("from a cold cache")
+    expect(part(page, "What this assumes")).to_contain_text('"M4 Max" was taken to be')
+    expect(part(page, "Price against speed").get_by_role("img")).to_have_accessible_name(re.compile("5090"))
+
+
+def test_one_unknown_device_leaves_the_others_compared(page):
+    page.goto(query("compare", devices="RTX 5090, Frobnicator 9"))
+    expect(answered(page)).to_contain_text("RTX 5090")
+    expect(page.locator(".option").last.locator(".caution")).to_contain_text("Frobnicator 9")
+
+
+def test_how_many_users(page):
+    reply = follow(page, "How many users at 20", "capacity")
+    expect(answered(page)).to_contain_text(f"about {reply['users']} users at 20 tok/s each")
+    expect(page.locator(".summary")).to_contain_text(f"{reply['limited_by'].title()} sets the limit")
+
+
+def test_what_a_machine_runs(page):
+    reply = follow(page, "What will a 16 GB", "runnable")
+    expect(answered(page)).to_contain_text(f"{reply['total']} of {reply['considered']} models")
+    names = page.locator(".option h4")
+    expect(names).to_have_text([option["prediction"]["resolved"]["model"] for option in reply["options"]])
+    page.get_by_role("button", name="Show more").click()
+    expect(names).to_have_count(min(reply["total"], len(reply["options"]) + 30))
+
+
+def test_a_model_that_does_not_fit_shows_no_speed(page):
+    page.goto(query("predict", model="llama-3.3-70b", device="RTX 3060 12GB", ram="16GB"))
+    expect(answered(page)).to_contain_text("does not fit")
+    expect(page.locator(".stats")).to_have_count(0)
+    page.get_by_role("link", name="See what would run it").click()
+    expect(page).to_have_url(re.compile(r"view=buy&model=llama-3\.3-70b"))
+
+
+def test_the_nearest_miss_says_what_to_relax_and_does_it(page):
+    page.goto(query("buy", budget="50"))
+    expect(answered(page)).to_contain_text("Nothing at a known street price")
+    page.get_by_role("button", name="Make this change").first.click()
+    expect(answered(page)).to_contain_text("tokens a second for $")
+
+
+def test_pasted_output_is_checked_and_the_form_fills_its_gaps(page):
+    page.goto("/?view=check")
+    page.get_by_label("Paste or drop").fill(RUNS_CSV)
+    page.get_by_role("button", name="Check", exact=True).click()
+    verdicts = page.locator(".verdicts .tag")
+    expect(verdicts).to_have_text(["Impossible", "Unverifiable", "Plausible"])
+    page.get_by_label("Device").fill("RTX 3060 12GB")
+    page.get_by_label("Device").press("Enter")
+    expect(verdicts).to_have_text(["Impossible", "Plausible", "Plausible"])
+    shared = page.url
+    page.goto("/?view=accuracy")
+    page.goto(shared)
+    expect(verdicts).to_have_text(["Impossible", "Plausible", "Plausible"])
+
+
+@pytest.mark.parametrize("way", ["drop", "picker"])
+def test_a_file_is_checked_in_its_own_encoding(page, way):
+    page.goto("/?view=check")
+    expect(page.locator(".state.empty")).to_be_visible()
+    data = RUNS_CSV.encode("utf-16")
+    if way == "picker":
+        page.get_by_label("Choose a file").set_input_files(
+            {"name": "runs.csv", "mimeType": "", "buffer": data}
+        )
+    else:
+        held = page.evaluate_handle(
+            """bytes => {
+                const held = new DataTransfer();
+                held.items.add(new File([new Uint8Array(bytes)], "runs.csv"));
+                return held;
+            }""",
+            list(data),
+        )
+        page.dispatch_event("textarea", "drop", {"dataTransfer": held})
+    expect(page.locator(".verdicts > li")).to_have_count(3)
+    expect(page.locator(".kicker")).to_contain_text("runs.csv")
+
+
+def test_unreadable_output_is_explained(page):
+    page.goto("/?view=check#output=hello+there")
+    expect(page.locator(".state.problem")).to_contain_text("cannot be answered")
+    expect(page.get_by_label("Paste or drop")).to_have_value("hello there")
+
+
+def test_accuracy_shows_the_evaluation_and_the_credits(page):
+    with page.expect_response("**/accuracy*") as call:
+        page.goto("/")
+        page.get_by_role("link", name="Accuracy").click()
+    reply = call.value.json()
+    answered(page)
+    rows = part(page, "Error by kind of run").locator("tbody tr")
+    expect(rows).to_contain_text([item["label"] for item in reply["slices"]])
+    expect(rows.locator("td b")).to_have_text(
+        [f"{int(item['error'] * 100 + 0.5)}%" for item in reply["slices"]]
+    )
+    credits = part(page, "Who measured the data").inner_text()
+    assert all(source["credit"] in credits for source in reply["credits"])
+    (label,) = page.get_by_label("Runs shown").select_option(index=1)
+    page.reload()
+    expect(page.get_by_role("img")).to_have_accessible_name(re.compile(re.escape(label)))
+
+
+@pytest.mark.parametrize("route", ["/", "/embed"])
+def test_users_text_stays_text(page, route):
+    for view, field in [
+        ("predict", "model"),
+        ("predict", "engine"),
+        ("compare", "devices"),
+        ("buy", "quant"),
+    ]:
+        page.goto(route + query(view, **{field: MARKUP}, onclick="alert(1)", style="display:none"))
+        expect(page.locator(".answer")).to_contain_text("<b id=injected>")
+        expect(page.locator("#injected, img, [onclick]")).to_have_count(0)
+    page.goto(f"{route}?view=check")
+    page.get_by_label("Paste or drop").fill("model,device,decode_tps\n<b id=injected>,RTX 4090,50\n")
+    page.get_by_role("button", name="Check", exact=True).click()
+    expect(page.locator(".verdicts h4")).to_contain_text("<b id=injected>")
+    expect(page.locator("#injected")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("address", "linked"),
+    [
+        ("https://shop.example/card?a=1&b=2", True),
+        ("javascript:alert(1)//https://shop.example", False),
+        ("data:text/html,hello", False),
+        ("//shop.example/card", False),
+    ],
+)
+def test_a_shop_link_is_http_or_https_whatever_the_server_says(page, server, address, linked):
+    with server.client() as client:
+        asked = {"model": QUESTIONS["compare"]["model"], "over": "device", "values": "RTX 5090"}
+        reply = client.get("/sweep", params=asked).json()
+    reply["points"][0]["price"]["url"] = address
+    page.route("**/sweep?*", lambda route: route.fulfill(json=reply))
+    page.goto(query("compare"))
+    answered(page)
+    links = page.locator(".price a").evaluate_all("links => links.map(link => link.href)")
+    assert links == ([address] if linked else [])

@@ -1,0 +1,71 @@
+import re
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tokcast.app.badge import Badge
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def texts(document):
+    root = ElementTree.fromstring(document)
+    assert [node.tag.removeprefix(SVG) for node in root.iter()] == [
+        "svg",
+        "title",
+        "rect",
+        "path",
+        "g",
+        "text",
+        "text",
+    ]
+    return [node.text or "" for node in root.iter(f"{SVG}text")]
+
+
+def badge(reader, **fields):
+    reply = reader.get("/badge.svg", params=fields)
+    assert (reply.status_code, reply.headers["content-type"]) == (200, "image/svg+xml")
+    assert reply.headers["content-security-policy"] == "default-src 'none'"
+    return texts(reply.content)
+
+
+def test_it_shows_the_speed_and_range_that_predict_gives(reader):
+    fields = {"model": "qwen3-32b", "device": "RTX 4090", "context": 8192}
+    label, message = badge(reader, **fields)
+    speed = reader.get("/predict", params=fields).json()["decode_tps"]
+    assert label == "qwen3-32b Q4_K_M · RTX 4090 · 8k"
+    assert re.findall(r"\d+", message) == [str(round(speed[key])) for key in ("value", "low", "high")]
+
+
+@pytest.mark.parametrize("rig", ["2x RTX 4090", "RTX 4090 + RTX 3090"])
+def test_it_names_every_device_of_a_rig(reader, rig):
+    assert badge(reader, model="qwen3-32b", device=rig)[0] == f"qwen3-32b Q4_K_M · {rig}"
+
+
+@pytest.mark.parametrize(
+    ("fields", "wanted"),
+    [
+        ({"model": "gpt-oss-120b", "device": "3090"}, r"~.* with \d+ GiB in RAM"),
+        ({"model": "qwen3-8b", "device": "4090", "batch": 4}, r"~\d+ tok/s each of 4 .*"),
+        ({"model": "llama-3.1-405b", "device": "3060", "ram_gb": 16}, "does not fit"),
+        ({"model": "frobnicator", "device": "4090"}, "unknown model: frobnicator"),
+        ({"model": "qwen3-8b", "device": "Voodoo"}, "unknown device: Voodoo"),
+        ({"model": "qwen3-8b"}, "no device given"),
+        ({"model": "qwen3-8b", "device": "4090", "context": "many"}, "context: .*integer.*"),
+        ({"model": "qwen3-8b", "devise": "4090"}, "devise: Unknown field. Did you mean: device.*"),
+        ({"model": '"><script>alert(1)</script>', "device": "4090"}, 'unknown model: "><script>.*'),
+    ],
+)
+def test_every_outcome_is_a_readable_image(reader, fields, wanted):
+    assert re.fullmatch(wanted, badge(reader, **fields)[1])
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.text(st.characters() | st.sampled_from("<>&\"'\0\ud800\uffff"), max_size=200))
+def test_any_text_gives_well_formed_svg_of_bounded_width(text):
+    document = Badge(text, text, "#000").svg()
+    label, message = texts(document.encode())
+    assert label == message
+    assert int(ElementTree.fromstring(document).get("width")) < 1600

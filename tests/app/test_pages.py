@@ -1,0 +1,73 @@
+import gzip
+import re
+
+import pytest
+
+from tokcast.app.assets import static_files
+from tokcast.training.corpus_files import sources
+
+MOST_WIDGET_BYTES = 20_000
+
+
+def test_the_widget_is_at_most_20_kb_gzipped_as_served(reader):
+    with reader.stream("GET", "/widget.js", headers={"accept-encoding": "gzip"}) as reply:
+        sent = b"".join(reply.iter_raw())
+    assert reply.headers["content-type"].startswith("text/javascript")
+    assert len(sent) <= MOST_WIDGET_BYTES
+    script = gzip.decompress(sent).decode()
+    assert script == reader.get("/widget.js", headers={"accept-encoding": "identity"}).text
+    assert "customElements.define" in script
+    assert not re.search(r"^(import|export)\b", script, re.MULTILINE)
+
+
+@pytest.mark.parametrize("route", ["/", "/embed"])
+def test_a_document_has_a_strict_policy_and_its_assets_are_kept_for_good(reader, route):
+    reply = reader.get(route)
+    policy = reply.headers["content-security-policy"]
+    assert "default-src 'none'" in policy
+    assert "unsafe" not in policy
+    assert ("frame-ancestors 'none'" in policy) == (route == "/")
+    assert "x-frame-options" not in reply.headers or route == "/"
+    assert reply.headers["cache-control"] == "no-cache"
+    assets = re.findall(r'="(static/[^"]+)"', reply.text)
+    assert len(assets) > 5
+    for asset in assets:
+        assert "immutable" in reader.get(asset).headers["cache-control"], asset
+
+
+@pytest.mark.parametrize(
+    "route",
+    ["/", "/embed", "/widget.js", "/accuracy", "/badge.svg?model=qwen3-8b&gpu=4090", "/static/x/icon.svg"],
+)
+def test_a_held_copy_is_revalidated_and_no_cookie_is_set(reader, route):
+    first = reader.get(route)
+    assert first.status_code == 200
+    assert "set-cookie" not in first.headers
+    again = reader.get(route, headers={"if-none-match": first.headers["etag"]})
+    assert (again.status_code, again.content) == (304, b"")
+    assert reader.get(route, headers={"if-none-match": 'W/"other"'}).status_code == 200
+
+
+def test_a_file_under_another_releases_address_is_not_kept(reader):
+    assert reader.get("/static/older/css/base.css").headers["cache-control"] == "no-cache"
+
+
+@pytest.mark.parametrize("name", ["missing.js", "index.html", "%2e%2e/assets.py", "css", "%00"])
+def test_only_assets_are_served(reader, name):
+    assert reader.get(f"/static/x/{name}").status_code == 404
+
+
+def test_no_asset_names_another_host_or_parses_markup():
+    for name, asset in static_files().items():
+        assert set(re.findall(r"https?://[\w.-]+", asset.text)) <= {"http://www.w3.org"}, name
+        assert not re.search(r"innerHTML|outerHTML|insertAdjacentHTML|document\.write", asset.text), name
+
+
+def test_accuracy_has_the_evaluation_and_every_credit(reader, predictor):
+    reply = reader.get("/accuracy").json()
+    assert [source["credit"] for source in reply["credits"]] == [
+        source.credit for source in sources().values()
+    ]
+    assert reply["serving_version"] == predictor.version
+    assert reply["points"]
+    assert {point[0] for point in reply["points"]} <= {item["id"] for item in reply["slices"]}
