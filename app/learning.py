@@ -93,7 +93,8 @@ class _Round:
             )
         ids = set(self.old_recipe.submissions)
         stored = self.store.submissions.each() if ids else ()
-        return Data(corpus, [_accepted(each) for each in stored if each.id in ids])
+        fitted = [_accepted(each) for each in stored if each.id in ids]
+        return Data(corpus, select(fitted, corpus, self.catalogue).runs)
 
     def compare(self, progress: Progress) -> list[Comparison]:
         on_corpus = compare_on_corpus(

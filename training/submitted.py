@@ -19,17 +19,22 @@ from tokcast.training.record import Measurement
 Item = TypeVar("Item")
 
 MOST_RUNS_A_SENDER = 400
-MOST_RUNS_A_DEVICE = 40  # of one sender
+MOST_RUNS_A_NEW_DEVICE = 30  # of one sender, on a device that the corpus lacks
+MOST_RUNS_A_KNOWN_DEVICE = 12
 MOST_RUNS_A_SETUP = 3  # of one sender
 
 
 class Accepted(NamedTuple):
-    """`key` is the id of the key that sent it, or None where the operator imported it."""
+    """`key` is the id of the key that sent it, or None where the operator imported it.
+
+    `select` sets `known_device` to the device's id, if the corpus has runs on it.
+    """
 
     id: str
     key: str | None
     measurement: Measurement
     received: datetime.date
+    known_device: str | None = None
 
     @property
     def contributor(self) -> str:
@@ -44,6 +49,9 @@ class Accepted(NamedTuple):
 
     def for_fit(self) -> Measurement:
         run = self.measurement
+        # The fit gives each way of measuring an offset that it does not predict with. Where others have
+        # measured the device, that offset takes up most of a key's disagreement with them.
+        own_way = {"traffic": f"{self.origin} {self.known_device}"} if self.key and self.known_device else {}
         return Measurement(
             setup=run.setup.replace(as_of=run.setup.as_of or run.date or self.received),
             measured=run.measured,
@@ -53,6 +61,7 @@ class Accepted(NamedTuple):
             date=run.date,
             origin=self.origin,
             flags=run.flags,
+            details=own_way,
         )
 
 
@@ -87,7 +96,9 @@ def _bounded(runs: Sequence[tuple[Accepted, Case]]) -> list[Accepted]:
             repeats[setup] += 1
             if repeats[setup] <= MOST_RUNS_A_SETUP:
                 kept.append(run)
-        each_device.append(kept[:MOST_RUNS_A_DEVICE])
+        each_device.append(
+            kept[: MOST_RUNS_A_KNOWN_DEVICE if kept[0].known_device else MOST_RUNS_A_NEW_DEVICE]
+        )
     return _in_turn(each_device)[:MOST_RUNS_A_SENDER]
 
 
@@ -95,7 +106,9 @@ def select(accepted: Sequence[Accepted], corpus: Sequence[Measurement], catalogu
     """The runs to fit, in the order given, which is oldest first. No rule looks at a prediction."""
     if not accepted:
         return Selection([], {})
-    in_corpus = {_figures(row, row.case) for row in resolve_rows(corpus, catalogue)[0] if row.case}
+    measured = [(row, row.case) for row in resolve_rows(corpus, catalogue)[0] if row.case]
+    in_corpus = {_figures(row, case) for row, case in measured}
+    known_devices = {case.traits.device for row, case in measured if trainable(row)}
     rows, _ = resolve_rows([run.for_fit() for run in accepted], catalogue)
     left_out: Counter[str] = Counter()
     by_origin = defaultdict(list)
@@ -105,7 +118,10 @@ def select(accepted: Sequence[Accepted], corpus: Sequence[Measurement], catalogu
         elif _figures(row, row.case) in in_corpus:
             left_out["already in the corpus"] += 1
         else:
-            by_origin[run.origin].append((run, row.case))
-    kept = {run.id for runs in by_origin.values() for run in _bounded(runs)}
+            # A run that describes its own device has nothing new of the catalogue's to teach.
+            device = row.case.traits.device or "described"
+            known = device if device in known_devices or device == "described" else None
+            by_origin[run.origin].append((run._replace(known_device=known), row.case))
+    kept = {run.id: run for runs in by_origin.values() for run in _bounded(runs)}
     left_out["past one sender's share"] = sum(map(len, by_origin.values())) - len(kept)
-    return Selection([run for run in accepted if run.id in kept], dict(+left_out))
+    return Selection([kept[run.id] for run in accepted if run.id in kept], dict(+left_out))

@@ -22,6 +22,7 @@ from tokcast.app.store.submissions import Filter, Submission
 from tokcast.app.store.transfer import most_bytes, read_import, submissions_of, write_export
 from tokcast.models.errors import InputError
 from tokcast.training.export import ExportFormat
+from tokcast.training.readers import Reading, native
 
 commands = typer.Typer()
 commands.add_typer(store_submissions.submissions, name="submissions")
@@ -60,7 +61,9 @@ def import_files(
     readings = []
     for name in files:
         try:
-            readings.append(read_import(read_input(name, most_bytes), given))
+            data = read_input(name, most_bytes)
+            is_empty_export = not data and name.endswith(".jsonl")
+            readings.append(Reading(native.NAME, [], [], []) if is_empty_export else read_import(data, given))
         except InputError as error:
             raise InputError(name, f"{str(error).removeprefix('file: ')} Nothing was stored.") from None
     with opened_store() as store:

@@ -100,7 +100,7 @@ def _judge_batch(predictor: Predictor, body: dict[str, Any], given: FileFields, 
 
 
 def _judge_file(predictor: Predictor, data: bytes, given: FileFields, sender: str) -> _Judged:
-    reading = read_file(data, given)
+    reading = read_file(data, given, max_bytes=len(data))  # the service has limited the body already
     return _Judged(reading.format, [*judge_rows(predictor, untrusted_runs(reading), sender)], reading.notices)
 
 

@@ -8,7 +8,8 @@ from sqlalchemy import Connection, select
 
 from tokcast.app.store import tables
 from tokcast.app.store.database import Database, mark_changed
-from tokcast.app.store.entries import DeviceRequest, Entry, ModelRequest, read_entries, try_out
+from tokcast.app.store.entries import DeviceRequest, Entry, ModelRequest, try_out
+from tokcast.app.store.entry_files import read_entries
 from tokcast.app.store.errors import NotFoundError
 from tokcast.models.catalogue import Catalogue, Device, ModelShape, shipped_catalogue
 from tokcast.models.guide.prices import Price, read_prices
@@ -80,7 +81,7 @@ class Entries:
     def _add(self, entries: Sequence[Entry], notes: list[str]) -> AddedEntries:
         """All or nothing. An entry replaces any other of its kind and id."""
         catalogue = self.all().catalogue()
-        try_out(Predictor(shipped_predictor().artifact, catalogue), entries)
+        try_out(Predictor(shipped_predictor().artifact, catalogue), entries, notes)
         added = AddedEntries([], [], notes)
         with self._database.writing() as connection:
             for entry in entries:

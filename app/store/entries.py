@@ -1,27 +1,23 @@
 """An operator's devices and models, validated before they join the catalogue."""
 
-import csv
 import dataclasses
-import io
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from tokcast.models.catalogue import Device, ModelShape
-from tokcast.models.errors import InputError, Problem
+from tokcast.models.errors import InputError
 from tokcast.models.estimated_shape import shape_from_params
 from tokcast.models.hf_config import shape_from_hf_config
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import MAX_TOKENS, Strict, bounded
-from tokcast.training.readers.text import decode, quoted
+from tokcast.training.readers.text import quoted
 
 Entry = Device | ModelShape
 
-MAX_ENTRIES = 5_000
-_MOST_PROBLEMS = 10
 _SOURCE = "operator"
 
 
@@ -144,7 +140,7 @@ class ModelRequest(Strict):
         return shape
 
 
-_DIMENSIONS = [
+DIMENSIONS = [
     name
     for name, field in _SHAPE_FIELDS.items()
     if field.type in _NUMBERS and name not in ModelRequest.model_fields
@@ -152,8 +148,8 @@ _DIMENSIONS = [
 
 
 def _dimension(name: str, value: float) -> Any:
-    if name not in _DIMENSIONS:
-        raise InputError("dimensions", f"{quoted(name)} is not one of {', '.join(_DIMENSIONS)}.")
+    if name not in DIMENSIONS:
+        raise InputError("dimensions", f"{quoted(name)} is not one of {', '.join(DIMENSIONS)}.")
     kind, least = _SHAPE_FIELDS[name].type, int(name in _POSITIVE)
     most = 1 if kind is bool else _MOST_LAYERS if name.startswith("layer") else _MOST_DIMENSION
     is_whole = kind not in (float, float | None)
@@ -162,82 +158,39 @@ def _dimension(name: str, value: float) -> Any:
     return bool(value) if kind is bool else int(value) if is_whole else value
 
 
-def _try_out(predictor: Predictor, entry: Entry) -> None:
-    look_up: Callable[[str], object]
+def _named(predictor: Predictor, entry: Entry, name: str) -> Entry | None:
+    with suppress(InputError):
+        if isinstance(entry, Device):
+            return predictor.names.devices(name).units[0].device
+        return predictor.names.model(name).shape
+    return None
+
+
+def _try_out(predictor: Predictor, entry: Entry, notes: list[str]) -> None:
     if isinstance(entry, Device):
         answer = predictor.predict(device=entry.id, params_b=0.1)
-        look_up = predictor.names.devices
-        names = [entry.name, "RTX 4090", "M4 Max", "Ryzen 9 7950X"]
+        name, others = entry.name, ["RTX 4090", "M4 Max", "Ryzen 9 7950X"]
     else:
         predictor.names.quant(entry.native_quant)
         answer = predictor.predict(model=entry.id, bandwidth_gbs=1000, device_memory_gb=32_768)
-        look_up = predictor.names.model
-        names = [entry.hf_id or entry.id, "Llama 3.1 8B"]
+        name, others = entry.hf_id or entry.id, ["Llama 3.1 8B"]
     if answer.decode_tps and not 0 < answer.decode_tps.value < math.inf:
         raise ArithmeticError("its speed is not a positive number")
-    for name in names:  # one odd entry could break an index that every name goes through
-        with suppress(InputError):
-            look_up(name)
+    for other in others:  # one odd entry could break an index that every name goes through
+        _named(predictor, entry, other)
+    if _named(predictor, entry, name) is not entry:
+        notes.append(f"{quoted(name)} does not resolve to {entry.id}, so requests have to use the id.")
 
 
-def try_out(predictor: Predictor, entries: Sequence[Entry]) -> None:
+def try_out(predictor: Predictor, entries: Sequence[Entry], notes: list[str]) -> None:
     """Refuse what the predictor cannot answer for, before any server loads it."""
     devices = [entry for entry in entries if isinstance(entry, Device)]
     models = [entry for entry in entries if isinstance(entry, ModelShape)]
     trial = Predictor(predictor.artifact, predictor.catalogue.extended(devices, models))
     for entry in entries:
         try:
-            _try_out(trial, entry)
+            _try_out(trial, entry, notes)
         except (ArithmeticError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(
                 "id", f"Nothing can be predicted for {entry.id} as described: {error}"
             ) from error
-
-
-def _entry_of_row(row: dict[str, str], is_model: bool, notes: list[str]) -> Entry:
-    cells: dict[str, Any] = {name: cell for name, cell in row.items() if cell}
-    if not is_model:
-        return DeviceRequest.parse({n: c for n, c in cells.items() if n in DeviceRequest.model_fields}).entry(
-            notes
-        )
-    fields = {name: cell for name, cell in cells.items() if name in ModelRequest.model_fields}
-    truth = {"true": 1, "yes": 1, "false": 0, "no": 0}
-    dimensions = {name: truth.get(cell.lower(), cell) for name, cell in cells.items() if name in _DIMENSIONS}
-    return ModelRequest.parse({**fields, "dimensions": dimensions}).entry(notes)
-
-
-def read_entries(data: bytes, notes: list[str]) -> list[Entry]:
-    """A CSV of devices or of models, in the shipped catalogue's columns. One bad line refuses the file."""
-    text, remark = decode(data)
-    notes += [remark] if remark else []
-    first_line = text.partition("\n")[0]
-    lines = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=first_line.count))
-    entries: dict[str, Entry] = {}
-    problems: list[Problem] = []
-    try:
-        header = [name.strip().lower() for name in next(lines, [])]
-        is_model = "params_b" in header
-        if "id" not in header or is_model == ("bandwidth_gbs" in header):
-            raise InputError("file", "The header needs `id`, and either `bandwidth_gbs` or `params_b`.")
-        used = {*ModelRequest.model_fields, *_DIMENSIONS} if is_model else set(DeviceRequest.model_fields)
-        if unused := [name for name in header if name and name not in used]:
-            notes.append(f"These columns were not used: {', '.join(map(quoted, unused))}.")
-        for cells in lines:
-            if len(entries) > MAX_ENTRIES or len(problems) >= _MOST_PROBLEMS:
-                break
-            try:
-                if any(cells[len(header) :]):
-                    raise InputError("", "The row has more cells than the header.")
-                if any(row := [cell.strip() for cell in cells]):
-                    entry = _entry_of_row(dict(zip(header, row, strict=False)), is_model, notes)
-                    if entries.setdefault(entry.id, entry) is not entry:
-                        raise InputError("id", f"{entry.id} is in the file twice.")
-            except InputError as error:
-                problems.append(Problem(f"line {lines.line_num}", str(error)))
-    except csv.Error as error:
-        raise InputError(f"line {lines.line_num}", f"This is not CSV: {error}.") from None
-    if problems:
-        raise InputError(problems[0].field, problems[0].message, more=problems[1:])
-    if not 0 < len(entries) <= MAX_ENTRIES:
-        raise InputError("file", f"The file should have from 1 to {MAX_ENTRIES:,} rows.")
-    return list(entries.values())
