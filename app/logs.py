@@ -44,7 +44,8 @@ class LineFormatter(logging.Formatter):
             pairs = "".join(f" {name}={value}" for name, value in fields.items())
             line = safe(f"{time.astimezone():%H:%M:%S} {record.levelname.lower():7} {message}{pairs}")
             return _redact(f"{line}\n{exception}".rstrip())
-        entry = {"time": time, "level": record.levelname.lower(), "logger": record.name, "message": message}
+        logger = record.name.removesuffix(".error")  # uvicorn logs everything as "uvicorn.error"
+        entry = {"time": time, "level": record.levelname.lower(), "logger": logger, "message": message}
         if exception:
             entry["exception"] = exception.encode(errors="backslashreplace").decode()
         return _redact(orjson.dumps(entry | fields, str, orjson.OPT_UTC_Z).decode())

@@ -117,8 +117,14 @@ def finish(generated: Json) -> Json:
         schemas.pop(unused, None)
     content = {MEDIA_TYPE: {"schema": {"$ref": _REF.format(model="ProblemDocument")}}}
     for operations in document["paths"].values():
-        for operation in operations.values():
+        for method, operation in operations.items():
             replies = operation["responses"]
+            if (
+                method == "get"
+                and "security" not in operation
+                and "operations" not in operation.get("tags", ())
+            ):
+                replies["304"] = {"description": "The reply whose ETag is in `If-None-Match` is still right."}
             if "HTTPValidationError" in str(replies.get("422")):
                 del replies["422"]
             replies.setdefault("4XX", {"description": "Refused. `errors` names each field at fault."})

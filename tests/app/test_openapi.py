@@ -1,9 +1,11 @@
 """The OpenAPI document is true: its examples work, and no request breaks it."""
 
+import random
 import re
 import subprocess
 import sys
 
+import jsonschema_rs
 import pytest
 from servers import serving
 
@@ -34,6 +36,30 @@ def test_every_example_works(admin, client):
         submission = reply.json()["id"] if (method, path) == ("post", "/submissions") else submission
         tried.add(path)
     assert tried >= {"/predict", "/predict/batch", "/check", "/recommend", "/runnable", "/sweep", "/devices"}
+
+
+def edge_values(schema):
+    for choice in schema.get("anyOf", [schema]):
+        yield from (choice[key] for key in ("minimum", "maximum") if key in choice)
+        yield from choice.get("enum", [True, False] * (choice.get("type") == "boolean"))
+
+
+@pytest.mark.parametrize("path", ["/predict", "/recommend", "/runnable", "/sweep", "/capacity"])
+def test_known_names_with_values_at_the_limits_keep_to_the_schema(reader, path):
+    """Schemathesis seldom invents a name that resolves, so it stops short of the predictor."""
+    document, rng, answered = reader.get("/openapi.json").json(), random.Random(6), 0
+    operation = document["paths"][path]["get"]
+    schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
+    validator = jsonschema_rs.validator_for(schema | {"components": document["components"]})
+    example = {p["name"]: p["example"] for p in operation["parameters"] if "example" in p}
+    edges = [(p["name"], value) for p in operation["parameters"] for value in edge_values(p["schema"])]
+    for _ in range(20):
+        reply = reader.get(path, params=example | dict(rng.sample(edges, 2)))
+        assert reply.status_code in (200, 422), reply.url
+        if reply.is_success:
+            validator.validate(reply.json())
+            answered += 1
+    assert answered >= 3
 
 
 def test_every_reference_resolves(reader):
