@@ -18,8 +18,10 @@ Fields = TypeVar("Fields", bound=Strict)
 
 MAX_NESTING = 32
 MAX_BATCH_ITEMS = 1_000
-MAX_JSON_VALUES = 1_000_000
+MAX_JSON_CONTAINERS = 100_000
+MAX_JSON_VALUES = 500_000
 _MOST_FIELDS = 200
+_MOST_UNKNOWN_FIELDS = 8
 _TOO_DEEP = f"JSON may nest at most {MAX_NESTING} levels."
 
 
@@ -94,8 +96,9 @@ def _lenient_json(data: bytes, field: str) -> Any:
 def load_json(data: bytes, field: str = "body") -> Any:
     containers = data.count(b"{") + data.count(b"[")
     # A small value takes many times its text in memory, so count them before reading any.
-    if len(data) > MAX_JSON_VALUES and containers + data.count(b",") > MAX_JSON_VALUES:
-        raise InputError(field, f"JSON may hold at most {MAX_JSON_VALUES:,} values.")
+    if containers > MAX_JSON_CONTAINERS or data.count(b",") > MAX_JSON_VALUES:
+        most = f"{MAX_JSON_CONTAINERS:,} objects and lists, and {MAX_JSON_VALUES:,} values"
+        raise InputError(field, f"JSON may hold at most {most}.")
     try:
         document = orjson.loads(data)
     except orjson.JSONDecodeError:
@@ -120,12 +123,19 @@ def _faults(schema: type[BaseModel], fields: dict[str, Any], prefix: str = "") -
     return faults
 
 
+def _fewer_unknown(schema: type[BaseModel], fields: dict[str, Any]) -> dict[str, Any]:
+    """Each unknown field costs a search for suggestions, and the first few are enough to refuse."""
+    known = schema.model_fields
+    surplus = set([name for name in fields if name not in known][_MOST_UNKNOWN_FIELDS:])
+    return {name: value for name, value in fields.items() if name not in surplus} if surplus else fields
+
+
 def parse_fields(schema: type[Fields], fields: object) -> Fields:
     """Validate a decoded JSON object, such as one item of a batch."""
     if not isinstance(fields, dict):
         raise InputError("body", "Expected a JSON object of fields.")
-    if len(fields) > _MOST_FIELDS:
-        raise InputError("body", f"An object may have at most {_MOST_FIELDS} fields.")
+    if len(fields) > _MOST_UNKNOWN_FIELDS:
+        fields = _fewer_unknown(schema, fields)
     if faults := _faults(schema, fields):
         raise InputError(faults[0].field, faults[0].message, more=faults[1:])
     return schema.parse(fields)

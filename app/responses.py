@@ -46,8 +46,10 @@ __all__ = [
 Result = TypeVar("Result")
 
 # Threads share one interpreter lock, so more of them would add memory and no speed.
-_WORK_THREADS = 4
-_work_threads = RunVar[anyio.CapacityLimiter]("work_threads")
+_THREADS_A_LANE = 2
+# Two lanes, so that a widget's question never queues behind someone's large file.
+_bulk_lane = RunVar[anyio.CapacityLimiter]("bulk")
+_question_lane = RunVar[anyio.CapacityLimiter]("question")
 _LONG_BODY_BYTES = 64 * 1024
 
 
@@ -83,12 +85,18 @@ def json_response(content: object, status: int = 200, headers: Mapping[str, str]
     return Response(body, status, headers, "application/json")
 
 
-async def off_loop(work: Callable[..., Result], *arguments: Any) -> Result:
-    """Run long computation in a thread. Waits on the database belong in Starlette's larger pool."""
-    limiter = _work_threads.get(None)
+async def _in_lane(
+    lane: RunVar[anyio.CapacityLimiter], work: Callable[..., Result], *arguments: Any
+) -> Result:
+    limiter = lane.get(None)
     if limiter is None:
-        _work_threads.set(limiter := anyio.CapacityLimiter(_WORK_THREADS))
+        lane.set(limiter := anyio.CapacityLimiter(_THREADS_A_LANE))
     return await anyio.to_thread.run_sync(work, *arguments, limiter=limiter)
+
+
+async def off_loop(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Work on a batch or a file, in a thread. Waits on the database belong in Starlette's larger pool."""
+    return await _in_lane(_bulk_lane, work, *arguments)
 
 
 def cache_headers(request: Request, tag: str) -> dict[str, str]:
@@ -118,7 +126,9 @@ async def answer_query(
         return unchanged
     fields = parse_query(request, schema)
     if long:
-        return await off_loop(lambda: json_response(answer(snapshot, fields), headers=headers))
+        return await _in_lane(
+            _question_lane, lambda: json_response(answer(snapshot, fields), headers=headers)
+        )
     return json_response(answer(snapshot, fields), headers=headers)
 
 
@@ -135,7 +145,7 @@ async def answer_body(
     fields = await parse_body(request, schema)
     snapshot = context_of(request).snapshot
     if long:
-        return await off_loop(lambda: json_response(answer(snapshot, fields)))
+        return await _in_lane(_question_lane, lambda: json_response(answer(snapshot, fields)))
     return json_response(answer(snapshot, fields))
 
 

@@ -1,5 +1,7 @@
 import asyncio
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fastapi.testclient import TestClient
@@ -134,3 +136,21 @@ def test_a_bad_setting_names_its_variable(monkeypatch, name, value):
     monkeypatch.setenv(f"TOKCAST_{name}", value)
     with pytest.raises(InputError, match=f"TOKCAST_{name}"):
         Settings()
+
+
+def test_a_guide_does_not_queue_behind_uploads(client, monkeypatch):
+    started, release = threading.Semaphore(0), threading.Event()
+
+    def stalled_batch(schema, body):
+        started.release()
+        assert release.wait(60)
+        return []
+
+    monkeypatch.setattr("tokcast.app.responses.parse_batch", stalled_batch)
+    with ThreadPoolExecutor(6) as pool:
+        uploads = [pool.submit(client.post, "/predict/batch", json={}) for _ in range(6)]
+        assert started.acquire(timeout=60) and started.acquire(timeout=60)
+        assert client.get("/sweep?model=qwen3-8b&device=4090&over=depth").is_success
+        assert not any(upload.done() for upload in uploads) and not started.acquire(blocking=False)
+        release.set()
+    assert all(upload.result().is_success for upload in uploads)

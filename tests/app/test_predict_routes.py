@@ -6,7 +6,7 @@ import socket
 import pytest
 from problems import fields_of, problem_of
 
-from tokcast.app.inputs import MAX_BATCH_ITEMS, MAX_JSON_VALUES, MAX_NESTING
+from tokcast.app.inputs import MAX_BATCH_ITEMS, MAX_JSON_CONTAINERS, MAX_JSON_VALUES, MAX_NESTING
 from tokcast.models.request import Request
 
 ASK = {"model": "llama-2-7b", "quant": "Q4_0", "device": "RTX 4090"}
@@ -136,12 +136,18 @@ def test_nesting_is_limited(reader):
         return post_text(reader, f'"hf_config": {{"a": {"[" * (levels - 2)}{"]" * (levels - 2)}}}')
 
     assert "nest" not in nested(MAX_NESTING).text
-    for levels in (MAX_NESTING + 1, 2_000, 200_000):
+    for levels in (MAX_NESTING + 1, 2_000, 50_000):
         assert "nest" in problem_of(nested(levels), 422)["detail"]
 
 
-def test_the_number_of_values_is_limited(reader):
-    body = '{"requests": [' + "[]," * MAX_JSON_VALUES + "[]]}"
+def test_only_the_first_of_many_unknown_fields_are_named(reader):
+    unknown = [f"field{number}" for number in range(5_000)]
+    assert fields_of(reader.post("/predict", json=ASK | dict.fromkeys(unknown))) == unknown[:8]
+
+
+@pytest.mark.parametrize(("value", "most"), [("[],", MAX_JSON_CONTAINERS), ("0,", MAX_JSON_VALUES)])
+def test_the_number_of_values_is_limited(reader, value, most):
+    body = '{"requests": [' + value * most + "0, 0]}"
     assert "values" in problem_of(reader.post("/predict/batch", content=body, headers=JSON), 422)["detail"]
 
 
