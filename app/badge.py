@@ -1,5 +1,6 @@
 """A prediction as a small SVG image, for Markdown."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -83,7 +84,7 @@ def prediction_badge(prediction: Prediction, request: Request) -> Badge:
     each = f" each of {resolved.batch:g}" if resolved.batch > 1 else ""
     message = f"~{_rate(speed.value)} tok/s{each} ({_rate(speed.low)}\N{EN DASH}{_rate(speed.high)})"
     if fit.verdict == "offload":
-        return Badge(label, f"{message} with {fit.host_gib:,.0f} GiB in RAM", _AMBER)
+        return Badge(label, f"{message} with {math.ceil(fit.host_gib):,} GiB in RAM", _AMBER)
     if fit.verdict == "tight":
         return Badge(label, f"{message}, tight fit", _AMBER)
     return Badge(label, message, _TEAL)

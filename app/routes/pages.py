@@ -16,6 +16,7 @@ from tokcast.app.problems import HttpProblem
 from tokcast.app.responses import cache_headers, describe, json_response, not_modified, parse_query
 from tokcast.models.catalogue import DATA_DIR
 from tokcast.models.errors import InputError
+from tokcast.models.predictor import shipped_predictor
 from tokcast.models.request import Request as PredictRequest
 from tokcast.training.corpus_files import sources
 
@@ -106,7 +107,7 @@ async def badge(request: Request) -> Response:
 
 @cache
 def _evaluation() -> dict[str, Any]:
-    report: dict[str, Any] = {"predictor_version": None, "slices": [], "excluded": {}, "points": []}
+    report = {"predictor_version": shipped_predictor().version, "slices": [], "excluded": {}, "points": []}
     return report | orjson.loads(ACCURACY_PATH.read_bytes()) if ACCURACY_PATH.exists() else report
 
 

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from tokcast.app.assets import static_files
+from tokcast.app.routes import pages
 from tokcast.training.corpus_files import sources
 
 MOST_WIDGET_BYTES = 20_000
@@ -63,11 +64,15 @@ def test_no_asset_names_another_host_or_parses_markup():
         assert not re.search(r"innerHTML|outerHTML|insertAdjacentHTML|document\.write", asset.text), name
 
 
-def test_accuracy_has_the_evaluation_and_every_credit(reader, predictor):
+@pytest.mark.parametrize("report", [None, '{"slices": [{"id": "a"}], "points": [["a", 10, 12]]}'])
+def test_accuracy_has_the_evaluation_if_any_and_every_credit(
+    reader, predictor, monkeypatch, tmp_path, report
+):
+    monkeypatch.setattr(pages, "ACCURACY_PATH", tmp_path / "accuracy.json")
+    monkeypatch.setattr(pages, "_evaluation", pages._evaluation.__wrapped__)
+    if report:
+        pages.ACCURACY_PATH.write_text(report)
     reply = reader.get("/accuracy").json()
-    assert [source["credit"] for source in reply["credits"]] == [
-        source.credit for source in sources().values()
-    ]
-    assert reply["serving_version"] == predictor.version
-    assert reply["points"]
-    assert {point[0] for point in reply["points"]} <= {item["id"] for item in reply["slices"]}
+    assert [source["credit"] for source in reply["credits"]] == [each.credit for each in sources().values()]
+    assert reply["serving_version"] == reply["predictor_version"] == predictor.version
+    assert reply["points"] == ([["a", 10, 12]] if report else [])

@@ -1,9 +1,10 @@
 // The Accuracy view: the evaluation's table and plot, and the credits of the data.
 
 import { chart, legend, logAxis } from "../shared/chart.js";
-import { h, outsideLink, section, show, svg, table } from "../shared/dom.js";
+import { h, outsideLink, section, show, svg } from "../shared/dom.js";
 import { count, percent, plural, rate } from "../shared/format.js";
 import { headline, stats } from "../shared/parts.js";
+import { table } from "./table.js";
 
 const BASELINES = { roofline: "Roofline alone", naive: "Naive rule", llmfit: "llmfit", whichllm: "whichllm" };
 const CLOSE = 1.5;
@@ -24,14 +25,7 @@ function errorTable(slices) {
     percent(slice.coverage),
     `${slice.width.toFixed(1)}×`,
   ];
-  const headings = [
-    "Runs",
-    ">Median error",
-    ">By contributor",
-    ">Within 1.5×",
-    ">Inside range",
-    ">Range width",
-  ];
+  const headings = ["Runs", "Median error", "By contributor", "Within 1.5×", "Inside range", "Range width"];
   return section(
     "Error by kind of run",
     table("Error by kind of run", headings, slices.map(row)),
@@ -43,6 +37,16 @@ function errorTable(slices) {
   );
 }
 
+/** Another tool may answer only some of the runs, so its fair comparison is on those. */
+function partialBaselines({ baselines = {} }) {
+  return Object.entries(baselines)
+    .filter(([, { our_error: ours }]) => ours)
+    .map(
+      ([key, { rows, our_error: ours }]) =>
+        `${BASELINES[key] ?? key} is scored on the ${plural(rows, "run")} that it answers, where tokcast's error is ${percent(ours)}. `,
+    );
+}
+
 function baselineTable(slices) {
   const used = Object.keys(BASELINES).filter((key) => slices.some((slice) => slice.baselines?.[key]));
   function row({ label, error, baselines }) {
@@ -52,13 +56,13 @@ function baselineTable(slices) {
       Number.isFinite(value) ? h(value === best ? "b" : "span", percent(value)) : "n/a";
     return [label, ...errors.map(cell)];
   }
-  const headings = ["Runs", ">tokcast", ...used.map((key) => `>${BASELINES[key]}`)];
+  const headings = ["Runs", "tokcast", ...used.map((key) => BASELINES[key])];
   return (
     used.length > 0 &&
     section(
       "Against other estimates",
       table("Median error of other estimates", headings, slices.map(row)),
-      h("p.note", "Median error. The lowest in each row is in bold."),
+      h("p.note", "Median error, with the lowest in each row in bold. ", slices.flatMap(partialBaselines)),
     )
   );
 }
@@ -68,7 +72,7 @@ function holdoutTable({ slices, holdouts = [] }) {
     const errors = holdouts.map((holdout) => holdout.slices.find((slice) => slice.id === id)?.error);
     return [label, ...[error, ...errors].map((value) => (Number.isFinite(value) ? percent(value) : "n/a"))];
   }
-  const headings = ["Runs", ">New contributors", ...holdouts.map(({ label }) => `>${label}`)];
+  const headings = ["Runs", "New contributors", ...holdouts.map(({ label }) => label)];
   return (
     holdouts.length > 0 &&
     section(
@@ -147,7 +151,7 @@ function plot({ slices, points }, chosenId, change) {
 
 function exclusions(excluded) {
   const rows = Object.entries(excluded ?? {}).map(([rule, runs]) => [rule.replaceAll("_", " "), count(runs)]);
-  return rows.length > 0 && section("Runs left out", table("Runs left out", ["Rule", ">Runs"], rows));
+  return rows.length > 0 && section("Runs left out", table("Runs left out", ["Rule", "Runs"], rows));
 }
 
 function credits(sources) {
@@ -170,7 +174,7 @@ function accuracyAnswer(reply, { fields, change }) {
   return [
     headline(
       main.label,
-      ["Half of predictions land ", h("em", `within ${percent(main.error)}`), " of the measured speed"],
+      ["Half of predictions land ", h("em", `within\u00a0${percent(main.error)}`), " of the measured speed"],
       `That is over ${plural(main.rows, "run")} from ${plural(main.contributors, "contributor")}, each scored by a `,
       "fit that had never seen that contributor. Other kinds of run can be harder: the table gives each.",
       reply.predictor_version &&

@@ -5,9 +5,10 @@ import { forServer } from "../shared/fields.js";
 import { QUESTIONS, address } from "../shared/questions.js";
 
 const FRAME_HEIGHT_PX = 900;
+const ENTITIES = { "&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;" };
 
 function attribute(name, value) {
-  return `${name}="${value.replace(/[&"<>]/g, (character) => `&#${character.charCodeAt(0)};`)}"`;
+  return `${name}="${value.replace(/[&"<>]/g, (character) => ENTITIES[character])}"`;
 }
 
 /** Brackets would end a Markdown link early. */

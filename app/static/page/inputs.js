@@ -3,7 +3,7 @@
 import { h, show } from "../shared/dom.js";
 import { FIELDS } from "../shared/fields.js";
 import { field } from "../shared/form.js";
-import { dotted, rate, shortDevice } from "../shared/format.js";
+import { count, dotted, rate, shortDevice } from "../shared/format.js";
 import { combobox } from "./combobox.js";
 
 const SUGGESTED = 7;
@@ -72,7 +72,7 @@ function catalogue(route, describe) {
 
 const devices = catalogue("devices", ({ name, memory_gb: sizes, bandwidth_gbs: gbs }) => ({
   value: shortDevice(name),
-  note: dotted(sizes.length && `${sizes.join(", ")} GB`, gbs && `${rate(gbs)} GB/s`),
+  note: dotted(sizes.length && `${sizes.join(", ")} GB`, gbs && `${count(Math.round(gbs))} GB/s`),
 }));
 
 const SEARCHES = {

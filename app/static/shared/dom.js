@@ -38,26 +38,6 @@ export function section(title, ...children) {
   return h("section.part", h("h3", title), children);
 }
 
-/** A table whose first cell names each row. A heading that starts with ">" is over a column of numbers. */
-export function table(label, headings, rows) {
-  const align = (column) => ({ class: headings[column].startsWith(">") ? "number" : null });
-  const heading = (text, column) => h("th", { scope: "col", ...align(column) }, text.replace(/^>/, ""));
-  const cell = (content, column) =>
-    column ? h("td", align(column), content) : h("th", { scope: "row" }, content);
-  return h(
-    "div.scroller",
-    { role: "group", "aria-label": label, tabindex: 0 },
-    h(
-      "table",
-      h("thead", h("tr", headings.map(heading))),
-      h(
-        "tbody",
-        rows.map((cells) => h("tr", cells.map(cell))),
-      ),
-    ),
-  );
-}
-
 /** A block of code with a button that copies it. */
 export function copyable(text, what) {
   const code = h("code", text);

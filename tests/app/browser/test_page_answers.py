@@ -5,6 +5,7 @@ import re
 import pytest
 from browsing import MARKUP, QUESTIONS, RUNS_CSV, answered, query, shown_range, shown_rate
 from playwright.sync_api import expect
+from servers import require
 
 PRICE_TERMS = re.compile(
     r"(new|used) (cards?|whole machines?), (street|launch) price, (\w{3}\s)?20\d\d", re.DOTALL
@@ -166,10 +167,11 @@ def test_unreadable_output_is_explained(page):
 
 
 def test_accuracy_shows_the_evaluation_and_the_credits(page):
-    with page.expect_response("**/accuracy*") as call:
+    with page.expect_response(re.compile(r"/accuracy\??$")) as call:
         page.goto("/")
         page.get_by_role("link", name="Accuracy").click()
     reply = call.value.json()
+    require(reply["slices"], "models/data/accuracy.json is missing: run `tokcast evaluate`")
     answered(page)
     rows = part(page, "Error by kind of run").locator("tbody tr")
     expect(rows).to_contain_text([item["label"] for item in reply["slices"]])

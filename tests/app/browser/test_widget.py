@@ -197,6 +197,17 @@ def test_the_widget_calls_the_server_that_it_came_from_and_says_when_that_is_dow
     assert serious_violations(page) == []
 
 
+def test_the_page_and_the_widget_work_under_a_path_prefix(page, site, server):
+    def proxy(route):
+        route.fulfill(response=route.fetch(url=route.request.url.replace(f"{site.url}/tools", server.url)))
+
+    page.route(f"{site.url}/tools/**", proxy)
+    page.goto(f"{site.url}/tools/")
+    answered(page)
+    page.goto(site.publish(f'<script src="/tools/widget.js" async></script>{guide(**SMALL)}'))
+    expect(answered(page)).to_contain_text("qwen3-8b")
+
+
 def test_the_iframe_works_in_a_sandbox_that_allows_only_scripts(page, site, server):
     source = f"{server.url}/embed?model=qwen3-8b&budget=900&min-decode-tps=30&theme=dark"
     page.goto(
