@@ -17,7 +17,7 @@ from tokcast.training.record import Measurement
 from tokcast.training.submitted import Accepted
 from tokcast.training.train import Progress, train
 
-# Refitting with harmless extra runs moves the held-out error by less than this, so it is not "worse".
+# A stated allowance: any change of data moves a refit's error a little, which is not being worse.
 MARGIN = 0.002
 _HELD_OUT_ONE_IN = 3
 _LARGEST_LOG_ERROR = 1.0  # one wild run, or one that gets no speed, cannot decide alone

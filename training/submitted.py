@@ -1,8 +1,7 @@
 """Accepted submissions as the fit takes them, bounded so that no one sender decides a prediction.
 
 A key can invent any number of contributors and machines, so the fit believes none of those names: all of a
-key's runs are one contributor's, and a speed that only that key reports is put down to its rigs. Runs that
-the operator imported count by their own contributors.
+key's runs are one contributor's. Runs that the operator imported count by their own contributors.
 """
 
 import datetime

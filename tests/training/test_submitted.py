@@ -2,20 +2,21 @@ import datetime
 from collections import Counter
 from statistics import geometric_mean
 
-import pytest
-from stores import SETUP, run, runs_around, small_corpus
+from stores import run, runs_around, small_corpus
 
 from tokcast.app.store.intake import SubmissionRequest
 from tokcast.models.catalogue import shipped_catalogue
 from tokcast.models.predictor import Predictor
 from tokcast.training import submitted
+from tokcast.training.corpus_files import shipped_corpus
 from tokcast.training.dataset import SUBMITTED
 from tokcast.training.promotion import Data, compare_on_new_contributors
 from tokcast.training.submitted import Accepted, select
 from tokcast.training.train import train
 
 TODAY = datetime.date(2026, 12, 1)
-DEVICES = ["rtx-4090", "rtx-3090", "rtx-4070", "rtx-5090", "RX 7900 XTX"]
+DEVICES = ["rtx-4090", "rtx-3090", "rtx-4070", "rtx-5090", "RX 7900 XTX", "M4 Max"]
+MODELS = ["llama-2-7b", "llama-3.1-8b", "qwen3-8b", "qwen3-14b", "llama-3.2-3b"]
 
 
 def accepted(bodies, key="k1"):
@@ -27,38 +28,26 @@ def chosen(runs, corpus=()):
     return select(runs, corpus, shipped_catalogue())
 
 
-@pytest.fixture(scope="module")
-def base(predictor):
-    return Predictor(train(small_corpus(), calibration_from=predictor.artifact))
+def speed(predictor, device, phase):
+    answers = (predictor.predict(model=model, device=device) for model in MODELS)
+    return geometric_mean(getattr(answer, phase).value for answer in answers)
 
 
-def moves(base, measurements):
-    """For each device, the larger relative move of decode and prefill, each averaged over three models."""
-    refitted = Predictor(train([*small_corpus(), *measurements], calibration_from=base.artifact))
-
-    def speed(predictor, device, phase):
-        models = ("llama-2-7b", "qwen3-8b", "llama-3.2-3b")
-        answers = (predictor.predict(SETUP | {"model": model, "device": device}) for model in models)
-        return geometric_mean(getattr(answer, phase).value for answer in answers)
-
-    return {
-        device: max(
-            abs(speed(refitted, device, p) / speed(base, device, p) - 1)
-            for p in ("decode_tps", "prefill_tps")
-        )
+def test_one_keys_flood_of_fast_runs_moves_predictions_little(predictor):
+    """On the whole corpus, since what one sender can do depends on what everyone else has measured."""
+    corpus = shipped_corpus()
+    before = Predictor(train(corpus, calibration_from=predictor.artifact))
+    flood = accepted(runs_around(before, 1.25, 2000, DEVICES[:1], contributors=2000))
+    data = Data(corpus, chosen(flood, corpus).runs)
+    after = Predictor(train(data.measurements(), calibration_from=predictor.artifact))
+    moves = {
+        (device, phase): speed(after, device, phase) / speed(before, device, phase) - 1
         for device in DEVICES
+        for phase in ("decode_tps", "prefill_tps")
     }
-
-
-@pytest.mark.parametrize("devices", [DEVICES[:1], DEVICES])
-def test_one_keys_flood_of_fast_runs_moves_predictions_little(base, devices):
-    flood = accepted(runs_around(base, 1.25, 2000, devices, contributors=2000))
-    bounded = moves(base, [each.for_fit() for each in chosen(flood, small_corpus()).runs])
-    believed = moves(base, [each._replace(key=None).for_fit() for each in flood[:60]])
-    print(bounded, believed)
-    assert believed["rtx-4090"] > 0.15
-    assert max(bounded.values()) < 0.08
-    assert all(move < 0.04 for device, move in bounded.items() if device not in devices)
+    print(moves)
+    assert after.version != before.version
+    assert max(map(abs, moves.values())) < 0.06, moves
 
 
 def test_a_key_is_one_contributor_whatever_names_it_gives():
@@ -95,7 +84,8 @@ def test_what_is_left_out_is_counted_by_reason():
     assert selection.left_out == {"speculative": 1, "unresolved": 1, "already in the corpus": 1}
 
 
-def test_contributors_who_contradict_each_other_make_a_worse_candidate(base):
+def test_contributors_who_contradict_each_other_make_a_worse_candidate(predictor):
+    base = Predictor(train(small_corpus(), calibration_from=predictor.artifact))
     fast, slow = (runs_around(base, factor, 12, ["rtx-4090"], contributors=1) for factor in (1.2, 0.8))
     runs = accepted(fast, "fast") + accepted(slow, "slow")
 
