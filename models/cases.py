@@ -11,7 +11,7 @@ from tokcast.models.correction import REGIMES, feature_table, regime, setup_feat
 from tokcast.models.efficiency import Scales, Traits, describe
 from tokcast.models.evidence import RunKey, run_key
 from tokcast.models.placement import Placement
-from tokcast.models.roofline import Quantities, quantities
+from tokcast.models.quantities import Quantities, quantities
 from tokcast.models.setup import Setup
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.efficiency import Scales, Traits
-from tokcast.models.roofline import Quantities
+from tokcast.models.quantities import Quantities
 from tokcast.models.setup import Setup
 from tokcast.models.trees import Forest
 
@@ -36,7 +36,7 @@ _MODEL_FEATURES = (
     "swa_layers",
 )
 _WORK_FEATURES = ("shards", "stages", "expert_share", "batch", "decode_depth", "depth", "prompt_tokens")
-_WORK_COLUMNS = [Quantities._fields.index(name) for name in _WORK_FEATURES]
+_WORK_COLUMNS = np.array([Quantities._fields.index(name) for name in _WORK_FEATURES])
 FEATURES = (
     *(f"{trait}_{label}" for trait, label in _FLAGS),
     *_MODEL_FEATURES,
@@ -67,11 +67,13 @@ def feature_table(
     setups: Sequence[Sequence[float]], scales: NDArray[np.float64], quantities: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """One row of `FEATURES` a set-up."""
-    return np.concatenate([np.array(setups, dtype=np.float64), scales, quantities[:, _WORK_COLUMNS]], axis=1)
+    return np.concatenate(
+        [np.array(setups, dtype=np.float64), scales, quantities.take(_WORK_COLUMNS, 1)], axis=1
+    )
 
 
 class Correction:
-    """Multiplies a phase's time by `exp(trust * trees)`. Trust is chosen by regime, on held-out contributors."""
+    """Multiplies a phase's time by `exp(trust * trees)`. Held-out contributors set each regime's trust."""
 
     def __init__(self, texts: Mapping[str, str], trust: Mapping[str, Mapping[str, float]]) -> None:
         self.texts, self.trust = texts, trust
@@ -82,5 +84,5 @@ class Correction:
         self, phase: str, features: NDArray[np.float64], regimes: NDArray[np.intp]
     ) -> NDArray[np.float64]:
         logs = self._forests[phase].predict(features)
-        result: NDArray[np.float64] = np.exp(self._trust[phase][regimes] * logs)
+        result: NDArray[np.float64] = np.exp(self._trust[phase].take(regimes) * logs)
         return result

@@ -38,6 +38,7 @@ class Traits(NamedTuple):
     flash: str
     kv_kind: str
     split: str
+    sharding: str  # the split, where devices share each layer
     link: str
     host_basis: str
     host_architecture: str
@@ -48,6 +49,7 @@ class Traits(NamedTuple):
     device: str
     segment: str
     memory_type: str
+    memory_class: str
     matrix_units: str
     model_family: str
     model: str
@@ -61,7 +63,7 @@ class Scales(NamedTuple):
     one: float
     age_years: float
     starvation: float  # how far a power cap is below what decode draws
-    log_devices: float
+    log_shards: float
     log_threads: float
     log_host_bandwidth: float
     log_bandwidth: float
@@ -82,6 +84,7 @@ def _device_traits(device: Device, on_cpu: bool) -> tuple[tuple[str, ...], tuple
         device.id if device.architecture else "",
         f"{device.kind} {device.segment}",
         memory_type,
+        "stacked" if memory_type.startswith("HBM") else "board",
         str(device.has_matrix_units),
     )
     usual_gbs, usual_tflops = (80, 1) if on_cpu else (600, 80)
@@ -118,6 +121,7 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
     device_labels, device_scales = _device_traits(device, on_cpu)
     model_labels, model_scales = _model_traits(setup.shape)
     offload = "layers" if placement.layer_share < 1 else "experts" if placement.expert_share < 1 else ""
+    sharded = setup.split in ("tensor", "row")
     uses_host = on_cpu or offload
     traits = Traits(
         "set-up",
@@ -130,6 +134,7 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
         "flash" if setup.flash_attention else "plain",
         "half" if setup.kv_bytes >= 2 else "quantised",
         setup.split,
+        setup.split if sharded else "",
         "" if rig.count == 1 else "nvlink" if rig.nvlink else "pcie",
         host.bandwidth_basis if uses_host else "",
         host.cpu.architecture if host.cpu and uses_host else "",
@@ -145,7 +150,7 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
         1.0,
         min(max(age_years, 0.0), _OLDEST_YEARS),
         max(_DECODE_POWER_SHARE - power_share, 0.0) * 10,
-        math.log(rig.count / 2) if rig.count > 1 else 0.0,
+        math.log(rig.count / 2) if sharded else 0.0,
         math.log(host.threads / 8) if uses_host else 0.0,
         math.log((host.cpu.bandwidth_gbs or 80) / 80) if uses_host and host.cpu else 0.0,
         *device_scales,
@@ -161,8 +166,8 @@ _LOG_PRIORS = np.log(np.array(Factors()))
 class Efficiencies:
     """Effects on the logarithms of the factors.
 
-    `groups` is the stored form: `[{"by": traits, "per": scale, "levels": {labels: {factor: effect}}}]`, with a
-    level's labels joined by `|`.
+    `groups` is the stored form: `[{"by": traits, "per": scale, "levels": {labels: {factor: effect}}}]`,
+    with a level's labels joined by `|`.
     """
 
     def __init__(self, groups: Sequence[dict[str, Any]]) -> None:
@@ -187,6 +192,6 @@ class Efficiencies:
     def factors(self, traits: Sequence[Traits], scales: NDArray[np.float64]) -> NDArray[np.float64]:
         """One row of `Factors` for each set-up."""
         rows = np.array([[find(key(labels), 0) for key, find in self._lookups] for labels in traits])
-        weights = scales[:, self._scale_columns]
-        result: NDArray[np.float64] = np.exp(_LOG_PRIORS + (weights[:, None, :] @ self._effects[rows])[:, 0])
+        weights, effects = scales.take(self._scale_columns, 1), self._effects.take(rows, 0)
+        result: NDArray[np.float64] = np.exp(_LOG_PRIORS + (weights[:, None, :] @ effects)[:, 0])
         return result

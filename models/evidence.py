@@ -38,7 +38,7 @@ def run_key(
 ) -> RunKey:
     """Sizes are rounded, so that requests that are alike share a cached answer."""
     sizes = (active_bytes / 1e9, gbs, 1 + depth / 2048, batch)
-    return RunKey(*labels, *[round(math.log(size) * 4) / 4 for size in sizes])  # type: ignore[call-arg]
+    return RunKey(*labels, *[round(math.log(size) * 4) / 4 for size in sizes])
 
 
 def _distance(a: RunKey, b: RunKey) -> float:

@@ -6,11 +6,12 @@ from functools import lru_cache
 from tokcast.models.catalogue import Device
 from tokcast.models.errors import InputError
 from tokcast.models.names.matches import Ram
-from tokcast.models.units import GIB
 
-TYPICAL_RAM_GBS = 76.8  # two channels of DDR5-4800
+TYPICAL_RAM_GBS = 83.2  # two channels of DDR5-5200
+_OLDER_RAM_GBS = 51.2  # two of DDR4-3200, which cards from before 2022 usually sit beside
 _TYPICAL_CORES = 8
 _TFLOPS_PER_CORE = 0.08  # AVX2 at about 2.5 GHz
+_DESKTOP_TFLOPS_PER_CORE = 0.13  # and at about 4 GHz
 _PCIE_GBS_PER_LANE = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.97, 5: 3.94, 6: 7.56}
 # Their rated FP32 counts lanes that the integer work of unpacking weights cannot use.
 _DOUBLED_FP32 = ("Ampere", "Ada", "Hopper", "Blackwell", "RDNA 3", "RDNA 4", "CDNA 3", "CDNA 4")
@@ -28,6 +29,7 @@ class Host:
     bandwidth_basis: str  # stated | described | cpu | typical
     threads: int
     tflops: float
+    sockets: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +77,7 @@ def build_host(
     ram_gb: float | None,
     ram_gbs: float | None,
     threads: int | None,
+    gpu_year: int | None = None,
 ) -> Host:
     shares_chip = cpu is not None and cpu.kind != "cpu"  # the catalogue then describes its GPU
     if ram_gbs:
@@ -85,16 +88,18 @@ def build_host(
         bandwidth_gbs, basis = min(chip_gbs, 100 + chip_gbs / 5), "cpu"
     else:
         found_gbs, basis = _ram_bandwidth_gbs(ram, cpu, sockets)
-        bandwidth_gbs = min(max(found_gbs or TYPICAL_RAM_GBS, 1.0), 10_000.0)
+        typical_gbs = _OLDER_RAM_GBS if gpu_year and gpu_year < 2022 else TYPICAL_RAM_GBS
+        bandwidth_gbs = min(max(found_gbs or typical_gbs, 1.0), 10_000.0)
 
     if cpu and not shares_chip and cpu.compute_units:
         cores = cpu.compute_units * sockets
         core_tflops = cpu.fp32_tflops / cpu.compute_units if cpu.fp32_tflops else _TFLOPS_PER_CORE
     else:
         server = cpu is not None and cpu.segment == "datacenter"
-        cores, core_tflops = threads or (32 * sockets if server else _TYPICAL_CORES), _TFLOPS_PER_CORE
+        cores = threads or (32 * sockets if server else _TYPICAL_CORES)
+        core_tflops = _TFLOPS_PER_CORE if server else _DESKTOP_TFLOPS_PER_CORE
     used = min(threads or cores, cores)
-    return Host(cpu, ram_gb or ram.size_gb, bandwidth_gbs, basis, used, used * core_tflops)
+    return Host(cpu, ram_gb or ram.size_gb, bandwidth_gbs, basis, used, used * core_tflops, sockets)
 
 
 def _tflops(device: Device, bandwidth_gbs: float, stated: float | None) -> tuple[float, float]:
@@ -151,24 +156,3 @@ def build_rig(
         " + ".join(device.id for device in devices) if mixed else lead.id,
         " + ".join(device.name for device in devices) if mixed else lead.name,
     )
-
-
-def os_reserve_gb(ram_gb: float) -> float:
-    """What the operating system keeps of a machine's RAM."""
-    return min(max(1.0, ram_gb / 8), 3.0, ram_gb / 2)
-
-
-def usable_bytes(device: Device, memory_gb: float) -> float:
-    """What the platform lets an engine take by default. docs/memory.md has the sources."""
-    if device.kind == "cpu":
-        return (memory_gb - os_reserve_gb(memory_gb)) * GIB
-    if device.kind == "discrete":
-        inline_ecc = device.segment == "datacenter" and device.memory_type.startswith("GDDR")
-        return memory_gb * (0.9375 if inline_ecc else 0.98) * GIB
-    if device.vendor == "Apple":
-        return memory_gb * (0.84 if memory_gb >= 128 else 0.74 if memory_gb > 8 else 2 / 3) * GIB
-    if device.vendor == "NVIDIA" or device.segment == "datacenter":
-        return max(memory_gb * 0.9 - 0.5, memory_gb / 2) * GIB
-    if memory_gb >= 64 and device.id.startswith("ryzen-ai-max"):
-        return (memory_gb - 8) * GIB
-    return memory_gb * 0.75 * GIB

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tokcast.models.correction import PHASES, REGIMES
 from tokcast.models.efficiency import Traits
-from tokcast.models.roofline import Quantities
+from tokcast.models.quantities import Quantities
 from tokcast.models.setup import Setup
 
 LEVELS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)

@@ -80,7 +80,9 @@ def resolve_host(
         )
     if request.ram_gb and ram.size_gb and request.ram_gb != ram.size_gb:
         notes.append(f'`ram_gb` is used, and the size in "{request.ram}" is ignored.')
-    host = build_host(cpu, sockets, ram, request.ram_gb, request.ram_bandwidth_gbs, request.threads)
+    host = build_host(
+        cpu, sockets, ram, request.ram_gb, request.ram_bandwidth_gbs, request.threads, lead.release_year
+    )
     if request.bandwidth_gbs and backend == "cpu" and lead.kind != "discrete":
         return replace(host, bandwidth_gbs=request.bandwidth_gbs * sockets)
     return host

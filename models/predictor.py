@@ -21,7 +21,7 @@ from tokcast.models.setup import Resolver, Setup
 from tokcast.models.timing import Timing, time_cases
 
 _MOST_ACCEPTED_TOKENS = 16
-# A stated assumption: drafting and verifying cost enough that the speed-up is the accepted length to this power.
+# A stated assumption: after drafting and verifying, the speed-up is the accepted length to this power.
 _ACCEPTED_LENGTH_EXPONENT = 0.7
 _MOST_OF_CEILING = 0.98
 _NO_EVIDENCE = Evidence("extrapolated", ())
@@ -130,8 +130,8 @@ class Predictor:
         speedup **= 1 / (1 + math.log(estimate.case.placement.batch) / 4)
         estimate.speculative_log_width = intervals.speculative_log_width
         setup.assumptions.append(
-            f"Speculative decoding is taken as {speedup:.2f} times plain decode, with a wide interval: the gain "
-            "depends on the draft and on the text."
+            f"Speculative decoding is taken as {speedup:.2f} times plain decode, with a wide interval: "
+            "the gain depends on the draft and on the text."
         )
         return speedup, accepted or _MOST_ACCEPTED_TOKENS
 

@@ -1,21 +1,17 @@
 """Seconds for a decode step and for a prompt, as sums of named terms.
 
-Each term is a physical quantity over a rate, times a fitted factor (see `efficiency.py`). No factor depends on
-depth, batch, bytes or a stated bandwidth, and each term is monotonic in those, so the predictions are too.
+Each term is a physical quantity over a rate, times a fitted factor (see `efficiency.py`). No factor depends
+on depth, batch, bytes or a stated bandwidth, and each term is monotonic in those, so the predictions are too.
 Every function takes floats for one request or arrays for many.
 """
 
 from typing import NamedTuple
 
-from tokcast.models.memory import cache_copies
-from tokcast.models.placement import Placement
-from tokcast.models.setup import Setup
+from tokcast.models.quantities import Quantities
 from tokcast.models.units import Num, larger, smaller
 
 _OVERLAP = 2.5  # the norm that blends reading with arithmetic: 1 would add them, infinity takes the longer
 _OP_OFFLOAD_TOKENS = 32  # from this many tokens llama.cpp multiplies host weights on the GPU
-_CLOCK_OF_POWER = 0.4  # power goes with clock times voltage squared
-_UNLIMITED = 1e18
 
 
 class Factors(NamedTuple):
@@ -29,7 +25,7 @@ class Factors(NamedTuple):
     expert_batched: Num = 1.5
     expert_spread: Num = 0.8
     kv_read: Num = 1.3
-    attend: Num = 1.0
+    attend: Num = 1.5
     attend_latency_s: Num = 2e-10
     state: Num = 1.5
     layer_s: Num = 50e-6
@@ -40,11 +36,11 @@ class Factors(NamedTuple):
     reduce_s: Num = 15e-6
     link: Num = 1.5
     hop_s: Num = 1e-4
-    core_s_per_gb: Num = 0.05
+    core_s_per_gb: Num = 0.025
     fabric_s_per_gb: Num = 0.003
     host: Num = 1.0
     host_stream: Num = 1.15
-    host_core_s_per_gb: Num = 0.05
+    host_core_s_per_gb: Num = 0.03
     host_unpack: Num = 1.0
     host_sync_s: Num = 5e-5
     stall: Num = 0.7
@@ -57,162 +53,14 @@ class Factors(NamedTuple):
     prefill_stream: Num = 1.2
     activations: Num = 0.7
     prefill_attend: Num = 3.0
-    scores: Num = 0.3
+    scores: Num = 1.2
+    mask_s: Num = 3e-10
     scan: Num = 10.0
     pass_layer_s: Num = 1e-4
     request_s: Num = 2e-3
     prefill_link: Num = 1.5
     pipeline: Num = 0.5
     upload: Num = 2.0
-
-
-class Quantities(NamedTuple):
-    """A placed set-up as plain numbers. Bytes and parameters are the whole model's."""
-
-    layers: Num
-    hidden: Num
-    width: Num  # feed-forward elements that a token passes through in a layer
-    heads: Num
-    vocab: Num
-    head_params: Num
-    layer_params: Num
-    expert_params: Num
-    head_bytes: Num
-    layer_bytes: Num
-    expert_bytes: Num
-    active_share: Num  # of the routed experts, for one token
-    moe: Num  # 1 or 0
-    full_layers: Num
-    window_layers: Num
-    window_tokens: Num
-    sparse_tokens: Num
-    full_kv_bytes: Num  # a token, over all layers
-    window_kv_bytes: Num
-    attend_flops: Num  # a query and key pair in one layer
-    prefill_attend_flops: Num
-    recurrent_layers: Num
-    state_bytes: Num
-    lean_share: Num
-    bytes_s: Num  # of one device
-    peak_bytes_s: Num
-    cache_bytes: Num
-    matrix_flops_s: Num  # at the format's own precision where the device has it
-    half_flops_s: Num
-    vector_flops_s: Num
-    peak_ops_s: Num
-    shards: Num  # devices that share each layer
-    stages: Num  # devices that hold consecutive layers
-    parallel: Num  # the most devices that could work at once
-    link_bytes_s: Num
-    pcie_bytes_s: Num
-    on_cpu: Num  # 1 or 0
-    threads: Num
-    host_bytes_s: Num
-    host_flops_s: Num
-    layer_share: Num  # on the devices
-    expert_share: Num
-    interleaves: Num  # 1 where other requests' prompts share the steps
-    ubatch: Num
-    batch: Num  # on one replica
-    depth: Num
-    prompt_tokens: Num
-    output_tokens: Num
-    decode_depth: Num
-
-
-def quantities(setup: Setup, placement: Placement) -> Quantities:
-    shape, weights, rig, host, work = setup.shape, setup.weights, setup.rig, setup.host, setup.work
-    lead, count, passes, on_cpu = rig.lead, rig.count, shape.layer_passes, setup.backend == "cpu"
-    serving = setup.engine.family == "serving"
-
-    kv_bytes = setup.kv_bytes * cache_copies(setup)
-    # Latent attention decodes against the compressed cache, but prefills with full-width heads.
-    attend_width = 2 * shape.mla_kv_rank + shape.mla_rope_dim if shape.mla_kv_rank else 2 * shape.head_dim
-    sharded = setup.split in ("tensor", "row")
-    replicas = count if setup.split == "data" else 1
-    # Unless the caller says how layers are split, the ceiling allows the fastest way.
-    serial = setup.request.split in ("layer", "pipeline", "rpc") and placement.batch == 1
-    return Quantities(
-        shape.layers * passes,
-        shape.hidden,
-        shape.expert_ffn * shape.experts_active + shape.shared_expert_ffn or shape.ffn or 3 * shape.hidden,
-        shape.heads,
-        shape.vocab,
-        weights.head_params,
-        weights.layer_params * passes,
-        weights.expert_params * passes,
-        weights.head_bytes,
-        weights.layer_bytes * passes,
-        weights.expert_bytes * passes,
-        shape.experts_active / shape.experts if shape.experts else 1.0,
-        shape.experts > 0,
-        shape.full_attn_layers * passes,
-        shape.swa_layers,
-        shape.swa_window or 128,
-        shape.sparse_attn_tokens or _UNLIMITED,
-        shape.kv_elems_per_token * kv_bytes,
-        shape.swa_kv_elems_per_token * kv_bytes,
-        2.0 * shape.heads * attend_width,
-        2.0 * shape.heads * (2 * shape.head_dim if serving else attend_width),
-        shape.recurrent_layers,
-        4.0 * shape.recurrent_layers * shape.recurrent_state_elems_per_layer,
-        weights.lean_share,
-        rig.bandwidth_gbs * 1e9,
-        rig.peak_bandwidth_gbs * 1e9 * (_ram_headroom(setup) if on_cpu or lead.segment == "laptop" else 1),
-        (lead.l2_or_infinity_cache_mb or 32) * 1e6,
-        *_flops_s(setup),
-        count if sharded else 1,
-        1 if sharded else count // replicas,
-        1 if serial else count // replicas,
-        1e9 if setup.split == "rpc" else rig.link_gbs * 1e9,
-        (rig.bandwidth_gbs if lead.kind == "unified" else min(rig.pcie_gbs, host_pcie_gbs(setup))) * 1e9,
-        on_cpu,
-        host.threads,
-        host.bandwidth_gbs * 1e9,
-        host.tflops * 1e12,
-        placement.layer_share,
-        placement.expert_share if shape.experts else placement.layer_share,
-        serving,
-        setup.ubatch,
-        max(placement.batch / replicas, 1),
-        work.depth,
-        work.prompt_tokens,
-        work.output_tokens,
-        work.decode_depth,
-    )
-
-
-def _flops_s(setup: Setup) -> tuple[float, float, float, float]:
-    """One device's matrix rate for this format, its 16-bit and vector rates, and the most it could do."""
-    rig, lead, kind = setup.rig, setup.rig.lead, setup.weights.kind
-    # Integer dot products run at up to 8 times the vector rate, or twice the matrix rate.
-    peak = 1e12 * max((4 if lead.fp4 else 2) * rig.matrix_tflops, 8 * rig.vector_tflops)
-    if setup.backend == "cpu":
-        rate = 1e12 * ((lead.kind == "cpu" and setup.request.fp16_tflops) or setup.host.tflops)
-        # A GPU that holds no layers can still take over the prompt's products.
-        return rate, rate, rate, 16 * rate if lead.kind == "cpu" else peak
-    cap_w = setup.request.power_limit_w
-    clock = min(cap_w / lead.tdp_w, 1) ** _CLOCK_OF_POWER if cap_w and lead.tdp_w else 1
-    half = matrix = rig.matrix_tflops * 1e12 * clock
-    if setup.engine.family == "serving":
-        if lead.vendor == "NVIDIA" and lead.segment in ("consumer", "laptop"):
-            half /= 2  # GeForce cards accumulate in 32 bits at half rate
-        fp8 = kind == "w8a8" and (lead.fp8 or setup.weights.quant.name == "W8A8")
-        matrix = 4 * matrix if kind in ("fp4", "mxfp4") and lead.fp4 else 2 * half if fp8 else half
-    return matrix, half, rig.vector_tflops * 1e12 * clock, peak
-
-
-def host_pcie_gbs(setup: Setup) -> float:
-    """The card's lanes at the host's PCIe generation, taken as the fourth where the host is unknown."""
-    cpu = setup.host.cpu
-    generation = min(cpu.pcie_gen or 4, 6) if cpu else 4
-    return 0.985 * 2.0 ** (generation - 3) * (setup.rig.lead.pcie_lanes or 16)
-
-
-def _ram_headroom(setup: Setup) -> float:
-    """RAM of unstated speed may run well past the processor's rating."""
-    known = setup.host.bandwidth_basis in ("stated", "described") or setup.request.bandwidth_gbs
-    return 1.0 if known or (setup.backend != "cpu" and setup.rig.lead.kind == "discrete") else 1.6
 
 
 def _blend(reading_s: Num, arithmetic_s: Num) -> Num:
@@ -334,9 +182,8 @@ def prefill_s(q: Quantities, f: Factors, depth: Num, tokens: Num) -> Num:
     pairs = tokens * (
         q.full_layers * full + q.window_layers * _mean_span(depth, tokens, q.window_tokens + 256)
     )
-    attend_s = pairs * (
-        q.prefill_attend_flops * f.prefill_attend / half_s + 16 * q.heads * f.scores / bytes_s
-    )
+    score_bytes = q.keeps_scores * 16 * q.heads  # written, normalised and read again, as 32-bit floats
+    attend_s = pairs * (q.prefill_attend_flops * f.prefill_attend / half_s + score_bytes * f.scores / bytes_s)
     scan_s = tokens * q.state_bytes * f.scan / (q.vector_flops_s * q.shards)
 
     device_s = _blend(read_s, matmul_s) + activation_bytes * f.activations + attend_s + scan_s
@@ -346,6 +193,8 @@ def prefill_s(q: Quantities, f: Factors, depth: Num, tokens: Num) -> Num:
 
     moved = 4 * q.layers * (q.shards - 1) / q.shards + 2 * (q.stages - 1)
     link_s = moved * tokens * q.hidden * 2 * f.prefill_link / q.link_bytes_s
+    # The host builds each pass's attention mask and sends it to every stage.
+    mask_s = (1 - q.interleaves) * tokens * (depth + tokens / 2) * f.mask_s * (1 + q.keeps_scores) * q.stages
 
     away, experts_away = 1 - q.layer_share, 1 - q.expert_share
     host_bytes = passes * (q.layer_bytes * away + q.expert_bytes * experts_away * touched)
@@ -353,7 +202,7 @@ def prefill_s(q: Quantities, f: Factors, depth: Num, tokens: Num) -> Num:
     uploads = pass_tokens >= _OP_OFFLOAD_TOKENS
     upload_s = host_bytes * f.upload / q.pcie_bytes_s
     cpu_s = _host_s(q, f, host_bytes, host_flops)
-    return f.prefill * (device_s + link_s + uploads * upload_s + (1 - uploads) * cpu_s + f.request_s)
+    return f.prefill * (device_s + link_s + mask_s + uploads * upload_s + (1 - uploads) * cpu_s + f.request_s)
 
 
 def shared_prefill_s(q: Quantities, f: Factors, prompt_s: Num) -> Num:
@@ -377,25 +226,3 @@ def whole_run_s(q: Quantities, f: Factors, terms: DecodeTerms, prompt_s: Num) ->
     """Every prompt of the batch, and then its output."""
     prompts_s = (q.prompt_tokens > 0) * (prompt_s + (q.batch - 1) * shared_prefill_s(q, f, prompt_s))
     return prompts_s + larger(q.output_tokens, 1) * f.decode * sum(terms)
-
-
-def least_token_s(q: Quantities) -> Num:
-    """The ceiling's step: perfect efficiency, full overlap, shared prefixes and the fewest bytes."""
-    active_bytes = q.expert_bytes * q.active_share
-    device_bytes = (
-        q.head_bytes + q.layer_bytes * q.layer_share + active_bytes * q.expert_share
-    ) * q.lean_share
-    kv_bytes = q.full_kv_bytes * smaller(q.decode_depth, q.sparse_tokens) * q.layer_share
-    # Part of a small model can stay in the on-chip cache, and an unstated cache type may be four bits.
-    device_bytes = larger(device_bytes / q.parallel - q.cache_bytes, 0.1 * device_bytes / q.parallel)
-    host_bytes = (q.layer_bytes * (1 - q.layer_share) + active_bytes * (1 - q.expert_share)) * q.lean_share
-    flops = 2 * q.batch * (q.layer_params + q.expert_params * q.active_share)
-    memory_s = larger(
-        (device_bytes + kv_bytes / 4 / q.parallel) / q.peak_bytes_s, host_bytes / (2 * q.host_bytes_s)
-    )
-    return larger(memory_s, flops / (q.peak_ops_s * q.parallel))
-
-
-def least_prefill_s(q: Quantities, tokens: Num) -> Num:
-    flops = 2 * tokens * (q.layer_params + q.expert_params * q.active_share)
-    return flops / (q.peak_ops_s * q.shards * q.stages)

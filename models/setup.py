@@ -1,8 +1,10 @@
 """From a request's names and defaults to one concrete set-up."""
 
 import datetime
+import json
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from tokcast.models.cache_types import cache_type
 from tokcast.models.catalogue import Catalogue, Device, ModelShape, Quant
@@ -60,6 +62,18 @@ class Setup:
 
 
 _estimated_shape = lru_cache(maxsize=256)(shape_from_params)
+
+
+def _canonical(config: dict[str, Any]) -> str:
+    try:
+        return json.dumps(config)
+    except (TypeError, ValueError, RecursionError):
+        raise InputError("hf_config", "This should hold only what a config.json can.") from None
+
+
+@lru_cache(maxsize=16)  # a search asks about one config many times
+def _configured_shape(config_json: str, name: str | None) -> ModelShape:
+    return shape_from_hf_config(json.loads(config_json), name)
 
 
 class Resolver:
@@ -143,7 +157,7 @@ class Resolver:
 
     def _known_model(self, request: Request) -> ModelMatch | None:
         if request.hf_config is not None:
-            return ModelMatch(shape_from_hf_config(request.hf_config, request.model))
+            return ModelMatch(_configured_shape(_canonical(request.hf_config), request.model))
         if request.model is None:
             return None
         try:

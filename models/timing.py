@@ -7,19 +7,11 @@ import numpy as np
 
 from tokcast.models.artifact import Artifact
 from tokcast.models.cases import Case, tabulate
+from tokcast.models.ceiling import least_prefill_s, least_token_s
 from tokcast.models.correction import PHASES
 from tokcast.models.intervals import novelty, spread_features
-from tokcast.models.roofline import (
-    Factors,
-    Quantities,
-    decode_terms,
-    least_prefill_s,
-    least_token_s,
-    prefill_s,
-    stall_s,
-    token_s,
-    whole_run_s,
-)
+from tokcast.models.quantities import Quantities
+from tokcast.models.roofline import Factors, decode_terms, prefill_s, stall_s, token_s, whole_run_s
 from tokcast.models.units import Num, larger
 
 _PHASE_COLUMNS = [Factors._fields.index(phase) for phase in PHASES]

@@ -132,9 +132,7 @@ def _outcomes(kind: str, result: object) -> dict[str, bool]:
 
 def _request(trial: _Trial) -> CheckRequest:
     # Not validated, since a planted figure may be past the limits of a real one.
-    return CheckRequest.model_construct(
-        **vars(trial.setup), measured=Measured().replace(**trial.figures)
-    )
+    return CheckRequest.model_construct(**vars(trial.setup), measured=Measured().replace(**trial.figures))
 
 
 def tally_checks(predictor: Predictor, rows: Sequence[Row]) -> Counter[str]:

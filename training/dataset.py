@@ -1,4 +1,4 @@
-"""Measurements as the fit sees them: resolved by the serving code, with an observation for each timed figure."""
+"""Measurements as the fit sees them: resolved by the serving code, an observation a timed figure."""
 
 import datetime
 from collections import Counter
@@ -11,18 +11,11 @@ from numpy.typing import NDArray
 
 from tokcast.models.cases import Case, CaseTable, build_case, tabulate
 from tokcast.models.catalogue import Catalogue
+from tokcast.models.ceiling import least_prefill_s, least_token_s
 from tokcast.models.errors import InputError
 from tokcast.models.placement import place
-from tokcast.models.roofline import (
-    Factors,
-    Quantities,
-    decode_terms,
-    least_prefill_s,
-    least_token_s,
-    prefill_s,
-    token_s,
-    whole_run_s,
-)
+from tokcast.models.quantities import Quantities
+from tokcast.models.roofline import Factors, decode_terms, prefill_s, token_s, whole_run_s
 from tokcast.models.setup import Resolver
 from tokcast.models.units import larger
 from tokcast.training.record import Measurement
@@ -91,7 +84,7 @@ def _row(measurement: Measurement, resolver: Resolver, newest: datetime.date) ->
 
 def newest_software(measurements: Sequence[Measurement]) -> datetime.date:
     """The date that stands for current software. Submissions cannot move it, having dates of their own."""
-    shipped = [m for m in measurements if m.source != SUBMITTED] or measurements
+    shipped = [m for m in measurements if m.source != SUBMITTED and not m.setup.speculative] or measurements
     dates = sorted(m.setup.as_of for m in shipped if m.setup.as_of)
     return dates[len(dates) * 97 // 100] if dates else datetime.date.today()
 

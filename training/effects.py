@@ -1,7 +1,7 @@
 """Which traits may move which roofline factors, and how far.
 
-Each number is the prior standard deviation of an effect on a factor's logarithm. Broad groups have wide priors
-and narrow groups tight ones, so thin data falls back on its parent.
+Each number is the prior standard deviation of an effect on a factor's logarithm. Broad groups have wide
+priors and narrow groups tight ones, so thin data falls back on its parent.
 """
 
 from collections.abc import Mapping
@@ -27,22 +27,24 @@ def _group(heading: str, deviations: str) -> Group:
 _WHOLE_PHASE = ("decode", "prefill", "host")
 
 _SETUP = {
-    "platform": "all=0.8 stream=0.06 expert_stream=0.2 expert_spread=0.3 host_stream=0.15 layer_s=1.2",
+    "platform": "all=0.8 stream=0.12 expert_stream=0.2 expert_spread=0.3 host_stream=0.15 layer_s=1.2",
     "platform kernels": "all=0.3 stream=0.06 expert_stream=0.1 expert_spread=0.1 host_stream=0 layer_s=0.5",
     "platform backend": "all=0.3 stream=0.06 expert_stream=0.1 expert_spread=0.1 host_stream=0 layer_s=0.5",
-    "platform engine": "decode=0.04 prefill=0.15 layer_s=0.2 step_s=0.5 request_s=0.8 host=0.1",
+    "platform engine": "decode=0.07 prefill=0.15 layer_s=0.25 step_s=0.5 request_s=0.8 host=0.1",
     "kernels backend vendor": (
         "stream=0.06 unpack=0.3 layer_s=0.4 routing_s=0.3 kv_read=0.2 attend=0.3 matmul=0.2 rescale=0.3 "
         "prefill_attend=0.2"
     ),
     "platform architecture": (
-        "stream=0.06 unpack=0.3 layer_s=0.15 batched=0.15 attend=0.2 core_s_per_gb=0.2 matmul=0.2 rescale=0.3 "
-        "prefill_attend=0.2"
+        "stream=0.06 unpack=0.3 layer_s=0.15 batched=0.15 attend=0.2 core_s_per_gb=0.2 matmul=0.2 "
+        "rescale=0.3 prefill_attend=0.2"
     ),
     "kernels backend architecture": (
         "stream=0.04 unpack=0.2 layer_s=0.15 routing_s=0.2 expert_stream=0.06 kv_read=0.12 attend=0.2 "
-        "matmul=0.15 rescale=0.2 expert_matmul=0.12 expert_tile=0.2 prefill_attend=0.2 decode=0.02 prefill=0.04"
+        "matmul=0.15 rescale=0.2 expert_matmul=0.12 expert_tile=0.2 prefill_attend=0.2 decode=0.02 "
+        "prefill=0.04"
     ),
+    "backend architecture memory_class matrix_units": "unpack=0.15 prefill=0.15",
     "platform memory_type": "stream=0.05",
     "platform segment": "stream=0.04 unpack=0.1 layer_s=0.15 prefill=0.08 core_s_per_gb=0.15",
     "device": "stream=0.02 unpack=0.06 layer_s=0.05 decode=0.015 prefill=0.04",
@@ -57,12 +59,13 @@ _SETUP = {
     ),
     "backend architecture quant_kind": "decode=0.02 unpack=0.12 prefill=0.07",
     "platform quant": "decode=0.02 unpack=0.1 prefill=0.03",
-    "platform flash": "kv_read=0.4 attend=0.4 attend_latency_s=0.4 layer_s=0.08 prefill_attend=0.3 scores=1.5",
-    "backend flash": "kv_read=0.2 attend=0.3 attend_latency_s=0.4 layer_s=0.06 prefill_attend=0.2 scores=0.4",
+    "platform flash": "kv_read=0.4 attend=0.4 attend_latency_s=0.4 layer_s=0.08 prefill_attend=0.3",
+    "backend flash": "kv_read=0.2 attend=0.3 attend_latency_s=0.4 layer_s=0.06 prefill_attend=0.2",
     "platform kv_kind": "kv_read=0.3 attend=0.3 layer_s=0.06 prefill_attend=0.1",
     "platform attention": "kv_read=0.12 attend=0.3 prefill_attend=0.2",
     "platform sparsity": "layer_s=0.1 batched=0.15 stall=0.15",
-    "platform split": "decode=0.05 prefill=0.06 hop_s=1.0 reduce_s=0.3 pipeline=0.5 prefill_link=0.3",
+    "platform sharding": "decode=0.05",
+    "platform split": "prefill=0.06 hop_s=1.0 reduce_s=0.3 pipeline=0.5 prefill_link=0.3",
     "platform link": "reduce_s=0.5 link=0.5 prefill_link=0.5",
     "platform host_basis": "stream=0.05 host_stream=0.08",
     "host_architecture": "host_stream=0.05 host_unpack=0.15 upload=0.08",
@@ -80,15 +83,17 @@ _SETUP = {
     "platform backend * age_years": "stream=0.02 unpack=0.1 layer_s=0.1 prefill=0.08",
     "backend architecture * age_years": "prefill=0.1 decode=0.02",
     "every * starvation": "decode=0.5 prefill=0.5",
+    "platform vendor": "unpack=0.2 core_s_per_gb=0.4 fabric_s_per_gb=0.4",
     "every * log_tflops_per_watt": "unpack=0.2 prefill=0.15",
     "kernels backend host_class": "layer_s=0.2",
     "segment memory_type": "stream=0.04",
     "backend matrix_units": "unpack=0.15 prefill=0.15 prefill_attend=0.2",
-    "platform link * log_devices": "reduce_s=0.3 link=0.3 prefill_link=0.3 layer_s=0.1",
+    "platform link * log_shards": "reduce_s=0.3 link=0.3 prefill_link=0.3 layer_s=0.1",
     "platform * log_threads": "core_s_per_gb=0.2 layer_s=0.4 matmul=0.2 rescale=0.3 host_unpack=0.2",
     "platform kernels * log_bandwidth": "stream=0.04 layer_s=0.15 kv_read=0.1",
     "platform kernels * log_compute": (
-        "unpack=0.15 layer_s=0.1 prefill=0.06 tile_tokens=0.2 batched=0.1 attend=0.15 prefill_attend=0.1"
+        "unpack=0.15 layer_s=0.1 prefill=0.06 tile_tokens=0.2 batched=0.1 attend=0.15 prefill_attend=0.1 "
+        "pass_layer_s=0.3 request_s=0.3"
     ),
     "platform kernels * log_balance": "stream=0.03 unpack=0.2",
     "platform * device_years": "stream=0.03 unpack=0.15 layer_s=0.1 prefill=0.08",
@@ -99,16 +104,29 @@ _SETUP = {
 # What belongs to one person's rig or way of measuring. It is fitted so that it is not learned as a law of the
 # hardware, and then left out of the predictor.
 _RIG = {
-    "contributor": (
-        "decode=0.03 prefill=0.035 layer_s=0.12 step_s=0.4 request_s=0.8 host=0.08 upload=0.2 stall=0.3 "
-        "reduce_s=0.3 kv_read=0.12"
-    ),
-    "machine": "decode=0.025 prefill=0.03 layer_s=0.08 host=0.04",
+    "contributor": "prefill=0.035 step_s=0.4 request_s=0.8 upload=0.2 stall=0.3 reduce_s=0.3 kv_read=0.12",
+    "machine": "prefill=0.03",
+    "local_contributor": "decode=0.03 layer_s=0.12",
+    "local_machine": "decode=0.025 layer_s=0.08",
+    "cpu_machine": "decode=0.09 layer_s=0.2",
+    "host_machine": "host=0.12",
     "machine engine backend": "decode=0.02 prefill=0.035",
     "machine engine model quant": "decode=0.02 prefill=0.03",
-    "deployment": "decode=0.08 prefill=0.1 layer_s=0.3 routing_s=0.3 sequence_s=0.4 matmul=0.15 kv_read=0.15",
+    "deployment": "decode=0.1 prefill=0.1 layer_s=0.3 routing_s=0.3 sequence_s=0.4 matmul=0.15 kv_read=0.15",
     "caveat": "decode=0.1 prefill=0.1 stall=3.0 stream=0.3 core_s_per_gb=0.3 fabric_s_per_gb=0.5",
 }
+
+# Throttling, old drivers and a busy desktop only ever slow a rig. These groups' priors are this many times
+# wider on the slow side, and as many times narrower on the fast side.
+SKEWS: dict[tuple[str, ...], float] = {
+    ("local_contributor",): 1.5,
+    ("local_machine",): 1.5,
+    ("cpu_machine",): 1.15,
+    ("host_machine",): 1.15,
+}
+
+# Few contributors measure serving engines, so effects that only they inform are held this much tighter.
+SERVING_TIGHTNESS = 0.55
 
 SETUP_GROUPS = tuple(map(_group, _SETUP, _SETUP.values()))
 RIG_GROUPS = tuple(map(_group, _RIG, _RIG.values()))

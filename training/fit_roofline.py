@@ -10,15 +10,15 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from tokcast.models.efficiency import Efficiencies, Scales, Traits
-from tokcast.models.roofline import Factors, Quantities
+from tokcast.models.quantities import Quantities
+from tokcast.models.roofline import Factors
 from tokcast.training.dataset import DECODE, PREFILL, WHOLE_RUN, Observations, Row, log_seconds
-from tokcast.training.effects import RIG_GROUPS, SETUP_GROUPS, Group
+from tokcast.training.effects import RIG_GROUPS, SERVING_TIGHTNESS, SETUP_GROUPS, SKEWS, Group
 
 _LOG_PRIORS = np.log(np.array(Factors()))
 _NOISE = 0.07  # of one observation's log, once its rig's effects are known
 _NOISE_DEGREES = 3  # Student's t, so that a misread row pulls little
-_RIG_DEGREES = 3  # and so that a throttled rig is absorbed by its own effect
-_RIG_SKEW = {"decode": 1.5, "layer_s": 1.5, "step_s": 1.5, "host": 1.2}  # rigs are more often slow than fast
+_RIG_DEGREES = 2  # and so that a throttled rig is absorbed by its own effect
 _STEPS = 12
 _LONGEST_STEP = 1.0
 _SMALLEST_STORED_EFFECT = 5e-4
@@ -27,12 +27,21 @@ Array = NDArray[np.float64]
 
 
 def _labels(row: Row, traits: Traits) -> dict[str, str]:
-    measurement = row.measurement
-    caveats = [*sorted({"vm_slice"} & set(measurement.flags)), str(measurement.details.get("traffic", ""))]
-    provenance = {"contributor": row.contributor, "machine": row.machine, "caveat": " ".join(caveats).strip()}
-    # Serving engines have many more settings than a row records.
-    provenance["deployment"] = row.machine if traits.platform == "serving" else ""
-    return {**traits._asdict(), **provenance}
+    measurement, machine = row.measurement, row.machine
+    caveats = [*({"vm_slice"} & set(measurement.flags)), str(measurement.details.get("traffic", ""))]
+    local = traits.platform not in ("serving", "cpu")
+    return {
+        **traits._asdict(),
+        "contributor": row.contributor,
+        "machine": machine,
+        "local_contributor": row.contributor if local else "",
+        "local_machine": machine if local else "",
+        "cpu_machine": machine if traits.platform == "cpu" else "",
+        "host_machine": machine if traits.offload else "",
+        # Serving engines have many more settings than a row records.
+        "deployment": machine if traits.platform == "serving" else "",
+        "caveat": " ".join(caveats).strip(),
+    }
 
 
 @dataclass
@@ -76,18 +85,26 @@ class Design:
         cells = (np.column_stack(values).ravel(), np.column_stack(columns).ravel(), starts)
         matrix = sparse.csr_array(cells, shape=(len(owners), len(levels)))
         matrix.eliminate_zeros()
-        return cls(
-            levels, matrix, np.array(deviations), np.array([group in RIG_GROUPS for group, _ in levels])
-        )
+        is_rig = np.array([group in RIG_GROUPS for group, _ in levels])
+        local = np.array([case.traits.platform != "serving" for case in observations.cases])
+        narrow = np.array([group.per == "one" and group.by != ("platform",) for group, _ in levels]) & ~is_rig
+        tightness = np.where(narrow & (abs(matrix).T @ local == 0), SERVING_TIGHTNESS, 1.0)
+        return cls(levels, matrix, np.array(deviations) * tightness[:, None], is_rig)
 
     def where(self, keep: NDArray[np.bool_]) -> "Design":
         return Design(self.levels, self.matrix[np.flatnonzero(keep)], self.deviations, self.is_rig)
 
-    def factors(self, effects: Array, with_rigs: bool) -> Array:
-        result: Array = np.exp(
-            _LOG_PRIORS + self.matrix @ (effects if with_rigs else effects * ~self.is_rig[:, None])
-        )
+    def factors(self, effects: Array) -> Array:
+        result: Array = np.exp(_LOG_PRIORS + self.matrix @ effects)
         return result
+
+    def without_rigs(self, effects: Array) -> Array:
+        return effects * ~self.is_rig[:, None]
+
+    def with_owners(self, effects: Array) -> Array:
+        """Keeps what a rig does to every model, and drops what it does to one."""
+        kept = np.array([not (group in RIG_GROUPS and "model" in group.by) for group, _ in self.levels])
+        return np.where(kept[:, None], effects, 0.0)
 
     def efficiencies(self, effects: Array) -> Efficiencies:
         stored: dict[int, dict[str, Any]] = {}
@@ -161,7 +178,7 @@ def fit_effects(
     cells = (np.concatenate(free), np.repeat(np.arange(len(free)), [len(levels) for levels in free]))
     deviations, is_rig = design.deviations[cells], design.is_rig[cells[0]]
 
-    skew = np.array([_RIG_SKEW.get(name, 1.0) for name in Factors._fields])[cells[1]]
+    skew = np.array([SKEWS.get(group.by, 1.0) for group, _ in design.levels])[cells[0]]
 
     def rig_scale(z: Array) -> Array:
         return np.where(z > 0, skew, 1 / skew)
@@ -179,7 +196,7 @@ def fit_effects(
     for step in range(steps):
         # From a cold start the loss begins broad, so that far-off groups are not taken for outliers.
         noise = _NOISE if start is not None else max(_NOISE, 0.6 * 0.6**step)
-        predicted, slopes = _linearise(observations, design.factors(effects_of(z), with_rigs=True))
+        predicted, slopes = _linearise(observations, design.factors(effects_of(z)))
         residuals = observations.log_seconds - predicted
         precision = weights * (_NOISE_DEGREES + 1) / (_NOISE_DEGREES * noise**2 + residuals**2)
         prior = np.where(is_rig, (_RIG_DEGREES + 1) / (_RIG_DEGREES * rig_scale(z) ** 2 + z**2), 1.0)
@@ -189,7 +206,7 @@ def fit_effects(
         move = np.clip(move, -_LONGEST_STEP / deviations, _LONGEST_STEP / deviations)
         for share in (1, 0.5, 0.25, 0.1):
             trial = z + share * move
-            factors = design.factors(effects_of(trial), with_rigs=True)
+            factors = design.factors(effects_of(trial))
             if objective(trial, observations.predicted_log_seconds(factors), noise) < before:
                 z = trial
                 break

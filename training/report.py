@@ -20,13 +20,21 @@ class Table(NamedTuple):
     headers: list[str]
     rows: list[list[str]]
 
-    def markdown(self) -> str:
-        lines = [self.headers, ["---", *["--:"] * (len(self.headers) - 1)], *self.rows]
-        return "\n".join([f"### {self.title}", "", *(f"| {' | '.join(cells)} |" for cells in lines)])
+    def markdown(self, align: str = "--:") -> str:
+        lines = [self.headers, ["---", *[align] * (len(self.headers) - 1)], *self.rows]
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
 def _pair(figures: Mapping[str, Any] | None, by_row: str = "error", weighted: str = "weighted_error") -> str:
     return f"{figures[by_row]:.1%} / {figures[weighted]:.1%}" if figures else "-"
+
+
+def headline(report: Mapping[str, Any]) -> Table:
+    rows = [
+        [each["label"], f"{each['error']:.1%}", f"{each['weighted_error']:.1%}", f"{each['coverage']:.0%}"]
+        for each in report["slices"]
+    ]
+    return Table("Accuracy", ["Median error", "By row", "By machine", "80% interval covers"], rows)
 
 
 def tables(report: Mapping[str, Any]) -> list[Table]:

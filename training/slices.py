@@ -1,4 +1,4 @@
-"""The slices that accuracy is reported by, and the figures for one slice. Membership never depends on a prediction."""
+"""The slices that accuracy is reported by. Membership never depends on a prediction."""
 
 from collections import Counter
 from collections.abc import Sequence

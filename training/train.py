@@ -64,15 +64,19 @@ def _in_phase(observations: Observations, phase: str) -> NDArray[np.bool_]:
 
 
 def _log_excess(observations: Observations, design: Design, effects: Array) -> Array:
-    return observations.log_seconds - observations.predicted_log_seconds(
-        design.factors(effects, with_rigs=False)
-    )
+    return observations.log_seconds - observations.predicted_log_seconds(design.factors(effects))
 
 
 def _trees(observations: Observations, design: Design, effects: Array) -> dict[str, str]:
-    excess, weights = _log_excess(observations, design, effects), _contributor_weights(observations, 0.25)
-    masks = {phase: _in_phase(observations, phase) for phase in PHASES}
-    return {p: fit_trees(p, observations.table.features[m], excess[m], weights[m]) for p, m in masks.items()}
+    # Decode differences between rigs are mostly quirks, so its trees see only what varies within a rig.
+    # Prefill differences are often a driver's or a build's, which others share.
+    known = {"decode": design.with_owners(effects), "prefill": design.without_rigs(effects)}
+    weights = _contributor_weights(observations, 0.25)
+    texts = {}
+    for phase in PHASES:
+        chosen, excess = _in_phase(observations, phase), _log_excess(observations, design, known[phase])
+        texts[phase] = fit_trees(phase, observations.table.features[chosen], excess[chosen], weights[chosen])
+    return texts
 
 
 def _hold_out(observations: Observations, design: Design, progress: Progress) -> dict[str, HeldOut]:
@@ -87,7 +91,7 @@ def _hold_out(observations: Observations, design: Design, progress: Progress) ->
             continue
         seen, seen_design, unseen = observations.where(~held), design.where(~held), observations.where(held)
         effects = fit_effects(seen, seen_design, _weights(seen), steps=8)
-        excess[held] = _log_excess(unseen, design.where(held), effects)
+        excess[held] = _log_excess(unseen, design.where(held), design.without_rigs(effects))
         spreads[held] = spread_table(unseen, count_support(seen))
         for phase, text in _trees(seen, seen_design, effects).items():
             chosen = held & _in_phase(observations, phase)

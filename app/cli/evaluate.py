@@ -39,7 +39,8 @@ def evaluate(
         (output / "accuracy.json").write_bytes(
             orjson.dumps(evaluation.report, option=orjson.OPT_APPEND_NEWLINE)
         )
-        (output / "tables.md").write_text("\n\n".join(each.markdown() for each in report) + "\n", "utf-8")
+        sections = [f"### {each.title}\n\n{each.markdown()}\n" for each in report]
+        (output / "tables.md").write_text("\n".join(sections), "utf-8")
         write_scores(evaluation.scores, output / "scores.csv")
         save_plots(evaluation.scores, output)
     if as_json:

@@ -13,7 +13,7 @@ from tokcast.models.guide.bounds import Needs, room_bytes, runs_on
 from tokcast.models.guide.market import Ladder, Offer, Tier, market
 from tokcast.models.guide.prices import PriceBook
 from tokcast.models.guide.shapes import ASSUMED_RAM_GB, RecommendRequest, listed
-from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb, meets_floors
+from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb, meets_floors, on_one_host
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
 from tokcast.models.setup import Setup
@@ -67,6 +67,8 @@ class Search:
         self.setup = predictor.resolver.resolve(
             self._for_card.replace(device=_REFERENCE_DEVICE, backend=None)
         )
+        if self.setup.shape.experts:
+            self._for_card = on_one_host(self._for_card)
         if ask.min_prefill_tps and not self.setup.work.prompt_tokens:
             raise InputError("min_prefill_tps", "There is no prefill speed without a prompt.")
         self.notes = list(self.setup.assumptions)

@@ -19,7 +19,7 @@ from tokcast.models.guide.shapes import (
     SweepRequest,
     listed,
 )
-from tokcast.models.guide.terms import host_ram_gb, rig_name, usual_quants
+from tokcast.models.guide.terms import host_ram_gb, on_one_host, rig_name, usual_quants
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
 from tokcast.models.setup import Setup
@@ -163,6 +163,10 @@ def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
         (fault,) = faults
         raise InputError(fault.field, fault.message, fault.suggestions)
     if over == "device":
+        offloaded = {index: point.value for index, point in enumerate(points) if point.host_ram_gb}
+        again = points_at(predictor, on_one_host(request), over, list(offloaded.values()))
+        for index, point in zip(offloaded, again, strict=True):
+            points[index] = point
         for point in points:
             if point.prediction:
                 _label(point, point.prediction, predictor, book, ask)

@@ -7,6 +7,8 @@ from tokcast.models.answer import Prediction, Speed
 from tokcast.models.catalogue import Device
 from tokcast.models.engines import Engine
 from tokcast.models.guide.shapes import Floors
+from tokcast.models.hardware import TYPICAL_RAM_GBS
+from tokcast.models.request import Request
 
 _RAM_KITS_GB = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _SYSTEM_GB = 4  # for a desktop and a browser
@@ -72,3 +74,9 @@ def rig_name(device: Device, memory_gb: float | None, count: int) -> str:
     if memory_gb and (device.kind != "discrete" or device.memory_gb != (memory_gb,)):
         name = re.sub(r",? ?\d+ ?GB", "", name) + f" {memory_gb:g} GB"
     return f"{count}x {name}" if count > 1 else name
+
+
+def on_one_host(request: Request) -> Request:
+    """An undescribed host follows its card's age, which would tilt a comparison of cards."""
+    described = request.cpu or request.ram or request.ram_bandwidth_gbs
+    return request if described else request.replace(ram_bandwidth_gbs=TYPICAL_RAM_GBS)
