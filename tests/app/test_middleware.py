@@ -81,7 +81,7 @@ class TestLogs:
     @pytest.mark.parametrize("as_json", [True, False])
     def test_text_cannot_forge_a_line_or_leak_a_password(self, as_json):
         message = "a\nb\x1b[2J\ud800 postgresql://me:hunter2@db/x"
-        line = LineFormatter(as_json).format(logging.makeLogRecord({"msg": message, "levelname": "INFO"}))
+        line = LineFormatter(as_json).format(logging.LogRecord("x", logging.INFO, "", 0, message, (), None))
         assert line.isprintable() and "hunter2" not in line and "@db/x" in line
 
     def test_a_crash_is_a_problem_document_that_points_to_the_log(self, logged):
