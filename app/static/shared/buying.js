@@ -5,6 +5,7 @@ import { dotted, modelName, money, plural, rate, shortDevice, tokens } from "./f
 import {
   amount,
   floorCaution,
+  leftOut,
   memoryCaution,
   optionList,
   priceTerms,
@@ -16,6 +17,10 @@ import { priceChart } from "./price-chart.js";
 
 const REASONS = { cheapest: "Cheapest", safe: "Safe choice", value: "Best value", fastest: "Fastest" };
 const ORDERS = { price: "cheapest first", speed: "fastest first", value: "best value first" };
+
+function same(a, b) {
+  return JSON.stringify(a.request) === JSON.stringify(b.request);
+}
 
 /** The pick that answers the question as it was put, and why. */
 function lead(picks, { sort, budget, min_decode_tps: decode, min_prefill_tps: prefill }) {
@@ -50,7 +55,7 @@ function verdict(kicker, { option }, why) {
     ],
     `${why} Expect ${rate(speed.low)} to ${rate(speed.high)}\u00a0tok/s. `,
     ramGb && `Part of the model sits in system RAM, so the PC needs ${ramGb} GB. `,
-    h("span.note", `Price: ${priceTerms(price)}.`),
+    h("span.note", `Price: ${priceTerms(price)}. `, leftOut(option)),
   );
 }
 
@@ -112,7 +117,7 @@ export function buyingAnswer(reply, { fields, change, pageLink, compact }) {
   );
   const list = { said: sharedAssumptions(reply, all), priced: true, pageLink, floorTps };
   function praise(row) {
-    const pick = picks.find(({ option }) => JSON.stringify(option.request) === JSON.stringify(row.request));
+    const pick = picks.find(({ option }) => same(option, row));
     const names = pick?.reasons.map((reason) => REASONS[reason] ?? reason) ?? [];
     return (names.length > 0 || row.unbeaten) && tag("good", dotted(...names) || "Best at its price");
   }
@@ -127,6 +132,10 @@ export function buyingAnswer(reply, { fields, change, pageLink, compact }) {
       ? verdict(kicker, first, why)
       : headline(kicker, "Nothing at a known street price meets all of that", advice),
     !compact && picks.length > 1 && h("ul.picks", [...new Set([first, ...picks])].map(pickCard)),
+    // The pick is made from all options, so it may lie past the rows on show.
+    first &&
+      !options.some((row) => same(row, first.option)) &&
+      section("The pick", optionList([first.option], { ...list, praise })),
     !compact && priceChart(options, floorTps),
     options.length > 0 &&
       section(

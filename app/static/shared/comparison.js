@@ -6,6 +6,13 @@ import { optionList, sharedAssumptions } from "./options.js";
 import { assumptions, headline } from "./parts.js";
 import { priceChart } from "./price-chart.js";
 
+/** A device asked for by a nickname, such as Strix Halo, keeps it beside its proper name. */
+function named(point) {
+  const name = point.name ?? point.value;
+  const [firstWord] = point.value.toLowerCase().split(/[ -]/);
+  return { ...point, name, note: !name.toLowerCase().includes(firstWord) && point.value };
+}
+
 function waitSentence(running) {
   const coldMs = (row) => row.prediction.cold_ttft_ms;
   const timed = running.filter(coldMs).sort((a, b) => coldMs(a).value - coldMs(b).value);
@@ -21,7 +28,7 @@ function waitSentence(running) {
 }
 
 export function comparisonAnswer(reply, { fields, pageLink }) {
-  const rows = reply.points.map((point) => ({ ...point, name: point.name ?? `${point.value}` }));
+  const rows = reply.points.map(named);
   const speed = (row) => row.prediction?.decode_tps;
   const running = rows.filter(speed).sort((a, b) => speed(b).value - speed(a).value);
   const [best, next] = running;

@@ -26,6 +26,10 @@ export function priceTerms({ condition, what, count: units, kind, date, in_stock
     .join(", ");
 }
 
+export function leftOut({ not_included: items }) {
+  return items?.length > 0 && `Not in the price: ${items.join(", ")}.`;
+}
+
 export function shopLink({ price, name }) {
   const link = outsideLink(price?.url, "Shop", "nofollow sponsored");
   link?.setAttribute("aria-label", `Shop for ${name}`);
@@ -53,10 +57,10 @@ export function sharedAssumptions(reply, rows) {
 }
 
 function details(row, { said, pageLink }) {
-  const { prediction, price, not_included: missing = [], twins = [], notes = [] } = row;
+  const { prediction, price, twins = [], notes = [] } = row;
   const lines = [
     ...notes,
-    missing.length && `Not in the price: ${missing.join(", ")}.`,
+    leftOut(row),
     twins.length && `Much the same, for more: ${twins.join(", ")}.`,
     price?.source && `Price${price.product ? ` of ${price.product}` : ""} from ${price.source}.`,
     ...prediction.assumptions.filter((line) => !said.includes(line)),
@@ -120,7 +124,7 @@ function optionRow(row, list) {
 export function optionList(rows, list, subject = "Device") {
   const priced = list.priced ?? rows.some((row) => row.price);
   const mostTps = Math.max(list.floorTps ?? 0, ...rows.map((row) => row.prediction?.decode_tps?.high ?? 0));
-  const columns = [subject, priced && "Price", "Decode and range", "Prefill", "First token"].filter(Boolean);
+  const columns = [subject, priced && "Price", "Decode, range", "Prefill", "First token"].filter(Boolean);
   return h(
     priced ? "div.priced" : "div",
     h(

@@ -7,7 +7,7 @@ import { money, range, rate, shortDevice } from "./format.js";
 import { amount } from "./options.js";
 
 const MARKS = {
-  dot: "Nothing cheaper is as fast",
+  dot: "Fastest at its street price or less",
   other: "Something cheaper is as fast",
   hollow: "Launch price: today's may be far higher",
 };

@@ -159,6 +159,14 @@ def test_the_pages_own_prices_and_shop_links(article):
     expect(widget.locator("a[href^=javascript]")).to_have_count(0)
 
 
+def test_a_pick_past_the_listed_rows_gets_a_row_of_its_own(article):
+    prices = "RTX 3060 12GB=200 used 2026-12; RTX 4090=1500 new 2026-11 https://shop.example/4090"
+    widget = article(guide(model="qwen3-8b", budget="1500", currency="EUR", prices=prices, limit="1"))
+    expect(answered(widget)).to_contain_text("RTX 4090")
+    expect(widget.locator(".option h4:visible")).to_have_text(["RTX 4090", "RTX 3060 12GB"])
+    expect(widget.get_by_role("link", name="Shop for")).to_be_visible()
+
+
 def test_keyboard_only(page, article):
     widget = article(guide(**QUESTIONS["buy"]))
     answered(widget)
