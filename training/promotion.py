@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, pstdev
 from typing import Literal, NamedTuple
 
 from tokcast.models.artifact import Artifact
@@ -19,6 +19,7 @@ from tokcast.training.train import Progress, train
 
 # A stated allowance: any change of data moves a refit's error a little, which is not being worse.
 MARGIN = 0.002
+_WIDEST_MARGIN = 0.01
 _HELD_OUT_ONE_IN = 3
 _LARGEST_LOG_ERROR = 1.0  # one wild run, or one that gets no speed, cannot decide alone
 
@@ -32,10 +33,11 @@ class Comparison:
     runs: int
     incumbent_error: float
     candidate_error: float
+    margin: float = MARGIN
 
     @property
     def worse(self) -> bool:
-        return self.candidate_error > self.incumbent_error + MARGIN
+        return self.candidate_error > self.incumbent_error + self.margin
 
 
 class Data(NamedTuple):
@@ -93,9 +95,17 @@ class _Scores:
             self._errors[row.contributor][contributor].append(_log_error(row, estimate))
         return self
 
+    def each(self) -> list[float]:
+        return [fmean(map(fmean, contributors.values())) for contributors in self._errors.values()]
+
     def error(self) -> float:
-        senders = (fmean(map(fmean, contributors.values())) for contributors in self._errors.values())
-        return round(math.expm1(fmean(senders)), 5)
+        return round(math.expm1(fmean(self.each())), 5)
+
+
+def _margin(before: _Scores, after: _Scores) -> float:
+    """Two standard errors of the mean change, which over few contributors is mostly chance."""
+    changes = [new - old for old, new in zip(before.each(), after.each(), strict=True)]
+    return round(min(max(2 * pstdev(changes) / math.sqrt(len(changes)), MARGIN), _WIDEST_MARGIN), 5)
 
 
 def compare_on_corpus(
@@ -112,12 +122,13 @@ def compare_on_corpus(
     sides = [incumbent.without(held), candidate.without(held)]
     if not rows or not all(side.corpus for side in sides):
         return None
-    errors = []
+    scores = []
     for index, (label, side) in enumerate(zip(("incumbent", "candidate"), sides, strict=True)):
         progress(f"Refitting the {label} without {len(held):,} of the corpus's contributors", index / 2)
         trial = Predictor(train(side.measurements(), catalogue, calibration_from=calibration), catalogue)
-        errors.append(_Scores().add(trial, rows, [row.contributor for row in rows]).error())
-    return Comparison("corpus", len(held), len(rows), *errors)
+        scores.append(_Scores().add(trial, rows, [row.contributor for row in rows]))
+    before, after = scores
+    return Comparison("corpus", len(held), len(rows), before.error(), after.error(), _margin(before, after))
 
 
 def compare_on_new_contributors(

@@ -79,10 +79,15 @@ def _print_training(report: "Training") -> None:
     if report.comparisons:
         print("\nError on contributors that neither was fitted on:")
         rows = (
-            (c.on, c.contributors, c.runs, f"{c.incumbent_error:.2%}", f"{c.candidate_error:.2%}")
+            (
+                c.on,
+                c.contributors,
+                c.runs,
+                *(f"{x:.2%}" for x in (c.incumbent_error, c.candidate_error, c.margin)),
+            )
             for c in report.comparisons
         )
-        print_table(("held out from", "contributors", "runs", "incumbent", "candidate"), rows, "")
+        print_table(("held out from", "contributors", "runs", "incumbent", "candidate", "margin"), rows, "")
         print()
     for line in (*report.notes, report.decision):
         print(safe(line))
