@@ -33,9 +33,7 @@ def main(
             figures += measure_cold_start(folder / "none")
     print(f"Python {platform.python_version()} on {platform.system()}, {os.cpu_count()} cores\n")
     if not scale and hasattr(os, "getloadavg") and os.getloadavg()[0] > (os.cpu_count() or 1):
-        print(
-            "The machine was busy. Waiting for a core slows the bare route most, which flatters the ratios.\n"
-        )
+        print("The machine was busy, which distorts the ratios either way.\n")
     print(markdown(figures))
     raise typer.Exit(any(one.missed for one in figures))
 

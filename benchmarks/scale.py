@@ -41,36 +41,34 @@ def _processor_s(command: Sequence[str], env: Mapping[str, str]) -> float:
     )
 
 
-def _last_page_s(folder: Path, env: Mapping[str, str]) -> tuple[int, float]:
-    """How many submissions are stored, and the time to list the last page of them."""
+def _last_page_s(folder: Path, env: Mapping[str, str]) -> float:
+    """The last page is the slowest: the database counts every row, and skips nearly all."""
     create = (*TOKCAST, "keys", "create", "benchmark", "--scope", "admin")
     key = subprocess.run(create, env=env, capture_output=True, text=True, check=True).stdout.strip()
     with serving((*TOKCAST, "serve"), env, folder / "server.log", "/healthz") as server:
         total = orjson.loads(server.ask(Call("/submissions", key=key))[1])["total"]
         last = Call(f"/submissions?limit={_PAGE_ROWS}&offset={total - _PAGE_ROWS}", key=key)
-        return total, statistics.median(server.time_s(last) for _ in range(21))
+        return statistics.median(server.time_s(last) for _ in range(21))
 
 
-def _measure(folder: Path, corpus: Sequence[Measurement], times: int) -> dict[str, float]:
+def _steps(folder: Path, corpus: Sequence[Measurement], times: int) -> Iterator[tuple[str, float]]:
     folder.mkdir()
     env, path = environment(folder), folder / "corpus.jsonl"
     with path.open("w", encoding="utf-8") as file:
         write_measurements(_repeated(corpus, times), "jsonl", file)
-    times_s = {"`tokcast import`": _processor_s((*TOKCAST, "import", str(path)), env)}
-    stored, times_s["`GET /submissions`, the last page"] = _last_page_s(folder, env)
-    times_s["`tokcast export`"] = _processor_s((*TOKCAST, "export", str(folder / "export.jsonl")), env)
+    yield "`tokcast import`", _processor_s((*TOKCAST, "import", str(path)), env)
+    yield "`GET /submissions`, the last page", _last_page_s(folder, env)
+    yield "`tokcast export`", _processor_s((*TOKCAST, "export", str(folder / "export.jsonl")), env)
     train = (*TOKCAST, "train", "--corpus", str(path), "--output", str(folder / "predictor"))
-    times_s["`tokcast train --corpus`"] = _processor_s(train, env)
-    print(f"{times}x: {stored:,} runs stored; {times_s}", file=sys.stderr)
-    return times_s
+    yield "`tokcast train --corpus`", _processor_s(train, env)
 
 
 def measure_scale(folder: Path, times: int) -> Iterator[Figure]:
+    """Each step runs at both sizes before the next begins, and is reported as it ends."""
     corpus = shipped_corpus()
-    once, many = _measure(folder / "once", corpus, 1), _measure(folder / "many", corpus, times)
-    for label, once_s in once.items():
+    steps = zip(_steps(folder / "once", corpus, 1), _steps(folder / "many", corpus, times), strict=True)
+    for (label, once_s), (_, many_s) in steps:
+        print(f"{label}: {once_s:.3g} s, then {many_s:.4g} s", file=sys.stderr)
         yield Figure(f"{label}, the corpus", once_s, "s", None, None)
-        growth = many[label] / once_s
-        yield Figure(
-            f"{label}, {times} times the corpus", many[label], "s", growth, _MOST_OVER_LINEAR * times
-        )
+        most = _MOST_OVER_LINEAR * times
+        yield Figure(f"{label}, {times} times the corpus", many_s, "s", many_s / once_s, most)
