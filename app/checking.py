@@ -8,7 +8,7 @@ from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
 from tokcast.training.readers import Notice, Reading
 
-_CHUNK = 1000  # bounds the alternative predictions that are held at once
+_CHUNK = 100  # bounds the alternative predictions that are held at once
 
 
 @dataclass

@@ -8,7 +8,7 @@ import typer
 
 from tokcast.app.cli.options import JsonFlag
 from tokcast.app.cli.output import console, print_json, table
-from tokcast.app.cli.train import _progress as progress_display
+from tokcast.app.cli.progress import showing_progress
 
 commands = typer.Typer()
 
@@ -32,7 +32,7 @@ def evaluate(
 
     if output:
         output.mkdir(parents=True, exist_ok=True)  # fail before the fits, not after them
-    with progress_display() as progress:
+    with showing_progress() as progress:
         evaluation = cross_validate(shipped_corpus(), quick, jobs, progress)
     report = tables(evaluation.report)
     if output:

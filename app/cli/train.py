@@ -1,15 +1,13 @@
 """`tokcast train` and `tokcast predictors`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tokcast.app.cli.options import JsonFlag
-from tokcast.app.cli.output import console, note, print_json, safe
+from tokcast.app.cli.output import note, print_json, safe
+from tokcast.app.cli.progress import showing_progress
 from tokcast.app.cli.store_common import counted, opened_store, print_table, read_input
 from tokcast.app.store.intake import FileFields
 from tokcast.app.store.predictors import Version
@@ -19,27 +17,10 @@ from tokcast.training.record import Measurement
 
 if TYPE_CHECKING:
     from tokcast.app.learning import Training
-    from tokcast.training.train import Progress
 
 commands = typer.Typer()
 predictors = typer.Typer(no_args_is_help=True, help="Manage trained predictors.")
 commands.add_typer(predictors, name="predictors")
-
-
-@contextmanager
-def _progress() -> Iterator["Progress"]:
-    """A bar on a terminal, and a line for each step in a log."""
-    if not sys.stderr.isatty():
-        yield lambda doing, share: note(f"[{share:4.0%}] {doing}")
-        return
-    from rich import progress
-
-    columns = (progress.SpinnerColumn(), progress.BarColumn(20), progress.TimeElapsedColumn())
-    with progress.Progress(
-        *columns, "{task.description}", console=console(stderr=True), transient=True
-    ) as bar:
-        task = bar.add_task("", total=1)
-        yield lambda doing, share: bar.update(task, description=doing, completed=share)
 
 
 def _read_corpus(name: str) -> list[Measurement]:
@@ -56,7 +37,7 @@ def _train_to_folder(folder: Path, corpus: list[Measurement] | None, as_json: bo
     from tokcast.training.train import train as fit
 
     folder.mkdir(parents=True, exist_ok=True)  # fail before the fit, not after it
-    with _progress() as progress:
+    with showing_progress() as progress:
         artifact = fit(corpus or shipped_corpus(), progress=progress)
     artifact.save(folder)
     if as_json:
@@ -119,7 +100,7 @@ def train(
         return
     from tokcast.app.learning import learn
 
-    with opened_store() as store, _progress() as progress:
+    with opened_store() as store, showing_progress() as progress:
         report = learn(store, measurements, progress, force, hold)
     if as_json:
         print_json(report)

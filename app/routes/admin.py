@@ -15,13 +15,14 @@ from tokcast.app.context import context_of
 from tokcast.app.responses import describe, parse_body, parse_query
 from tokcast.app.store.additions import AddedEntries, OwnEntries, OwnPrices
 from tokcast.app.store.entries import DeviceRequest, ModelRequest
-from tokcast.app.store.http import FILE_CONTENT, KEYED_REPLIES, PRIVATE, from_store, uploaded
+from tokcast.app.store.http import FILE_CONTENT, KEYED_REPLIES, PRIVATE, from_store
 from tokcast.app.store.intake import recheck
 from tokcast.app.store.keys import ApiKey, KeyRequest, NewKey
 from tokcast.app.store.predictors import Version
 from tokcast.app.store.store import Store
 from tokcast.app.store.submissions import Filter, Rechecked
 from tokcast.app.store.transfer import write_export
+from tokcast.app.uploads import uploaded
 from tokcast.models.request import Strict
 from tokcast.training.export import ExportFormat
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlencode
 
 from fastapi import APIRouter
 from fastapi import Request as HttpRequest
@@ -10,11 +9,10 @@ from starlette.responses import Response
 
 from tokcast.app.checking import CheckedFile, check_reading
 from tokcast.app.context import context_of
-from tokcast.app.inputs import parse_fields, query_fields
 from tokcast.app.problems import Failure
 from tokcast.app.responses import answer_batch, answer_body, describe, json_response, off_loop
+from tokcast.app.uploads import uploaded
 from tokcast.models.check import CheckRequest, CheckResult, check, check_many
-from tokcast.models.errors import InputError
 from tokcast.models.request import Request
 from tokcast.training.readers import read_measurements
 
@@ -61,29 +59,14 @@ async def check_batch(request: HttpRequest) -> Response:
     )
 
 
-async def _upload(request: HttpRequest) -> tuple[bytes, bytes]:
-    """The file, and the form's other fields as a query string."""
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return await request.body(), b""
-    most_bytes = context_of(request).settings.max_upload_bytes
-    async with request.form(max_part_size=most_bytes) as form:
-        files = form.getlist("file")
-        others = [(name, value) for name, value in form.multi_items() if name != "file"]
-        if len(files) != 1 or not all(isinstance(value, str) for _, value in others):
-            raise InputError("file", "Send one file, in a part named `file`.")
-        data = files[0].encode() if isinstance(files[0], str) else await files[0].read()
-    return data, urlencode(others).encode()
-
-
 @router.post("/check/file", **describe(query=Request, reply=CheckedFile, extra={"requestBody": _UPLOAD}))
 async def check_file(request: HttpRequest) -> Response:
     """Check every run in a benchmark file, sent as the multipart field `file` or as the whole body.
 
     Request fields in the query fill what the file leaves out.
     """
-    data, form_query = await _upload(request)
-    query = b"&".join(filter(None, (request.scope["query_string"], form_query)))
-    fill = parse_fields(Request, query_fields(Request, query)).stated()
+    data, fields = await uploaded(request, Request)
+    fill = fields.stated()
     context = context_of(request)
     predictor, most_bytes = context.snapshot.predictor, context.settings.max_upload_bytes
 

@@ -13,7 +13,7 @@ from tokcast.app.context import context_of
 from tokcast.app.inputs import load_json, parse_batch, parse_fields
 from tokcast.app.problems import Failure, failure
 from tokcast.app.responses import describe, json_response, off_loop, parse_body, parse_query
-from tokcast.app.store.http import FILE_CONTENT, KEYED_REPLIES, PRIVATE, from_store, is_multipart, uploaded
+from tokcast.app.store.http import FILE_CONTENT, KEYED_REPLIES, PRIVATE, from_store
 from tokcast.app.store.intake import (
     FileFields,
     Run,
@@ -35,6 +35,7 @@ from tokcast.app.store.submissions import (
     SubmissionPage,
     not_found,
 )
+from tokcast.app.uploads import is_multipart, uploaded
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Strict

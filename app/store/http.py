@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlencode
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
 from tokcast.app.context import context_of
-from tokcast.app.inputs import Fields, parse_fields, query_fields
 from tokcast.app.problems import HttpProblem
 from tokcast.app.responses import json_response
 from tokcast.app.store.errors import NotFoundError
 from tokcast.app.store.store import Store
-from tokcast.models.errors import ArtifactError, InputError
+from tokcast.models.errors import ArtifactError
 
 PRIVATE = {"cache-control": "no-store"}
 KEYED_REPLIES: dict[int | str, dict[str, Any]] = {
@@ -51,26 +49,3 @@ async def from_store(
         return json_response(content, status, PRIVATE)
 
     return await run_in_threadpool(answer)
-
-
-def is_multipart(request: Request) -> bool:
-    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
-
-
-async def uploaded(request: Request, schema: type[Fields]) -> tuple[bytes, Fields]:
-    """The multipart field `file` or else the body, with the fields of the query and of the form."""
-    query = request.scope["query_string"]
-    if is_multipart(request):
-        try:
-            async with request.form(max_part_size=context_of(request).settings.max_upload_bytes) as form:
-                files = form.getlist("file")
-                data = [file.encode() if isinstance(file, str) else await file.read() for file in files]
-                others = [(name, value) for name, value in form.multi_items() if name != "file"]
-        except ValueError:
-            raise InputError("body", "The multipart body is malformed.") from None
-        if len(data) != 1 or not all(isinstance(value, str) for _, value in others):
-            raise InputError("file", "Send one file, in a part named `file`.")
-        query = b"&".join(filter(None, (query, urlencode(others).encode())))
-    else:
-        data = [await request.body()]
-    return data[0], parse_fields(schema, query_fields(schema, query))
