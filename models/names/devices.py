@@ -65,7 +65,9 @@ class DeviceNames:
         units: list[Unit] = []
         assumptions: list[str] = []
         for part in self._parts(text, field):
-            count, name = _split_count(fold(part))
+            # A catalogue name may end like a count, as in Acme X1.
+            whole = fold(part)
+            count, name = (1, whole) if whole in self._by_full_name else _split_count(whole)
             if not 1 <= count <= MAX_DEVICES - len(units):
                 raise InputError(field, f"{quoted(text)} must name from 1 to {MAX_DEVICES} devices.")
             found = self._unit(part, name, memory_gb, field)

@@ -18,6 +18,7 @@ BASES = {
     "deepseek math": "deepseek-llm-7b",
     "qwq": "qwen2.5-32b",
     "qwen 3 coder flash": "qwen3-coder-30b-a3b",
+    "qwen 3.8 flash": "qwen3.8-flash-next",
     "qvq": "qwen2.5-vl-72b",
     "qwen 2.5.1": "qwen2.5-",
     "qwen agentworld": "qwen3.5-",
