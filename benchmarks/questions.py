@@ -62,4 +62,4 @@ class Questions:
         """With no budget and no speed floor, so that every device is a candidate."""
         while not self._is_new(question := {"model": next(self._popular), **self._workload()}):
             pass
-        return question
+        return question | {"segment": "all"}
