@@ -83,6 +83,9 @@ class Correction:
     def multipliers(
         self, phase: str, features: NDArray[np.float64], regimes: NDArray[np.intp]
     ) -> NDArray[np.float64]:
+        trust = self._trust[phase].take(regimes)
+        if not trust.any():
+            return np.ones(len(trust))
         logs = self._forests[phase].predict(features)
-        result: NDArray[np.float64] = np.exp(self._trust[phase].take(regimes) * logs)
+        result: NDArray[np.float64] = np.exp(trust * logs)
         return result

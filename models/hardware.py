@@ -11,7 +11,7 @@ TYPICAL_RAM_GBS = 83.2  # two channels of DDR5-5200
 _OLDER_RAM_GBS = 51.2  # two of DDR4-3200, which cards from before 2022 usually sit beside
 _TYPICAL_CORES = 8
 _TFLOPS_PER_CORE = 0.08  # AVX2 at about 2.5 GHz
-_DESKTOP_TFLOPS_PER_CORE = 0.13  # and at about 4 GHz
+_DESKTOP_TFLOPS_PER_CORE = {False: 0.15, True: 0.11}  # by whether the desktop is of the DDR4 years
 _PCIE_GBS_PER_LANE = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.97, 5: 3.94, 6: 7.56}
 # Their rated FP32 counts lanes that the integer work of unpacking weights cannot use.
 _DOUBLED_FP32 = ("Ampere", "Ada", "Hopper", "Blackwell", "RDNA 3", "RDNA 4", "CDNA 3", "CDNA 4")
@@ -79,6 +79,8 @@ def build_host(
     threads: int | None,
     gpu_year: int | None = None,
 ) -> Host:
+    old_card = gpu_year is not None and gpu_year < 2022 and not ram_gbs
+    older = ram.generation in ("DDR3", "DDR4", "LPDDR4") if ram.generation else old_card
     shares_chip = cpu is not None and cpu.kind != "cpu"  # the catalogue then describes its GPU
     if ram_gbs:
         bandwidth_gbs, basis = ram_gbs, "stated"
@@ -88,7 +90,7 @@ def build_host(
         bandwidth_gbs, basis = min(chip_gbs, 100 + chip_gbs / 5), "cpu"
     else:
         found_gbs, basis = _ram_bandwidth_gbs(ram, cpu, sockets)
-        typical_gbs = _OLDER_RAM_GBS if gpu_year and gpu_year < 2022 else TYPICAL_RAM_GBS
+        typical_gbs = _OLDER_RAM_GBS if older else TYPICAL_RAM_GBS
         bandwidth_gbs = min(max(found_gbs or typical_gbs, 1.0), 10_000.0)
 
     if cpu and not shares_chip and cpu.compute_units:
@@ -97,7 +99,7 @@ def build_host(
     else:
         server = cpu is not None and cpu.segment == "datacenter"
         cores = threads or (32 * sockets if server else _TYPICAL_CORES)
-        core_tflops = _TFLOPS_PER_CORE if server else _DESKTOP_TFLOPS_PER_CORE
+        core_tflops = _TFLOPS_PER_CORE if server else _DESKTOP_TFLOPS_PER_CORE[older and cpu is None]
     used = min(threads or cores, cores)
     return Host(cpu, ram_gb or ram.size_gb, bandwidth_gbs, basis, used, used * core_tflops, sockets)
 

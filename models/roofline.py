@@ -10,7 +10,8 @@ from typing import NamedTuple
 from tokcast.models.quantities import Quantities
 from tokcast.models.units import Num, larger, smaller
 
-_OVERLAP = 2.5  # the norm that blends reading with arithmetic: 1 would add them, infinity takes the longer
+_OVERLAP = 3.5  # the norm that blends reading with arithmetic: 1 would add them, infinity takes the longer
+_SMALL_BATCH = 8  # up to about this many sequences, engines use vector kernels
 _OP_OFFLOAD_TOKENS = 32  # from this many tokens llama.cpp multiplies host weights on the GPU
 
 
@@ -21,7 +22,8 @@ class Factors(NamedTuple):
     stream: Num = 1.15
     expert_stream: Num = 1.15
     unpack: Num = 4.0
-    batched: Num = 1.2
+    batched: Num = 1.0
+    small_batch: Num = 4.0
     expert_batched: Num = 1.5
     expert_spread: Num = 0.8
     kv_read: Num = 1.3
@@ -109,7 +111,9 @@ def decode_terms(q: Quantities, f: Factors) -> DecodeTerms:
     # Every weight read is unpacked once; further sequences only add matrix work.
     work_s = 2 * (dense_params + expert_params * touched) * f.unpack / vector_s
     batch_params = dense_params + expert_params * q.active_share * f.expert_batched
-    work_s += 2 * (batch - 1) * batch_params * f.batched * _flop_s(q, f)
+    # The first few sequences cost more each, until the matrix kernels take over.
+    early = (batch - 1) / (1 + (batch - 1) / _SMALL_BATCH)
+    work_s += 2 * batch_params * ((batch - 1) * f.batched + early * f.small_batch) * _flop_s(q, f)
     # A core has only so many reads in flight, and the fabric between cores and memory has a limit too.
     cpu_gb = q.on_cpu * (dense_bytes + expert_bytes) / 1e9
     work_s += cpu_gb * f.core_s_per_gb / q.threads

@@ -68,7 +68,7 @@ def _gguf_bits(shape: ModelShape, quant: Quant, kind: str) -> tuple[float, float
         embedding = head = _Q8_BITS
     total_params_b = _LAYER_PARAMS_B + 2 * _TABLE_PARAMS_B
     layers = (typical * total_params_b - _TABLE_PARAMS_B * (embedding + head)) / _LAYER_PARAMS_B
-    if kind in ("k", "k_low", "iq_low"):
+    if kind in ("k", "k_low", "iq_low") and shape.basis != "estimated":
         # Blocks of 256 need rows divisible by 256; llama.cpp falls back to a wider type elsewhere.
         fallback = 4.5 if nominal < 4 else min(nominal + 2.4, _Q8_BITS)
         odd_up, odd_down = shape.hidden % 256 > 0, (shape.expert_ffn or shape.ffn) % 256 > 0

@@ -24,6 +24,9 @@ Array = NDArray[np.float64]
 
 _LEAST_NOVELTY_SLOPE = 0.1  # what nobody has measured is always less certain
 _FEWEST_TO_CALIBRATE = 40
+# With fewer contributors than this, a regime's skew and any gain from the trees are mostly one rig's.
+_FEW_CONTRIBUTORS = 50
+_MIRRORED_SHARE = 0.4
 _TRUSTS = (0.0, 0.5, 1.0)
 _LEAST_GAIN = 0.01  # the trees are used only where they cut the held-out error by this share
 
@@ -37,6 +40,10 @@ class HeldOut:
     spread_features: Array
     regimes: NDArray[np.intp]
     weights: Array
+    contributors: NDArray[np.str_]
+
+    def is_thin(self, regime: int) -> bool:
+        return len(set(self.contributors[self.regimes == regime])) < _FEW_CONTRIBUTORS
 
 
 def count_support(observations: Observations) -> dict[str, int]:
@@ -69,12 +76,14 @@ def choose_trust(held: HeldOut) -> dict[str, float]:
             for share in _TRUSTS
         ]
         best = int(np.argmin(errors))
-        trust[name] = _TRUSTS[best] if errors[best] < (1 - _LEAST_GAIN) * errors[0] else 0.0
+        gains = errors[best] < (1 - _LEAST_GAIN) * errors[0] and not held.is_thin(index)
+        trust[name] = _TRUSTS[best] if gains else 0.0
     return trust
 
 
-def _quantiles(values: Array, weights: Array) -> list[float]:
+def _quantiles(values: Array, weights: Array, mirrored_share: float = 0.0) -> list[float]:
     found = np.quantile(values, LEVELS, weights=weights, method="inverted_cdf")
+    found = (1 - mirrored_share) * found - mirrored_share * found[::-1]
     # The interval always has the prediction inside it.
     return [
         round(min(q, -0.01) if level < 0.5 else max(q, 0.01), 4)
@@ -101,7 +110,8 @@ def calibrate_phase(held: HeldOut, trust: dict[str, float]) -> dict[str, Any]:
     for index, name in enumerate(REGIMES):
         chosen = held.regimes == index
         if chosen.sum() >= _FEWEST_TO_CALIBRATE:
-            quantiles[name] = _quantiles(scaled[chosen], held.weights[chosen])
+            mirrored_share = _MIRRORED_SHARE if held.is_thin(index) else 0.0
+            quantiles[name] = _quantiles(scaled[chosen], held.weights[chosen], mirrored_share)
         else:
             quantiles[name] = _quantiles(1.5 * scaled, held.weights)
     return {"slopes": dict(zip(SPREAD_FEATURES, slopes.tolist(), strict=True)), "quantiles": quantiles}

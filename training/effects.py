@@ -27,7 +27,10 @@ def _group(heading: str, deviations: str) -> Group:
 _WHOLE_PHASE = ("decode", "prefill", "host")
 
 _SETUP = {
-    "platform": "all=0.8 stream=0.12 expert_stream=0.2 expert_spread=0.3 host_stream=0.15 layer_s=1.2",
+    "platform": (
+        "all=0.8 stream=0.12 expert_stream=0.2 expert_spread=0.3 host_stream=0.15 layer_s=1.2 batched=0.4 "
+        "small_batch=1.2"
+    ),
     "platform kernels": "all=0.3 stream=0.06 expert_stream=0.1 expert_spread=0.1 host_stream=0 layer_s=0.5",
     "platform backend": "all=0.3 stream=0.06 expert_stream=0.1 expert_spread=0.1 host_stream=0 layer_s=0.5",
     "platform engine": "decode=0.07 prefill=0.15 layer_s=0.25 step_s=0.5 request_s=0.8 host=0.1",

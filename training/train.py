@@ -72,9 +72,12 @@ def _trees(observations: Observations, design: Design, effects: Array) -> dict[s
     # Prefill differences are often a driver's or a build's, which others share.
     known = {"decode": design.with_owners(effects), "prefill": design.without_rigs(effects)}
     weights = _contributor_weights(observations, 0.25)
+    # The trees have no effect for each sender, so they would relearn what the roofline set aside for one.
+    curated = np.array([row.measurement.source != SUBMITTED for row in observations.rows])
     texts = {}
     for phase in PHASES:
-        chosen, excess = _in_phase(observations, phase), _log_excess(observations, design, known[phase])
+        chosen = curated & _in_phase(observations, phase)
+        excess = _log_excess(observations, design, known[phase])
         texts[phase] = fit_trees(phase, observations.table.features[chosen], excess[chosen], weights[chosen])
     return texts
 
@@ -83,7 +86,8 @@ def _hold_out(observations: Observations, design: Design, progress: Progress) ->
     """Predict every observation from a fit that lacks its contributor."""
     count = len(observations.kinds)
     excess, trees, spreads = np.full(count, np.nan), np.zeros(count), np.zeros((count, len(SPREAD_FEATURES)))
-    folds = fold_of_each([row.contributor for row in observations.rows], _CALIBRATION_FOLDS, seed=0)
+    names = np.array([row.contributor for row in observations.rows])
+    folds = fold_of_each(names.tolist(), _CALIBRATION_FOLDS, seed=0)
     for fold in range(_CALIBRATION_FOLDS):
         progress("Calibrating on held-out contributors", 0.3 + 0.65 * fold / _CALIBRATION_FOLDS)
         held = folds == fold
@@ -103,7 +107,7 @@ def _hold_out(observations: Observations, design: Design, progress: Progress) ->
     )
     masks = {phase: honest & _in_phase(observations, phase) for phase in PHASES}
     return {
-        phase: HeldOut(excess[m], trees[m], spreads[m], observations.table.regimes[m], weights[m])
+        phase: HeldOut(excess[m], trees[m], spreads[m], observations.table.regimes[m], weights[m], names[m])
         for phase, m in masks.items()
     }
 
