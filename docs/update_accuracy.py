@@ -13,6 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tokcast.models.artifact import Artifact
+from tokcast.models.catalogue import DATA_DIR
 from tokcast.training.corpus_files import sources
 from tokcast.training.report import Table, headline
 
@@ -40,10 +42,11 @@ def credits() -> Table:
 
 
 def publish(folder: Path) -> None:
-    shutil.copy(folder / "accuracy.json", DOCS.parent / "models" / "data")
     for plot in folder.glob("*.png"):
         shutil.copy(plot, DOCS / "images")
     report = json.loads((folder / "accuracy.json").read_text("utf-8"))
+    stamped = {"predictor_version": Artifact.load().version, **report}
+    (DATA_DIR / "accuracy.json").write_text(json.dumps(stamped, separators=(",", ":")) + "\n", "utf-8")
     replace_block(DOCS / "accuracy.md", "tables", (folder / "tables.md").read_text("utf-8"))
     replace_block(DOCS.parent / "README.md", "accuracy", headline(report).markdown())
     replace_block(DOCS / "data.md", "credits", credits().markdown(align="---"))
