@@ -1,7 +1,7 @@
 """What every request gets: an id, a log line, metrics and CORS. Plain ASGI, which costs microseconds."""
 
 import logging
-import os
+import random
 import re
 from time import perf_counter
 
@@ -39,7 +39,7 @@ def _request_id(scope: Scope) -> bytes:
     for name, value in scope["headers"]:
         if name == b"x-request-id" and _REQUEST_ID.fullmatch(value):
             return bytes(value)
-    return os.urandom(8).hex().encode()
+    return b"%016x" % random.getrandbits(64)
 
 
 def _preflight(scope: Scope) -> Response | None:

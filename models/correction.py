@@ -1,7 +1,9 @@
 """The LightGBM correction on top of the fitted roofline, and the features that it sees."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +39,7 @@ _MODEL_FEATURES = (
 )
 _WORK_FEATURES = ("shards", "stages", "expert_share", "batch", "decode_depth", "depth", "prompt_tokens")
 _WORK_COLUMNS = np.array([Quantities._fields.index(name) for name in _WORK_FEATURES])
+_work_features = attrgetter(*_WORK_FEATURES)
 FEATURES = (
     *(f"{trait}_{label}" for trait, label in _FLAGS),
     *_MODEL_FEATURES,
@@ -63,6 +66,10 @@ def setup_features(setup: Setup, traits: Traits) -> list[float]:
     return [*flags, *_model_features(setup.shape), setup.weights.quant.nominal_bits or 4]
 
 
+def feature_row(setup: Setup, traits: Traits, scales: Scales, quantities: Quantities) -> list[float]:
+    return [*setup_features(setup, traits), *scales, *_work_features(quantities)]
+
+
 def feature_table(
     setups: Sequence[Sequence[float]], scales: NDArray[np.float64], quantities: NDArray[np.float64]
 ) -> NDArray[np.float64]:
@@ -79,6 +86,10 @@ class Correction:
         self.texts, self.trust = texts, trust
         self._forests = {phase: Forest(texts[phase], FEATURES) for phase in PHASES}
         self._trust = {phase: np.array([trust[phase][name] for name in REGIMES]) for phase in PHASES}
+
+    def multiplier(self, phase: str, features: Sequence[float], regime: str) -> float:
+        trust = self.trust[phase][regime]
+        return math.exp(trust * self._forests[phase].predict_one(features)) if trust else 1.0
 
     def multipliers(
         self, phase: str, features: NDArray[np.float64], regimes: NDArray[np.intp]

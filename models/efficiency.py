@@ -175,6 +175,7 @@ class Efficiencies:
         column = {name: index for index, name in enumerate(Factors._fields)}
         self._effects = np.zeros((1 + sum(len(group["levels"]) for group in groups), len(column)))
         self._lookups: list[tuple[Any, Any]] = []
+        self._cells: list[list[tuple[int, float]]] = [[]]  # each row's effects, by column
         row = 0  # row 0 stays empty, for levels that the fit never saw
         for group in groups:
             rows: dict[object, int] = {}
@@ -182,12 +183,21 @@ class Efficiencies:
                 row += 1
                 labels = level.split("|")
                 rows[tuple(labels) if len(group["by"]) > 1 else level] = row
-                for name, effect in effects.items():
-                    self._effects[row, column[name]] = effect
+                self._cells.append([(column[name], effect) for name, effect in effects.items()])
+                for index, effect in self._cells[row]:
+                    self._effects[row, index] = effect
             self._lookups.append((itemgetter(*map(Traits._fields.index, group["by"])), rows.get))
         self._scale_columns = np.array(
             [Scales._fields.index(group["per"]) for group in groups], dtype=np.intp
         )
+
+    def factors_of_one(self, traits: Traits, scales: Scales) -> list[float]:
+        logs, cells = _LOG_PRIORS.tolist(), self._cells
+        for (key, find), scale in zip(self._lookups, self._scale_columns.tolist(), strict=True):
+            if weight := scales[scale]:
+                for index, effect in cells[find(key(traits), 0)]:
+                    logs[index] += weight * effect
+        return list(map(math.exp, logs))
 
     def factors(self, traits: Sequence[Traits], scales: NDArray[np.float64]) -> NDArray[np.float64]:
         """One row of `Factors` for each set-up."""

@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Mapping
+from operator import mul
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from tokcast.models.correction import PHASES, REGIMES
 from tokcast.models.efficiency import Traits
@@ -78,9 +76,7 @@ class Intervals:
         self.support: Mapping[str, int] = stored["support"]
         self.speculative_speedup: float = stored["speculation"]["speedup"]
         self.speculative_log_width: float = stored["speculation"]["log_width"]
-        self._slopes = np.array(
-            [[stored[p]["slopes"].get(name, 0.0) for p in PHASES] for name in SPREAD_FEATURES]
-        )
+        self._slopes = [[stored[p]["slopes"].get(name, 0.0) for name in SPREAD_FEATURES] for p in PHASES]
         self.quantiles: dict[str, dict[str, dict[float, float]]] = {
             phase: {
                 name: dict(zip(LEVELS, stored[phase]["quantiles"][name], strict=True)) for name in REGIMES
@@ -88,7 +84,7 @@ class Intervals:
             for phase in PHASES
         }
 
-    def spreads(self, features: NDArray[np.float64]) -> NDArray[np.float64]:
-        """A column for each of `PHASES`."""
-        result: NDArray[np.float64] = np.exp(features @ self._slopes)
-        return result
+    def spreads(self, setup: Setup, traits: Traits, q: Quantities) -> list[float]:
+        """One for each of `PHASES`."""
+        features = (*novelty(self.support, traits), *spread_features(setup, traits, q))
+        return [math.exp(sum(map(mul, features, slopes))) for slopes in self._slopes]

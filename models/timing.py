@@ -8,14 +8,13 @@ import numpy as np
 from tokcast.models.artifact import Artifact
 from tokcast.models.cases import Case, tabulate
 from tokcast.models.ceiling import least_prefill_s, least_token_s
-from tokcast.models.correction import PHASES
-from tokcast.models.intervals import novelty, spread_features
+from tokcast.models.correction import PHASES, feature_row
 from tokcast.models.quantities import Quantities
 from tokcast.models.roofline import Factors, decode_terms, prefill_s, stall_s, token_s, whole_run_s
 from tokcast.models.units import Num, larger
 
 _PHASE_COLUMNS = [Factors._fields.index(phase) for phase in PHASES]
-_ARRAYS_PAY_FROM = 12  # below this many cases, numpy's cost a call outweighs its speed
+_ARRAYS_PAY_FROM = 8  # below this many cases, numpy's cost a call outweighs its speed
 
 
 class Timing(NamedTuple):
@@ -35,28 +34,37 @@ def _times(q: Quantities, f: Factors) -> tuple[Num, ...]:
     prompt_s = prefill_s(q, f, q.depth, tokens)
     terms = decode_terms(q, f)
     cold_s = larger(prefill_s(q, f, 0, larger(q.depth + q.prompt_tokens, 1)), prompt_s)
-    blamed = terms._replace(compute=terms.compute + stall_s(q, f, prompt_s) / f.decode)
+    blamed = (terms[0], terms.compute + stall_s(q, f, prompt_s) / f.decode, *terms[2:])
     least = (least_token_s(q), prompt_s, least_prefill_s(q, tokens))
     return (token_s(q, f, terms, prompt_s), *least, cold_s, whole_run_s(q, f, terms, prompt_s), *blamed)
 
 
-def time_cases(artifact: Artifact, cases: Sequence[Case], corrected: bool = True) -> list[Timing]:
+def _time_one(artifact: Artifact, case: Case, corrected: bool) -> Sequence[float]:
+    factors = artifact.efficiencies.factors_of_one(case.traits, case.scales)
+    if corrected:
+        features = feature_row(case.setup, case.traits, case.scales, case.quantities)
+        for phase, column in zip(PHASES, _PHASE_COLUMNS, strict=True):
+            factors[column] *= artifact.correction.multiplier(phase, features, case.regime)
+    return _times(case.quantities, Factors._make(factors))
+
+
+def _time_together(artifact: Artifact, cases: Sequence[Case], corrected: bool) -> list[Sequence[float]]:
     table = tabulate(cases)
     factors = artifact.efficiencies.factors([case.traits for case in cases], table.scales)
     if corrected:
         for phase, column in zip(PHASES, _PHASE_COLUMNS, strict=True):
             factors[:, column] *= artifact.correction.multipliers(phase, table.features, table.regimes)
+    columns = _times(Quantities(*table.quantities.T.copy()), Factors(*factors.T.copy()))
+    return list(np.array(columns).T.tolist())
 
-    times: Sequence[Sequence[float]]
+
+def time_cases(artifact: Artifact, cases: Sequence[Case], corrected: bool = True) -> list[Timing]:
     if len(cases) < _ARRAYS_PAY_FROM:
-        times = [
-            _times(case.quantities, Factors(*row)) for case, row in zip(cases, factors.tolist(), strict=True)
-        ]
+        times = [_time_one(artifact, case, corrected) for case in cases]
     else:
-        columns = _times(Quantities(*table.quantities.T.copy()), Factors(*factors.T.copy()))
-        times = np.array(columns).T.tolist()
-
-    support = artifact.intervals.support
-    rows = [(*novelty(support, c.traits), *spread_features(c.setup, c.traits, c.quantities)) for c in cases]
-    spreads = artifact.intervals.spreads(np.array(rows, dtype=np.float64)).tolist()
-    return [Timing._make((*row[:6], *spread, row[6:])) for row, spread in zip(times, spreads, strict=True)]
+        times = _time_together(artifact, cases, corrected)
+    spreads = artifact.intervals.spreads
+    return [
+        Timing._make((*row[:6], *spreads(case.setup, case.traits, case.quantities), row[6:]))
+        for case, row in zip(cases, times, strict=True)
+    ]

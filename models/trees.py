@@ -46,17 +46,20 @@ class Forest:
         self._roots = np.array(roots, dtype=np.intp)
         self._features, self._children = np.array(features, dtype=np.intp), np.array(children, dtype=np.intp)
         self._thresholds, self._values = np.array(thresholds), np.array(values)
-        self._left, self._right = self._children[::2].copy(), self._children[1::2].copy()
+        self._tops = roots
+        self._nodes = list(zip(features, thresholds, children[::2], children[1::2], values, strict=True))
+
+    def predict_one(self, row: Sequence[float]) -> float:
+        total, nodes = 0.0, self._nodes
+        for node in self._tops:
+            feature, threshold, left, right, value = nodes[node]
+            while left != right:
+                feature, threshold, left, right, value = nodes[right if row[feature] > threshold else left]
+            total += value
+        return total
 
     def predict(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
         flat = rows.ravel()
-        if len(rows) == 1:
-            # Deciding every split at once takes a third of the numpy calls, a lone row's whole cost.
-            after = np.where(flat.take(self._features) > self._thresholds, self._right, self._left)
-            reached = self._roots
-            for _ in range(self._depth):
-                reached = after.take(reached)
-            return np.array([np.add.reduce(self._values.take(reached))])
         starts = np.arange(0, flat.size, rows.shape[1])[:, None]
         nodes = self._roots[None, :]
         for _ in range(max(self._depth, 1)):

@@ -9,16 +9,17 @@ GIB = 2**30
 
 # A float for one request, or a numpy array with one element a request.
 Num: TypeAlias = Any
+_ARRAY = np.ndarray
 
 
 def larger(a: Num, b: Num) -> Num:
-    if type(a) is np.ndarray or type(b) is np.ndarray:
+    if type(a) is _ARRAY or type(b) is _ARRAY:
         return np.maximum(a, b)
     return a if a > b else b
 
 
 def smaller(a: Num, b: Num) -> Num:
-    if type(a) is np.ndarray or type(b) is np.ndarray:
+    if type(a) is _ARRAY or type(b) is _ARRAY:
         return np.minimum(a, b)
     return a if a < b else b
 

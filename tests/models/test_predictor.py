@@ -96,7 +96,9 @@ def test_the_trees_give_what_lightgbm_gives(predictor, phase):
     rows = rng.normal(size=(500, len(FEATURES))) * 10.0 ** rng.integers(0, 5, size=(500, len(FEATURES)))
     expected = booster.predict(rows[:, [FEATURES.index(name) for name in booster.feature_name()]])
     assert expected.std() > 0
-    np.testing.assert_allclose(Forest(text, FEATURES).predict(rows), expected, atol=1e-12)
+    forest = Forest(text, FEATURES)
+    np.testing.assert_allclose(forest.predict(rows), expected, atol=1e-12)
+    np.testing.assert_allclose([forest.predict_one(row) for row in rows.tolist()], expected, atol=1e-12)
 
 
 def test_an_artifact_reads_back_as_written(predictor, tmp_path):
