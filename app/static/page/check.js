@@ -69,12 +69,15 @@ export function sourceInputs(submit) {
 
 function metricRow([key, { measured, predicted, low, high, ceiling, verdict }]) {
   const [name, unit] = METRICS[key] ?? [key, ""];
-  const ranged = predicted && low && high;
+  // Under concurrency a wait may hold any amount of queueing, so its range has no end worth drawing.
+  const openEnded = key === "ttft_ms" && high > 100 * predicted;
+  const ranged = predicted && low && high && !openEnded;
   const most = Math.max(measured, high ?? 0) * 1.08;
   const bar = ranged && rangeBar({ value: predicted, low, high }, most);
   if (bar) bar.append(h("i.measured", { style: { left: `${(100 * measured) / most}%` } }));
   const against = dotted(
     predicted && `predicted ${rate(predicted)}${ranged ? ` (${range({ low, high })})` : ""}`,
+    predicted && openEnded && "longer in a queue",
     ceiling && verdict === "impossible" && `physical limit ${rate(ceiling)}`,
   );
   const reading = measured < 1 ? rate(measured) : count(measured);
