@@ -8,7 +8,7 @@ export function count(value) {
 
 /** No more digits than a prediction deserves: 4.2, 42, 423, 4,230. */
 export function rate(value) {
-  const digits = value < 99.5 ? 2 : 3;
+  const digits = value < 100 ? 2 : 3;
   return value.toLocaleString(LOCALE, { maximumSignificantDigits: digits });
 }
 
