@@ -9,11 +9,11 @@ from tokcast.app.store.submissions import LOCAL, Filter, Submission
 from tokcast.models.artifact import Artifact
 from tokcast.models.catalogue import Catalogue, shipped_catalogue
 from tokcast.models.predictor import shipped_predictor
-from tokcast.training.corpus_files import data_hash, shipped_corpus
-from tokcast.training.promotion import Comparison, Data, compare_on_corpus, compare_on_new_contributors
-from tokcast.training.record import Measurement
-from tokcast.training.submitted import Accepted, select
-from tokcast.training.train import Progress, train
+from tokcast.training.data.corpus_files import data_hash, shipped_corpus
+from tokcast.training.data.record import Measurement
+from tokcast.training.data.submitted import Accepted, select
+from tokcast.training.fit.promotion import Comparison, Data, compare_on_corpus, compare_on_new_contributors
+from tokcast.training.fit.train import Progress, train
 
 
 @dataclass

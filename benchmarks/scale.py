@@ -15,9 +15,9 @@ import orjson
 
 from benchmarks.processes import TOKCAST, Call, command_s, environment, serving
 from benchmarks.report import Figure
-from tokcast.training.corpus_files import shipped_corpus
-from tokcast.training.export import write_measurements
-from tokcast.training.record import Measurement
+from tokcast.training.data.corpus_files import shipped_corpus
+from tokcast.training.data.export import write_measurements
+from tokcast.training.data.record import Measurement
 
 # "About linearly" allows half as much again.
 _MOST_OVER_LINEAR = 1.5

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from tokcast.models.artifact import Artifact
 from tokcast.models.catalogue import DATA_DIR
-from tokcast.training.corpus_files import sources
-from tokcast.training.report import Table, headline
+from tokcast.training.data.corpus_files import sources
+from tokcast.training.evaluation.report import Table, headline
 
 DOCS = Path(__file__).resolve().parent
 

@@ -11,11 +11,11 @@ from typing import Any
 import orjson
 
 from tokcast.models.catalogue import DATA_DIR
-from tokcast.models.correction import PHASES, Correction
-from tokcast.models.efficiency import Efficiencies
 from tokcast.models.errors import ArtifactError
-from tokcast.models.evidence import RunIndex
-from tokcast.models.intervals import Intervals
+from tokcast.models.speed.correction import PHASES, Correction
+from tokcast.models.speed.efficiency import Efficiencies
+from tokcast.models.speed.evidence import RunIndex
+from tokcast.models.speed.intervals import Intervals
 
 FORMAT_VERSION = 1
 SHIPPED_DIR = DATA_DIR / "predictor"

@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Callable
 
 from tokcast.models.answer import Fit
-from tokcast.models.budget import visible_bytes
-from tokcast.models.layout import Layout
-from tokcast.models.memory import MemoryModel
-from tokcast.models.setup import Setup
+from tokcast.models.memory.allocation import MemoryModel
+from tokcast.models.memory.budget import visible_bytes
+from tokcast.models.memory.layout import Layout
+from tokcast.models.resolve.setup import Setup
+from tokcast.models.resolve.workload import DEFAULT_CONTEXT
 from tokcast.models.units import GIB, round_up
-from tokcast.models.workload import DEFAULT_CONTEXT
 
 _UNSAFE_IN_FILE_NAME = re.compile(r"[^\w.+-]", re.ASCII)
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)

@@ -6,9 +6,9 @@ import sys
 from dataclasses import asdict
 
 from tokcast.models.catalogue import DATA_DIR, ModelShape, shipped_catalogue
+from tokcast.models.catalogue.hf_config import shape_from_hf_config
+from tokcast.models.catalogue.model_files import describe_model
 from tokcast.models.errors import InputError
-from tokcast.models.hf_config import shape_from_hf_config
-from tokcast.models.model_files import describe_model
 from tokcast.models.names import Names
 
 

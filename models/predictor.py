@@ -9,16 +9,16 @@ from typing import Any, cast
 
 from tokcast.models.answer import Bottleneck, Duration, Evidence, Prediction, Resolved, Speed
 from tokcast.models.artifact import SHIPPED_DIR, Artifact
-from tokcast.models.cases import Case, build_case
 from tokcast.models.catalogue import Catalogue, shipped_catalogue
 from tokcast.models.commands import command_line
 from tokcast.models.errors import InputError
-from tokcast.models.intervals import widening
-from tokcast.models.placement import place
+from tokcast.models.memory.placement import place
 from tokcast.models.request import Request
-from tokcast.models.roofline import DecodeTerms
-from tokcast.models.setup import Resolver, Setup
-from tokcast.models.timing import Timing, time_cases
+from tokcast.models.resolve.setup import Resolver, Setup
+from tokcast.models.speed.cases import Case, build_case
+from tokcast.models.speed.intervals import widening
+from tokcast.models.speed.roofline import DecodeTerms
+from tokcast.models.speed.timing import Timing, time_cases
 
 _MOST_ACCEPTED_TOKENS = 16
 # A stated assumption: after drafting and verifying, the speed-up is the accepted length to this power.

@@ -24,11 +24,11 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Cross-validate the predictor and the checker on contributors that each fit has not seen."""
-    from tokcast.training.corpus_files import shipped_corpus
-    from tokcast.training.evaluate import evaluate as cross_validate
-    from tokcast.training.plots import save_plots
-    from tokcast.training.report import tables
-    from tokcast.training.scoring import write_scores
+    from tokcast.training.data.corpus_files import shipped_corpus
+    from tokcast.training.evaluation.evaluate import evaluate as cross_validate
+    from tokcast.training.evaluation.plots import save_plots
+    from tokcast.training.evaluation.report import tables
+    from tokcast.training.evaluation.scoring import write_scores
 
     if output:
         output.mkdir(parents=True, exist_ok=True)  # fail before the fits, not after them

@@ -119,7 +119,7 @@ def with_model(model: str | None, fields: dict[str, Any], names: "Names | None" 
         raise InputError("model", "Given more than once.")
     if "hf_config" in fields or "params_b" in fields:  # described already, so MODEL is only its name
         return {"model": model, **fields}
-    from tokcast.models.model_files import describe_model
+    from tokcast.models.catalogue.model_files import describe_model
     from tokcast.models.predictor import shipped_predictor
 
     described = describe_model(model, names or shipped_predictor().names)

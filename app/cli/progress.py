@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tokcast.app.cli.output import console, note
 
 if TYPE_CHECKING:
-    from tokcast.training.train import Progress
+    from tokcast.training.fit.train import Progress
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from tokcast.app.store.intake import FileFields, Intake
 from tokcast.app.store.submissions import Filter, Submission
 from tokcast.app.store.transfer import most_bytes, read_import, submissions_of, write_export
 from tokcast.models.errors import InputError
-from tokcast.training.export import ExportFormat
+from tokcast.training.data.export import ExportFormat
 from tokcast.training.readers import Reading, native
 
 commands = typer.Typer()

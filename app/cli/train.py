@@ -13,7 +13,7 @@ from tokcast.app.store.intake import FileFields
 from tokcast.app.store.predictors import Version
 from tokcast.app.store.transfer import most_bytes, read_import
 from tokcast.models.errors import InputError
-from tokcast.training.record import Measurement
+from tokcast.training.data.record import Measurement
 
 if TYPE_CHECKING:
     from tokcast.app.learning import Training
@@ -33,8 +33,8 @@ def _read_corpus(name: str) -> list[Measurement]:
 
 
 def _train_to_folder(folder: Path, corpus: list[Measurement] | None, as_json: bool) -> None:
-    from tokcast.training.corpus_files import shipped_corpus
-    from tokcast.training.train import train as fit
+    from tokcast.training.data.corpus_files import shipped_corpus
+    from tokcast.training.fit.train import train as fit
 
     folder.mkdir(parents=True, exist_ok=True)  # fail before the fit, not after it
     with showing_progress() as progress:

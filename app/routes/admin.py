@@ -24,7 +24,7 @@ from tokcast.app.store.submissions import Filter, Rechecked
 from tokcast.app.store.transfer import write_export
 from tokcast.app.uploads import uploaded
 from tokcast.models.request import Strict
-from tokcast.training.export import ExportFormat
+from tokcast.training.data.export import ExportFormat
 
 router = APIRouter(
     prefix="/admin", tags=["admin"], dependencies=[Depends(admin_key)], responses=KEYED_REPLIES

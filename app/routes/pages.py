@@ -18,7 +18,7 @@ from tokcast.models.catalogue import DATA_DIR
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import shipped_predictor
 from tokcast.models.request import Request as PredictRequest
-from tokcast.training.corpus_files import sources
+from tokcast.training.data.corpus_files import sources
 
 router = APIRouter(tags=["page"])
 

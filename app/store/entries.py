@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from tokcast.models.catalogue import Device, ModelShape
+from tokcast.models.catalogue.estimated_shape import shape_from_params
+from tokcast.models.catalogue.hf_config import shape_from_hf_config
 from tokcast.models.errors import InputError
-from tokcast.models.estimated_shape import shape_from_params
-from tokcast.models.hf_config import shape_from_hf_config
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import MAX_TOKENS, Strict, bounded
 from tokcast.training.readers.text import quoted

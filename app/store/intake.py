@@ -16,9 +16,9 @@ from tokcast.models.check.verdict import CheckRequest, CheckResult
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Name, Request, Strict
+from tokcast.training.data.record import Measurement
 from tokcast.training.readers import Notice, Reading, native, read_measurements
 from tokcast.training.readers.json_scan import check_nesting
-from tokcast.training.record import Measurement
 
 REVIEW_KEY = "submission"  # where in a measurement's `details` an export keeps the rest of the submission
 _CHECKED_AT_ONCE = 500

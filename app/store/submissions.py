@@ -13,8 +13,8 @@ from tokcast.app.store.errors import NotFoundError
 from tokcast.app.store.tables import now, submissions
 from tokcast.models.check.verdict import Cause, Verdict
 from tokcast.models.request import Name, Request, Strict
+from tokcast.training.data.record import Measurement
 from tokcast.training.readers.text import quoted
-from tokcast.training.record import Measurement
 
 Status = Literal["accepted", "pending", "rejected"]
 Remark = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]

@@ -26,9 +26,9 @@ from tokcast.models.check.verdict import Cause, Verdict
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Name, Strict
-from tokcast.training.export import ExportFormat, write_measurements
+from tokcast.training.data.export import ExportFormat, write_measurements
+from tokcast.training.data.record import Measurement
 from tokcast.training.readers import MAX_FILE_BYTES, Reading
-from tokcast.training.record import Measurement
 
 MAX_IMPORT_ROWS = 1_000_000
 _MAX_EXPORT_BYTES = 2**30

@@ -10,7 +10,7 @@ from tokcast.models.catalogue import Device
 from tokcast.models.check.figures import END_TO_END, PREFILL, TOTAL, TTFT, Figures
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Estimate, Predictor
-from tokcast.models.setup import Setup
+from tokcast.models.resolve.setup import Setup
 
 _SHORT_PROMPT_TOKENS, _LONG_PROMPT_TOKENS, _LONG_OUTPUT_TOKENS = 16, 2048, 512
 _FASTEST_RAM_GBS, _MOST_THREADS = 600.0, 64  # twelve channels of DDR5

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tokcast.models.check.figures import DECODE, END_TO_END, PREFILL, TOTAL, TTFT, Figures, amount, number
-from tokcast.models.setup import Setup
+from tokcast.models.resolve.setup import Setup
 
 _SLACK = 1.3  # a mean of rates is not the rate of the means, and tools mix medians with means
 # Slots stand idle while a run starts and ends. A serving benchmark's total also holds prefill and queueing,

@@ -18,7 +18,7 @@ from tokcast.models.check.explanation import Explanation
 from tokcast.models.check.figures import DECODE, Figures
 from tokcast.models.predictor import Estimate, Predictor
 from tokcast.models.request import MAX_DEVICES
-from tokcast.models.setup import Setup
+from tokcast.models.resolve.setup import Setup
 
 _SLOW_RAM_GBS, _FAST_RAM_GBS = 30.0, 250.0  # one channel or a small VM; a workstation
 _LARGEST_HIDDEN_BATCH = 512

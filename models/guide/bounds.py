@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from tokcast.models.budget import usable_bytes
 from tokcast.models.catalogue import Device
-from tokcast.models.setup import Setup
+from tokcast.models.memory.budget import usable_bytes
+from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
 
 _USUAL_CACHE_MB = 32

@@ -19,7 +19,7 @@ from tokcast.models.guide.terms import (
 )
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
-from tokcast.models.setup import Setup
+from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
 
 _REFERENCE_MODEL = "llama-3.1-8b"  # resolves whatever in a request does not depend on the model

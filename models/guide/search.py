@@ -16,7 +16,7 @@ from tokcast.models.guide.shapes import ASSUMED_RAM_GB, RecommendRequest, listed
 from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb, meets_floors, on_one_host
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
-from tokcast.models.setup import Setup
+from tokcast.models.resolve.setup import Setup
 
 _REFERENCE_DEVICE = "rtx-4090"  # resolves whatever in a request does not depend on the device
 _DESKTOP_RAM_GB = 256  # four slots of 64 GB

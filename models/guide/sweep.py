@@ -22,7 +22,7 @@ from tokcast.models.guide.shapes import (
 from tokcast.models.guide.terms import host_ram_gb, on_one_host, rig_name, usual_quants
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
-from tokcast.models.setup import Setup
+from tokcast.models.resolve.setup import Setup
 
 Value = int | float | str
 

@@ -7,8 +7,8 @@ from tokcast.models.answer import Prediction, Speed
 from tokcast.models.catalogue import Device
 from tokcast.models.engines import Engine
 from tokcast.models.guide.shapes import Floors
-from tokcast.models.hardware import TYPICAL_RAM_GBS
 from tokcast.models.request import Request
+from tokcast.models.resolve.hardware import TYPICAL_RAM_GBS
 
 _RAM_KITS_GB = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _SYSTEM_GB = 4  # for a desktop and a browser

@@ -81,7 +81,7 @@ def test_a_config_is_the_model_or_a_flag(cli, predictor, tmp_path):
 
 def test_a_files_size_is_dropped_when_another_quant_is_asked_for(cli, monkeypatch):
     described = {"model": "llama-2-7b", "quant": "Q8_0", "model_bytes": 7_000_000_000}
-    monkeypatch.setattr("tokcast.models.model_files.describe_model", lambda *_: dict(described))
+    monkeypatch.setattr("tokcast.models.catalogue.model_files.describe_model", lambda *_: dict(described))
 
     def size(*flags):
         return json.loads(cli(*ASK, "--json", *flags).out)["resolved"]["model_bytes"]

@@ -5,7 +5,7 @@ import pytest
 
 from tokcast.app.assets import static_files
 from tokcast.app.routes import pages
-from tokcast.training.corpus_files import sources
+from tokcast.training.data.corpus_files import sources
 
 MOST_WIDGET_BYTES = 20_000
 

@@ -4,8 +4,8 @@ import statistics
 import pytest
 
 from tokcast.models.catalogue import shipped_catalogue
+from tokcast.models.catalogue.estimated_shape import shape_from_params
 from tokcast.models.errors import InputError
-from tokcast.models.estimated_shape import shape_from_params
 
 
 def test_the_whole_range_gives_a_consistent_shape():

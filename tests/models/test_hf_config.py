@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from tokcast.models.catalogue import shipped_catalogue
+from tokcast.models.catalogue.hf_config import shape_from_hf_config
 from tokcast.models.errors import InputError
-from tokcast.models.hf_config import shape_from_hf_config
 from tokcast.models.names import Names
 
 # Minimal configs in each architecture's own vocabulary, by the catalogue id that they describe.

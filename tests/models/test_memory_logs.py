@@ -5,7 +5,7 @@ from statistics import median
 import memory_logs
 import pytest
 
-from tokcast.training.corpus_files import shipped_corpus
+from tokcast.training.data.corpus_files import shipped_corpus
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ import pytest
 from huggingface_hub import errors
 
 from tokcast.models.catalogue import shipped_catalogue
+from tokcast.models.catalogue.hf_config import shape_from_hf_config
+from tokcast.models.catalogue.model_files import describe_model
 from tokcast.models.errors import InputError, UnknownNameError
-from tokcast.models.hf_config import shape_from_hf_config
-from tokcast.models.model_files import describe_model
 from tokcast.models.names import Names
 from tokcast.models.request import Request
 

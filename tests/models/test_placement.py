@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tokcast.models.search import first_true
+from tokcast.models.memory.search import first_true
 
 SEVENTY_B = {"model": "llama-3.3-70b", "quant": "Q4_K_M"}
 

@@ -7,10 +7,10 @@ import pytest
 
 import tokcast
 from tokcast.models.artifact import FORMAT_VERSION, Artifact
-from tokcast.models.correction import FEATURES
+from tokcast.models.engines.releases import release_date
 from tokcast.models.errors import ArtifactError
-from tokcast.models.releases import release_date
-from tokcast.models.trees import Forest
+from tokcast.models.speed.correction import FEATURES
+from tokcast.models.speed.trees import Forest
 
 
 def test_the_python_call_is_as_documented():

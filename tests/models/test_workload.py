@@ -4,7 +4,7 @@ import pytest
 
 from tokcast.models.errors import InputError
 from tokcast.models.request import Request
-from tokcast.models.workload import resolve_workload
+from tokcast.models.resolve.workload import resolve_workload
 
 
 def lengths(paged=False, trained_context=None, **fields):

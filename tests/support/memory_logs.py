@@ -9,12 +9,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from pathlib import Path
 
-from tokcast.models.budget import visible_bytes
 from tokcast.models.errors import InputError
+from tokcast.models.memory.budget import visible_bytes
 from tokcast.models.predictor import shipped_predictor
 from tokcast.models.request import Request
 from tokcast.models.units import GIB
-from tokcast.training.corpus_files import shipped_corpus
+from tokcast.training.data.corpus_files import shipped_corpus
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

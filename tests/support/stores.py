@@ -12,8 +12,8 @@ from servers import require
 from sqlalchemy import make_url
 
 from tokcast.models.predictor import shipped_predictor
-from tokcast.training.corpus_files import shipped_corpus
-from tokcast.training.export import write_measurements
+from tokcast.training.data.corpus_files import shipped_corpus
+from tokcast.training.data.export import write_measurements
 
 SETUP = {"model": "llama-2-7b", "quant": "Q4_0", "device": "rtx-4090"}
 NEW_DEVICE = {

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from tokcast.training.check_evaluation import summarise_checks, tally_checks
-from tokcast.training.dataset import resolve_rows
-from tokcast.training.record import Measurement
+from tokcast.training.data.dataset import resolve_rows
+from tokcast.training.data.record import Measurement
+from tokcast.training.evaluation.check_evaluation import summarise_checks, tally_checks
 
 RUN = {"model": "llama-3.1-8b", "quant": "Q4_K_M", "device": "rtx-4090", "prompt_tokens": 512}
 

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokcast.models.errors import InputError
-from tokcast.training.corpus_files import shipped_corpus
-from tokcast.training.export import write_measurements
+from tokcast.training.data.corpus_files import shipped_corpus
+from tokcast.training.data.export import write_measurements
+from tokcast.training.data.record import Measurement
 from tokcast.training.readers import read_measurements
-from tokcast.training.record import Measurement
 
 FORMATS = ("json", "jsonl", "csv")
 

@@ -7,12 +7,12 @@ from stores import run, runs_around, small_corpus
 from tokcast.app.store.intake import SubmissionRequest
 from tokcast.models.catalogue import shipped_catalogue
 from tokcast.models.predictor import Predictor
-from tokcast.training import submitted
-from tokcast.training.corpus_files import shipped_corpus
-from tokcast.training.dataset import SUBMITTED
-from tokcast.training.promotion import Data, compare_on_new_contributors
-from tokcast.training.submitted import Accepted, select
-from tokcast.training.train import train
+from tokcast.training.data import submitted
+from tokcast.training.data.corpus_files import shipped_corpus
+from tokcast.training.data.dataset import SUBMITTED
+from tokcast.training.data.submitted import Accepted, select
+from tokcast.training.fit.promotion import Data, compare_on_new_contributors
+from tokcast.training.fit.train import train
 
 TODAY = datetime.date(2026, 12, 1)
 DEVICES = ["rtx-4090", "rtx-3090", "rtx-4070", "rtx-5090", "RX 7900 XTX", "M4 Max"]

@@ -8,16 +8,22 @@ import pytest
 from tokcast.models.catalogue import DATA_DIR, shipped_catalogue
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Measured
-from tokcast.training.corpus_files import CORPUS_DIR, data_hash, peer_estimates_tps, shipped_corpus, sources
-from tokcast.training.dataset import resolve_rows
-from tokcast.training.evaluate import evaluate
-from tokcast.training.holdouts import SEEDS, by_contributor, by_date, by_device, by_model
-from tokcast.training.plots import save_plots
-from tokcast.training.record import Measurement
-from tokcast.training.report import tables
-from tokcast.training.scoring import score_rows, summarise
-from tokcast.training.slices import errors
-from tokcast.training.train import train, train_rows
+from tokcast.training.data.corpus_files import (
+    CORPUS_DIR,
+    data_hash,
+    peer_estimates_tps,
+    shipped_corpus,
+    sources,
+)
+from tokcast.training.data.dataset import resolve_rows
+from tokcast.training.data.record import Measurement
+from tokcast.training.evaluation.evaluate import evaluate
+from tokcast.training.evaluation.holdouts import SEEDS, by_contributor, by_date, by_device, by_model
+from tokcast.training.evaluation.plots import save_plots
+from tokcast.training.evaluation.report import tables
+from tokcast.training.evaluation.scoring import score_rows, summarise
+from tokcast.training.evaluation.slices import errors
+from tokcast.training.fit.train import train, train_rows
 
 RETRAIN = "The shipped predictor is stale: run `tokcast train --output models/data/predictor`."
 

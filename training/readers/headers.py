@@ -4,8 +4,8 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+from tokcast.training.data.record import COLUMNS
 from tokcast.training.readers.fields import GIB_UNITS, MS_UNITS
-from tokcast.training.record import COLUMNS
 
 # Beside the record's own fields: `speed`, `throughput` and `memory`, whose meaning depends on the rest of the
 # row; `batch_size`, which may be llama.cpp's -b; `tpot_ms`, `model_gb`, `power_w` and `n_batch`.

@@ -8,14 +8,14 @@ import re
 
 from tokcast.models.errors import InputError
 from tokcast.models.request import Measured, Request
-from tokcast.training.export import FORMAT_VERSION, unguard
+from tokcast.training.data.export import FORMAT_VERSION, unguard
+from tokcast.training.data.record import COLUMNS, Measurement
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.json_scan import check_nesting
 from tokcast.training.readers.reading import Collector
 from tokcast.training.readers.spreadsheet import Sheet
 from tokcast.training.readers.tables import Row, find_tables
 from tokcast.training.readers.text import Document, quoted
-from tokcast.training.record import COLUMNS, Measurement
 
 NAME = "tokcast"
 

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from tokcast.models.errors import InputError
 from tokcast.models.request import Measured, Request
+from tokcast.training.data.record import Flag, Measurement
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import quant_in
 from tokcast.training.readers.text import clean, too_many_rows
-from tokcast.training.record import Flag, Measurement
 
 NoticeKind = Literal["warm_up", "unreadable", "skipped", "assumed"]
 

@@ -8,7 +8,8 @@ from typing import cast
 
 from tokcast.models.errors import InputError
 from tokcast.models.request import Measured
-from tokcast.training.export import unguard
+from tokcast.training.data.export import unguard
+from tokcast.training.data.record import Flag
 from tokcast.training.readers.fields import (
     BILLION_UNITS,
     GIB_UNITS,
@@ -25,7 +26,6 @@ from tokcast.training.readers.reading import Collector, LeftOutError, Run
 from tokcast.training.readers.sheet_meaning import settle
 from tokcast.training.readers.tables import Row, Table, find_tables
 from tokcast.training.readers.text import Document, clean, quoted
-from tokcast.training.record import Flag
 
 NAME = "spreadsheet"
 

@@ -63,6 +63,6 @@ def corpus_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def artifacts(predictor):
     """Two small predictors that differ."""
-    from tokcast.training.train import train
+    from tokcast.training.fit.train import train
 
     return [train(small_corpus()[start::6], calibration_from=predictor.artifact) for start in (0, 1)]

@@ -11,8 +11,8 @@ from tokcast.app.snapshot import current_snapshot
 from tokcast.app.store.predictors import SHIPPED, Recipe
 from tokcast.models.artifact import Artifact
 from tokcast.models.predictor import Predictor
-from tokcast.training.corpus_files import data_hash
-from tokcast.training.train import train
+from tokcast.training.data.corpus_files import data_hash
+from tokcast.training.fit.train import train
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""The second stage: a `Setup` becomes a `Placement`."""

@@ -1,0 +1,164 @@
+"""What an answer says about its fit: what was assumed, what it needs, and what would fit instead."""
+
+import math
+
+from tokcast.models.answer import Fit
+from tokcast.models.memory.budget import os_reserve_gb, usable_bytes
+from tokcast.models.memory.layout import Layout
+from tokcast.models.resolve.setup import Setup
+from tokcast.models.units import GIB
+
+_FEWEST_BPW = 1.6  # the smallest quants that are published
+
+
+def _gib(size_bytes: float) -> str:
+    """Rounded up, so that the figure is enough."""
+    return f"{math.ceil(size_bytes / GIB * 10) / 10:,.1f} GiB"
+
+
+def assumed_size(setup: Setup, has_room: bool) -> str:
+    device, size_gb = setup.rig.lead, setup.rig.memory_gb[0]
+    sold = ", ".join([f"{size:g}" for size in device.memory_gb])
+    which = "smallest that fits" if has_room else "largest"
+    return f"The {device.name} is sold with {sold} GB: {size_gb:g} GB, the {which}, is assumed."
+
+
+def queueing(setup: Setup, limit: str, running: int) -> str:
+    return (
+        f"{limit} {running:,} of the {setup.work.batch:,g} sequences, and the rest queue. "
+        f"Speeds are for the {running:,} that run."
+    )
+
+
+def short_of_ram(needed_bytes: float, ram_gb: float) -> str:
+    return (
+        f"Offloading would need {_gib(needed_bytes)} of RAM besides the system's own, "
+        f"and the machine has {ram_gb:g} GB."
+    )
+
+
+def no_offload(setup: Setup) -> list[str]:
+    if setup.backend == "cpu":
+        return []
+    if setup.engine.family == "ggml":
+        return ["The device cannot hold even the output head and buffers. `gpu_layers=0` runs on the CPU."]
+    return [
+        f"Offloading is not predicted for {setup.engine.name}: llama.cpp can run part of a model on the CPU."
+    ]
+
+
+def _short_bytes(layout: Layout, cells: int, sequences: int) -> float:
+    """Enough more memory to fit. Each card but one can be left with a gap too small for a layer."""
+    gaps = layout.memory.cards - 1 if layout.whole_layers else 0
+    gap_bytes = gaps * layout.largest_block_bytes(cells, sequences)
+    return max(gap_bytes - layout.spare_bytes(cells, sequences), 1.0)
+
+
+def _problem(layout: Layout, cells: int, sequences: int) -> str:
+    memory, spare_bytes = layout.memory, layout.spare_bytes(cells, sequences)
+    if spare_bytes >= 0:
+        return "is within the devices' total memory, but its whole layers do not pack onto them"
+    where = "each device's" if memory.replicas > 1 else "the"
+    return f"is {_gib(-spare_bytes)} over {where} usable {memory.available_bytes / GIB:,.1f} GiB"
+
+
+def overfull(layout: Layout, cells: int, sequences: int) -> str:
+    return f"This forced placement {_problem(layout, cells, sequences)}, so it may fail to load or may spill."
+
+
+def _equal_parts_bytes(layout: Layout) -> float:
+    """The most that a serving engine could be told to take."""
+    rig = layout.setup.rig
+    return layout.memory.cards * min(map(usable_bytes, rig.devices, rig.memory_gb))
+
+
+def what_would_fit(layout: Layout, cells: int, sequences: int) -> str:
+    """Changes to the request, any one of which is enough."""
+    setup, memory = layout.setup, layout.memory
+    short_bytes, ways = _short_bytes(layout, cells, sequences), []
+    if context := layout.max_context(sequences, cells):
+        ways.append(f"a context of {context:,} or less")
+    if sequences > 1 and (fewer := layout.max_sequences(cells, sequences)):
+        ways.append(f"a batch of {fewer * memory.replicas:,} or less")
+    file_bpw = 8 * setup.weights.file_bytes / (setup.shape.params_b * 1e9)
+    bpw = math.floor(10 * file_bpw * (1 - short_bytes / layout.weight_bytes)) / 10
+    fixed_size = setup.shape.family == "gpt-oss"  # its experts are MXFP4 under every label
+    cramped = layout.whole_layers and layout.smallest_card_room_bytes(cells) < 0
+    if bpw >= _FEWEST_BPW and not (fixed_size or cramped):
+        ways.append(f"a quant of {bpw} bits a weight or less")
+
+    needed_bytes, installed_gb = memory.available_bytes + short_bytes, setup.rig.memory_gb[0]
+    within_ram = needed_bytes <= (installed_gb - os_reserve_gb(installed_gb)) * GIB
+    if setup.backend == "metal" and setup.rig.lead.kind == "unified" and memory.cards == 1 and within_ram:
+        ways.append(f"iogpu.wired_limit_mb raised to {_gib(needed_bytes)} (say so with `usable_memory_gb`)")
+    elif memory.paged and not setup.request.usable_memory_gb and needed_bytes <= _equal_parts_bytes(layout):
+        each = _gib(needed_bytes / memory.cards)
+        ways.append(f"the memory utilization raised to {each} a device (say so with `usable_memory_gb`)")
+    elif cramped and setup.rig.mixed:
+        ways.append("a larger device in place of the smallest")
+    else:
+        ways.append(f"{_gib(needed_bytes)} of usable memory")
+    subject = "This placement" if layout.offloaded else "The whole model with its cache"
+    return f"{subject} {_problem(layout, cells, sequences)}. It would fit with {', or '.join(ways)}."
+
+
+def about_placement(layout: Layout, fit: Fit) -> list[str]:
+    """What a placement that runs takes for granted."""
+    if fit.verdict == "no":
+        return []
+    setup, notes = layout.setup, []
+    rig, host, on_cpu = setup.rig, setup.host, setup.backend == "cpu"
+    shares_ram = rig.lead.kind == "unified" and not on_cpu
+    if layout.offloaded:
+        notes.append(_offload(layout, fit, shares_ram))
+    speed_stated = on_cpu and rig.lead.kind != "discrete" and setup.request.bandwidth_gbs
+    if (on_cpu or layout.offloaded) and not (shares_ram or speed_stated):
+        whose = {"typical": "a typical desktop's", "cpu": "the usual"}.get(host.bandwidth_basis)
+        if whose:
+            notes.append(f"The RAM's speed is unstated: {whose} {host.bandwidth_gbs:.4g} GB/s is assumed.")
+    if shares_ram and rig.lead.vendor != "Apple" and not setup.request.usable_memory_gb:
+        notes += _raised_limit(setup, fit)
+    if setup.shape.swa_kv_elems_per_token:
+        notes += _window(layout)
+    return notes
+
+
+def _offload(layout: Layout, fit: Fit, shares_ram: bool) -> str:
+    setup = layout.setup
+    layers, ram_gb = setup.shape.layers, setup.host.ram_gb
+    parts = [f"{layers - layout.blocks} of the {layers} layers"] if layout.layer_share < 1 else []
+    if layout.cpu_moe_layers > layers - layout.blocks:
+        parts.append(f"the experts of {layout.cpu_moe_layers} of the {layers} layers")
+    note = f"The CPU runs {', and '.join(parts)}."
+    if shares_ram:
+        return note
+    note += f" That needs {_gib(fit.host_gib * GIB)} of host RAM"
+    if ram_gb is None:
+        return f"{note}, which is assumed."
+    return f"{note}, so embedding tables are read from disk." if fit.host_gib > ram_gb else f"{note}."
+
+
+def _raised_limit(setup: Setup, fit: Fit) -> list[str]:
+    if setup.rig.lead.vendor != "AMD" or fit.required_gib <= sum(setup.rig.memory_gb) / 2:
+        return []
+    return [
+        "This needs more GPU memory than the default: raise ttm.pages_limit on Linux, or Variable Graphics "
+        "Memory on Windows, which stops at three quarters of the RAM."
+    ]
+
+
+def _window(layout: Layout) -> list[str]:
+    """Engines differ in whether they trim sliding-window layers, so say which it is where it matters."""
+    setup, memory = layout.setup, layout.memory
+    cells = memory.cells(setup.work.context)
+    if cells <= 2 * setup.shape.swa_window + setup.ubatch:
+        return []
+    if not setup.trims_window:
+        return [f"This {setup.engine.name} is taken to keep the whole context in sliding-window layers."]
+    if not memory.paged:
+        return []
+    untrimmed_bytes = cells * (memory.full_cell_bytes + memory.window_cell_bytes)
+    return [
+        f"{setup.engine.name} is taken to free the pages that leave a sliding window. Where it cannot, as "
+        f"with a hybrid cache manager switched off, a full context takes {_gib(untrimmed_bytes)}."
+    ]

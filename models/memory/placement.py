@@ -1,0 +1,299 @@
+"""Where weights, cache and state go: on the devices if they fit, else the fastest offload."""
+
+import math
+from dataclasses import dataclass
+
+from tokcast.models.answer import Fit, FitVerdict
+from tokcast.models.errors import InputError
+from tokcast.models.memory import fit_notes
+from tokcast.models.memory.allocation import MemoryModel, pipelining_bytes, sampler_bytes
+from tokcast.models.memory.budget import os_reserve_gb
+from tokcast.models.memory.layout import Layout
+from tokcast.models.memory.search import count_within, first_true
+from tokcast.models.request import MAX_BATCH, MAX_TOKENS
+from tokcast.models.resolve.machine import resized_rig
+from tokcast.models.resolve.setup import Setup
+from tokcast.models.units import GIB
+
+_TIGHT_SPARE_SHARE = 0.05
+_OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE = GIB, 0.06  # llama.cpp's --fit leaves 1 GiB; small cards, less
+_LEAST_RAM_GB = 16
+
+
+@dataclass(slots=True)
+class Placement:
+    """Shares are of what stays on the devices."""
+
+    fit: Fit
+    layer_share: float  # of the layers, with their cache
+    expert_share: float  # of the routed experts
+    batch: float  # sequences that run at once
+
+
+def place(setup: Setup) -> Placement:
+    """Place a set-up. Where its memory size is open, `setup.rig` becomes the smallest that fits."""
+    forced = _forced_layers(setup)
+    if math.isinf(setup.rig.memory_gb[0]):
+        _assume_enough_ram(setup)
+    layout = _as_asked(setup, forced)
+    if setup.larger_rigs:
+        larger_sizes_gb = iter(setup.larger_rigs)
+        while not (has_room := _has_room(layout)) and (size_gb := next(larger_sizes_gb, None)):
+            setup.rig = resized_rig(setup.rig, size_gb, setup.request)
+            layout = _as_asked(setup, forced)
+        setup.assumptions.append(fit_notes.assumed_size(setup, has_room))
+    if layout.memory.paged:
+        return _place_paged(layout, setup.assumptions)
+    return _place_slots(layout, forced is not None, setup.assumptions)
+
+
+def _as_asked(setup: Setup, forced: tuple[int, int] | None) -> Layout:
+    gpu_layers, cpu_moe_layers = forced or (setup.shape.layers + 1, 0)
+    return Layout(setup, MemoryModel(setup), gpu_layers, cpu_moe_layers)
+
+
+def _forced_layers(setup: Setup) -> tuple[int, int] | None:
+    """The caller's `-ngl` and `--n-cpu-moe`, or None where the choice is ours."""
+    request, shape, notes = setup.request, setup.shape, setup.assumptions
+    gpu_layers, cpu_moe_layers, all_layers = request.gpu_layers, request.cpu_moe_layers, shape.layers + 1
+    if setup.backend == "cpu":
+        if gpu_layers or cpu_moe_layers:
+            notes.append("Everything runs on the CPU, so `gpu_layers` and `cpu_moe_layers` are ignored.")
+        return (all_layers, 0) if gpu_layers == 0 else None
+    if cpu_moe_layers is not None and not shape.experts:
+        if cpu_moe_layers:
+            notes.append(f"{shape.id} has no experts, so `cpu_moe_layers` is ignored.")
+        cpu_moe_layers = None
+    if gpu_layers is None and cpu_moe_layers is None:
+        return None
+    gpu_layers = all_layers if gpu_layers is None or gpu_layers < 0 else min(gpu_layers, all_layers)
+    if (gpu_layers < all_layers or cpu_moe_layers) and setup.engine.family != "ggml":
+        field = "cpu_moe_layers" if cpu_moe_layers else "gpu_layers"
+        message = f"{setup.engine.name} does not place layers in host memory."
+        raise InputError(field, message, ["engine=llama.cpp"])
+    return gpu_layers, min(cpu_moe_layers or 0, shape.layers)
+
+
+def _assume_enough_ram(setup: Setup) -> None:
+    """The least power of two that leaves room to spare."""
+    layout = _as_asked(setup, None)
+    memory, cells = layout.memory, layout.memory.cells(setup.work.context)
+    sequences = _sequences(layout)
+    needed_bytes = (
+        layout.weight_bytes + layout.compute_bytes(cells) + sequences * memory.sequence_bytes(cells)
+    )
+    needed_bytes += memory.paged * sequences * sampler_bytes(setup)
+    needed_gib = needed_bytes / GIB / (1 - _TIGHT_SPARE_SHARE) + os_reserve_gb(math.inf)
+    ram_gb = 2 ** math.ceil(math.log2(max(needed_gib, _LEAST_RAM_GB, setup.request.usable_memory_gb or 0)))
+    setup.rig = resized_rig(setup.rig, ram_gb, setup.request)
+    setup.assumptions.append(f"The RAM's size is unstated: {ram_gb:,} GB, which is enough, is assumed.")
+
+
+def _sequences(layout: Layout) -> int:
+    """How many the batch gives one copy of the model."""
+    setup = layout.setup
+    return min(math.ceil(setup.work.batch / layout.memory.replicas), setup.engine.most_sequences)
+
+
+def _has_room(layout: Layout) -> bool:
+    """Whether more memory would change nothing about how this runs."""
+    cells, sequences = layout.memory.cells(layout.setup.work.context), _sequences(layout)
+    if layout.memory.paged:
+        return _most_paged(layout, cells) >= sequences
+    return layout.fits(cells, sequences) and not (
+        layout.offloaded and _ram_shortage(layout, cells, sequences, True)
+    )
+
+
+def _place_slots(asked: Layout, forced: bool, notes: list[str]) -> Placement:
+    """Every sequence has its whole context set aside."""
+    setup, memory = asked.setup, asked.memory
+    sequences, cells = _sequences(asked), memory.cells(setup.work.context)
+    batch = min(setup.work.batch, sequences * memory.replicas)
+    if batch < setup.work.batch:
+        notes.append(fit_notes.queueing(setup, f"{setup.engine.name} runs at most", int(batch)))
+    layout, verdict = _choose(asked, forced, cells, sequences, notes)
+
+    compute_bytes, spare_bytes = layout.compute_bytes(cells), layout.spare_bytes(cells, sequences)
+    if _pipelines(layout):
+        # llama.cpp loads without these copies when they do not fit, so they take only what is spare.
+        copies_bytes = min(pipelining_bytes(setup, cells), max(spare_bytes, 0))
+        compute_bytes, spare_bytes = compute_bytes + copies_bytes, spare_bytes - copies_bytes
+    if verdict == "fits":
+        verdict = _fits_or_tight(memory, spare_bytes)
+
+    limit = setup.trained_context or MAX_TOKENS
+    max_context = asked.max_context(sequences, limit)
+    if not max_context and layout is not asked:
+        max_context = layout.max_context(sequences, limit)
+    max_batch = memory.replicas * layout.max_sequences(cells, setup.engine.most_sequences)
+    kv_bytes = sequences * memory.kv_bytes(cells)
+    fit = _fit(layout, verdict, cells, sequences, kv_bytes, compute_bytes, max_context, max_batch)
+    notes += fit_notes.about_placement(layout, fit)
+    return Placement(fit, layout.layer_share, layout.expert_share, batch)
+
+
+def _choose(
+    asked: Layout, forced: bool, cells: int, sequences: int, notes: list[str]
+) -> tuple[Layout, FitVerdict]:
+    """`asked` if it fits or is forced, and otherwise the best offload that the host has room for."""
+    if asked.fits(cells, sequences):
+        if not asked.offloaded:
+            return asked, "fits"
+        shortage = _ram_shortage(asked, cells, sequences, forced)
+        notes += shortage
+        return asked, "no" if shortage else "offload"
+    if forced and _weights_fit(asked):
+        shortage = _ram_shortage(asked, 0, 0, forced) if asked.offloaded else []
+        notes += shortage or [fit_notes.overfull(asked, cells, sequences)]
+        return asked, "no" if shortage else "tight"
+
+    notes.append(fit_notes.what_would_fit(asked, cells, sequences))
+    if forced:
+        return asked, "no"
+    memory, shortage = asked.memory, []
+    usual_margin_bytes = min(_OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE * min(memory.card_bytes))
+    for margin_bytes in (usual_margin_bytes, 0.0):
+        if offload := _least_offload(asked, cells, sequences, margin_bytes):
+            shortage = _ram_shortage(offload, cells, sequences, forced)
+            if not shortage:
+                return offload, "offload"
+    notes += shortage or fit_notes.no_offload(asked.setup)
+    return asked, "no"
+
+
+def _weights_fit(layout: Layout) -> bool:
+    """With every platform limit lifted, unless the caller gave the limit."""
+    setup, memory = layout.setup, layout.memory
+    if setup.request.usable_memory_gb:
+        return layout.weight_bytes <= memory.available_bytes
+    sizes_gb = setup.rig.memory_gb
+    return layout.weight_bytes <= (min(sizes_gb) if memory.replicas > 1 else sum(sizes_gb)) * GIB
+
+
+def _least_offload(whole: Layout, cells: int, sequences: int, margin_bytes: float) -> Layout | None:
+    """Experts leave first, because a token reads few of them; then whole layers."""
+    setup, layers = whole.setup, whole.setup.shape.layers
+    if setup.engine.family != "ggml" or setup.backend == "cpu":
+        return None
+    expert_steps = layers if setup.shape.experts and setup.engine.moves_experts else 0
+
+    def after(steps: int) -> Layout:
+        return Layout(
+            setup, whole.memory, layers + 1 - max(steps - expert_steps, 0), min(steps, expert_steps)
+        )
+
+    short_bytes = margin_bytes * whole.memory.cards - whole.spare_bytes(cells, sequences)
+    guess, most = whole.steps_to_free(short_bytes, cells, sequences, expert_steps), expert_steps + layers
+    least = first_true(lambda steps: after(steps).fits(cells, sequences, margin_bytes), 1, most, guess)
+    return after(least) if least <= most else None
+
+
+def _ram_shortage(layout: Layout, cells: int, sequences: int, forced: bool) -> list[str]:
+    """Why the host cannot hold an offload, if it cannot. Embedding tables may stay mapped on disk."""
+    setup, memory = layout.setup, layout.memory
+    cache_bytes = sequences * memory.sequence_bytes(cells) * (1 - layout.layer_share)
+    needed_bytes = layout.host_block_bytes + cache_bytes * memory.replicas
+    ram_gb = setup.host.ram_gb
+    if setup.rig.lead.kind == "unified":  # the GPU's part comes out of the same RAM
+        needed_bytes += (memory.available_bytes - layout.spare_bytes(cells, sequences)) * memory.replicas
+        ram_gb = sum(setup.rig.memory_gb)
+    # A forced placement may squeeze the system; one that we choose leaves it its room.
+    if ram_gb is None or needed_bytes <= (ram_gb if forced else ram_gb - os_reserve_gb(ram_gb)) * GIB:
+        return []
+    return [fit_notes.short_of_ram(needed_bytes, ram_gb)]
+
+
+def _pipelines(layout: Layout) -> bool:
+    setup = layout.setup
+    local = setup.split != "rpc" and setup.rig.lead.kind == "discrete"
+    return layout.whole_layers and local and setup.engine.family == "ggml" and not layout.offloaded
+
+
+def _most_paged(layout: Layout, cells: int) -> int:
+    """The engine starts if one full context fits, and then runs as many sequences as it has pages for."""
+    if not layout.fits(cells, 1):
+        return 0
+    setup, memory = layout.setup, layout.memory
+    room_bytes, limit = layout.cache_room_bytes(cells), MAX_BATCH // memory.replicas
+    each_bytes = memory.decoding_kv_bytes(memory.cells(setup.work.used_tokens)) + memory.state_bytes
+    # The peak is a prompt's activations or the whole batch's logits, whichever is larger.
+    each_sampled_bytes = each_bytes + memory.cards * sampler_bytes(setup)
+    most_sampled = count_within(room_bytes + layout.compute_bytes(cells), each_sampled_bytes, limit)
+    return max(min(count_within(room_bytes, each_bytes, limit), most_sampled), 1)
+
+
+def _place_paged(layout: Layout, notes: list[str]) -> Placement:
+    setup, memory = layout.setup, layout.memory
+    work, replicas, cells = setup.work, memory.replicas, memory.cells(setup.work.context)
+    most = _most_paged(layout, cells)
+    sequences = max(min(_sequences(layout), most), 1)
+    activation_bytes = layout.compute_bytes(cells)
+    compute_bytes = max(activation_bytes, sequences * memory.cards * sampler_bytes(setup))
+    kv_room_bytes = (
+        layout.cache_room_bytes(cells) + activation_bytes - compute_bytes - sequences * memory.state_bytes
+    )
+    # One sequence can grow to the whole context, and takes the pages of others to do it.
+    longest_kv_bytes = min(memory.kv_bytes(cells), kv_room_bytes if most else math.inf)
+    kv_bytes = max(sequences * memory.decoding_kv_bytes(memory.cells(work.used_tokens)), longest_kv_bytes)
+
+    verdict: FitVerdict
+    if not most:
+        verdict = "no"
+        notes.append(fit_notes.what_would_fit(layout, cells, 1))
+    elif most * replicas < work.batch:
+        verdict, kv_bytes = "tight", kv_room_bytes
+        notes.append(fit_notes.queueing(setup, "The cache holds", most * replicas))
+    else:
+        verdict = _fits_or_tight(memory, kv_room_bytes - kv_bytes)
+    max_context = layout.max_context(1, setup.trained_context or MAX_TOKENS)
+    fit = _fit(layout, verdict, cells, sequences, kv_bytes, compute_bytes, max_context, most * replicas)
+    notes += fit_notes.about_placement(layout, fit)
+    return Placement(fit, 1.0, 1.0, min(work.batch, max(most * replicas, 1)))
+
+
+def _fits_or_tight(memory: MemoryModel, spare_bytes: float) -> FitVerdict:
+    return "fits" if spare_bytes >= _TIGHT_SPARE_SHARE * memory.available_bytes else "tight"
+
+
+def _fit(
+    layout: Layout,
+    verdict: FitVerdict,
+    cells: int,
+    sequences: int,
+    kv_bytes: float,
+    compute_bytes: float,
+    max_context: int,
+    max_batch: int,
+) -> Fit:
+    """Sum one copy's sizes over the replicas. Replicas share the host's mapping of the file."""
+    memory, share = layout.memory, layout.layer_share
+    state_bytes, overhead_bytes = sequences * memory.state_bytes, memory.overhead_bytes(cells)
+    required_bytes = layout.weight_bytes + (kv_bytes + state_bytes) * share + compute_bytes + overhead_bytes
+    host_bytes = layout.host_block_bytes + layout.host_lookup_bytes
+    host_bytes += (kv_bytes + state_bytes) * (1 - share) * memory.replicas
+    on_cpu, copies = layout.setup.backend == "cpu", memory.replicas
+    sizes = (layout.weight_bytes, kv_bytes * share, state_bytes * share, compute_bytes, overhead_bytes)
+    sizes_gib = [_gib(size * copies) for size in (required_bytes, memory.available_bytes, *sizes)]
+    required, available, weights, kv, state, compute, overhead = sizes_gib
+    host = required if on_cpu else _gib(host_bytes)
+    layers = (0 if on_cpu else layout.gpu_layers, layout.cpu_moe_layers)
+    return Fit(
+        verdict,
+        required,
+        available,
+        weights,
+        kv,
+        state,
+        compute,
+        overhead,
+        host,
+        max_context,
+        max_batch,
+        *layers,
+    )
+
+
+def _gib(size_bytes: float) -> float:
+    """To five decimals, several times faster than `round`."""
+    return int(size_bytes * (1e5 / GIB) + 0.5) / 1e5

@@ -1,0 +1,1 @@
+"""The first stage: a `Request` becomes a `Setup`."""

@@ -1,0 +1,1 @@
+"""From a `Placement` to times, their intervals and their physical limits."""

@@ -1,0 +1,158 @@
+"""Measurements as the fit sees them: resolved by the serving code, an observation a timed figure."""
+
+import datetime
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokcast.models.catalogue import Catalogue
+from tokcast.models.errors import InputError
+from tokcast.models.memory.placement import place
+from tokcast.models.resolve.setup import Resolver
+from tokcast.models.speed.cases import Case, CaseTable, build_case, tabulate
+from tokcast.models.speed.ceiling import least_prefill_s, least_token_s
+from tokcast.models.speed.quantities import Quantities
+from tokcast.models.speed.roofline import Factors, decode_terms, prefill_s, token_s, whole_run_s
+from tokcast.models.units import larger
+from tokcast.training.data.record import Measurement
+
+DECODE, PREFILL, WHOLE_RUN = range(3)
+SUBMITTED = "submissions"  # the `source` of accepted submissions, whose `origin` names the key that sent them
+
+
+class Row(NamedTuple):
+    """A measurement with its case, or the rule that keeps it out of the fit and the scores."""
+
+    measurement: Measurement
+    case: Case | None
+    excluded: str | None
+    seconds: dict[int, float]  # by kind of observation
+
+    @property
+    def contributor(self) -> str:
+        return self.measurement.contributor or "unnamed"
+
+    @property
+    def machine(self) -> str:
+        return f"{self.contributor} {self.measurement.machine} {self.measurement.setup.device}"
+
+
+def _seconds(measurement: Measurement, case: Case) -> dict[int, float]:
+    measured, work = measurement.measured, case.setup.work
+    serving = case.traits.platform == "serving"
+    seconds = {}
+    if measured.decode_tps:
+        seconds[DECODE] = 1 / measured.decode_tps
+    elif measured.decode_total_tps and (work.batch == 1 or not serving):
+        seconds[DECODE] = work.batch / measured.decode_total_tps
+    elif measured.e2e_total_tps:
+        seconds[WHOLE_RUN] = case.placement.batch * max(work.output_tokens, 1) / measured.e2e_total_tps
+
+    if measurement.setup.prompt_tokens and "cached_prompt" not in measurement.flags:
+        # Under load, time to first token holds queueing.
+        if measured.ttft_ms and work.batch == 1 and (serving or not measured.prefill_tps):
+            seconds[PREFILL] = measured.ttft_ms / 1e3
+        elif measured.prefill_tps and (work.batch == 1 or not serving):
+            seconds[PREFILL] = work.prompt_tokens / measured.prefill_tps
+    return seconds
+
+
+def _row(measurement: Measurement, resolver: Resolver, newest: datetime.date) -> Row:
+    """None of these rules looks at a prediction."""
+    try:
+        setup = resolver.resolve(measurement.setup)
+        case = build_case(setup, place(setup), newest)
+    except InputError:
+        return Row(measurement, None, "unresolved", {})
+    seconds, q = _seconds(measurement, case), case.quantities
+    if PREFILL in seconds and seconds[PREFILL] < least_prefill_s(q, q.prompt_tokens):
+        return Row(measurement, case, "past the ceiling", seconds)
+    rules = {
+        "suspect": "suspect" in measurement.flags,
+        "speculative": measurement.setup.speculative or measurement.setup.accepted_length,
+        "saturated": "saturated" in measurement.flags,
+        "past the ceiling": seconds.get(DECODE, np.inf) < least_token_s(q)
+        and case.placement.fit.verdict != "no",
+        "no speed": not seconds,
+    }
+    return Row(measurement, case, next((rule for rule, applies in rules.items() if applies), None), seconds)
+
+
+def newest_software(measurements: Sequence[Measurement]) -> datetime.date:
+    """The date that stands for current software. Submissions cannot move it, having dates of their own."""
+    shipped = [m for m in measurements if m.source != SUBMITTED and not m.setup.speculative] or measurements
+    dates = sorted(m.setup.as_of for m in shipped if m.setup.as_of)
+    return dates[len(dates) * 97 // 100] if dates else datetime.date.today()
+
+
+def resolve_rows(
+    measurements: Sequence[Measurement], catalogue: Catalogue
+) -> tuple[list[Row], datetime.date]:
+    resolver = Resolver(catalogue)
+    newest = newest_software(measurements)
+    return [_row(measurement, resolver, newest) for measurement in measurements], newest
+
+
+def trainable(row: Row) -> bool:
+    """A run that we would not place as it really ran teaches nothing about speed. It is still scored."""
+    if row.excluded or row.case is None or row.case.placement.fit.verdict == "no":
+        return False
+    chose_offload = row.case.traits.offload and not (
+        row.measurement.setup.gpu_layers or row.measurement.setup.cpu_moe_layers
+    )
+    return not chose_offload
+
+
+@dataclass
+class Observations:
+    """Arrays with an element for each timed figure of some rows."""
+
+    rows: list[Row]
+    cases: list[Case]
+    kinds: NDArray[np.intp]
+    log_seconds: NDArray[np.float64]
+    table: CaseTable
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "Observations":
+        found = [(row, row.case, kind, s) for row in rows if row.case for kind, s in row.seconds.items()]
+        if not found:
+            raise InputError("measurements", "None of the measurements has a speed that can be trained on.")
+        each_row, cases, kinds, seconds = zip(*found, strict=True)
+        return cls(list(each_row), list(cases), np.array(kinds), np.log(seconds), tabulate(cases))
+
+    def where(self, keep: NDArray[np.bool_]) -> "Observations":
+        indexes = np.flatnonzero(keep)
+        return Observations(
+            [self.rows[index] for index in indexes],
+            [self.cases[index] for index in indexes],
+            self.kinds[keep],
+            self.log_seconds[keep],
+            CaseTable._make(column[keep] for column in self.table),
+        )
+
+    def group_sizes(self, labels: Sequence[object]) -> NDArray[np.float64]:
+        """For each observation, how many of its phase share its label."""
+        keys = list(zip(labels, (self.kinds == PREFILL).tolist(), strict=True))
+        counts = Counter(keys)
+        return np.array([counts[key] for key in keys], dtype=np.float64)
+
+    def predicted_log_seconds(self, factors: NDArray[np.float64]) -> NDArray[np.float64]:
+        result = np.empty(len(self.kinds))
+        for kind in (DECODE, PREFILL, WHOLE_RUN):
+            chosen = self.kinds == kind
+            q = Quantities(*self.table.quantities[chosen].T.copy())
+            result[chosen] = log_seconds(kind, q, Factors(*factors[chosen].T.copy()))
+        return result
+
+
+def log_seconds(kind: int, q: Quantities, f: Factors) -> NDArray[np.float64]:
+    prompt_s = prefill_s(q, f, q.depth, larger(q.prompt_tokens, 1))
+    if kind != PREFILL:
+        prompt_s = (token_s if kind == DECODE else whole_run_s)(q, f, decode_terms(q, f), prompt_s)
+    result: NDArray[np.float64] = np.log(prompt_s)
+    return result

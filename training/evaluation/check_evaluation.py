@@ -1,0 +1,159 @@
+"""How often the checker flags honest runs, and whether it finds faults planted in them.
+
+Planted figures only test the checker. They never enter a fit or a score of the predictor.
+"""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tokcast.models.check import FLAGGED, CheckRequest, CheckResult, check_many
+from tokcast.models.check.figures import (
+    DECODE,
+    END_TO_END,
+    MEMORY,
+    OUTPUT_RATES,
+    PREFILL,
+    TOTAL,
+    TTFT,
+    Figures,
+)
+from tokcast.models.check.verdict import CauseCode
+from tokcast.models.predictor import Predictor
+from tokcast.models.request import Measured, Request
+from tokcast.training.data.dataset import Row
+
+FAST, SLOW = 2.5, 1 / 5
+_CAUSES_READ = 2
+_CHUNK = 1000
+
+_UNIT_SLIPS: tuple[tuple[tuple[str, ...], Callable[[float], float]], ...] = (
+    (OUTPUT_RATES, lambda tps: 1e3 / tps),  # milliseconds a token
+    (OUTPUT_RATES, lambda tps: tps * 60),  # tokens a minute
+    ((*OUTPUT_RATES, PREFILL), lambda tps: tps * 1e3),
+    ((*OUTPUT_RATES, PREFILL), lambda tps: tps / 1e3),
+    ((TTFT,), lambda ms: ms / 1e3),
+    ((MEMORY,), lambda gib: gib * 1024),
+)
+
+
+class _Trial(NamedTuple):
+    """`kind` is "honest", "fast", "slow" or the code of the cause that was planted."""
+
+    kind: str | CauseCode
+    setup: Request
+    figures: Figures
+
+
+def _is_sound(row: Row) -> bool:
+    """Runs past the ceiling stay in: leaving them out would hide the checker's false accusations."""
+    measurement = row.measurement
+    return (
+        row.case is not None
+        and row.case.setup.engine.family in ("ggml", "mlx")
+        and row.excluded in (None, "past the ceiling")
+        and not {"suspect", "saturated"} & set(measurement.flags)
+        and not (measurement.setup.speculative or measurement.setup.accepted_length)
+    )
+
+
+def _on_cpu(row: Row) -> bool:
+    return row.case is not None and row.case.setup.backend == "cpu"
+
+
+def _figures(row: Row) -> Figures:
+    return row.measurement.measured.stated()
+
+
+def _changed(figures: Figures, names: Sequence[str], change: Callable[[float], float]) -> Figures:
+    return {name: change(figure) if name in names else figure for name, figure in figures.items()}
+
+
+def _misreported(row: Row, dice: random.Random) -> Iterator[_Trial]:
+    setup, figures = row.measurement.setup, _figures(row)
+    if not figures.keys().isdisjoint(OUTPUT_RATES):
+        # Every output rate moves together, so that no contradiction gives the fault away.
+        yield _Trial("fast", setup, _changed(figures, OUTPUT_RATES, lambda tps: tps * FAST))
+        yield _Trial("slow", setup, _changed(figures, OUTPUT_RATES, lambda tps: tps * SLOW))
+    if slips := [slip for slip in _UNIT_SLIPS if not figures.keys().isdisjoint(slip[0])]:
+        yield _Trial("unit_error", setup, _changed(figures, *dice.choice(slips)))
+    if DECODE not in figures:
+        return
+    rest = {name: figure for name, figure in figures.items() if name not in (TOTAL, END_TO_END)}
+    if PREFILL in figures:
+        yield _Trial("swapped_metrics", setup, rest | {DECODE: figures[PREFILL], PREFILL: figures[DECODE]})
+    if setup.batch and setup.batch > 1:
+        as_total = rest | {DECODE: figures[DECODE] * setup.batch}
+        yield _Trial("batch_total", setup, as_total)
+        yield _Trial("batch_total", setup.replace(batch=None), as_total)
+
+
+def _fallbacks(honest: Sequence[Row], cpu_rows: Sequence[Row], dice: random.Random) -> Iterator[_Trial]:
+    """Each real CPU run, claimed for a GPU that someone ran the same model and quant on."""
+
+    def key(row: Row) -> tuple[str, str] | None:
+        return (row.case.traits.model, row.case.traits.quant) if row.case else None
+
+    gpus = defaultdict(list)
+    for row in honest:
+        if row.case and row.case.setup.rig.lead.kind == "discrete" and not row.case.traits.offload:
+            gpus[key(row)].append(row.measurement.setup)
+    for row in cpu_rows:
+        if key(row) in gpus and DECODE in _figures(row):
+            gpu, ran = dice.choice(gpus[key(row)]), row.measurement.setup
+            rig: dict[str, Any] = {name: getattr(gpu, name) for name in _GPU_FIELDS}
+            figures = {name: figure for name, figure in _figures(row).items() if name != MEMORY}
+            yield _Trial("cpu_fallback", ran.replace(**rig, **dict.fromkeys(_HOST_FIELDS)), figures)
+
+
+_GPU_FIELDS = ("device", "device_count", "device_memory_gb", "backend", "split")
+_HOST_FIELDS = ("cpu", "threads", "ram", "ram_gb", "ram_bandwidth_gbs", "bandwidth_gbs", "gpu_layers")
+
+
+def _trials(rows: Sequence[Row]) -> list[_Trial]:
+    dice = random.Random(0)
+    sound = [row for row in rows if _is_sound(row)]
+    honest = [row for row in sound if not _on_cpu(row)]
+    trials = [_Trial("honest", row.measurement.setup, _figures(row)) for row in honest]
+    trials += [trial for row in honest for trial in _misreported(row, dice)]
+    return trials + list(_fallbacks(honest, [row for row in sound if _on_cpu(row)], dice))
+
+
+def _outcomes(kind: str, result: object) -> dict[str, bool]:
+    verdict = result.verdict if isinstance(result, CheckResult) else None
+    if kind == "honest":
+        return {"honest_flagged": verdict in FLAGGED, "honest_impossible": verdict == "impossible"}
+    if kind in ("fast", "slow"):
+        return {f"{kind}_flagged": verdict in FLAGGED}
+    causes = result.causes[:_CAUSES_READ] if isinstance(result, CheckResult) else []
+    return {f"cause_{kind}": any(cause.code == kind for cause in causes)}
+
+
+def _request(trial: _Trial) -> CheckRequest:
+    # Not validated, since a planted figure may be past the limits of a real one.
+    return CheckRequest.model_construct(**vars(trial.setup), measured=Measured().replace(**trial.figures))
+
+
+def tally_checks(predictor: Predictor, rows: Sequence[Row]) -> Counter[str]:
+    """Counts for one fold's held-out rows. Add the folds' counts, then call `summarise_checks`."""
+    trials = _trials(rows)
+    tally: Counter[str] = Counter()
+    for start in range(0, len(trials), _CHUNK):
+        chunk = trials[start : start + _CHUNK]
+        for trial, result in zip(chunk, check_many(predictor, list(map(_request, chunk))), strict=True):
+            for figure, happened in _outcomes(trial.kind, result).items():
+                tally[f"{figure} rows"] += 1
+                tally[f"{figure} hits"] += happened
+    return tally
+
+
+def summarise_checks(total: Counter[str]) -> dict[str, dict[str, float]]:
+    """Each figure's `share` of its `rows`. One that had no rows is left out."""
+    figures = sorted(
+        key.removesuffix(" rows") for key, count in total.items() if key.endswith(" rows") and count
+    )
+    return {
+        figure: {"share": total[f"{figure} hits"] / total[f"{figure} rows"], "rows": total[f"{figure} rows"]}
+        for figure in figures
+    }

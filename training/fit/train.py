@@ -1,0 +1,206 @@
+"""From measurements to a trained artifact."""
+
+import datetime
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokcast.models.artifact import Artifact
+from tokcast.models.catalogue import Catalogue, shipped_catalogue
+from tokcast.models.speed.correction import FEATURES, PHASES, Correction
+from tokcast.models.speed.efficiency import Efficiencies
+from tokcast.models.speed.evidence import RunIndex
+from tokcast.models.speed.intervals import SPREAD_FEATURES, Intervals
+from tokcast.models.speed.trees import Forest
+from tokcast.training.data.corpus_files import data_hash, sources
+from tokcast.training.data.dataset import (
+    DECODE,
+    PREFILL,
+    SUBMITTED,
+    Observations,
+    Row,
+    resolve_rows,
+    trainable,
+)
+from tokcast.training.data.record import Measurement
+from tokcast.training.fit.calibrate import (
+    HeldOut,
+    calibrate_phase,
+    calibrate_speculation,
+    choose_trust,
+    count_support,
+    fold_of_each,
+    spread_table,
+)
+from tokcast.training.fit.fit_roofline import Design, fit_effects
+from tokcast.training.fit.fit_trees import fit_trees
+
+Array = NDArray[np.float64]
+Progress = Callable[[str, float], None]  # what is being done, and the share of the whole that is done
+
+_CALIBRATION_FOLDS = 4
+_FULL_WEIGHT_RUNS = 8  # a machine's runs past this many count for less and less
+_RUNS_A_KEY = 60.0  # the most that one API key's submissions weigh together
+
+
+def _weights(observations: Observations) -> Array:
+    sizes = observations.group_sizes([row.machine for row in observations.rows])
+    weights: Array = np.minimum(1.0, (_FULL_WEIGHT_RUNS / sizes) ** 0.5)
+    keys = np.array(
+        [
+            row.measurement.origin or "?" if row.measurement.source == SUBMITTED else ""
+            for row in observations.rows
+        ]
+    )
+    for key in set(keys.tolist()) - {""}:
+        weights[keys == key] *= min(1.0, _RUNS_A_KEY / weights[keys == key].sum())
+    return weights
+
+
+def _contributor_weights(observations: Observations, power: float) -> Array:
+    return (
+        _weights(observations)
+        / observations.group_sizes([row.contributor for row in observations.rows]) ** power
+    )
+
+
+def _in_phase(observations: Observations, phase: str) -> NDArray[np.bool_]:
+    chosen: NDArray[np.bool_] = observations.kinds == (DECODE if phase == "decode" else PREFILL)
+    return chosen
+
+
+def _log_excess(observations: Observations, design: Design, effects: Array) -> Array:
+    return observations.log_seconds - observations.predicted_log_seconds(design.factors(effects))
+
+
+def _trees(observations: Observations, design: Design, effects: Array) -> dict[str, str]:
+    # Decode differences between rigs are mostly quirks, so its trees see only what varies within a rig.
+    # Prefill differences are often a driver's or a build's, which others share.
+    known = {"decode": design.with_owners(effects), "prefill": design.without_rigs(effects)}
+    weights = _contributor_weights(observations, 0.25)
+    # The trees have no effect for each sender, so they would relearn what the roofline set aside for one.
+    curated = np.array([row.measurement.source != SUBMITTED for row in observations.rows])
+    texts = {}
+    for phase in PHASES:
+        chosen = curated & _in_phase(observations, phase)
+        excess = _log_excess(observations, design, known[phase])
+        texts[phase] = fit_trees(phase, observations.table.features[chosen], excess[chosen], weights[chosen])
+    return texts
+
+
+def _hold_out(observations: Observations, design: Design, progress: Progress) -> dict[str, HeldOut]:
+    """Predict every observation from a fit that lacks its contributor."""
+    count = len(observations.kinds)
+    excess, trees, spreads = np.full(count, np.nan), np.zeros(count), np.zeros((count, len(SPREAD_FEATURES)))
+    names = np.array([row.contributor for row in observations.rows])
+    folds = fold_of_each(names.tolist(), _CALIBRATION_FOLDS, seed=0)
+    for fold in range(_CALIBRATION_FOLDS):
+        progress("Calibrating on held-out contributors", 0.3 + 0.65 * fold / _CALIBRATION_FOLDS)
+        held = folds == fold
+        if held.all() or not held.any():
+            continue
+        seen, seen_design, unseen = observations.where(~held), design.where(~held), observations.where(held)
+        effects = fit_effects(seen, seen_design, _weights(seen), steps=8)
+        excess[held] = _log_excess(unseen, design.where(held), design.without_rigs(effects))
+        spreads[held] = spread_table(unseen, count_support(seen))
+        for phase, text in _trees(seen, seen_design, effects).items():
+            chosen = held & _in_phase(observations, phase)
+            trees[chosen] = Forest(text, FEATURES).predict(observations.table.features[chosen])
+
+    weights = _weights(observations)
+    honest = np.array(["vm_slice" not in row.measurement.flags for row in observations.rows]) & ~np.isnan(
+        excess
+    )
+    masks = {phase: honest & _in_phase(observations, phase) for phase in PHASES}
+    return {
+        phase: HeldOut(excess[m], trees[m], spreads[m], observations.table.regimes[m], weights[m], names[m])
+        for phase, m in masks.items()
+    }
+
+
+def _speculation(rows: Sequence[Row], efficiencies: Efficiencies) -> dict[str, float]:
+    runs = [
+        row._replace(seconds={DECODE: row.seconds[DECODE]})
+        for row in rows
+        if row.excluded == "speculative" and DECODE in row.seconds and trainable(row._replace(excluded=None))
+        if (row.measurement.setup.batch or 1) == 1
+    ]
+    if not runs:
+        return calibrate_speculation(np.empty(0), np.empty(0))
+    observations = Observations.of(runs)
+    factors = efficiencies.factors([case.traits for case in observations.cases], observations.table.scales)
+    gains = observations.predicted_log_seconds(factors) - observations.log_seconds
+    return calibrate_speculation(gains, _contributor_weights(observations, 0.5))
+
+
+def _run_index(rows: Sequence[Row]) -> RunIndex:
+    """One run for each kind of set-up and each source, which bounds the size."""
+    credits: dict[tuple[str, str | None], int] = {}
+    runs: dict[object, list[Any]] = {}
+    for row in rows:
+        if row.case is None or DECODE not in row.seconds or "vm_slice" in row.measurement.flags:
+            continue
+        measurement, key, work = row.measurement, row.case.run_key(), row.case.setup.work
+        source = sources().get(measurement.source or "")
+        credit = (
+            (source.credit, source.url if source.url.startswith("http") else None)
+            if source
+            else ("A submission to this service", None)
+        )
+        prefill_tps = round(work.prompt_tokens / row.seconds[PREFILL], 1) if PREFILL in row.seconds else None
+        figures = [work.decode_depth, work.batch, round(1 / row.seconds[DECODE], 2), prefill_tps]
+        date = measurement.date.isoformat() if measurement.date else None
+        entry = [*key, row.case.setup.shape.id, *figures, date, credits.setdefault(credit, len(credits))]
+        runs.setdefault((key[:7], round(key.log_depth), round(key.log_batch / 1.5), credit), entry)
+    return RunIndex({"credits": list(credits), "runs": list(runs.values())})
+
+
+def train_rows(
+    rows: Sequence[Row],
+    newest: datetime.date,
+    progress: Progress = lambda *_: None,
+    calibration_from: Artifact | None = None,
+) -> Artifact:
+    usable = [row for row in rows if trainable(row)]
+    observations = Observations.of(usable)
+    design = Design.of(observations)
+    progress("Fitting the roofline", 0.1)
+    effects = fit_effects(observations, design, _weights(observations))
+    efficiencies = design.efficiencies(effects)
+
+    if calibration_from:
+        trust, intervals = calibration_from.correction.trust, dict(calibration_from.intervals.stored)
+    else:
+        held = _hold_out(observations, design, progress)
+        trust = {phase: choose_trust(held[phase]) for phase in PHASES}
+        intervals = {phase: calibrate_phase(held[phase], trust[phase]) for phase in PHASES}
+    progress("Fitting the trees", 0.95)
+    intervals |= {"support": count_support(observations), "speculation": _speculation(rows, efficiencies)}
+    return Artifact(
+        efficiencies,
+        Correction(_trees(observations, design, effects), trust),
+        Intervals(intervals),
+        _run_index(usable),
+        newest,
+        data_hash(row.measurement for row in rows),
+        len(usable),
+    )
+
+
+def train(
+    measurements: Sequence[Measurement],
+    catalogue: Catalogue | None = None,
+    progress: Progress = lambda *_: None,
+    calibration_from: Artifact | None = None,
+) -> Artifact:
+    """Fit everything. The same measurements give the same artifact.
+
+    `calibration_from` borrows another artifact's intervals, which makes a trial fit several times quicker.
+    """
+    progress("Resolving measurements", 0.0)
+    rows, newest = resolve_rows(measurements, catalogue or shipped_catalogue())
+    artifact = train_rows(rows, newest, progress, calibration_from)
+    progress("Trained", 1.0)
+    return artifact
