@@ -8,6 +8,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tokcast import _released  # noqa: F401  (importing it serves the module paths that have moved)
+
 if TYPE_CHECKING:
     from tokcast.models.answer import Prediction
     from tokcast.models.errors import InputError

@@ -6,7 +6,6 @@
 They come from release 1's stored predictor, so that retraining the shipped one moves none of them.
 """
 
-import dataclasses
 import json
 import lzma
 import math
@@ -54,34 +53,14 @@ _ENGINES = (
     *("llama.cpp", "ollama", "LM Studio", "koboldcpp", "ik_llama.cpp", "llamafile", "mlx", "vllm", "vllm"),
     *("sglang", "trt-llm", "tgis", "tabbyAPI", "transformers", "hipfire", "zorb"),
 )
+_QUANTS = (
+    *("Q4_K_M", "Q4_K_M", "Q8_0", "Q4_0", "IQ2_XXS", "UD-Q4_K_XL", "F16", "BF16", "FP8", "AWQ", "NVFP4"),
+    *("MXFP4", "MLX-4bit", "4bit", "Q4", "EXL3-4.0bpw", "MQ4", "BNB-NF4", "W8A8", "nonsense"),
+)
 # Each field's chance of being stated, and its values.
 _FIELDS = {
     "engine": (0.6, _ENGINES),
-    "quant": (
-        0.6,
-        [
-            "Q4_K_M",
-            "Q4_K_M",
-            "Q8_0",
-            "Q4_0",
-            "IQ2_XXS",
-            "UD-Q4_K_XL",
-            "F16",
-            "BF16",
-            "FP8",
-            "AWQ",
-            "NVFP4",
-            "MXFP4",
-            "MLX-4bit",
-            "4bit",
-            "Q4",
-            "EXL3-4.0bpw",
-            "MQ4",
-            "BNB-NF4",
-            "W8A8",
-            "nonsense",
-        ],
-    ),
+    "quant": (0.6, _QUANTS),
     "context": (0.3, (100, 2048, 8192, 32768, 131072)),
     "depth": (0.25, (0, 1000, 16000, 100000)),
     "prompt_tokens": (0.2, (0, 16, 2048, 9000)),
@@ -125,9 +104,10 @@ def stored_predictor():
 
 def answer(call, ask):
     try:
-        return orjson.loads(orjson.dumps(CALLS[call](stored_predictor(), ask)))
+        reply = CALLS[call](stored_predictor(), ask)
     except InputError as error:
-        return {"error": type(error).__name__, "problems": [dataclasses.asdict(p) for p in error.problems]}
+        reply = {"error": type(error).__name__, "problems": error.problems}
+    return orjson.loads(orjson.dumps(reply))
 
 
 def _draw(dice, catalogue, only=None, without=()):
@@ -202,5 +182,5 @@ if __name__ == "__main__":
         ANSWERS.write_bytes(lzma.compress(b"\n".join(lines), preset=9 | lzma.PRESET_EXTREME))
     else:
         found = moved(rows := frozen())
-        print(*found, f"{len(found):,} of {len(rows):,} answers differ.", sep="\n")
+        print(*found[:20], f"{len(found):,} of {len(rows):,} answers differ.", sep="\n")
         sys.exit(bool(found))

@@ -1,0 +1,1 @@
+"""Where the names of release 0.1.0 are now."""
