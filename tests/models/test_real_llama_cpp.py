@@ -13,9 +13,14 @@ import pytest
 import tiny_models
 from servers import free_port, require
 
-require(shutil.which("llama-server"), "llama-server is not on PATH")
+pytestmark = pytest.mark.slow
 
 _START_TIMEOUT_S = 120
+
+
+@pytest.fixture(autouse=True)
+def llama_server():
+    require(shutil.which("llama-server"), "llama-server is not on PATH")
 
 
 @contextmanager

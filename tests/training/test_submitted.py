@@ -2,6 +2,7 @@ import datetime
 from collections import Counter
 from statistics import geometric_mean
 
+import pytest
 from stores import run, runs_around, small_corpus
 
 from tokcast.app.store.intake import SubmissionRequest
@@ -33,6 +34,7 @@ def speed(predictor, device, phase):
     return geometric_mean(getattr(answer, phase).value for answer in answers)
 
 
+@pytest.mark.slow
 def test_one_keys_flood_of_fast_runs_moves_predictions_little(predictor):
     """On the whole corpus, since what one sender can do depends on what everyone else has measured."""
     corpus = shipped_corpus()

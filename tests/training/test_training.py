@@ -62,6 +62,7 @@ def test_the_shipped_predictor_and_its_evaluation_are_of_this_corpus(predictor, 
     assert evaluated == (data_hash(corpus), predictor.version), "Run `python docs/update_accuracy.py`."
 
 
+@pytest.mark.slow
 def test_the_shipped_predictor_is_what_this_code_trains(predictor, resolved, rows):
     """Catches a change to the physics, the memory rules or the catalogue. Processors differ a little."""
     fresh = Predictor(train_rows(*resolved))
@@ -72,6 +73,7 @@ def test_the_shipped_predictor_is_what_this_code_trains(predictor, resolved, row
     assert np.nanmedian(moves) < 0.01 and np.nanquantile(moves, 0.98) < 0.06, RETRAIN
 
 
+@pytest.mark.slow
 def test_accuracy_holds_on_one_fold_of_unseen_contributors(rows, resolved):
     """A guard with room for one fold's noise. `tokcast evaluate` gives the reported figures."""
     fold = by_contributor(rows, SEEDS[0])[0]
@@ -150,6 +152,7 @@ def test_errors_by_row_and_by_weight():
     assert found == pytest.approx({"error": 0.1, "weighted_error": 0.5})
 
 
+@pytest.mark.slow
 def test_an_evaluation_gives_tables_and_plots(scoreboards, tmp_path):
     evaluation = evaluate(scoreboards, quick=True)
     decode = evaluation.report["slices"][0]
