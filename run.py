@@ -1,7 +1,8 @@
 """Run tokcast from a clone with only Python and pip.
 
     python run.py serve        any tokcast command
-    python run.py test         the tests; further arguments go to pytest
+    python run.py test         the fast tests; further arguments go to pytest
+    python run.py test --slow  all the tests
 
 The first run installs the locked dependencies into `.venv`.
 """

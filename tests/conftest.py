@@ -2,11 +2,18 @@ import os
 from typing import NamedTuple
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 # Fixtures of wider scope start before `own_settings`, and must not see the user's settings or database.
 for name in [name for name in os.environ if name.startswith("TOKCAST_") and "_TEST_" not in name]:
     del os.environ[name]
 os.environ["HF_HUB_OFFLINE"] = "1"
+# The workers already fill the cores, and a pool of threads in each would only spin.
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+    os.environ.setdefault(name, "1")
+# A busy machine is not a failure.
+settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
+settings.load_profile("untimed")
 
 
 def _isolate(patch, folder):

@@ -112,6 +112,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
 def test_the_examples_run(folder, page):
     run_page(page)
@@ -121,6 +122,7 @@ def test_the_examples_run(folder, page):
     "command",
     ["tokcast predict --no-such-flag", "tokcast serve --prot 1", "curl localhost:8000/predict | cat"],
 )
+@pytest.mark.slow
 def test_a_broken_example_fails(folder, command):
     (page := folder / "page.md").write_text(f"```sh\n{command}\n```\n")
     with pytest.raises(AssertionError, match=r"No such option|status=422"):

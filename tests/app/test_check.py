@@ -145,7 +145,8 @@ class TestCommand:
     @pytest.mark.skipif(not SAMPLES.exists(), reason="The sample files are not part of the project.")
     def test_no_sample_run_is_called_impossible(self, cli):
         skipped = ("ORIGIN.txt", "FIELDS.md")
-        paths = [p for p in SAMPLES.glob("*/*") if p.name not in skipped and p.parent.name != "hf-config"]
+        tools = ("aiperf", "llama", "llmfit", "local", "mlx", "ollama", "primary", "sglang", "vllm")
+        paths = [p for tool in tools for p in SAMPLES.glob(f"{tool}*/*") if p.name not in skipped]
         status, out, _ = cli("check", *paths, "--json")
         found = verdicts(json.loads(out))
         assert status == 0

@@ -77,6 +77,7 @@ def test_the_docs_page_needs_no_other_host(reader):
     assert all(reader.get(asset).status_code == 200 for asset in assets)
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault(admin, tmp_path):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     with serving() as server:

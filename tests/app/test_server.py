@@ -179,6 +179,7 @@ def mixed_request(rng, models, devices):
     )
 
 
+@pytest.mark.slow
 def test_a_soak_has_no_server_error_and_flat_memory(server, predictor):
     status = Path(f"/proc/{server.process.pid}/status")
     require(status.exists(), "resident memory is read from /proc")
@@ -201,6 +202,7 @@ def test_a_soak_has_no_server_error_and_flat_memory(server, predictor):
     assert resident_mb[-1] < 300
 
 
+@pytest.mark.slow
 def test_metrics_are_summed_over_workers():
     def request_on_new_connection(path):
         with server.client(verify=False) as client:

@@ -7,6 +7,8 @@ from browsing import MARKUP, QUESTIONS, RUNS_CSV, answered, query, shown_range, 
 from playwright.sync_api import expect
 from servers import require
 
+pytestmark = pytest.mark.slow
+
 PRICE_TERMS = re.compile(
     r"(new|used) (cards?|whole machines?), (street|launch) price, (\w{3}\s)?20\d\d", re.DOTALL
 )

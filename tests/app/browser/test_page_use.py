@@ -21,6 +21,8 @@ from playwright.sync_api import expect
 from tokcast.models.guide.shapes import CapacityRequest, RecommendRequest, RunnableRequest, SweepRequest
 from tokcast.models.request import Request
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"width": 360, "height": 740}
 VIEWS = {view: query(view) for view in [*QUESTIONS, "accuracy"]}
 VIEWS["check"] = f"?view=check#{urlencode({'output': RUNS_CSV})}"

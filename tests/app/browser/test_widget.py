@@ -18,6 +18,8 @@ from browsing import (
 from playwright.sync_api import expect
 from servers import serving
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"model": "qwen3-8b", "device": "RTX 4090"}
 
 HOSTILE_CSS = """<style>

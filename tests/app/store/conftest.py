@@ -13,7 +13,7 @@ from tokcast.app.store.store import Store
 def pytest_generate_tests(metafunc):
     """A test that takes `either_database` runs on both. The others run on SQLite."""
     if "either_database" in metafunc.fixturenames:
-        metafunc.parametrize("kind", ["sqlite", "postgresql"])
+        metafunc.parametrize("kind", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 
 
 @pytest.fixture

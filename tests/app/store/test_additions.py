@@ -82,7 +82,7 @@ def test_a_model_from_its_config(either_database, cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "body", "field"),
+    ("table", "body", "field"),
     [
         *(
             ("devices", NEW_DEVICE | {"id": bad}, "id")
@@ -106,8 +106,8 @@ def test_a_model_from_its_config(either_database, cli, tmp_path):
         ("models", {"id": "m", "params_b": 7, "native_quant": "splendid"}, "id"),
     ],
 )
-def test_a_bad_entry_names_its_field(client, admin, kind, body, field):
-    reply = client.post(f"/admin/{kind}", json=body, headers=admin)
+def test_a_bad_entry_names_its_field(either_database, client, admin, table, body, field):
+    reply = client.post(f"/admin/{table}", json=body, headers=admin)
     assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, field)
     assert client.get("/admin/catalogue", headers=admin).json() == {"devices": [], "models": []}
 

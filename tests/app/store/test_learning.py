@@ -43,6 +43,7 @@ def trained(cli, *arguments):
     return json.loads(outcome.out)
 
 
+@pytest.mark.slow
 def test_runs_on_a_new_device_move_a_running_servers_prediction(
     either_database, store, submitter, admin, baseline, quick_fits, corpus_file, cli
 ):
@@ -96,6 +97,7 @@ def test_a_worse_corpus_is_kept_but_not_promoted(small_package, store, cli, tmp_
     assert [version.active for version in store.predictors.all()] == [False, True]
 
 
+@pytest.mark.slow
 def test_only_accepted_runs_are_fitted_and_rejecting_them_undoes_it(
     small_package, store, client, submitter, cli
 ):

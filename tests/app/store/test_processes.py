@@ -66,6 +66,7 @@ def killed_after(statement, times, database_url, *arguments):
     eventually(lambda: not has_uncommitted_writes(database_url))
 
 
+@pytest.mark.slow
 def test_kill_during_an_import(either_database, store, client, submitter, cli, tmp_path):
     acknowledged = client.post("/submissions", json=run(), headers=submitter).json()["id"]
     (path := tmp_path / "runs.json").write_text(json.dumps({"requests": distinct_runs(1100)}))
@@ -75,6 +76,7 @@ def test_kill_during_an_import(either_database, store, client, submitter, cli, t
     assert "stored 1,100 runs" in cli("import", path).out
 
 
+@pytest.mark.slow
 def test_kill_during_a_promotion(either_database, store, client, artifacts, cli):
     before, after = (artifact.version for artifact in artifacts)
     live = client.app.state.context.live
@@ -88,6 +90,7 @@ def test_kill_during_a_promotion(either_database, store, client, artifacts, cli)
     eventually(lambda: live.snapshot.predictor.version == after)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["postgresql"])
 def test_two_replicas_start_at_once_on_an_empty_database(database_url, store, artifacts, cli):
     env = {"TOKCAST_REFRESH_INTERVAL_S": 0.1}
@@ -124,6 +127,7 @@ def test_two_replicas_start_at_once_on_an_empty_database(database_url, store, ar
                 assert len({http.get("/predict", params=SETUP).headers["etag"] for http in replicas}) == 1
 
 
+@pytest.mark.slow
 def test_workers_share_sqlite_and_what_they_acknowledged_outlives_them(database_url, store, cli):
     bodies = distinct_runs(80)
     with serving("--workers", 3) as server, ThreadPoolExecutor(16) as pool:
@@ -137,6 +141,7 @@ def test_workers_share_sqlite_and_what_they_acknowledged_outlives_them(database_
     assert {each.id for each in store.submissions.each()} == {reply.json()["id"] for reply in replies}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["postgresql"])
 def test_the_database_goes_down_and_comes_back(database_url, store, client, submitter, artifacts, cli):
     name, version = make_url(database_url).database, artifacts[0].version
