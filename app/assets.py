@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from rcssmin import cssmin
+from rjsmin import jsmin
+
 STATIC_DIR = Path(__file__).parent / "static"
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -18,11 +21,6 @@ _WIDGET_STYLES = ("css/base.css", "css/answer.css", "css/charts.css", "css/optio
 # The widget's modules keep to these two forms, which is what lets them be joined without a parser.
 _IMPORT = re.compile(r'^import (\{[\w\s,]+\}) from "(\.[\w./-]+)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|const|class) (\w+))", re.MULTILINE)
-_COMMENT_LINE = re.compile(r"^\s*(?://.*|/\*[\s\S]*?\*/)$", re.MULTILINE)
-# Space around punctuation goes. A string stays as it is, and so does the rest of a line from anything that
-# may open a template, a regular expression or a comment. No template may span lines.
-_JS_SPACE = re.compile(r"""("(?:\\.|[^"\\\n])*"|['`/].*\n?)|,?\s*([)\]}])|\s*([=?:,;&|({\[])\s*""")
-_CSS_SPACE = re.compile(r"(?<=[{};:,(])\s+|;?\s+(?=[{})])")
 _PAGE_SCRIPT = re.compile(r'<script type="module" src="static/([\w./-]+)"></script>')
 
 
@@ -83,27 +81,23 @@ def document(name: str) -> Asset:
     return Asset(html.replace('="static/', f'="static/{static_version()}/'), "text/html")
 
 
-def _trimmed(source: str) -> str:
-    return "\n".join(filter(None, map(str.strip, _COMMENT_LINE.sub("", source).splitlines())))
-
-
 def _scoped(name: str) -> str:
     """A module as a statement of a classic script, in a scope of its own."""
     source = static_files()[name].text
     exports = ", ".join(exported for _, exported in _EXPORT.findall(source))
     body = _IMPORT.sub(lambda found: f'const {found[1]} = modules["{_imported(name, found[2])}"];', source)
-    body = _JS_SPACE.sub(r"\1\2\3", _trimmed(_EXPORT.sub(r"\1", body)))
+    body = _EXPORT.sub(r"\1", body)
     return f'modules["{name}"] = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();'
 
 
 @cache
 def widget_script() -> Asset:
-    css = _CSS_SPACE.sub("", _trimmed("\n".join(static_files()[name].text for name in _WIDGET_STYLES)))
+    css = cssmin("\n".join(static_files()[name].text for name in _WIDGET_STYLES))
     lines = [
-        "/* tokcast widget, MIT licence */",
         '(() => {\n"use strict";\nconst modules = {};',
         *map(_scoped, _modules(_WIDGET_ENTRY)),
         f'modules["{_WIDGET_ENTRY}"].start(document.currentScript.src, {json.dumps(css)});',
-        "})();\n",
+        "})();",
     ]
-    return Asset("\n".join(lines), "text/javascript")
+    script = jsmin("\n".join(lines))  # it misreads a template inside a template, so a test forbids them
+    return Asset(f"/* tokcast widget, MIT licence */\n{script}\n", "text/javascript")

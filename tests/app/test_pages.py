@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tokcast.app.assets import static_files
+from tokcast.app.assets import static_files, widget_script
 from tokcast.app.routes import pages
 from tokcast.training.data.corpus_files import sources
 
@@ -19,6 +19,13 @@ def test_the_widget_is_at_most_20_kb_gzipped_as_served(reader):
     assert script == reader.get("/widget.js", headers={"accept-encoding": "identity"}).text
     assert "customElements.define" in script
     assert not re.search(r"^(import|export)\b", script, re.MULTILINE)
+
+
+def test_the_widget_has_no_template_inside_a_template():
+    """The minifier would take the inner one's text for code, and drop its spaces."""
+    templates = re.findall(r"`[^`]*`", widget_script().text)
+    assert templates
+    assert [text for text in templates if text.count("{") != text.count("}")] == []
 
 
 @pytest.mark.parametrize("route", ["/", "/embed"])

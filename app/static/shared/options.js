@@ -58,11 +58,12 @@ export function sharedAssumptions(reply, rows) {
 
 function details(row, { said, pageLink }) {
   const { prediction, price, twins = [], notes = [] } = row;
+  const product = price?.product ? ` of ${price.product}` : "";
   const lines = [
     ...notes,
     leftOut(row),
     twins.length && `Much the same, for more: ${twins.join(", ")}.`,
-    price?.source && `Price${price.product ? ` of ${price.product}` : ""} from ${price.source}.`,
+    price?.source && `Price${product} from ${price.source}.`,
     ...prediction.assumptions.filter((line) => !said.includes(line)),
   ];
   return h(
