@@ -1,80 +1,24 @@
 """Query strings and JSON bodies, read into `Strict` models."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
-from types import UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
 import orjson
 from pydantic import BaseModel
 
-from tokcast.models.errors import InputError, Problem
-from tokcast.models.request import MAX_NAME_CHARS, Strict
+from tokcast.models.errors import InputError
+from tokcast.models.field_values import MAX_NESTING, NOT_UNICODE, TOO_DEEP, json_values, too_deep
+from tokcast.models.field_values import field_kinds as field_kinds
+from tokcast.models.request import MAX_NAME_CHARS, Request, Strict
 
 Fields = TypeVar("Fields", bound=Strict)
 
-MAX_NESTING = 32
 MAX_BATCH_ITEMS = 1_000
 MAX_JSON_CONTAINERS = 100_000
 MAX_JSON_VALUES = 500_000
 _MOST_FIELDS = 200
 _MOST_UNKNOWN_FIELDS = 8
-_TOO_DEEP = f"JSON may nest at most {MAX_NESTING} levels."
-
-
-@dataclass(frozen=True, slots=True)
-class FieldKinds:
-    """The fields of a model that text cannot stand for as it is."""
-
-    booleans: frozenset[str]
-    lists: frozenset[str]
-    objects: frozenset[str]
-    nested: dict[str, type[BaseModel]]
-
-
-def _alternatives(annotation: Any) -> Iterator[Any]:
-    origin = get_origin(annotation)
-    if origin is Annotated:
-        yield from _alternatives(get_args(annotation)[0])
-    elif origin in (Union, UnionType):
-        for member in get_args(annotation):
-            yield from _alternatives(member)
-    else:
-        yield origin or annotation
-
-
-@cache
-def field_kinds(schema: type[BaseModel]) -> FieldKinds:
-    types = {name: set(_alternatives(field.annotation)) for name, field in schema.model_fields.items()}
-    nested = {
-        name: kind
-        for name, kinds in types.items()
-        for kind in kinds
-        if isinstance(kind, type) and issubclass(kind, BaseModel)
-    }
-    return FieldKinds(
-        frozenset(name for name, kinds in types.items() if kinds & {bool, Any, object}),
-        frozenset(name for name, kinds in types.items() if kinds & {list, tuple} and str not in kinds),
-        frozenset(name for name, kinds in types.items() if dict in kinds or name in nested),
-        nested,
-    )
-
-
-def _too_deep(document: object) -> bool:
-    level: list[Any] = [document]
-    for _ in range(MAX_NESTING):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) in (dict, list)
-        ]
-        if not level:
-            return False
-    return True
 
 
 def _lenient_json(data: bytes, field: str) -> Any:
@@ -84,9 +28,9 @@ def _lenient_json(data: bytes, field: str) -> Any:
         document = json.loads(data, parse_int=lambda text: int(text) if len(text) < 19 else float(text))
         json.dumps(document, ensure_ascii=False).encode()
     except RecursionError:
-        raise InputError(field, _TOO_DEEP) from None
+        raise InputError(field, TOO_DEEP) from None
     except UnicodeError:
-        raise InputError(field, "Not valid Unicode: JSON is UTF-8, with no lone surrogates.") from None
+        raise InputError(field, NOT_UNICODE) from None
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise InputError(field, f"Not valid JSON: {error.msg.removesuffix(' at')} at {where}.") from None
@@ -103,24 +47,9 @@ def load_json(data: bytes, field: str = "body") -> Any:
         document = orjson.loads(data)
     except orjson.JSONDecodeError:
         document = _lenient_json(data, field)
-    if containers > MAX_NESTING and isinstance(document, dict | list) and _too_deep(document):
-        raise InputError(field, _TOO_DEEP)
+    if containers > MAX_NESTING and too_deep(document):
+        raise InputError(field, TOO_DEEP)
     return document
-
-
-def _faults(schema: type[BaseModel], fields: dict[str, Any], prefix: str = "") -> list[Problem]:
-    """What pydantic would let through: true as the number 1, and NUL, which no database stores."""
-    kinds, faults = field_kinds(schema), []
-    for name, value in fields.items():
-        if type(value) is str:
-            if "\0" in value:
-                faults.append(Problem(prefix + name[:MAX_NAME_CHARS], "Text may not hold a NUL character."))
-        elif type(value) is bool:
-            if name not in kinds.booleans and name in schema.model_fields:
-                faults.append(Problem(prefix + name, "This field does not take true or false."))
-        elif type(value) is dict and name in kinds.nested:
-            faults += _faults(kinds.nested[name], value, f"{prefix}{name}.")
-    return faults
 
 
 def _fewer_unknown(schema: type[BaseModel], fields: dict[str, Any]) -> dict[str, Any]:
@@ -136,9 +65,8 @@ def parse_fields(schema: type[Fields], fields: object) -> Fields:
         raise InputError("body", "Expected a JSON object of fields.")
     if len(fields) > _MOST_UNKNOWN_FIELDS:
         fields = _fewer_unknown(schema, fields)
-    if faults := _faults(schema, fields):
-        raise InputError(faults[0].field, faults[0].message, more=faults[1:])
-    return schema.parse(fields)
+    # A request does this itself, on every surface.
+    return schema.parse(fields if issubclass(schema, Request) else json_values(schema, fields))
 
 
 def query_fields(schema: type[BaseModel], query: bytes) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import datetime
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -12,12 +12,14 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 
 from tokcast.models.errors import InputError, Problem
+from tokcast.models.field_values import MAX_NAME_CHARS as MAX_NAME_CHARS
+from tokcast.models.field_values import json_values
 
-MAX_NAME_CHARS = 300
 MAX_TOKENS = 2**24
 MAX_BATCH = 65_536
 MAX_DEVICES = 128
@@ -57,9 +59,9 @@ class Strict(BaseModel):
     def parse(cls, fields: object) -> Self:
         """Validate, raising an `InputError` that names each bad field."""
         try:
-            return cls.model_validate(fields)
+            return cls.model_validate(fields, context=cls)
         except ValidationError as error:
-            first, *more = (_problem(item, cls) for item in error.errors(include_url=False))
+            first, *more = (each for item in error.errors(include_url=False) for each in _problems(item, cls))
             raise InputError(first.field, first.message, first.suggestions, more) from None
 
     def stated(self) -> dict[str, Any]:
@@ -71,13 +73,15 @@ class Strict(BaseModel):
         return self.model_copy(update=changes)
 
 
-def _problem(error: Mapping[str, Any], schema: type[BaseModel]) -> Problem:
+def _problems(error: Mapping[str, Any], schema: type[BaseModel]) -> Sequence[Problem]:
+    if isinstance(cause := error.get("ctx", {}).get("error"), InputError) and not error["loc"]:
+        return cause.problems
     field = ".".join(str(part) for part in error["loc"])[:MAX_NAME_CHARS]
     if error["type"] == "extra_forbidden":
         near = difflib.get_close_matches(field.replace("-", "_").lower(), schema.model_fields, n=3)
-        return Problem(field, "Unknown field.", tuple(near))
+        return [Problem(field, "Unknown field.", tuple(near))]
     message = error["msg"].removeprefix("Value error, ")
-    return Problem(field or "body", f"{message[:1].upper()}{message[1:]}.")
+    return [Problem(field or "body", f"{message[:1].upper()}{message[1:]}.")]
 
 
 class Request(Strict):
@@ -172,9 +176,14 @@ class Request(Strict):
 
     @model_validator(mode="before")
     @classmethod
-    def _gpu_is_device(cls, fields: Any) -> Any:
-        if isinstance(fields, dict) and "gpu" in fields:
-            fields = dict(fields)
+    def _as_given(cls, given: Any, info: ValidationInfo) -> Any:
+        if type(given) is not dict and not isinstance(given, Mapping):
+            return given
+        if info.context in (None, cls):
+            fields = json_values(cls, given)
+        else:  # inside a record, where release 0.1.0 stored NUL. The database's own text gets the same mark.
+            fields = {name: v.replace("\0", "\ufffd") if type(v) is str else v for name, v in given.items()}
+        if "gpu" in fields:
             gpu = fields.pop("gpu")
             if fields.get("device") is None:
                 fields["device"] = gpu

@@ -1,0 +1,121 @@
+"""The values that a caller may give for a field: the same in Python as in a JSON body."""
+
+import datetime
+import json
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+from pydantic import BaseModel
+
+from tokcast.models.errors import InputError, Problem
+
+MAX_NAME_CHARS = 300
+MAX_NESTING = 32
+TOO_DEEP = f"JSON may nest at most {MAX_NESTING} levels."
+NOT_UNICODE = "Not valid Unicode: JSON is UTF-8, with no lone surrogates."
+
+_SCALARS = frozenset((str, int, float, bool, type(None)))
+
+
+@dataclass(frozen=True, slots=True)
+class FieldKinds:
+    """The fields of a model that text cannot stand for as it is."""
+
+    booleans: frozenset[str]
+    lists: frozenset[str]
+    objects: frozenset[str]
+    nested: dict[str, type[BaseModel]]
+
+
+def _alternatives(annotation: Any) -> Iterator[Any]:
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        yield from _alternatives(get_args(annotation)[0])
+    elif origin in (Union, UnionType):
+        for member in get_args(annotation):
+            yield from _alternatives(member)
+    else:
+        yield origin or annotation
+
+
+@cache
+def field_kinds(schema: type[BaseModel]) -> FieldKinds:
+    types = {name: set(_alternatives(field.annotation)) for name, field in schema.model_fields.items()}
+    nested = {
+        name: kind
+        for name, kinds in types.items()
+        for kind in kinds
+        if isinstance(kind, type) and issubclass(kind, BaseModel)
+    }
+    return FieldKinds(
+        frozenset(name for name, kinds in types.items() if kinds & {bool, Any, object}),
+        frozenset(name for name, kinds in types.items() if kinds & {list, tuple} and str not in kinds),
+        frozenset(name for name, kinds in types.items() if dict in kinds or name in nested),
+        nested,
+    )
+
+
+def too_deep(value: object, above: int = 0) -> bool:
+    """Whether decoded JSON nests past the limit, once it stands inside `above` more levels."""
+    level: list[Any] = [[value]]
+    for _ in range(MAX_NESTING + 1 - above):
+        inner = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [child for children in inner for child in children if isinstance(child, dict | list)]
+        if not level:
+            return False
+    return True
+
+
+def _json_form(value: Any) -> object:
+    if hasattr(value, "tolist"):  # numpy's scalars and arrays
+        return value.tolist()
+    if isinstance(value, Mapping | Set | range):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    if isinstance(value, datetime.date | Decimal | Fraction):
+        return value.isoformat() if isinstance(value, datetime.date) else float(value)
+    if isinstance(value, Enum):
+        return value.value
+    raise TypeError(f"it holds a value of type {type(value).__name__}")
+
+
+def _as_posted(name: str, value: object) -> object:
+    """What the server would read, had the value been sent as JSON."""
+    try:
+        posted = json.loads(json.dumps(value, ensure_ascii=False, default=_json_form).encode())
+    except UnicodeError:
+        raise InputError(name, NOT_UNICODE) from None
+    except RecursionError:
+        raise InputError(name, TOO_DEEP) from None
+    except (TypeError, ValueError) as error:
+        raise InputError(name, f"This cannot be written as JSON: {error}.") from None
+    if too_deep(posted, above=1):
+        raise InputError(name, TOO_DEEP)
+    return posted
+
+
+def json_values(schema: type[BaseModel], fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The fields as JSON values. Refuses what pydantic lets through: true as 1, bytes as text, and NUL."""
+    kinds, values = field_kinds(schema), {**fields}
+    faults: list[Problem] = []
+    for name, value in fields.items():
+        if type(value) not in _SCALARS:
+            try:
+                if name in kinds.nested and isinstance(value, Mapping):
+                    values[name] = json_values(kinds.nested[name], value, f"{prefix}{name}.")
+                elif not isinstance(value, BaseModel):
+                    value = values[name] = _as_posted(f"{prefix}{name}"[:MAX_NAME_CHARS], value)
+            except InputError as error:
+                faults += error.problems
+        if type(value) is str and "\0" in value:  # no database stores it
+            faults.append(Problem(prefix + str(name)[:MAX_NAME_CHARS], "Text may not hold a NUL character."))
+        elif type(value) is bool and name not in kinds.booleans and name in schema.model_fields:
+            faults.append(Problem(prefix + name, "This field does not take true or false."))
+    if faults:
+        raise InputError(faults[0].field, faults[0].message, more=faults[1:])
+    return values
