@@ -11,7 +11,8 @@ from tokcast.app.cli.output import note, print_json
 from tokcast.app.settings import Settings
 from tokcast.app.snapshot import Snapshot, current_snapshot
 from tokcast.models.guide.capacity import capacity
-from tokcast.models.guide.prices import PriceBook, read_prices
+from tokcast.models.guide.price_sheet import read_prices
+from tokcast.models.guide.prices import PriceBook
 from tokcast.models.guide.recommend import recommend
 from tokcast.models.guide.runnable import runnable
 from tokcast.models.guide.shapes import CapacityRequest, RecommendRequest, RunnableRequest, SweepRequest

@@ -12,7 +12,8 @@ from tokcast.app.store.entries import DeviceRequest, Entry, ModelRequest, try_ou
 from tokcast.app.store.entry_files import read_entries
 from tokcast.app.store.errors import NotFoundError
 from tokcast.models.catalogue import Catalogue, Device, ModelShape, shipped_catalogue
-from tokcast.models.guide.prices import Price, read_prices
+from tokcast.models.guide.price_sheet import read_prices
+from tokcast.models.guide.prices import Price
 from tokcast.models.names import Names
 from tokcast.models.predictor import Predictor, shipped_predictor
 from tokcast.training.readers.text import quoted

@@ -1,16 +1,15 @@
-"""Amounts, currencies, dates and devices as people write them in a price list."""
+"""Amounts, currencies and devices as people write them in a price list."""
 
-import datetime
 import re
 import unicodedata
 from collections.abc import Iterable
-from contextlib import suppress
 
 from tokcast.models.catalogue import Device
 from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names import Names
 from tokcast.models.names.device_words import size_sold
 from tokcast.models.names.text import quoted
+from tokcast.models.sniffing import shown_mark
 
 _MOST_AMOUNT = 1e12
 _SIGNS = {
@@ -31,16 +30,11 @@ _SHARED_SIGNS = {
     "KR": ("SEK", "NOK", "DKK", "ISK"),
 }
 _SMALL_UNITS = ("JPY", "KRW", "INR", "HUF", "CLP", "COP", "IDR", "VND", "RUB", "ISK", "TWD", "ARS")
-_MONEY = re.compile(r"([^\d.,+-]{0,6}?|Fr\.) ?(\d(?:[\d.,'\u2019 ]{0,24}\d)?)(?:[.,]-{1,2})? ?([^\d]{0,6})")
+_FIGURE = r"\d(?:[\d.,'\u2019 ]{0,24}\d)?"
+_MONEY = re.compile(rf"([^\d.,+-]{{0,6}}?|Fr\.) ?({_FIGURE})(?:[.,]-{{1,2}})? ?([^\d]{{0,6}})")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}")
 _WITH_CENTS = re.compile(r"(.+)([.,])(\d{1,2}|\d{4,})")
 _WITH_THREE_DECIMALS = re.compile(r"(\d{4,}|.+[.,' ]\d{3})([.,])(\d{3})")
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
-_TIME = re.compile(r"[T ]\d{1,2}:\d\d.*", re.ASCII)
-_YEAR_LAST = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4})", re.ASCII)
 
 
 def split_money(text: str) -> tuple[str, str]:
@@ -84,8 +78,8 @@ def settle_currency(signs: Iterable[str], default: str | None = None) -> str:
 
 def decimal_mark(figures: Iterable[str]) -> str | None:
     """The mark that stands before cents, if the figures show one and only one."""
-    marks = {found[1] for figure in figures if (found := re.search(r"([.,])\d{1,2}$", figure))}
-    return marks.pop() if len(marks) == 1 else None
+    mark = shown_mark(found[0] for figure in figures if (found := re.search(_FIGURE, figure)))
+    return None if mark == "?" else mark
 
 
 def read_amount(figure: str, currency: str, mark: str | None = None) -> float:
@@ -106,45 +100,6 @@ def read_amount(figure: str, currency: str, mark: str | None = None) -> float:
     if not 0 < amount <= _MOST_AMOUNT:
         raise InputError("price", f"{quoted(figure)} is not a price: nothing counts as free.")
     return amount
-
-
-def day_comes_first(dates: Iterable[str]) -> bool | None:
-    """Whether a list's dates with slashes put the day first, if one of them shows it."""
-    found = [match for text in dates if (match := _YEAR_LAST.fullmatch(_TIME.sub("", text.strip())))]
-    orders = {int(m[1]) > 12 for m in found if (int(m[1]) > 12) != (int(m[3]) > 12)}
-    return orders.pop() if len(orders) == 1 else None
-
-
-def _date_parts(text: str, day_first: bool | None) -> list[int]:
-    if found := re.fullmatch(r"(\d{4})(?:[./-](\d{1,2})(?:[./-](\d{1,2}))?)?", text) or re.fullmatch(
-        r"(20\d\d)(\d\d)(\d\d)", text
-    ):
-        return [int(part) for part in found.groups() if part]
-    if found := re.fullmatch(r"(\d{1,2})[./-](\d{4})", text):
-        return [int(found[2]), int(found[1])]
-    if found := _YEAR_LAST.fullmatch(text):
-        first, second = int(found[1]), int(found[3])
-        if found[2] == "." or first > 12 or first == second:
-            day_first = True
-        elif second > 12:
-            day_first = False
-        if day_first is None:
-            raise InputError("date", f"{quoted(text)} could be read two ways. Write it as 2026-11-30.")
-        return [int(found[4]), *((second, first) if day_first else (first, second))]
-    words = re.findall(r"[a-z]{3,}", text.lower())
-    months = [n for n, name in enumerate(_MONTHS, 1) for word in words if name.startswith(word)]
-    numbers = sorted(map(int, re.findall(r"\d{1,9}", text)), reverse=True)
-    return [numbers[0], *months, *numbers[1:]] if len(months) == 1 and 1 <= len(numbers) <= 2 else []
-
-
-def read_date(text: str, day_first: bool | None = None) -> str:
-    """As precise as it was written: a year, a month or a day."""
-    parts = _date_parts(_TIME.sub("", text.strip()), day_first)
-    if parts and 1990 <= parts[0] <= 2200:
-        with suppress(ValueError):
-            year, month, day = [*parts, 1, 1][:3]
-            return datetime.date(year, month, day).isoformat()[: 1 + 3 * len(parts)]
-    raise InputError("date", f"{quoted(text)} is not a date. Write it as 2026-11-30 or 2026-11.")
 
 
 def read_device(

@@ -1,11 +1,8 @@
 """An operator's price list: CSV as a spreadsheet saves it."""
 
-import codecs
-import csv
-import io
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tokcast.models.errors import InputError, Problem
@@ -13,6 +10,7 @@ from tokcast.models.guide import price_cells as cells
 from tokcast.models.guide.prices import Price, is_shop_link
 from tokcast.models.names import Names
 from tokcast.models.names.text import quoted
+from tokcast.models.sniffing import day_comes_first, decode, delimiters, read_date, split_row
 
 _HEADER_WITHIN_ROWS = 50
 _MOST_PROBLEMS = 10
@@ -52,25 +50,6 @@ class _Sheet(NamedTuple):
     unused_columns: list[str]
 
 
-def _decode(data: bytes) -> str:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError("file", "This is a workbook. Save the sheet as CSV.")
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encodings = ["utf-32"]
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif data[:200].count(0) > len(data[:200]) / 4:  # UTF-16 with no mark
-        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    else:
-        encodings = ["utf-8-sig", "cp1252"]  # the second is what Excel calls plain "CSV"
-    for encoding in encodings:
-        try:
-            return re.sub(r"\r*\n|\r", "\n", data.decode(encoding))
-        except UnicodeDecodeError:
-            continue
-    raise InputError("file", "This is not text in a known encoding. Save it as CSV in UTF-8.")
-
-
 def _text(cell: str) -> str:
     """One line of printable text."""
     shown = (char if char.isprintable() else " " * char.isspace() for char in cell)
@@ -97,35 +76,27 @@ def _header(line: int, row: list[str]) -> tuple[list[str | None], str] | None:
     return columns, sign
 
 
-def _find_sheet(text: str) -> _Sheet:
-    lines = text.split("\n")
-    for index, line in enumerate(lines[:_HEADER_WITHIN_ROWS]):
-        for delimiter in ",;\t|":
-            try:
-                names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            except csv.Error:
-                continue
+def _find_sheet(data: bytes) -> _Sheet:
+    text, guess = decode(data, "the price list")
+    if guess and "\ufffd" in text:
+        raise InputError("file", "This is not text in a known encoding. Save it as CSV in UTF-8.")
+    for index, line in enumerate(text.split("\n")[:_HEADER_WITHIN_ROWS]):
+        for delimiter in delimiters(line):
+            names, _ = split_row([line], 0, delimiter)
             if header := _header(index + 1, names):
                 unused = [_text(name) for name, column in zip(names, header[0], strict=True) if not column]
-                rows = _rows("\n".join(lines[index + 1 :]), delimiter, index + 1)
-                return _Sheet(*header, rows, list(filter(None, unused)))
+                return _Sheet(*header, list(_rows(text, delimiter, index + 1)), list(filter(None, unused)))
     raise InputError("file", "No header row was found. It needs the columns `device`, `price` and `date`.")
 
 
-def _rows(text: str, delimiter: str, lines_above: int) -> list[tuple[int, list[str]]]:
+def _rows(text: str, delimiter: str, index: int) -> Iterator[tuple[int, list[str]]]:
     # A space after a closing quote is harmless, but the strict reader, which notices an open one, refuses it.
-    text = re.sub(f'" +(?={re.escape(delimiter)}|$)', '"', text, flags=re.MULTILINE)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows, line = [], lines_above + 1
-    try:
-        for row in reader:
-            row = list(map(_text, row))
-            if any(row) and not row[0].startswith("#"):
-                rows.append((line, row))
-            line = lines_above + reader.line_num + 1
-    except csv.Error:
-        raise InputError(f"line {line}", "A quote is not closed, or a cell is far too long.") from None
-    return rows
+    lines = re.sub(f'" +(?={re.escape(delimiter)}|$)', '"', text, flags=re.MULTILINE).split("\n")
+    while index < len(lines):
+        row, used = split_row(lines, index, delimiter, strict=True)
+        if any(row := list(map(_text, row))) and not row[0].startswith("#"):
+            yield index + 1, row
+        index += used
 
 
 def _memory_gb(text: str) -> float | None:
@@ -149,8 +120,8 @@ class _Reader:
     def __init__(self, sheet: _Sheet, names: Names, notes: list[str] | None) -> None:
         self.sheet, self.names, self.notes = sheet, names, notes
         rows = [self._named(row) for _, row in sheet.rows]
-        self.mark = cells.decimal_mark(re.sub(r"\D+$", "", row.get("price", "")) for row in rows)
-        self.day_first = cells.day_comes_first(row.get("date", "") for row in rows)
+        self.mark = cells.decimal_mark(row.get("price", "") for row in rows)
+        self.day_first = day_comes_first(row.get("date", "") for row in rows)
 
     def _named(self, row: list[str]) -> dict[str, str]:
         return {name: cell for name, cell in zip(self.sheet.columns, row, strict=False) if name}
@@ -180,7 +151,7 @@ class _Reader:
             memory_gb,
             cells.read_amount(figure, currency, self.mark),
             currency,
-            date=cells.read_date(row["date"], self.day_first),
+            date=read_date(row["date"], self.day_first),
             product=row.get("product", "")[:_MOST_TEXT_CHARS],
             url=url or None,
             source=row.get("source", "")[:_MOST_TEXT_CHARS],
@@ -189,9 +160,12 @@ class _Reader:
         )
 
 
-def read_sheet(data: bytes, names: Names, notes: list[str] | None) -> list[Price]:
-    """All of the prices or none: a list with a hole in it would rank the wrong things first."""
-    sheet = _find_sheet(_decode(data))
+def read_prices(data: bytes, names: Names, notes: list[str] | None = None) -> list[Price]:
+    """All of an operator's prices, or an `InputError`: a list with a hole would rank the wrong things first.
+
+    A device name that needs a guess is accepted only with `notes`, where the guess is reported.
+    """
+    sheet = _find_sheet(data)
     guesses: list[str] = []
     reader, prices, problems = _Reader(sheet, names, None if notes is None else guesses), [], []
     for line, row in sheet.rows:

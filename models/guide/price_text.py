@@ -8,11 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from tokcast.models.errors import InputError
-from tokcast.models.guide.price_cells import read_amount, read_date, read_device, settle_currency, split_money
+from tokcast.models.guide.price_cells import read_amount, read_device, settle_currency, split_money
 from tokcast.models.guide.prices import Price, PriceBook, is_shop_link
 from tokcast.models.guide.shapes import Priced
 from tokcast.models.names import Names
 from tokcast.models.names.text import quoted
+from tokcast.models.sniffing import read_date
 
 MAX_PAGE_PRICES = 500
 _WORDS = {

@@ -7,12 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Literal, cast
+from typing import Literal, cast
 
 from tokcast.models.catalogue import DATA_DIR, Device
-
-if TYPE_CHECKING:
-    from tokcast.models.names import Names
 
 PriceKind = Literal["street", "launch"]
 Condition = Literal["new", "used"]
@@ -149,14 +146,3 @@ def shipped_prices() -> PriceBook:
             )
             for row in csv.DictReader(file)
         )
-
-
-def read_prices(data: bytes, names: "Names", notes: list[str] | None = None) -> list[Price]:
-    """An operator's CSV. Raises an `InputError` that names each bad line.
-
-    With `notes`, a device name that needs a guess is accepted and the guess is appended there.
-    Without it there is nowhere to report one, so such a name is an error.
-    """
-    from tokcast.models.guide.price_sheet import read_sheet  # it imports this module
-
-    return read_sheet(data, names, notes)

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 from tokcast.models.errors import InputError
+from tokcast.models.field_values import MAX_NESTING
 from tokcast.models.request import Request
+from tokcast.models.sniffing import decode
 from tokcast.training.readers import (
     aiperf,
     hanzo,
@@ -26,9 +28,9 @@ from tokcast.training.readers import (
     vllm,
 )
 from tokcast.training.readers.fields import Fields
-from tokcast.training.readers.json_scan import MAX_NESTING, JsonScan
+from tokcast.training.readers.json_scan import JsonScan
 from tokcast.training.readers.reading import Collector, Notice, Reading
-from tokcast.training.readers.text import Document, decode, too_many_rows
+from tokcast.training.readers.text import Document, too_many_rows
 
 __all__ = ["MAX_FILE_BYTES", "MAX_NESTING", "MAX_ROWS", "Notice", "Reading", "read_measurements"]
 

@@ -6,12 +6,11 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 from tokcast.models.errors import InputError
+from tokcast.models.sniffing import GROUPED, DecimalMark, mark_of, read_date, shown_mark
 from tokcast.training.readers.text import clean, quoted
-
-DecimalMark = Literal[".", ",", "?"]  # "?" where the file does not show which
 
 _BLANK = {"", "n/a", "na", "-", "--", "\u2013", "\u2014", "?", "null", "no data", "unknown"}
 _TRUE = {"1", "1.0", "true", "yes", "y", "on", "enabled", "x", "\u2713", "\u2714", "\u2705"}
@@ -22,7 +21,11 @@ _NUMBER = re.compile(
     r"~? ?(?P<digits>[-+]?[.,]?\d(?:[.,]?\d|[ '_]\d{3}(?!\d))*+\.?)(?P<exponent>e[-+]?\d{1,3})?"
     r" ?(?P<unit>[a-z][a-z/ ]*+)?(?:(?:\+/?-|[^\x00-\x7f]{1,3}|\?{1,2}) ?(?P<deviation>\d[\d.,]*+)[a-z/ ]*+)?"
 )
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*+")
+# A whole day, before any time of day.
+_DAY = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|20\d{6}(?!\d)|\d\d?([-/.])\d\d?\1\d{4}"
+    r"|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}$|[A-Za-z]{3,9} \d\d?, \d{4}$"
+)
 
 RATE_UNITS = dict.fromkeys(
     ("t/s", "tok/s", "toks/s", "tk/s", "tps", "token/s", "tokens/s", "tok/sec", "tokens/sec"), 1.0
@@ -69,8 +72,8 @@ def _folded(text: str) -> str:
 
 def _digits(name: str, digits: str, exponent: str, mark: DecimalMark) -> float:
     digits = digits.replace(" ", "").replace("'", "").replace("_", "")
-    shown = "." if exponent and "," not in digits else _mark_of(digits)
-    if shown is None and _GROUPED.fullmatch(digits):
+    shown = "." if exponent and "," not in digits else mark_of(digits)
+    if shown is None and GROUPED.fullmatch(digits):
         if mark == "?":
             raise InputError(
                 name,
@@ -78,7 +81,7 @@ def _digits(name: str, digits: str, exponent: str, mark: DecimalMark) -> float:
             )
         shown = mark
     whole, _, fraction = digits.partition(shown or ".")
-    if not whole.lstrip("+-").isdigit() and whole.strip("+-") and not _GROUPED.fullmatch(whole):
+    if not whole.lstrip("+-").isdigit() and whole.strip("+-") and not GROUPED.fullmatch(whole):
         return math.nan
     try:
         return float(f"{whole.replace(',', '').replace('.', '')}.{fraction}{exponent}")
@@ -86,25 +89,10 @@ def _digits(name: str, digits: str, exponent: str, mark: DecimalMark) -> float:
         return math.nan
 
 
-def _mark_of(digits: str) -> DecimalMark | None:
-    """The decimal mark that these digits prove: none for `12`, and none for `1,234`."""
-    last = max(digits.rfind("."), digits.rfind(","))
-    if last < 0:
-        return None
-    is_point = digits[last] == "."
-    if _GROUPED.fullmatch(digits):
-        return None if digits.count(digits[last]) == 1 else "," if is_point else "."
-    return "." if is_point else ","
-
-
 def decimal_mark(cells: Iterable[str], otherwise: DecimalMark) -> DecimalMark:
     """The decimal mark that a table's numbers show."""
     matches = (_NUMBER.fullmatch(_folded(cell)) for cell in cells if len(cell) <= _MAX_NUMBER_CHARS)
-    digits = (re.sub("[ '_]", "", match["digits"]) for match in matches if match)
-    # Dates and version numbers have several dots, and show nothing.
-    marks = {_mark_of(text) for text in digits if text.count(".") < 2 or "," in text}
-    shown = [mark for mark in marks if mark]
-    return shown[0] if len(shown) == 1 else "?" if shown else otherwise
+    return shown_mark((match["digits"] for match in matches if match), otherwise)
 
 
 def parse_date(value: object) -> datetime.date | None:
@@ -113,25 +101,13 @@ def parse_date(value: object) -> datetime.date | None:
     try:
         if re.fullmatch(r"\d{4}-\d\d-\d\d[T ][\d:.]{5,18}[-+]\d\d:?\d\d", text):
             return datetime.datetime.fromisoformat(text).astimezone(datetime.UTC).date()
-        if match := re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(20\d\d)(\d\d)(\d\d)(?!\d)", text):
-            return datetime.date(*(int(part) for part in match.groups() if part))
         if match := re.fullmatch(r"(\d{10})(?:\d{3})?(?:\.\d+)?", text):
             return datetime.datetime.fromtimestamp(int(match[1]), datetime.UTC).date()
         if re.fullmatch(r"[45]\d{4}(?:\.\d+)?", text):  # a spreadsheet's serial number
             return datetime.date(1899, 12, 30) + datetime.timedelta(int(text[:5]))
-        if match := re.match(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})", text):
-            first, second, year = int(match[1]), int(match[3]), int(match[4])
-            if match[2] == "." or first > 12 or first == second:
-                return datetime.date(year, second, first)
-            return datetime.date(year, first, second) if second > 12 else None
+        return datetime.date.fromisoformat(read_date(match[0])) if (match := _DAY.match(text)) else None
     except (ValueError, OverflowError):
         return None
-    for layout in ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y"):
-        try:
-            return datetime.datetime.strptime(text, layout).date()
-        except ValueError:
-            continue
-    return None
 
 
 class Located(dict[str, Any]):

@@ -18,11 +18,7 @@ def matches(item: Fields) -> bool:
 
 
 def read_json(item: Fields, out: Collector) -> None:
-    rows = item.children("experiments") if "experiments" in item else [item]
-    out.expect(len(rows))
-    for row in rows:
-        with out.run(row) as run:
-            _read_experiment(row, run)
+    out.read_rows(item.children("experiments") if "experiments" in item else [item], _read_experiment)
     if attempts := item.array("attempts"):
         out.notice(item.line, "skipped", f"The {len(attempts)} attempts are not finished experiments.")
 

@@ -9,9 +9,8 @@ import re
 from typing import Any
 
 from tokcast.models.errors import InputError
+from tokcast.models.field_values import MAX_NESTING, too_deep
 from tokcast.training.readers.fields import Fields, Located
-
-MAX_NESTING = 32
 
 _START = re.compile(r'\{\s*+"|\[\s*+\{')
 _NEXT_ROW = re.compile(r'^[ \t]*+(?=\{)|\}[ \t,]*+(?=\{")', re.MULTILINE)
@@ -29,22 +28,13 @@ class _DamageError(Exception):
         self.position, self.reason = position, reason
 
 
-def _too_deep() -> InputError:
+def _nesting_error() -> InputError:
     return InputError("file", f"The JSON is nested more than {MAX_NESTING} levels deep.")
 
 
 def check_nesting(value: object, above: int = 0) -> None:
-    level = [value]
-    for _ in range(MAX_NESTING - above):
-        inner = (
-            item.values() if isinstance(item, dict) else item
-            for item in level
-            if isinstance(item, dict | list)
-        )
-        level = [child for children in inner for child in children if isinstance(child, dict | list)]
-        if not level:
-            return
-    raise _too_deep()
+    if too_deep(value, above):
+        raise _nesting_error()
 
 
 class JsonScan:
@@ -59,13 +49,13 @@ class JsonScan:
         self._rescanned = 0
         self._counted = (0, 1)
         if _DEEP_ARRAYS.search(text):
-            raise _too_deep()
+            raise _nesting_error()
         position = 0
         try:
             while start := _START.search(text, position):
                 position = self._top(start.start())
         except RecursionError:
-            raise _too_deep() from None
+            raise _nesting_error() from None
 
     def remainder(self) -> str:
         """The text around the JSON, on the same line numbers."""

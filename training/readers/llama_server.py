@@ -27,16 +27,12 @@ def _has_timings(item: Fields) -> bool:
 
 
 def read_json(item: Fields, out: Collector) -> None:
-    rows = [item] if _has_timings(item) else item.children("rows")
-    out.expect(len(rows))
-    for row in rows:
-        with out.run(row) as run:
-            if row.flag("warmup"):
-                raise LeftOutError("warm_up", "A warm-up run.")
-            _read_reply(row, run)
+    out.read_rows([item] if _has_timings(item) else item.children("rows"), _read_reply)
 
 
 def _read_reply(row: Fields, run: Run) -> None:
+    if row.flag("warmup"):
+        raise LeftOutError("warm_up", "A warm-up run.")
     settings = row.child("generation_settings")
     model = row.text("model") or settings.text("model")
     if model != "gpt-3.5-turbo":  # the server's stand-in when it has no name

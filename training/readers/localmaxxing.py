@@ -22,11 +22,7 @@ def matches(item: Fields) -> bool:
 
 
 def read_json(item: Fields, out: Collector) -> None:
-    rows = [item] if "tokSOut" in item else item.children("rows")
-    out.expect(len(rows))
-    for row in rows:
-        with out.run(row) as run:
-            _read_row(row, run)
+    out.read_rows([item] if "tokSOut" in item else item.children("rows"), _read_row)
 
 
 def _read_row(row: Fields, run: Run) -> None:

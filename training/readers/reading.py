@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from tokcast.models.errors import InputError
 from tokcast.models.request import Measured, Request
@@ -15,6 +15,7 @@ from tokcast.training.readers.labels import quant_in
 from tokcast.training.readers.text import clean, too_many_rows
 
 NoticeKind = Literal["warm_up", "unreadable", "skipped", "assumed"]
+_Row = TypeVar("_Row", bound=Fields)
 
 NOISY_VARIATION = 0.1  # deviation over mean; two contributors with one set-up differ by about 6%
 
@@ -224,6 +225,12 @@ class Collector:
             self._found.append((row.line, measurement, row.payload if payload is None else payload))
             for message in run.assumptions:
                 self.notice(row.line, "assumed", message)
+
+    def read_rows(self, rows: Sequence[_Row], read_row: Callable[[_Row, Run], None]) -> None:
+        self.expect(len(rows))
+        for row in rows:
+            with self.run(row) as run:
+                read_row(row, run)
 
     def reading(self) -> Reading:
         found = sorted(self._found, key=lambda item: item[0])

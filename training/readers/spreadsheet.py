@@ -8,6 +8,7 @@ from typing import cast
 
 from tokcast.models.errors import InputError
 from tokcast.models.request import Measured
+from tokcast.models.sniffing import DecimalMark
 from tokcast.training.data.export import unguard
 from tokcast.training.data.record import Flag
 from tokcast.training.readers.fields import (
@@ -16,7 +17,6 @@ from tokcast.training.readers.fields import (
     MS_UNITS,
     RATE_UNITS,
     TOKEN_UNITS,
-    DecimalMark,
     Fields,
     parse_number,
 )
@@ -63,11 +63,7 @@ _MAX_NAMES_TRIED = 20_000
 def read_text(document: Document, out: Collector) -> None:
     for table in find_tables(document, _HINT, _header_test()):
         _take_units_row(table)
-        out.expect(len(table.records))
-        sheet = Sheet(table, out)
-        for row in table.rows("."):
-            with out.run(row) as run:
-                sheet.read_row(row, run)
+        out.read_rows(list(table.rows(".")), Sheet(table, out).read_row)
 
 
 class Sheet:

@@ -1,22 +1,18 @@
 """Finds tables in a text: Markdown, or cells split by commas, semicolons or tabs."""
 
-import csv
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from tokcast.models.errors import InputError
-from tokcast.training.readers.fields import DecimalMark, Fields, decimal_mark
+from tokcast.models.sniffing import DecimalMark, delimiters, split_row
+from tokcast.training.readers.fields import Fields, decimal_mark
 from tokcast.training.readers.text import Document, clean, too_many_rows
 
 _MAX_HEADER_CHARS = 8_000
-_MAX_LINES_IN_ROW = 100
 _PIPE = re.compile(r"(?<!\\)\|")
 _RULE = re.compile(r"[\s|:]*+-[-\s|:+]*+")
 _FRAME = ("+-", "+=", "|=")  # nvidia-smi's boxes
-
-# The default of 128 KiB is less than a cell with a large config.json needs. The file's size is the limit.
-csv.field_size_limit(2**31 - 1)
 
 
 class Row(Fields):
@@ -99,7 +95,7 @@ def find_tables(
         elif table is None or _RULE.fullmatch(line):
             continue
         elif table.delimiter != "|":
-            cells, used = _delimited(lines, index - 1, table.delimiter)
+            cells, used = split_row(lines, index - 1, table.delimiter)
             if any(cell.strip() for cell in cells):
                 table.records.append((index, "\n".join(lines[index - 1 : index - 1 + used]), cells))
                 room -= 1
@@ -118,14 +114,11 @@ def _starts_table(lines: list[str], below: int) -> bool:
 
 def _header(number: int, line: str, is_header: Callable[[list[str]], bool]) -> Table | None:
     text = line.strip()
-    for delimiter in sorted("|\t;,", key=line.count, reverse=True):
-        if delimiter in line:
-            cells = (
-                _piped(text, text.endswith("|")) if delimiter == "|" else _delimited([line], 0, delimiter)[0]
-            )
-            names = [clean(cell).strip("*` ").lower() for cell in cells]
-            if is_header(names):
-                return Table(number, text if delimiter == "|" else line, names, delimiter)
+    for delimiter in delimiters(line):
+        cells = _piped(text, text.endswith("|")) if delimiter == "|" else split_row([line], 0, delimiter)[0]
+        names = [clean(cell).strip("*` ").lower() for cell in cells]
+        if is_header(names):
+            return Table(number, text if delimiter == "|" else line, names, delimiter)
     return None
 
 
@@ -135,15 +128,3 @@ def _piped(line: str, framed: bool) -> list[str]:
     if framed or not cells[0]:
         cells = cells[1:]
     return cells[:-1] if cells and not cells[-1] else cells
-
-
-def _delimited(lines: list[str], index: int, delimiter: str) -> tuple[list[str], int]:
-    """A record's cells, and how many lines it takes. A quote that never closes spoils one line only."""
-    if '"' not in lines[index]:
-        return lines[index].split(delimiter), 1
-    following = (lines[at] + "\n" for at in range(index, min(len(lines), index + _MAX_LINES_IN_ROW)))
-    reader = csv.reader(following, delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        return next(reader), reader.line_num
-    except csv.Error:
-        return next(csv.reader([lines[index]], delimiter=delimiter, skipinitialspace=True)), 1

@@ -42,8 +42,7 @@ def matches(item: Fields) -> bool:
 
 
 def read_json(item: Fields, out: Collector) -> None:
-    with out.run(item) as run:
-        _read_result(item, run)
+    out.read_rows([item], _read_result)
 
 
 def read_text(document: Document, out: Collector) -> None:

@@ -4,9 +4,11 @@ import pytest
 
 from tokcast.models.catalogue import DATA_DIR
 from tokcast.models.errors import InputError
-from tokcast.models.guide.price_cells import read_amount, read_date, split_money
+from tokcast.models.guide.price_cells import read_amount, split_money
+from tokcast.models.guide.price_sheet import read_prices
 from tokcast.models.guide.price_text import parse_prices
-from tokcast.models.guide.prices import Price, PriceBook, best_price, read_prices, shipped_prices
+from tokcast.models.guide.prices import Price, PriceBook, best_price, shipped_prices
+from tokcast.models.sniffing import read_date
 
 SHEET = """device,memory_gb,price,currency,date,condition,url
 RTX 3090,,749.50,EUR,2026-11-20,used,https://shop.example/3090
