@@ -1,12 +1,14 @@
-"""A benchmark file's runs, checked: what `tokcast check` and `/check/file` share."""
+"""A benchmark file's runs, checked: what `tokcast check`, `/check/file` and Python share."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tokcast.models.check import CheckResult, check_many, unverifiable
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
-from tokcast.training.readers import Notice, Reading
+from tokcast.training.readers import MAX_FILE_BYTES, Notice, Reading, read_measurements
 
 _CHUNK = 100  # bounds the alternative predictions that are held at once
 
@@ -25,6 +27,11 @@ class CheckedFile:
     format: str
     results: list[CheckedRun]
     notices: list[Notice]
+
+
+def read_path(path: str | os.PathLike[str], fill: dict[str, Any]) -> Reading:
+    with Path(path).open("rb") as file:
+        return read_measurements(file.read(MAX_FILE_BYTES + 1), fill)  # enough to refuse a larger file
 
 
 def check_reading(predictor: Predictor, reading: Reading) -> CheckedFile:

@@ -2,7 +2,6 @@
 
 import sys
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,7 +14,6 @@ from tokcast.models.request import Request
 
 if TYPE_CHECKING:
     from tokcast.app.checking import CheckedFile, CheckedRun
-    from tokcast.training.readers import Reading
 
 commands = typer.Typer()
 
@@ -51,9 +49,10 @@ def check(
     tokcast check results.json --device "RTX 4090"
     llama-bench -m model.gguf -o json | tokcast check -
     """
-    from tokcast.app.checking import check_reading
+    from tokcast.app.checking import check_reading, read_path
     from tokcast.app.snapshot import current_snapshot
     from tokcast.models.check import FLAGGED
+    from tokcast.training.readers import MAX_FILE_BYTES, read_measurements
 
     if not files and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("file", "Name a benchmark file, or - for standard input.")
@@ -64,7 +63,11 @@ def check(
     for path in files or ["-"]:
         label = "standard input" if path == "-" else path
         try:
-            reading = _read(path, fill)
+            if path == "-":
+                data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b""
+                reading = read_measurements(data, fill)
+            else:
+                reading = read_path(path, fill)
         except (InputError, OSError) as error:
             reason = f"{error.strerror}." if isinstance(error, OSError) else str(error).removeprefix("file: ")
             error_line(f"{label}: {reason}")
@@ -82,16 +85,6 @@ def check(
         raise typer.Exit(_UNREAD)
     if strict and any(result.verdict in FLAGGED for result in results):
         raise typer.Exit(_FLAGGED)
-
-
-def _read(path: str, fill: dict[str, Any]) -> "Reading":
-    from tokcast.training.readers import MAX_FILE_BYTES, read_measurements
-
-    # One byte past the limit is enough for the reader to refuse the file.
-    if path == "-":
-        return read_measurements(sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b"", fill)
-    with Path(path).open("rb") as file:
-        return read_measurements(file.read(MAX_FILE_BYTES + 1), fill)
 
 
 def _set_up(run: "CheckedRun") -> str:

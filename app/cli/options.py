@@ -10,17 +10,15 @@ import functools
 import inspect
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from tokcast.app.inputs import field_kinds, load_json, split_list
+from tokcast.app.local_models import with_model as with_model
 from tokcast.models.errors import InputError
-
-if TYPE_CHECKING:
-    from tokcast.models.names import Names
 
 Command = Callable[..., Any]
 
@@ -109,25 +107,3 @@ def with_fields(schema: type[BaseModel], skip: Collection[str] = ()) -> Callable
         return with_stated_fields
 
     return decorate
-
-
-def with_model(model: str | None, fields: dict[str, Any], names: "Names | None" = None) -> dict[str, Any]:
-    """`fields` plus what the MODEL argument says: a name, or the contents of a file or a repository."""
-    if model is None:
-        return fields
-    if "model" in fields:
-        raise InputError("model", "Given more than once.")
-    if "hf_config" in fields or "params_b" in fields:  # described already, so MODEL is only its name
-        return {"model": model, **fields}
-    from tokcast.models.catalogue.model_files import describe_model
-    from tokcast.models.predictor import shipped_predictor
-
-    described = describe_model(model, names or shipped_predictor().names)
-    # The file's size says nothing about the model at another quant.
-    other_quant = "quant" in described and fields.get("quant", "").upper() not in (
-        "",
-        described["quant"].upper(),
-    )
-    if other_quant or "bpw" in fields:
-        described.pop("model_bytes", None)
-    return described | fields
