@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl
 import orjson
 from pydantic import BaseModel
 
+from tokcast._released import serve_old_names
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import MAX_NESTING, NOT_UNICODE, TOO_DEEP, json_values, too_deep
 from tokcast.models.field_values import field_kinds as field_kinds
@@ -114,3 +115,6 @@ def parse_batch(schema: type[Fields], body: object) -> list[Fields | InputError]
         except InputError as error:
             parsed.append(error.with_traceback(None))
     return parsed
+
+
+serve_old_names(__name__)

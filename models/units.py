@@ -1,26 +1,32 @@
 """Units, and the arithmetic that lets one formula serve a single request and an array of them."""
 
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, Union
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 MIB = 2**20
 GIB = 2**30
 
-# A float for one request, or a numpy array with one element a request.
-Num: TypeAlias = Any
-_ARRAY = np.ndarray
+# numpy is imported only where there are arrays: it would be a fifth of a command's start-up.
+Array: TypeAlias = "NDArray[np.float64]"
+Num: TypeAlias = Union[float, "Array"]  # a float for one request, or an element for each of many
 
 
 def larger(a: Num, b: Num) -> Num:
-    if type(a) is _ARRAY or type(b) is _ARRAY:
-        return np.maximum(a, b)
+    if not isinstance(a, (float, int)):
+        return a.clip(min=b)
+    if not isinstance(b, (float, int)):
+        return b.clip(min=a)
     return a if a > b else b
 
 
 def smaller(a: Num, b: Num) -> Num:
-    if type(a) is _ARRAY or type(b) is _ARRAY:
-        return np.minimum(a, b)
+    if not isinstance(a, (float, int)):
+        return a.clip(max=b)
+    if not isinstance(b, (float, int)):
+        return b.clip(max=a)
     return a if a < b else b
 
 

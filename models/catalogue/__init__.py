@@ -93,6 +93,20 @@ class ModelShape:
     basis: str = "unverified"  # config | table | unverified | estimated (from parameter counts alone)
     note: str = ""
 
+    @property
+    def attends(self) -> bool:
+        return bool(self.kv_elems_per_token or self.swa_kv_elems_per_token)
+
+    @property
+    def widest_ffn(self) -> int:
+        """Feed-forward elements that a token passes through in the widest layer."""
+        return max(self.ffn, self.expert_ffn * self.experts_active + self.shared_expert_ffn)
+
+    @property
+    def state_bytes(self) -> float:
+        """One sequence's recurrent state, which is kept in f32."""
+        return 4.0 * self.recurrent_layers * self.recurrent_state_elems_per_layer
+
 
 @dataclass(frozen=True, eq=False)
 class Quant:

@@ -6,6 +6,7 @@ A default is a good guess for a prediction, and no ground for doubting a submitt
 import re
 from typing import Any, NamedTuple
 
+from tokcast._released import serve_old_names
 from tokcast.models.catalogue import Device
 from tokcast.models.check.figures import END_TO_END, PREFILL, TOTAL, TTFT, Figures
 from tokcast.models.errors import InputError
@@ -18,14 +19,6 @@ _LEAST_ACTIVE_SHARE = 0.03
 _LEAST_CLOCK_SHARE = 0.3
 _GOOD_ACCEPTED_LENGTH = 6  # a strong draft on predictable text, such as code
 _LARGE_BATCH = 256
-
-# From the smallest in common use to the largest.
-QUANT_LADDERS = {
-    "ggml": ("IQ2_XXS", "Q2_K", "Q3_K_M", "Q4_K_M", "Q6_K", "Q8_0", "F16"),
-    "mlx": ("MLX-2bit", "MLX-3bit", "MLX-4bit", "MLX-6bit", "MLX-8bit", "BF16"),
-    "serving": ("AWQ-4bit", "FP8", "BF16"),
-    "eager": ("EXL2-2.5bpw", "AWQ-4bit", "FP8", "BF16"),
-}
 
 
 class Allowance(NamedTuple):
@@ -117,14 +110,13 @@ def _length_allowances(setup: Setup, figures: Figures) -> list[Allowance]:
 
 def least_memory(setup: Setup) -> dict[str, Any]:
     """The unstated settings at their most frugal."""
-    request = setup.request
+    request, rules = setup.request, setup.engine.rules
     changes = _lengths(setup, _SHORT_PROMPT_TOKENS, _SHORT_PROMPT_TOKENS)
     start = max(changes["depth"] + changes["prompt_tokens"], request.decode_depth or 0)
-    # Only ggml's engines allocate the whole context when they load.
-    if request.context is None or setup.engine.family in ("mlx", "eager"):
+    if request.context is None or not (rules.preallocates or rules.paged):  # its cache grows on demand
         changes["context"] = max(start + changes["output_tokens"], 1)
     if request.kv_type is None:
-        changes["kv_type"] = "fp8" if setup.engine.family == "serving" else "q4_0"
+        changes["kv_type"] = rules.smallest_cache_type
     if request.flash_attention is None:
         changes["flash_attention"] = True
     if request.usable_memory_gb is None and not setup.rig.mixed and setup.rig.memory_gb[0] < 32_768:
@@ -164,7 +156,7 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
         }
         found.append(Allowance(changes, f"the name meaning the {device.name}"))
 
-    ladder = QUANT_LADDERS[setup.engine.family] if quant_was_guessed(predictor, setup) else ()
+    ladder = setup.engine.rules.quant_ladder if quant_was_guessed(predictor, setup) else ()
     if fit.verdict == "no":
         found += [Allowance(frugal | {"quant": name}, f"{name} (`quant` is not stated)") for name in ladder]
 
@@ -195,3 +187,6 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
             fastest = max(variants, key=lambda device: device.bandwidth_gbs or 0)
             found.append(Allowance(best | on_device(setup, fastest), reason, usual=False))
     return found
+
+
+serve_old_names(__name__)

@@ -20,7 +20,6 @@ SHORT_PROMPT_TOKENS = 128
 _SHORT_PROMPT_OVERHEAD_S = 0.25  # graph set-up and a device leaving its idle clocks
 _CLIENT_OVERHEAD_S = 0.5  # network, queue and tokeniser, which a client's clock includes
 _LONGEST_QUEUE_S = 3600.0
-_LOADS_ON_DEMAND = ("ollama", "lmstudio")
 _LOAD_START_S, _LOAD_GIB_S = 5.0, 0.2  # from a slow disk
 
 _GB_PER_GIB = 1.074  # people report either
@@ -159,7 +158,7 @@ def expect(predictor: Predictor, estimate: Estimate, figures: Figures) -> Expect
         blended = [1 / ((1 - reading) / d + reading / p) for d, p in zip(decode, prefill, strict=True)]
         whole_run = bands[END_TO_END] = _band(end_to_end, _Ratios(*blended), total_ceiling)
         bands[TOTAL] = _band(total.value, decode, total_ceiling)
-        if setup.engine.family == "serving":  # its benchmarks count prefill in their totals
+        if setup.engine.rules.interleaves:  # its benchmarks count prefill in their totals
             bands[TOTAL] = bands[TOTAL]._replace(slowest=min(bands[TOTAL].slowest, whole_run.slowest))
     if answer.prefill_tps and (PREFILL in figures or TTFT in figures):
         bands |= _prompt_bands(estimate, answer.prefill_tps.value, answer.prefill_tps.ceiling, prefill)
@@ -179,7 +178,7 @@ def _prompt_bands(estimate: Estimate, tps: float, ceiling_tps: float, ratios: _R
     if answer.cold_ttft_ms and setup.work.depth:  # the tokens before the prompt may not have been cached
         slowest_s = max(slowest_s, answer.cold_ttft_ms.value / 1e3 / ratios.slowest)
     slowest_s += _CLIENT_OVERHEAD_S
-    if setup.engine.name in _LOADS_ON_DEMAND:
+    if setup.engine.program.loads_on_demand:
         slowest_s += _LOAD_START_S + answer.resolved.model_bytes / 2**30 / _LOAD_GIB_S
     if batch > 1:  # the wait holds queueing, so a long one is not even unusual
         slowest = 1 / (slowest_s * batch + _LONGEST_QUEUE_S) / 1e3
@@ -198,7 +197,7 @@ def _room(estimate: Estimate) -> Room:
     # only their carve-out and mapped weights may not be counted at all. An offload that we chose
     # is one of many that the run may have had.
     we_offloaded = fit.verdict == "offload" and not (setup.request.gpu_layers or setup.request.cpu_moe_layers)
-    if setup.engine.family == "serving" or rig.lead.kind == "unified" or we_offloaded:
-        return Room(fit.required_gib, None if setup.engine.family == "serving" else 0.0, installed)
+    if setup.engine.rules.paged or rig.lead.kind == "unified" or we_offloaded:
+        return Room(fit.required_gib, None if setup.engine.rules.paged else 0.0, installed)
     # With several devices, people often report just one.
     return Room(fit.required_gib, _LEAST_OF_WEIGHTS * fit.weights_gib / rig.count, installed)

@@ -22,7 +22,7 @@ def contradictions(setup: Setup, figures: Figures) -> list[Contradiction]:
     batch, each, total = setup.work.batch, figures.get(DECODE), figures.get(TOTAL)
     if each and total:
         least = each / _SLACK if batch == 1 else _LEAST_OF_FULL_BATCH * batch * each
-        if setup.engine.family == "serving":
+        if setup.engine.rules.interleaves:
             least = 0.0
         if not least <= total <= _SLACK * batch * each:
             text = (

@@ -9,6 +9,7 @@ from tokcast.models.check.consistency import contradictions
 from tokcast.models.check.figures import LABELS, MEMORY, TTFT, Figures, amount, as_speed, number, sentence
 from tokcast.models.check.verdict import FLAGGED, CheckResult, Metric, Verdict
 from tokcast.models.predictor import Estimate
+from tokcast.models.speed.bounds import five_digits
 
 _WORST_FIRST: tuple[Verdict, ...] = ("impossible", "suspicious", "plausible", "unverifiable")
 _MOST_FINDINGS = 3
@@ -51,10 +52,6 @@ class _Finding(NamedTuple):
     text: str = ""  # empty for a figure that is as predicted
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.5g}")
-
-
 def _judge_timed(name: str, figure: float, readings: list[Reading]) -> _Finding:
     readings = [reading for reading in readings if name in reading.expected.bands]
     if not readings:
@@ -65,9 +62,9 @@ def _judge_timed(name: str, figure: float, readings: list[Reading]) -> _Finding:
     speed, band = as_speed(name, figure), readings[0].expected.bands[name]
     loosest = max(readings, key=lambda reading: reading.expected.bands[name].ceiling)
     ceiling = band.ceiling if speed <= band.ceiling else loosest.expected.bands[name].ceiling
-    predicted, limit = _rounded(as_speed(name, band.value)), _rounded(as_speed(name, ceiling))
-    low, high = sorted(_rounded(as_speed(name, edge)) for edge in (band.low, band.high))
-    metric = Metric(figure, predicted, low, high, limit, _rounded(figure / predicted), "plausible")
+    predicted, limit = five_digits(as_speed(name, band.value)), five_digits(as_speed(name, ceiling))
+    low, high = sorted(five_digits(as_speed(name, edge)) for edge in (band.low, band.high))
+    metric = Metric(figure, predicted, low, high, limit, five_digits(figure / predicted), "plausible")
 
     claim = f"{LABELS[name]} at {amount(name, figure)}"
     if speed > ceiling:
@@ -98,11 +95,11 @@ def _judge_memory(peak_gib: float, readings: list[Reading]) -> _Finding:
     room, fit = readings[0].expected.room, readings[0].expected.estimate.prediction.fit
     installed = max(reading.expected.room.installed for reading in readings)
     claim = f"{LABELS[MEMORY]} of {amount(MEMORY, peak_gib)}"
-    limit = _rounded(installed) if installed < float("inf") else None
+    limit = five_digits(installed) if installed < float("inf") else None
     metric = Metric(peak_gib, None, None, None, limit, None, "unverifiable")
     if room.least is not None:
         high = max(fit.available_gib, fit.required_gib)
-        ratio = _rounded(peak_gib / fit.required_gib)
+        ratio = five_digits(peak_gib / fit.required_gib)
         metric = Metric(peak_gib, fit.required_gib, fit.weights_gib, high, limit, ratio, "plausible")
     if peak_gib > installed:
         metric.verdict = "impossible"

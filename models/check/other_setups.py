@@ -7,7 +7,6 @@ from typing import Any
 
 from tokcast.models.catalogue import Catalogue, Device, ModelShape
 from tokcast.models.check.allowances import (
-    QUANT_LADDERS,
     least_memory,
     may_have_experts,
     on_device,
@@ -76,7 +75,7 @@ def _fallbacks(setup: Setup, ratio: float) -> Iterator[Explanation]:
             for ram_gbs, threads in ((_SLOW_RAM_GBS, 4), (_FAST_RAM_GBS, 32)):
                 host = {"ram_bandwidth_gbs": ram_gbs, "threads": request.threads or threads}
                 yield Explanation("cpu_fallback", prior / 2, question, on_cpu | host)
-    if setup.engine.family != "ggml":
+    if not setup.engine.rules.offloads:
         return
     # With one layer placed, the GPU still does the prefill, as it does in a GPU build with none.
     for share in (0.0, 0.5, 0.85) if ratio < 0.4 else (0.85, 0.95):
@@ -126,7 +125,7 @@ def _mislabelling(setup: Setup) -> float:
 
 
 def _other_quant(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[Explanation]:
-    ladder = [predictor.catalogue.quants[name] for name in QUANT_LADDERS[setup.engine.family]]
+    ladder = [predictor.catalogue.quants[name] for name in setup.engine.rules.quant_ladder]
     # Fixed costs make speed change less than size does.
     quant = min(ladder, key=lambda quant: _distance(quant.typical_bpw or 16, setup.weights.bpw / ratio**1.2))
     if quant is not setup.weights.quant:
@@ -219,7 +218,7 @@ def other_setups(
     if ratio > 1:
         yield from _speculation(setup, ratio)
         yield from _hidden_batches(setup, figures, ratio)
-        if setup.engine.family == "serving" or estimate.prediction.fit.verdict == "offload":
+        if setup.engine.rules.paged or estimate.prediction.fit.verdict == "offload":
             yield from _more_devices(setup, 2)
     else:
         yield from _fallbacks(setup, ratio)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from tokcast.models.catalogue import Device
-from tokcast.models.memory.budget import usable_bytes
+from tokcast.models.catalogue.usable_memory import usable_bytes
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
 
@@ -22,20 +22,18 @@ class Needs:
 
     @classmethod
     def of(cls, setup: Setup) -> "Needs":
-        shape, weights, work = setup.shape, setup.weights, setup.work
-        sequences = 1 if setup.engine.family == "serving" else math.ceil(work.batch)
-        tokens = sequences * (work.context if setup.engine.family == "ggml" else work.used_tokens)
+        shape, weights, work, rules = setup.shape, setup.weights, setup.work, setup.engine.rules
+        sequences = 1 if rules.paged else math.ceil(work.batch)
+        tokens = sequences * (work.context if rules.preallocates else work.used_tokens)
         dense_bytes = weights.head_bytes + weights.layer_bytes
         resident_bytes = dense_bytes + tokens * shape.kv_elems_per_token * setup.kv_bytes
         active_share = shape.experts_active / shape.experts if shape.experts else 0
+        moves_experts = bool(shape.experts) and rules.offloads and setup.engine.moves_experts
         return cls(
             resident_bytes,
             resident_bytes + weights.expert_bytes,
-            (dense_bytes + weights.expert_bytes * active_share) * weights.lean_share,
-            bool(shape.experts)
-            and setup.engine.family == "ggml"
-            and setup.engine.moves_experts
-            and setup.rig.lead.kind == "discrete",
+            (dense_bytes + weights.expert_bytes * active_share) * weights.min_bytes_share,
+            moves_experts and setup.rig.lead.kind == "discrete",
         )
 
     def may_fit(self, room_bytes: float, host_ram_gb: float = 0) -> bool:
@@ -56,17 +54,4 @@ def room_bytes(device: Device, memory_gb: float, count: int) -> float:
 
 def runs_on(setup: Setup, device: Device) -> bool:
     """The predictor answers for any pair, but nobody should buy a device that the engine does not support."""
-    engine, quant = setup.engine, setup.weights.quant
-    if (setup.backend == "cpu") != (device.kind == "cpu"):
-        return False
-    if engine.family == "mlx":
-        loads = quant.family == "mlx" or "FP4" in quant.name or (quant.nominal_bits or 0) >= 16
-        return device.vendor == "Apple" and (loads or setup.request.engine is not None)
-    if engine.family == "serving":
-        vendor_suits = (
-            device.vendor == "NVIDIA" if engine.name == "tensorrt-llm" else device.vendor != "Apple"
-        )
-        return vendor_suits and device.has_matrix_units
-    return device.vendor in {"exllama": ("NVIDIA", "AMD"), "hipfire": ("AMD",)}.get(
-        engine.name, (device.vendor,)
-    )
+    return (setup.backend == "cpu") == (device.kind == "cpu") and setup.engine.rules.runs_on(setup, device)

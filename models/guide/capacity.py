@@ -10,8 +10,7 @@ from tokcast.models.guide.terms import holds_batch
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import MAX_BATCH, Request
 
-_PROBES_A_ROUND = 16
-_LLAMA_CPP_SLOTS = 256  # LLAMA_MAX_SEQ
+_PROBES_PER_ROUND = 16
 
 
 class _Server:
@@ -48,7 +47,7 @@ class _Server:
     def most_users(self, limit: int, suits: Callable[[Prediction], bool]) -> int:
         good, bad = 0, limit + 1
         while bad - good > 1:
-            step = max((bad - good) // _PROBES_A_ROUND, 1)
+            step = max((bad - good) // _PROBES_PER_ROUND, 1)
             counts = range(good + step, bad, step)
             for users, prediction in zip(counts, self.at(counts), strict=True):
                 if not suits(prediction):
@@ -80,13 +79,8 @@ def capacity(predictor: Predictor, ask: CapacityRequest) -> Capacity:
     notes = [f"Each user has a request running at all times: {each}."]
     if "min_decode_tps" not in ask.model_fields_set:
         notes.append(f"No speed was given: each user gets at least {floor_tps:g} tok/s.")
-    if (
-        memory_users == _LLAMA_CPP_SLOTS
-        and predictor.resolver.resolve(server.request).engine.family == "ggml"
-    ):
-        notes.append(
-            f"Memory is counted up to the {_LLAMA_CPP_SLOTS} sequences that one llama.cpp server runs."
-        )
+    if memory_users == predictor.resolver.resolve(server.request).engine.most_sequences < MAX_BATCH:
+        notes.append(f"Memory is counted up to the {memory_users} sequences that one llama.cpp server runs.")
     return Capacity(
         users=users,
         users_low=min(served(lambda speed: speed.low), users),

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from tokcast._released import serve_old_names
 from tokcast.models.catalogue import Device
 from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names import Names
@@ -129,3 +130,6 @@ def read_device(
     elif match.assumptions:
         raise InputError("device", f"{match.assumptions[0]} Confirm it by giving the id.", [device.id])
     return device, size_gb
+
+
+serve_old_names(__name__)

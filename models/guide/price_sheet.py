@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from tokcast._released import serve_old_names
 from tokcast.models.errors import InputError, Problem
 from tokcast.models.guide import price_cells as cells
 from tokcast.models.guide.prices import Price, is_shop_link
@@ -186,3 +187,6 @@ def read_prices(data: bytes, names: Names, notes: list[str] | None = None) -> li
         notes += [f"The column {quoted(name)} is not used." for name in sheet.unused_columns]
         notes += dict.fromkeys(guesses)
     return prices
+
+
+serve_old_names(__name__)

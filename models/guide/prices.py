@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal, cast
 
+from tokcast._released import serve_old_names
 from tokcast.models.catalogue import DATA_DIR, Device
 
 PriceKind = Literal["street", "launch"]
@@ -146,3 +147,6 @@ def shipped_prices() -> PriceBook:
             )
             for row in csv.DictReader(file)
         )
+
+
+serve_old_names(__name__)

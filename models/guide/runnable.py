@@ -79,8 +79,8 @@ class _Machine:
                 continue
             if self._may_fit(needs, 0):
                 yield _Attempt(request, self.forced)
-            lean = len(names) == 1 or (quants[name].nominal_bits or 0) <= _OFFLOAD_BITS
-            if lean and needs.offloads and self._may_fit(needs, self.most_ram_gb):
+            small = len(names) == 1 or (quants[name].nominal_bits or 0) <= _OFFLOAD_BITS
+            if small and needs.offloads and self._may_fit(needs, self.most_ram_gb):
                 offloads.append(_Attempt(request, True))
         if self.most_ram_gb and not self.forced:
             yield from offloads

@@ -73,7 +73,7 @@ class Search:
             raise InputError("min_prefill_tps", "There is no prefill speed without a prompt.")
         self.notes = list(self.setup.assumptions)
         self.named = bool(listed(ask.devices))
-        self.ladders = market(predictor.names, book, ask, self.setup.engine.family == "serving", self.notes)
+        self.ladders = market(predictor.names, book, ask, self.setup.engine.rules.interleaves, self.notes)
         assumed_gb = ASSUMED_RAM_GB if ask.ram_price_per_gb is None else _DESKTOP_RAM_GB
         self.most_ram_gb = 0 if ask.offload is False else self.setup.host.ram_gb or assumed_gb
 

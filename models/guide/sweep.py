@@ -83,7 +83,7 @@ def _usual_values(predictor: Predictor, over: str, request: Request) -> Sequence
     if over in _TOKEN_COUNTS:
         return _token_counts(over, request, setup)
     if over == "batch":
-        return _doubling(1, 256 if setup.engine.family == "serving" else 32)
+        return _doubling(1, 256 if setup.engine.rules.interleaves else 32)
     if over == "quant":
         return list(dict.fromkeys([*usual_quants(setup.engine), setup.weights.quant.name]))
     if not setup.shape.experts:

@@ -15,19 +15,9 @@ _SYSTEM_GB = 4  # for a desktop and a browser
 _MAKER = re.compile(r"^(NVIDIA (GeForce )?|AMD (Radeon (?=RX))?|Intel (?=Arc)|Apple )")
 _ASIDE = re.compile(r" \((?!modified|\d+-core).*\)| (Workstation|Server) Edition")
 
-# Best first. Under three bits a smaller model is usually the better choice.
-_QUANTS = {
-    "ggml": ("Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "IQ4_XS", "Q3_K_M"),
-    "mlx": ("MLX-8bit", "MLX-6bit", "MLX-4bit", "MLX-3bit"),
-    "serving": ("BF16", "FP8", "AWQ-4bit"),
-    "exllama": ("EXL3-8.0bpw", "EXL3-6.0bpw", "EXL3-5.0bpw", "EXL3-4.0bpw", "EXL3-3.0bpw"),
-    "hipfire": ("MQ4",),
-    "transformers": ("BF16", "BNB-INT8", "BNB-NF4"),
-}
-
 
 def usual_quants(engine: Engine) -> tuple[str, ...]:
-    return _QUANTS.get(engine.family) or _QUANTS.get(engine.kernels) or _QUANTS["serving"]
+    return engine.rules.usual_quants
 
 
 def floors(ask: Floors, prediction: Prediction) -> list[tuple[str, float, Speed | None]]:

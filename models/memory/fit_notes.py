@@ -3,7 +3,7 @@
 import math
 
 from tokcast.models.answer import Fit
-from tokcast.models.memory.budget import os_reserve_gb, usable_bytes
+from tokcast.models.catalogue.usable_memory import os_reserve_gb, usable_bytes
 from tokcast.models.memory.layout import Layout
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
@@ -40,7 +40,7 @@ def short_of_ram(needed_bytes: float, ram_gb: float) -> str:
 def no_offload(setup: Setup) -> list[str]:
     if setup.backend == "cpu":
         return []
-    if setup.engine.family == "ggml":
+    if setup.engine.rules.offloads:
         return ["The device cannot hold even the output head and buffers. `gpu_layers=0` runs on the CPU."]
     return [
         f"Offloading is not predicted for {setup.engine.name}: llama.cpp can run part of a model on the CPU."
@@ -91,7 +91,7 @@ def what_would_fit(layout: Layout, cells: int, sequences: int) -> str:
     within_ram = needed_bytes <= (installed_gb - os_reserve_gb(installed_gb)) * GIB
     if setup.backend == "metal" and setup.rig.lead.kind == "unified" and memory.cards == 1 and within_ram:
         ways.append(f"iogpu.wired_limit_mb raised to {_gib(needed_bytes)} (say so with `usable_memory_gb`)")
-    elif memory.paged and not setup.request.usable_memory_gb and needed_bytes <= _equal_parts_bytes(layout):
+    elif memory.paged and not setup.overrides.usable_memory_gb and needed_bytes <= _equal_parts_bytes(layout):
         each = _gib(needed_bytes / memory.cards)
         ways.append(f"the memory utilization raised to {each} a device (say so with `usable_memory_gb`)")
     elif cramped and setup.rig.mixed:
@@ -111,12 +111,12 @@ def about_placement(layout: Layout, fit: Fit) -> list[str]:
     shares_ram = rig.lead.kind == "unified" and not on_cpu
     if layout.offloaded:
         notes.append(_offload(layout, fit, shares_ram))
-    speed_stated = on_cpu and rig.lead.kind != "discrete" and setup.request.bandwidth_gbs
+    speed_stated = on_cpu and rig.lead.kind != "discrete" and setup.overrides.bandwidth_gbs
     if (on_cpu or layout.offloaded) and not (shares_ram or speed_stated):
         whose = {"typical": "a typical desktop's", "cpu": "the usual"}.get(host.bandwidth_basis)
         if whose:
             notes.append(f"The RAM's speed is unstated: {whose} {host.bandwidth_gbs:.4g} GB/s is assumed.")
-    if shares_ram and rig.lead.vendor != "Apple" and not setup.request.usable_memory_gb:
+    if shares_ram and rig.lead.vendor != "Apple" and not setup.overrides.usable_memory_gb:
         notes += _raised_limit(setup, fit)
     if setup.shape.swa_kv_elems_per_token:
         notes += _window(layout)

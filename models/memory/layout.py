@@ -3,7 +3,8 @@
 import math
 from itertools import accumulate, pairwise
 
-from tokcast.models.memory.allocation import Buffer, MemoryModel
+from tokcast.models.engines.family import Buffer
+from tokcast.models.memory.allocation import MemoryModel
 from tokcast.models.memory.search import count_within, first_true
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import MIB
@@ -65,7 +66,7 @@ class Layout:
         return self.spare_bytes(cells, sequences) >= card_margin_bytes * self.memory.cards
 
     def largest_block_bytes(self, cells: int, sequences: int) -> float:
-        return self._lean_block_bytes(cells, sequences) + self._block_expert_bytes
+        return self._dense_block_bytes(cells, sequences) + self._block_expert_bytes
 
     def max_context(self, sequences: int, limit: int) -> int:
         block = self.memory.block_tokens
@@ -105,7 +106,7 @@ class Layout:
             return math.ceil(expert_steps * short_bytes / expert_bytes)
         if expert_steps:
             return expert_steps + math.ceil(
-                (short_bytes - expert_bytes) / self._lean_block_bytes(cells, sequences)
+                (short_bytes - expert_bytes) / self._dense_block_bytes(cells, sequences)
             )
         return math.ceil(short_bytes / self.largest_block_bytes(cells, sequences))
 
@@ -131,7 +132,7 @@ class Layout:
             margin_bytes = 0.75 * margin_bytes if margin_bytes > 32 * MIB else 0
         return counts
 
-    def _lean_block_bytes(self, cells: int, sequences: int) -> float:
+    def _dense_block_bytes(self, cells: int, sequences: int) -> float:
         """A block with its cache and without routed experts."""
         setup = self.setup
         return (
@@ -149,9 +150,9 @@ class Layout:
 
     def _packed(self, cells: int, sequences: int, margin_bytes: float) -> list[int] | None:
         """Cards hold consecutive whole blocks, so filling them from the head backwards is the best way."""
-        lean_bytes = self._lean_block_bytes(cells, sequences)
-        full_bytes = lean_bytes + self._block_expert_bytes
-        full_left, lean_left = self._expert_blocks, self.blocks - self._expert_blocks
+        dense_bytes = self._dense_block_bytes(cells, sequences)
+        full_bytes = dense_bytes + self._block_expert_bytes
+        full_left, dense_left = self._expert_blocks, self.blocks - self._expert_blocks
         counts = []
         for room_bytes in reversed(self._card_rooms_bytes(cells)):
             if room_bytes < 0:
@@ -159,15 +160,15 @@ class Layout:
             room_bytes -= margin_bytes
             full = count_within(room_bytes, full_bytes, full_left)
             full_left -= full
-            lean = 0 if full_left else count_within(room_bytes - full * full_bytes, lean_bytes, lean_left)
-            lean_left -= lean
-            counts.append(full + lean)
+            dense = 0 if full_left else count_within(room_bytes - full * full_bytes, dense_bytes, dense_left)
+            dense_left -= dense
+            counts.append(full + dense)
         counts[0] += 1
-        return None if full_left or lean_left else counts[::-1]
+        return None if full_left or dense_left else counts[::-1]
 
 
 def _embeds_on_host(setup: Setup) -> bool:
     """Metal maps the whole file, and on a CPU the host is the device, so there nothing is stored twice."""
     if setup.backend == "cpu" or (setup.backend == "metal" and setup.rig.lead.kind == "unified"):
         return False
-    return setup.engine.family == "ggml" or setup.engine.kernels == "exllama"
+    return setup.engine.rules.embeds_on_host

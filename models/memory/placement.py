@@ -1,17 +1,18 @@
 """Where weights, cache and state go: on the devices if they fit, else the fastest offload."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tokcast.models.answer import Fit, FitVerdict
+from tokcast.models.catalogue.usable_memory import os_reserve_gb
+from tokcast.models.engines.family import sampler_bytes
 from tokcast.models.errors import InputError
 from tokcast.models.memory import fit_notes
-from tokcast.models.memory.allocation import MemoryModel, pipelining_bytes, sampler_bytes
-from tokcast.models.memory.budget import os_reserve_gb
+from tokcast.models.memory.allocation import MemoryModel
 from tokcast.models.memory.layout import Layout
 from tokcast.models.memory.search import count_within, first_true
 from tokcast.models.request import MAX_BATCH, MAX_TOKENS
-from tokcast.models.resolve.machine import resized_rig
+from tokcast.models.resolve.hardware import with_memory
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
 
@@ -20,7 +21,7 @@ _OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE = GIB, 0.06  # llama.cpp's --fit le
 _LEAST_RAM_GB = 16
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Placement:
     """Shares are of what stays on the devices."""
 
@@ -28,23 +29,40 @@ class Placement:
     layer_share: float  # of the layers, with their cache
     expert_share: float  # of the routed experts
     batch: float  # sequences that run at once
+    assumptions: tuple[str, ...] = ()
+    resized: Setup | None = None  # the set-up at the memory size chosen for it, where that was left open
 
 
 def place(setup: Setup) -> Placement:
-    """Place a set-up. Where its memory size is open, `setup.rig` becomes the smallest that fits."""
-    forced = _forced_layers(setup)
+    notes: list[str] = []
+    forced = _forced_layers(setup, notes)
+    asked = _sized(setup, forced, notes)
+    if asked.memory.paged:
+        layout, fit, batch = _place_paged(asked, notes)
+    else:
+        layout, fit, batch = _place_slots(asked, forced is not None, notes)
+    notes += fit_notes.about_placement(layout, fit)
+    resized = None if layout.setup is setup else layout.setup
+    return Placement(fit, layout.layer_share, layout.expert_share, batch, tuple(notes), resized)
+
+
+def _sized(setup: Setup, forced: tuple[int, int] | None, notes: list[str]) -> Layout:
+    """The layout asked for. Where the memory's size is open, it is the smallest that has room."""
     if math.isinf(setup.rig.memory_gb[0]):
-        _assume_enough_ram(setup)
+        ram_gb = _enough_ram_gb(setup)
+        notes.append(f"The RAM's size is unstated: {ram_gb:,} GB, which is enough, is assumed.")
+        return _as_asked(_resized(setup, ram_gb), forced)
     layout = _as_asked(setup, forced)
     if setup.larger_rigs:
         larger_sizes_gb = iter(setup.larger_rigs)
         while not (has_room := _has_room(layout)) and (size_gb := next(larger_sizes_gb, None)):
-            setup.rig = resized_rig(setup.rig, size_gb, setup.request)
-            layout = _as_asked(setup, forced)
-        setup.assumptions.append(fit_notes.assumed_size(setup, has_room))
-    if layout.memory.paged:
-        return _place_paged(layout, setup.assumptions)
-    return _place_slots(layout, forced is not None, setup.assumptions)
+            layout = _as_asked(_resized(setup, size_gb), forced)
+        notes.append(fit_notes.assumed_size(layout.setup, has_room))
+    return layout
+
+
+def _resized(setup: Setup, size_gb: float) -> Setup:
+    return replace(setup, rig=with_memory(setup.rig, size_gb, setup.overrides.fp16_tflops))
 
 
 def _as_asked(setup: Setup, forced: tuple[int, int] | None) -> Layout:
@@ -52,10 +70,10 @@ def _as_asked(setup: Setup, forced: tuple[int, int] | None) -> Layout:
     return Layout(setup, MemoryModel(setup), gpu_layers, cpu_moe_layers)
 
 
-def _forced_layers(setup: Setup) -> tuple[int, int] | None:
+def _forced_layers(setup: Setup, notes: list[str]) -> tuple[int, int] | None:
     """The caller's `-ngl` and `--n-cpu-moe`, or None where the choice is ours."""
-    request, shape, notes = setup.request, setup.shape, setup.assumptions
-    gpu_layers, cpu_moe_layers, all_layers = request.gpu_layers, request.cpu_moe_layers, shape.layers + 1
+    shape, all_layers = setup.shape, setup.shape.layers + 1
+    gpu_layers, cpu_moe_layers = setup.overrides.gpu_layers, setup.overrides.cpu_moe_layers
     if setup.backend == "cpu":
         if gpu_layers or cpu_moe_layers:
             notes.append("Everything runs on the CPU, so `gpu_layers` and `cpu_moe_layers` are ignored.")
@@ -67,14 +85,14 @@ def _forced_layers(setup: Setup) -> tuple[int, int] | None:
     if gpu_layers is None and cpu_moe_layers is None:
         return None
     gpu_layers = all_layers if gpu_layers is None or gpu_layers < 0 else min(gpu_layers, all_layers)
-    if (gpu_layers < all_layers or cpu_moe_layers) and setup.engine.family != "ggml":
+    if (gpu_layers < all_layers or cpu_moe_layers) and not setup.engine.rules.offloads:
         field = "cpu_moe_layers" if cpu_moe_layers else "gpu_layers"
         message = f"{setup.engine.name} does not place layers in host memory."
         raise InputError(field, message, ["engine=llama.cpp"])
     return gpu_layers, min(cpu_moe_layers or 0, shape.layers)
 
 
-def _assume_enough_ram(setup: Setup) -> None:
+def _enough_ram_gb(setup: Setup) -> int:
     """The least power of two that leaves room to spare."""
     layout = _as_asked(setup, None)
     memory, cells = layout.memory, layout.memory.cells(setup.work.context)
@@ -84,9 +102,7 @@ def _assume_enough_ram(setup: Setup) -> None:
     )
     needed_bytes += memory.paged * sequences * sampler_bytes(setup)
     needed_gib = needed_bytes / GIB / (1 - _TIGHT_SPARE_SHARE) + os_reserve_gb(math.inf)
-    ram_gb = 2 ** math.ceil(math.log2(max(needed_gib, _LEAST_RAM_GB, setup.request.usable_memory_gb or 0)))
-    setup.rig = resized_rig(setup.rig, ram_gb, setup.request)
-    setup.assumptions.append(f"The RAM's size is unstated: {ram_gb:,} GB, which is enough, is assumed.")
+    return 1 << math.ceil(math.log2(max(needed_gib, _LEAST_RAM_GB, setup.overrides.usable_memory_gb or 0)))
 
 
 def _sequences(layout: Layout) -> int:
@@ -105,7 +121,7 @@ def _has_room(layout: Layout) -> bool:
     )
 
 
-def _place_slots(asked: Layout, forced: bool, notes: list[str]) -> Placement:
+def _place_slots(asked: Layout, forced: bool, notes: list[str]) -> tuple[Layout, Fit, float]:
     """Every sequence has its whole context set aside."""
     setup, memory = asked.setup, asked.memory
     sequences, cells = _sequences(asked), memory.cells(setup.work.context)
@@ -117,7 +133,7 @@ def _place_slots(asked: Layout, forced: bool, notes: list[str]) -> Placement:
     compute_bytes, spare_bytes = layout.compute_bytes(cells), layout.spare_bytes(cells, sequences)
     if _pipelines(layout):
         # llama.cpp loads without these copies when they do not fit, so they take only what is spare.
-        copies_bytes = min(pipelining_bytes(setup, cells), max(spare_bytes, 0))
+        copies_bytes = min(setup.engine.rules.pipelining_bytes(setup, cells), max(spare_bytes, 0))
         compute_bytes, spare_bytes = compute_bytes + copies_bytes, spare_bytes - copies_bytes
     if verdict == "fits":
         verdict = _fits_or_tight(memory, spare_bytes)
@@ -129,8 +145,7 @@ def _place_slots(asked: Layout, forced: bool, notes: list[str]) -> Placement:
     max_batch = memory.replicas * layout.max_sequences(cells, setup.engine.most_sequences)
     kv_bytes = sequences * memory.kv_bytes(cells)
     fit = _fit(layout, verdict, cells, sequences, kv_bytes, compute_bytes, max_context, max_batch)
-    notes += fit_notes.about_placement(layout, fit)
-    return Placement(fit, layout.layer_share, layout.expert_share, batch)
+    return layout, fit, batch
 
 
 def _choose(
@@ -165,7 +180,7 @@ def _choose(
 def _weights_fit(layout: Layout) -> bool:
     """With every platform limit lifted, unless the caller gave the limit."""
     setup, memory = layout.setup, layout.memory
-    if setup.request.usable_memory_gb:
+    if setup.overrides.usable_memory_gb:
         return layout.weight_bytes <= memory.available_bytes
     sizes_gb = setup.rig.memory_gb
     return layout.weight_bytes <= (min(sizes_gb) if memory.replicas > 1 else sum(sizes_gb)) * GIB
@@ -174,7 +189,7 @@ def _weights_fit(layout: Layout) -> bool:
 def _least_offload(whole: Layout, cells: int, sequences: int, margin_bytes: float) -> Layout | None:
     """Experts leave first, because a token reads few of them; then whole layers."""
     setup, layers = whole.setup, whole.setup.shape.layers
-    if setup.engine.family != "ggml" or setup.backend == "cpu":
+    if not setup.engine.rules.offloads or setup.backend == "cpu":
         return None
     expert_steps = layers if setup.shape.experts and setup.engine.moves_experts else 0
 
@@ -207,7 +222,7 @@ def _ram_shortage(layout: Layout, cells: int, sequences: int, forced: bool) -> l
 def _pipelines(layout: Layout) -> bool:
     setup = layout.setup
     local = setup.split != "rpc" and setup.rig.lead.kind == "discrete"
-    return layout.whole_layers and local and setup.engine.family == "ggml" and not layout.offloaded
+    return layout.whole_layers and local and not layout.offloaded
 
 
 def _most_paged(layout: Layout, cells: int) -> int:
@@ -223,7 +238,7 @@ def _most_paged(layout: Layout, cells: int) -> int:
     return max(min(count_within(room_bytes, each_bytes, limit), most_sampled), 1)
 
 
-def _place_paged(layout: Layout, notes: list[str]) -> Placement:
+def _place_paged(layout: Layout, notes: list[str]) -> tuple[Layout, Fit, float]:
     setup, memory = layout.setup, layout.memory
     work, replicas, cells = setup.work, memory.replicas, memory.cells(setup.work.context)
     most = _most_paged(layout, cells)
@@ -248,8 +263,7 @@ def _place_paged(layout: Layout, notes: list[str]) -> Placement:
         verdict = _fits_or_tight(memory, kv_room_bytes - kv_bytes)
     max_context = layout.max_context(1, setup.trained_context or MAX_TOKENS)
     fit = _fit(layout, verdict, cells, sequences, kv_bytes, compute_bytes, max_context, most * replicas)
-    notes += fit_notes.about_placement(layout, fit)
-    return Placement(fit, 1.0, 1.0, min(work.batch, max(most * replicas, 1)))
+    return layout, fit, min(work.batch, max(most * replicas, 1))
 
 
 def _fits_or_tight(memory: MemoryModel, spare_bytes: float) -> FitVerdict:
@@ -273,24 +287,21 @@ def _fit(
     host_bytes = layout.host_block_bytes + layout.host_lookup_bytes
     host_bytes += (kv_bytes + state_bytes) * (1 - share) * memory.replicas
     on_cpu, copies = layout.setup.backend == "cpu", memory.replicas
-    sizes = (layout.weight_bytes, kv_bytes * share, state_bytes * share, compute_bytes, overhead_bytes)
-    sizes_gib = [_gib(size * copies) for size in (required_bytes, memory.available_bytes, *sizes)]
-    required, available, weights, kv, state, compute, overhead = sizes_gib
-    host = required if on_cpu else _gib(host_bytes)
-    layers = (0 if on_cpu else layout.gpu_layers, layout.cpu_moe_layers)
+    required_gib = _gib(required_bytes * copies)
     return Fit(
-        verdict,
-        required,
-        available,
-        weights,
-        kv,
-        state,
-        compute,
-        overhead,
-        host,
-        max_context,
-        max_batch,
-        *layers,
+        verdict=verdict,
+        required_gib=required_gib,
+        available_gib=_gib(memory.available_bytes * copies),
+        weights_gib=_gib(layout.weight_bytes * copies),
+        kv_cache_gib=_gib(kv_bytes * share * copies),
+        recurrent_gib=_gib(state_bytes * share * copies),
+        compute_gib=_gib(compute_bytes * copies),
+        overhead_gib=_gib(overhead_bytes * copies),
+        host_gib=required_gib if on_cpu else _gib(host_bytes),
+        max_context=max_context,
+        max_batch=max_batch,
+        gpu_layers=0 if on_cpu else layout.gpu_layers,
+        cpu_moe_layers=layout.cpu_moe_layers,
     )
 
 

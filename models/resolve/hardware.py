@@ -158,3 +158,9 @@ def build_rig(
         " + ".join(device.id for device in devices) if mixed else lead.id,
         " + ".join(device.name for device in devices) if mixed else lead.name,
     )
+
+
+def with_memory(rig: Rig, size_gb: float, stated_tflops: float | None) -> Rig:
+    """The same devices, all of one kind, with another memory size."""
+    tflops = rig.matrix_tflops if stated_tflops else None
+    return build_rig(rig.devices, (size_gb,) * rig.count, rig.bandwidth_gbs, tflops)

@@ -10,7 +10,7 @@ from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names import Names, parse_ram
 from tokcast.models.names.matches import Ram, Unit
 from tokcast.models.request import MAX_DEVICES, Request
-from tokcast.models.resolve.hardware import Host, Rig, build_host, build_rig
+from tokcast.models.resolve.hardware import Host, Rig, build_host, build_rig, with_memory
 
 _NO_RAM = Ram()
 
@@ -93,21 +93,7 @@ def resolve_split(request: Request, shape: ModelShape, engine: Engine, count: in
         if request.split not in (None, "none"):
             notes.append(f"One device runs the model, so split={request.split} is ignored.")
         return "none"
-    split: str = request.split or engine.default_split
-    if engine.family != "serving":
-        return split
-    if split == "row":
-        notes.append(f"{engine.name} has no row split: tensor parallelism is its nearest.")
-        split = "tensor"
-    kv_heads = max(shape.kv_heads, 1)
-    uneven_kv = not shape.mla_kv_rank and kv_heads % count and count % kv_heads
-    if split == "tensor" and shape.heads and (shape.heads % count or uneven_kv):
-        reason = f"{shape.heads} attention heads and {kv_heads} KV heads do not divide among {count} devices"
-        if request.split:
-            raise InputError("split", f"Tensor parallelism cannot work here: {reason}.", ["pipeline"])
-        notes.append(f"Pipeline parallelism is used instead of tensor parallelism, because {reason}.")
-        return "pipeline"
-    return split
+    return engine.rules.split(engine, request.split, shape, count, notes)
 
 
 def resolve_rig(
@@ -133,18 +119,12 @@ def resolve_rig(
             larger = lead.memory_gb[1:]
         if usable_gb and larger:  # the limit is stated, so only the size that allows it is open
             size_gb = next((size for size in lead.memory_gb if size >= usable_gb), larger[-1])
-            rig, larger = resized_rig(rig, size_gb, request), ()
+            rig, larger = with_memory(rig, size_gb, request.fp16_tflops), ()
             notes.append(f"The {lead.name} is taken to have {size_gb:g} GB, enough for `usable_memory_gb`.")
     if usable_gb and usable_gb > max(rig.memory_gb):
         message = f"This is for each device, and cannot exceed the {max(rig.memory_gb):g} GB installed."
         raise InputError("usable_memory_gb", message)
     return rig, larger
-
-
-def resized_rig(rig: Rig, size_gb: float, request: Request) -> Rig:
-    """The same devices, all of one kind, with another memory size."""
-    tflops = rig.matrix_tflops if request.fp16_tflops else None
-    return build_rig(rig.devices, (size_gb,) * rig.count, rig.bandwidth_gbs, tflops)
 
 
 def _cpu_rig(request: Request, lead: Device, host: Host, stated_gb: float | None, notes: list[str]) -> Rig:

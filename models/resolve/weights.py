@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from tokcast._released import takes_released_fields
 from tokcast.models.catalogue import ModelShape, Quant
 
 # A GGUF quant's `typical_bpw` is for Llama 3.1 8B: two 0.525B tables and 6.98B in its layers.
@@ -13,9 +14,10 @@ _MXFP4_BITS, _Q6_K_BITS, _Q8_BITS = 4.25, 6.5625, 8.5
 _EMBEDDING_BITS = {1: 2.625, 2: 2.625, 3: 3.4375, 4: 4.5, 5: 5.5, 6: _Q6_K_BITS, 8: _Q8_BITS}
 
 
+@takes_released_fields
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """Bytes by role. `lookup_bytes` are tables read one row a token, which decode does not stream."""
+    """Bytes by role. `lookup_bytes` are tables read one row per token, which decode does not stream."""
 
     quant: Quant
     kind: str  # the kernel path that the format takes
@@ -27,7 +29,7 @@ class Weights:
     layer_params: float
     head_params: float
     expert_params: float
-    lean_share: float  # the smallest that the streamed bytes could be, as a share of these
+    min_bytes_share: float  # the smallest that the streamed bytes could be, as a share of these
 
     @property
     def bpw(self) -> float:
@@ -81,7 +83,7 @@ def _gguf_bits(shape: ModelShape, quant: Quant, kind: str) -> tuple[float, float
 
 
 def _bits(shape: ModelShape, quant: Quant, kind: str, gguf: bool) -> tuple[float, float, float, float]:
-    """Bits a weight in the embedding, the head, the layers and the routed experts."""
+    """Bits per weight in the embedding, the head, the layers and the routed experts."""
     nominal = quant.nominal_bits or 4
     if nominal >= 16:
         bits = (nominal, nominal, nominal, nominal)
@@ -130,7 +132,9 @@ def weigh(shape: ModelShape, quant: Quant, gguf: bool, file_bytes: float | None)
     nominal = quant.nominal_bits or 2
     active = shape.experts_active / shape.experts if shape.experts else 0
     streamed = layers + head + experts * active
-    lean = ((layer_params + table_params) * nominal + expert_params * active * min(nominal, expert_bits)) / 8
+    min_bytes = (
+        (layer_params + table_params) * nominal + expert_params * active * min(nominal, expert_bits)
+    ) / 8
     return Weights(
         quant,
         kind,
@@ -142,5 +146,5 @@ def weigh(shape: ModelShape, quant: Quant, gguf: bool, file_bytes: float | None)
         layer_params,
         table_params,
         expert_params,
-        min(lean / streamed, 1.0) / max(scale, 1.0),
+        min(min_bytes / streamed, 1.0) / max(scale, 1.0),
     )

@@ -1,166 +1,42 @@
 """Fitted efficiencies: each roofline factor is a prior times effects for the set-up's traits.
 
 An effect is shrunk toward zero, so a device with few runs behaves like its architecture, and an unseen
-architecture like its backend. Traits describe the set-up and never the workload.
+architecture like its backend.
 """
 
-import datetime
 import math
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from operator import itemgetter
-from typing import Any, NamedTuple
+from operator import itemgetter, mul
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tokcast.models.catalogue import Device, ModelShape
-from tokcast.models.memory.placement import Placement
-from tokcast.models.resolve.setup import Setup
 from tokcast.models.speed.roofline import Factors
+from tokcast.models.speed.traits import SCALE_NAMES, Scales, Traits
+from tokcast.models.units import Array
 
-_OLDEST_YEARS = 3.5
-_DECODE_POWER_SHARE = 0.6  # caps above this share of rated power cost only clock speed
-# Launch costs differ with the operating system and drivers that usually come with the host.
-_HOST_CLASSES = {"datacenter": "server", "workstation": "server"}
-
-
-class Traits(NamedTuple):
-    """Labels that effects are keyed by."""
-
-    every: str  # the same for all
-    platform: str  # cpu, or the engine's family on a GPU
-    kernels: str
-    engine: str
-    backend: str
-    quant_kind: str
-    quant: str
-    flash: str
-    kv_kind: str
-    split: str
-    sharding: str  # the split, where devices share each layer
-    link: str
-    host_basis: str
-    host_architecture: str
-    host_class: str
-    offload: str
-    vendor: str
-    architecture: str
-    device: str
-    segment: str
-    memory_type: str
-    memory_class: str
-    matrix_units: str
-    model_family: str
-    model: str
-    attention: str
-    sparsity: str
+_COLUMNS = (*Traits._fields, *SCALE_NAMES)
+_OF_MODEL = {"model_family", "model", "attention", "sparsity", "log_hidden", "log_group"}
+_OF_QUANT = {"quant_kind", "quant"}
 
 
-class Scales(NamedTuple):
-    """Numbers that effects may be proportional to. They come from the catalogue, not from overrides."""
+class _Aspect:
+    """Some groups of effects. Their product is worked out once for each value of the traits that they use."""
 
-    one: float
-    age_years: float
-    starvation: float  # how far a power cap is below what decode draws
-    log_shards: float
-    log_threads: float
-    log_host_bandwidth: float
-    log_bandwidth: float
-    log_compute: float
-    log_balance: float  # vector rate over bandwidth
-    device_years: float
-    log_tflops_per_watt: float
-    log_hidden: float
-    log_group: float  # query heads for each KV head
+    def __init__(self, groups: Sequence[dict[str, Any]]) -> None:
+        self._groups = groups
+        self._names = sorted({"every", "one", *(name for g in groups for name in (*g["by"], g["per"]))})
+        self.key = itemgetter(*map(_COLUMNS.index, self._names))
+        self.multipliers = lru_cache(maxsize=4096)(self._multipliers)
 
-
-@lru_cache(maxsize=4096)
-def _device_traits(device: Device, on_cpu: bool) -> tuple[tuple[str, ...], tuple[float, ...]]:
-    memory_type = device.memory_type.split("-")[0].split(" ")[0]
-    labels = (
-        device.vendor,
-        device.architecture,
-        device.id if device.architecture else "",
-        f"{device.kind} {device.segment}",
-        memory_type,
-        "stacked" if memory_type.startswith("HBM") else "board",
-        str(device.has_matrix_units),
-    )
-    usual_gbs, usual_tflops = (80, 1) if on_cpu else (600, 80)
-    if on_cpu and device.kind != "cpu":
-        return labels, (0.0,) * 5
-    gbs, tflops = device.bandwidth_gbs or usual_gbs, device.fp16_tflops or usual_tflops
-    balance = device.fp32_tflops / gbs * (80 if on_cpu else 30) if device.fp32_tflops else 1
-    # A part with little power for its units cannot hold its rated clock.
-    rated = device.kind == "discrete" and device.tdp_w and device.fp32_tflops
-    usual_per_watt = 0.1 * 1.3 ** min((device.release_year or 2021) - 2021, 2)
-    thrift = math.log((device.fp32_tflops or 1) / (device.tdp_w or 1) / usual_per_watt) if rated else 0.0
-    years = (2023 - (device.release_year or 2023)) / 4
-    return labels, (
-        math.log(gbs / usual_gbs),
-        math.log(tflops / usual_tflops),
-        math.log(balance),
-        years,
-        thrift,
-    )
-
-
-@lru_cache(maxsize=1024)
-def _model_traits(shape: ModelShape) -> tuple[tuple[str, ...], tuple[float, ...]]:
-    attention = "latent" if shape.mla_kv_rank else f"{shape.head_dim}"
-    labels = (shape.family, shape.same_shape_as or shape.id, attention, "moe" if shape.experts else "dense")
-    group = max(shape.heads, 1) / max(shape.kv_heads, 1)
-    return labels, (math.log(shape.hidden / 4096), math.log(group / 4))
-
-
-def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple[Traits, Scales]:
-    """`newest` is the date of the newest software in the fit, which stands for current software."""
-    rig, host, engine, on_cpu = setup.rig, setup.host, setup.engine, setup.backend == "cpu"
-    device = (host.cpu or _UNKNOWN_CPU) if on_cpu else rig.lead
-    device_labels, device_scales = _device_traits(device, on_cpu)
-    model_labels, model_scales = _model_traits(setup.shape)
-    offload = "layers" if placement.layer_share < 1 else "experts" if placement.expert_share < 1 else ""
-    sharded = setup.split in ("tensor", "row")
-    uses_host = on_cpu or offload
-    traits = Traits(
-        "set-up",
-        "cpu" if on_cpu else engine.family,
-        engine.kernels,
-        engine.name,
-        setup.backend,
-        setup.weights.kind,
-        setup.weights.quant.name,
-        "flash" if setup.flash_attention else "plain",
-        "half" if setup.kv_bytes >= 2 else "quantised",
-        setup.split,
-        setup.split if sharded else "",
-        "" if rig.count == 1 else "nvlink" if rig.nvlink else "pcie",
-        host.bandwidth_basis if uses_host else "",
-        host.cpu.architecture if host.cpu and uses_host else "",
-        "" if on_cpu or not host.cpu else _HOST_CLASSES.get(host.cpu.segment, "personal"),
-        offload,
-        *device_labels,
-        *model_labels,
-    )
-    date, cap_w = setup.software_date, setup.request.power_limit_w
-    age_years = (newest - date).days / 365 if date and engine.kernels != "llamafile" else 0.0
-    power_share = cap_w / device.tdp_w if cap_w and device.tdp_w else 1.0
-    scales = Scales(
-        1.0,
-        min(max(age_years, 0.0), _OLDEST_YEARS),
-        max(_DECODE_POWER_SHARE - power_share, 0.0) * 10,
-        math.log(rig.count / 2) if sharded else 0.0,
-        math.log(host.threads / 8) if uses_host else 0.0,
-        math.log((host.cpu.bandwidth_gbs or 80) / 80) if uses_host and host.cpu else 0.0,
-        *device_scales,
-        *model_scales,
-    )
-    return traits, scales
-
-
-_UNKNOWN_CPU = Device("", "", kind="cpu")
-_LOG_PRIORS = np.log(np.array(Factors()))
+    def _multipliers(self, key: tuple[Any, ...]) -> Sequence[float]:
+        values = dict(zip(self._names, key, strict=True))
+        logs: dict[str, float] = dict.fromkeys(Factors._fields, 0.0)
+        for group in self._groups:
+            level = "|".join([values[name] for name in group["by"]])
+            for factor, effect in group["levels"].get(level, {}).items():
+                logs[factor] += values[group["per"]] * effect
+        return array("d", map(math.exp, logs.values()))
 
 
 class Efficiencies:
@@ -171,37 +47,28 @@ class Efficiencies:
     """
 
     def __init__(self, groups: Sequence[dict[str, Any]]) -> None:
-        self.groups = groups
-        column = {name: index for index, name in enumerate(Factors._fields)}
-        self._effects = np.zeros((1 + sum(len(group["levels"]) for group in groups), len(column)))
-        self._lookups: list[tuple[Any, Any]] = []
-        self._cells: list[list[tuple[int, float]]] = [[]]  # each row's effects, by column
-        row = 0  # row 0 stays empty, for levels that the fit never saw
+        self.groups, self._priors = groups, Factors()
+        named = {name for group in groups for effects in group["levels"].values() for name in effects}
+        if unknown := named.difference(Factors._fields):
+            raise KeyError(f"No term declares the factors {sorted(unknown)}.")
+        # There are far fewer models, quants and machines than combinations of them.
+        aspects: dict[str, list[dict[str, Any]]] = {}
         for group in groups:
-            rows: dict[object, int] = {}
-            for level, effects in group["levels"].items():
-                row += 1
-                labels = level.split("|")
-                rows[tuple(labels) if len(group["by"]) > 1 else level] = row
-                self._cells.append([(column[name], effect) for name, effect in effects.items()])
-                for index, effect in self._cells[row]:
-                    self._effects[row, index] = effect
-            self._lookups.append((itemgetter(*map(Traits._fields.index, group["by"])), rows.get))
-        self._scale_columns = np.array(
-            [Scales._fields.index(group["per"]) for group in groups], dtype=np.intp
-        )
+            uses = {*group["by"], group["per"]}
+            aspect = "model" if uses & _OF_MODEL else "quant" if uses & _OF_QUANT else "machine"
+            aspects.setdefault(aspect, []).append(group)
+        self._aspects = list(map(_Aspect, aspects.values()))
 
     def factors_of_one(self, traits: Traits, scales: Scales) -> list[float]:
-        logs, cells = _LOG_PRIORS.tolist(), self._cells
-        for (key, find), scale in zip(self._lookups, self._scale_columns.tolist(), strict=True):
-            if weight := scales[scale]:
-                for index, effect in cells[find(key(traits), 0)]:
-                    logs[index] += weight * effect
-        return list(map(math.exp, logs))
+        """In the order of `Factors`."""
+        values = traits + scales
+        factors: Iterable[float] = self._priors
+        for aspect in self._aspects:
+            factors = map(mul, factors, aspect.multipliers(aspect.key(values)))
+        return list(factors)
 
-    def factors(self, traits: Sequence[Traits], scales: NDArray[np.float64]) -> NDArray[np.float64]:
-        """One row of `Factors` for each set-up."""
-        rows = np.array([[find(key(labels), 0) for key, find in self._lookups] for labels in traits])
-        weights, effects = scales.take(self._scale_columns, 1), self._effects.take(rows, 0)
-        result: NDArray[np.float64] = np.exp(_LOG_PRIORS + (weights[:, None, :] @ effects)[:, 0])
-        return result
+    def factors(self, traits: Sequence[Traits], scales: Array) -> Array:
+        """A row for each set-up."""
+        import numpy as np
+
+        return np.array(list(map(self.factors_of_one, traits, map(Scales._make, scales.tolist()))))

@@ -1,14 +1,14 @@
 """How far measurements fall from a prediction: a spread for the set-up, times calibrated quantiles."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from operator import mul
 from typing import Any
 
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.speed.correction import PHASES, REGIMES
-from tokcast.models.speed.efficiency import Traits
 from tokcast.models.speed.quantities import Quantities
+from tokcast.models.speed.traits import Traits
 
 LEVELS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)
 NOVELTIES = ("device", "architecture", "model", "engine", "quant")
@@ -48,12 +48,12 @@ def spread_features(setup: Setup, traits: Traits, q: Quantities) -> tuple[float,
         traits.backend in ("rocm", "vulkan", "sycl"),
         traits.backend == "metal",
         traits.segment.endswith("laptop"),
-        q.moe,
+        setup.shape.experts > 0,
         min(max(math.log(6 / setup.shape.active_params_b), 0), 3) / 2,
         setup.rig.count > 1,
-        math.log1p(q.decode_depth / 4096) / 2,
+        math.log1p(setup.work.decode_depth / 4096) / 2,
         math.log(q.batch) / 4,
-        0 < q.prompt_tokens < 128,
+        0 < setup.work.prompt_tokens < 128,
     )
 
 
@@ -88,3 +88,22 @@ class Intervals:
         """One for each of `PHASES`."""
         features = (*novelty(self.support, traits), *spread_features(setup, traits, q))
         return [math.exp(sum(map(mul, features, slopes))) for slopes in self._slopes]
+
+    def predict_interval(
+        self,
+        phase: str,
+        regime: str,
+        spread: float,
+        levels: Sequence[float] = (0.1, 0.9),
+        log_width: float = 0.0,
+    ) -> list[float]:
+        """Measured over predicted speed at some of `LEVELS`. `log_width` adds an independent uncertainty,
+        given as half the logarithm of its 80% range."""
+        quantiles, ratios = self.quantiles[phase][regime], []
+        for level in levels:
+            log_ratio = quantiles[level] * spread
+            if log_width:
+                added = log_width * quantiles[level] / quantiles[0.9 if level > 0.5 else 0.1]
+                log_ratio = math.copysign(math.hypot(log_ratio, added), quantiles[level])
+            ratios.append(math.exp(log_ratio))
+        return ratios

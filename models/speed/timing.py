@@ -1,20 +1,20 @@
 """Times for many cases at once: the fitted roofline, corrected by the trees."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
-
-import numpy as np
+from itertools import chain
+from typing import Any, NamedTuple
 
 from tokcast.models.artifact import Artifact
-from tokcast.models.speed.cases import Case, tabulate
+from tokcast.models.speed.cases import Case
 from tokcast.models.speed.ceiling import least_prefill_s, least_token_s
 from tokcast.models.speed.correction import PHASES, feature_row
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.speed.roofline import Factors, decode_terms, prefill_s, stall_s, token_s, whole_run_s
+from tokcast.models.speed.terms import FactorValues
 from tokcast.models.units import Num, larger
 
-_PHASE_COLUMNS = [Factors._fields.index(phase) for phase in PHASES]
-_ARRAYS_PAY_FROM = 8  # below this many cases, numpy's cost a call outweighs its speed
+_PHASE_COLUMNS = {phase: Factors._fields.index(phase) for phase in PHASES}
+_ARRAYS_PAY_FROM = 8  # below this many cases, numpy's cost per call outweighs its speed
 
 
 class Timing(NamedTuple):
@@ -29,7 +29,17 @@ class Timing(NamedTuple):
     term_s: Sequence[float]  # as `DecodeTerms`
 
 
-def _times(q: Quantities, f: Factors) -> tuple[Num, ...]:
+def _factors(artifact: Artifact, case: Case, corrected: bool) -> list[float]:
+    factors = artifact.efficiencies.factors_of_one(case.traits, case.scales)
+    if corrected:
+        features = feature_row(case.setup, case.traits, case.scales, case.quantities)
+        for phase, column in _PHASE_COLUMNS.items():
+            factors[column] *= artifact.correction.multiplier(phase, features, case.regime)
+    return factors
+
+
+def _times(q: Quantities, f: FactorValues) -> tuple[Num, ...]:
+    """The times of `Timing`, and then its `term_s`."""
     tokens = larger(q.prompt_tokens, 1)
     prompt_s = prefill_s(q, f, q.depth, tokens)
     terms = decode_terms(q, f)
@@ -39,30 +49,20 @@ def _times(q: Quantities, f: Factors) -> tuple[Num, ...]:
     return (token_s(q, f, terms, prompt_s), *least, cold_s, whole_run_s(q, f, terms, prompt_s), *blamed)
 
 
-def _time_one(artifact: Artifact, case: Case, corrected: bool) -> Sequence[float]:
-    factors = artifact.efficiencies.factors_of_one(case.traits, case.scales)
-    if corrected:
-        features = feature_row(case.setup, case.traits, case.scales, case.quantities)
-        for phase, column in zip(PHASES, _PHASE_COLUMNS, strict=True):
-            factors[column] *= artifact.correction.multiplier(phase, features, case.regime)
-    return _times(case.quantities, Factors._make(factors))
+def _times_of_each(quantities: list[Quantities], factors: list[list[float]]) -> list[Any]:
+    if len(quantities) < _ARRAYS_PAY_FROM:
+        return list(map(_times, quantities, map(Factors._make, factors)))
+    import numpy as np
 
-
-def _time_together(artifact: Artifact, cases: Sequence[Case], corrected: bool) -> list[Sequence[float]]:
-    table = tabulate(cases)
-    factors = artifact.efficiencies.factors([case.traits for case in cases], table.scales)
-    if corrected:
-        for phase, column in zip(PHASES, _PHASE_COLUMNS, strict=True):
-            factors[:, column] *= artifact.correction.multipliers(phase, table.features, table.regimes)
-    columns = _times(Quantities(*table.quantities.T.copy()), Factors(*factors.T.copy()))
-    return list(np.array(columns).T.tolist())
+    q, f = (
+        np.fromiter(chain(*rows), float).reshape(len(rows), -1).T.copy() for rows in (quantities, factors)
+    )
+    return list(np.array(_times(Quantities._make(q), Factors._make(f))).T.tolist())
 
 
 def time_cases(artifact: Artifact, cases: Sequence[Case], corrected: bool = True) -> list[Timing]:
-    if len(cases) < _ARRAYS_PAY_FROM:
-        times = [_time_one(artifact, case, corrected) for case in cases]
-    else:
-        times = _time_together(artifact, cases, corrected)
+    factors = [_factors(artifact, case, corrected) for case in cases]
+    times = _times_of_each([case.quantities for case in cases], factors)
     spreads = artifact.intervals.spreads
     return [
         Timing._make((*row[:6], *spreads(case.setup, case.traits, case.quantities), row[6:]))

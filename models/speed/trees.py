@@ -1,11 +1,23 @@
-"""Evaluates LightGBM's text models with numpy, so that serving does not load LightGBM."""
+"""Evaluates LightGBM's text models, so that serving does not load LightGBM.
 
+The method is QuickScorer's (Lucchese et al., 2015). Each leaf is a bit. Between two neighbouring thresholds
+of a feature the same leaves stay reachable, so one mask per feature leaves one bit set in each tree.
+"""
+
+import math
+import struct
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
-
-import numpy as np
-from numpy.typing import NDArray
+from functools import reduce
+from operator import and_, getitem, or_
 
 from tokcast.models.errors import ArtifactError
+from tokcast.models.units import Array
+
+_MOST_LEAVES = 64  # a tree's leaves are the bits of one 64-bit word
+
+_Split = tuple[float, int, int]  # a threshold, and the leaves below and above it
 
 
 class Forest:
@@ -13,61 +25,47 @@ class Forest:
 
     def __init__(self, text: str, columns: Sequence[str]) -> None:
         """`columns` names the columns of the rows to predict; the trees may use any of them."""
-        header, *blocks = text.partition("end of trees")[0].split("\nTree=")
-        column_of = [columns.index(name) for name in _fields(header)["feature_names"].split()]
-        features: list[int] = []
-        thresholds: list[float] = []
-        children: list[int] = []
-        values: list[float] = []
-        roots, self._depth = [], 0
-        for tree in map(_fields, blocks):
-            if tree.get("num_cat", "0") != "0":
-                raise ArtifactError("The trees have categorical splits, which this release cannot read.")
-            leaves = [float(value) for value in tree["leaf_value"].split()]
-            root, splits = len(values), len(leaves) - 1
-            roots.append(root)
-            pairs = list(
-                zip(map(int, tree["left_child"].split()), map(int, tree["right_child"].split()), strict=True)
-            )
-            depths = [1] * splits
-            for node, pair in enumerate(pairs[:splits]):
-                for child in pair:
-                    children.append(root + (child if child >= 0 else splits + ~child))
-                    if child >= 0:
-                        depths[child] = depths[node] + 1
-            self._depth = max([self._depth, *depths])
-            # A leaf leads to itself, so every tree can take the same number of steps.
-            children += [root + splits + leaf for leaf in range(len(leaves)) for _ in range(2)]
-            features += [column_of[int(index)] for index in tree["split_feature"].split()[:splits]] + [
-                0
-            ] * len(leaves)
-            thresholds += [*map(float, tree["threshold"].split()[:splits]), *[0.0] * len(leaves)]
-            values += [0.0] * splits + leaves
-        self._roots = np.array(roots, dtype=np.intp)
-        self._features, self._children = np.array(features, dtype=np.intp), np.array(children, dtype=np.intp)
-        self._thresholds, self._values = np.array(thresholds), np.array(values)
-        self._tops = roots
-        self._nodes = list(zip(features, thresholds, children[::2], children[1::2], values, strict=True))
+        header, *trees = map(_fields, text.partition("end of trees")[0].split("\nTree="))
+        column_of = [columns.index(name) for name in header["feature_names"]]
+        splits: dict[int, list[_Split]] = defaultdict(list)
+        self._all_leaves, self._values = 0, list[dict[int, float]]()
+        for index, tree in enumerate(trees):
+            values, shift = tree["leaf_value"], index * _MOST_LEAVES
+            if tree.get("num_cat", ["0"]) != ["0"] or len(values) > _MOST_LEAVES:
+                raise ArtifactError("This release cannot read categorical splits, or trees this large.")
+            self._values.append({1 << leaf: float(value) for leaf, value in enumerate(values)})
+            # LightGBM numbers a leaf as ~leaf, and a split after its parent.
+            under = {~leaf: 1 << shift + leaf for leaf in range(len(values))}
+            for node in reversed(range(len(values) - 1)):
+                left, right = under[int(tree["left_child"][node])], under[int(tree["right_child"][node])]
+                under[node] = left | right
+                column = column_of[int(tree["split_feature"][node])]
+                splits[column].append((float(tree["threshold"][node]), left, right))
+            self._all_leaves |= (1 << len(values)) - 1 << shift
+        self._words = struct.Struct(f"<{len(trees)}Q")
+        self._thresholds = [sorted({split[0] for split in splits[column]}) for column in range(len(columns))]
+        self._masks = [
+            _masks(splits[column], found, self._all_leaves) for column, found in enumerate(self._thresholds)
+        ]
 
     def predict_one(self, row: Sequence[float]) -> float:
-        total, nodes = 0.0, self._nodes
-        for node in self._tops:
-            feature, threshold, left, right, value = nodes[node]
-            while left != right:
-                feature, threshold, left, right, value = nodes[right if row[feature] > threshold else left]
-            total += value
-        return total
+        masks = map(getitem, self._masks, map(bisect_left, self._thresholds, row))
+        reached = reduce(and_, masks, self._all_leaves).to_bytes(self._words.size, "little")
+        return sum(map(getitem, self._values, self._words.unpack(reached)))
 
-    def predict(self, rows: NDArray[np.float64]) -> NDArray[np.float64]:
-        flat = rows.ravel()
-        starts = np.arange(0, flat.size, rows.shape[1])[:, None]
-        nodes = self._roots[None, :]
-        for _ in range(max(self._depth, 1)):
-            right = flat.take(starts + self._features.take(nodes)) > self._thresholds.take(nodes)
-            nodes = self._children.take(2 * nodes + right)
-        total: NDArray[np.float64] = self._values.take(nodes).sum(axis=1)
-        return total
+    def predict(self, rows: Array) -> Array:
+        import numpy as np
+
+        return np.array(list(map(self.predict_one, rows.tolist())))
 
 
-def _fields(block: str) -> dict[str, str]:
-    return {key: value for key, _, value in (line.partition("=") for line in block.splitlines())}
+def _masks(splits: list[_Split], thresholds: list[float], leaves: int) -> list[int]:
+    """The leaves that stay reachable with a value up to each threshold, and with one past them all."""
+    return [
+        leaves & ~reduce(or_, [left if limit > threshold else right for threshold, left, right in splits], 0)
+        for limit in [*thresholds, math.inf]
+    ]
+
+
+def _fields(block: str) -> dict[str, list[str]]:
+    return {key: value.split() for key, _, value in (line.partition("=") for line in block.splitlines())}

@@ -1,4 +1,4 @@
-"""Measurements as the fit sees them: resolved by the serving code, an observation a timed figure."""
+"""Measurements as the fit sees them: resolved by the serving code, with an observation per timed figure."""
 
 import datetime
 from collections import Counter
@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from tokcast.models.catalogue import Catalogue
 from tokcast.models.errors import InputError
 from tokcast.models.memory.placement import place
-from tokcast.models.resolve.setup import Resolver
-from tokcast.models.speed.cases import Case, CaseTable, build_case, tabulate
+from tokcast.models.resolve.resolver import Resolver
+from tokcast.models.speed.cases import Case, build_case
 from tokcast.models.speed.ceiling import least_prefill_s, least_token_s
+from tokcast.models.speed.correction import REGIMES, feature_row
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.speed.roofline import Factors, decode_terms, prefill_s, token_s, whole_run_s
 from tokcast.models.units import larger
@@ -43,7 +44,7 @@ class Row(NamedTuple):
 
 def _seconds(measurement: Measurement, case: Case) -> dict[int, float]:
     measured, work = measurement.measured, case.setup.work
-    serving = case.traits.platform == "serving"
+    serving = case.traits.platform != "cpu" and case.setup.engine.rules.interleaves
     seconds = {}
     if measured.decode_tps:
         seconds[DECODE] = 1 / measured.decode_tps
@@ -105,6 +106,24 @@ def trainable(row: Row) -> bool:
         row.measurement.setup.gpu_layers or row.measurement.setup.cpu_moe_layers
     )
     return not chose_offload
+
+
+class CaseTable(NamedTuple):
+    """Cases as arrays, a row each."""
+
+    quantities: NDArray[np.float64]
+    scales: NDArray[np.float64]
+    features: NDArray[np.float64]
+    regimes: NDArray[np.intp]
+
+
+def tabulate(cases: Sequence[Case]) -> CaseTable:
+    return CaseTable(
+        np.array([case.quantities for case in cases], dtype=np.float64),
+        np.array([case.scales for case in cases], dtype=np.float64),
+        np.array([feature_row(c.setup, c.traits, c.scales, c.quantities) for c in cases], dtype=np.float64),
+        np.array([REGIMES.index(case.regime) for case in cases]),
+    )
 
 
 @dataclass

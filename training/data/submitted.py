@@ -10,17 +10,21 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from tokcast.models.catalogue import Catalogue
 from tokcast.models.speed.cases import Case
+from tokcast.models.units import Array
 from tokcast.training.data.dataset import SUBMITTED, Row, resolve_rows, trainable
 from tokcast.training.data.record import Measurement
 
 Item = TypeVar("Item")
 
-MOST_RUNS_A_SENDER = 400
-MOST_RUNS_A_NEW_DEVICE = 30  # of one sender, on a device that the corpus lacks
-MOST_RUNS_A_KNOWN_DEVICE = 12
-MOST_RUNS_A_SETUP = 3  # of one sender
+_MOST_WEIGHT_PER_SENDER = 60.0
+MOST_RUNS_PER_SENDER = 400
+MOST_RUNS_PER_NEW_DEVICE = 30  # of one sender, on a device that the corpus lacks
+MOST_RUNS_PER_KNOWN_DEVICE = 12
+MOST_RUNS_PER_SETUP = 3  # of one sender
 
 
 class Accepted(NamedTuple):
@@ -93,12 +97,12 @@ def _bounded(runs: Sequence[tuple[Accepted, Case]]) -> list[Accepted]:
             key = case.run_key()
             setup = (key.shape, key.quant, key.engine, round(key.log_depth), round(key.log_batch))
             repeats[setup] += 1
-            if repeats[setup] <= MOST_RUNS_A_SETUP:
+            if repeats[setup] <= MOST_RUNS_PER_SETUP:
                 kept.append(run)
         each_device.append(
-            kept[: MOST_RUNS_A_KNOWN_DEVICE if kept[0].known_device else MOST_RUNS_A_NEW_DEVICE]
+            kept[: MOST_RUNS_PER_KNOWN_DEVICE if kept[0].known_device else MOST_RUNS_PER_NEW_DEVICE]
         )
-    return _in_turn(each_device)[:MOST_RUNS_A_SENDER]
+    return _in_turn(each_device)[:MOST_RUNS_PER_SENDER]
 
 
 def select(accepted: Sequence[Accepted], corpus: Sequence[Measurement], catalogue: Catalogue) -> Selection:
@@ -124,3 +128,14 @@ def select(accepted: Sequence[Accepted], corpus: Sequence[Measurement], catalogu
     kept = {run.id: run for runs in by_origin.values() for run in _bounded(runs)}
     left_out["past one sender's share"] = sum(map(len, by_origin.values())) - len(kept)
     return Selection([kept[run.id] for run in accepted if run.id in kept], dict(+left_out))
+
+
+def within_senders_shares(rows: Sequence[Row], weights: Array) -> Array:
+    """The weights of these rows in a fit, with each sender's scaled down to its share."""
+    senders = np.array(
+        [r.measurement.origin or "?" if r.measurement.source == SUBMITTED else "" for r in rows]
+    )
+    bounded = weights.copy()
+    for sender in set(senders.tolist()) - {""}:
+        bounded[senders == sender] *= min(1.0, _MOST_WEIGHT_PER_SENDER / weights[senders == sender].sum())
+    return bounded

@@ -51,7 +51,7 @@ def _is_sound(row: Row) -> bool:
     measurement = row.measurement
     return (
         row.case is not None
-        and row.case.setup.engine.family in ("ggml", "mlx")
+        and row.case.setup.engine.rules.regime == "local"
         and row.excluded in (None, "past the ceiling")
         and not {"suspect", "saturated"} & set(measurement.flags)
         and not (measurement.setup.speculative or measurement.setup.accepted_length)

@@ -50,8 +50,10 @@ def _naive_tps(row: Row, kind: int) -> float:
     setup, q = row.case.setup, row.case.quantities
     shape = setup.shape
     if kind == PREFILL:
-        return float(q.half_flops_s * q.shards / (2e9 * shape.active_params_b))
-    return float(q.bytes_s * q.shards / (setup.weights.file_bytes * shape.active_params_b / shape.params_b))
+        return float(q.half_flops_per_s * q.shards / (2e9 * shape.active_params_b))
+    return float(
+        q.bytes_per_s * q.shards / (setup.weights.file_bytes * shape.active_params_b / shape.params_b)
+    )
 
 
 def score_rows(predictor: Predictor, rows: Sequence[Row]) -> list[Score]:

@@ -30,7 +30,7 @@ def slices_of(row: Row) -> dict[str, int]:
         found = {} if "vm_slice" in row.measurement.flags else {"cpu_decode": DECODE}
     elif some_layers or stated.cpu_moe_layers:
         found = {"offload_decode": DECODE}
-    elif setup.engine.family == "serving":
+    elif setup.engine.rules.regime == "serving":
         found = {"serving_decode": DECODE}
     elif setup.work.batch == 1 and setup.engine.name != "transformers":
         found = {"local_decode": DECODE}

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from tokcast.models.speed.efficiency import Efficiencies, Scales, Traits
+from tokcast.models.speed.efficiency import Efficiencies
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.speed.roofline import Factors
+from tokcast.models.speed.terms import PRIORS
+from tokcast.models.speed.traits import SCALE_NAMES, Traits
 from tokcast.training.data.dataset import DECODE, PREFILL, WHOLE_RUN, Observations, Row, log_seconds
 from tokcast.training.fit.effects import RIG_GROUPS, SERVING_TIGHTNESS, SETUP_GROUPS, SKEWS, Group
 
@@ -19,7 +21,7 @@ _LOG_PRIORS = np.log(np.array(Factors()))
 _NOISE = 0.07  # of one observation's log, once its rig's effects are known
 _NOISE_DEGREES = 3  # Student's t, so that a misread row pulls little
 _RIG_DEGREES = 2  # and so that a throttled rig is absorbed by its own effect
-_STEPS = 12
+STEPS = 12
 _LONGEST_STEP = 1.0
 _SMALLEST_STORED_EFFECT = 5e-4
 
@@ -78,7 +80,7 @@ class Design:
             names, codes = np.unique(["|".join(key) for key in keys], return_inverse=True)
             known = np.array([all(key) for key in keys])  # an empty label has no effect of its own
             columns.append(len(levels) + codes[owners])
-            values.append(observations.table.scales[:, Scales._fields.index(group.per)] * known[owners])
+            values.append(observations.table.scales[:, SCALE_NAMES.index(group.per)] * known[owners])
             levels += [(group, str(name)) for name in names]
             deviations += [[group.deviations.get(factor, 0.0) for factor in Factors._fields]] * len(names)
         starts = np.arange(len(owners) + 1) * len(groups)
@@ -125,19 +127,19 @@ def _linearise(observations: Observations, factors: Array) -> tuple[Array, Array
     """Log seconds, and their slopes in each log factor by finite differences."""
     predicted, slopes = np.empty(len(factors)), np.zeros(factors.shape)
     nudge = 1e-4
-    first_prefill = Factors._fields.index("prefill")
     interleaves = observations.table.quantities[:, Quantities._fields.index("interleaves")] > 0
-    for kind, chosen, columns in (
-        (DECODE, interleaves, range(len(Factors._fields))),
-        (DECODE, ~interleaves, range(first_prefill)),
-        (PREFILL, True, range(len(Factors._fields))),
-        (WHOLE_RUN, True, range(len(Factors._fields))),
+    for kind, chosen, names in (
+        (DECODE, interleaves, Factors._fields),
+        (DECODE, ~interleaves, PRIORS["decode"]),
+        (PREFILL, True, Factors._fields),
+        (WHOLE_RUN, True, Factors._fields),
     ):
         rows = np.flatnonzero((observations.kinds == kind) & chosen)
         q, f = Quantities(*observations.table.quantities[rows].T.copy()), Factors(*factors[rows].T.copy())
         base = predicted[rows] = log_seconds(kind, q, f)
-        for column in columns:
-            nudged = f._replace(**{Factors._fields[column]: f[column] * np.exp(nudge)})
+        for name in names:
+            column = Factors._fields.index(name)
+            nudged = f._replace(**{name: f[column] * np.exp(nudge)})
             slopes[rows, column] = (log_seconds(kind, q, nudged) - base) / nudge
     return predicted, slopes
 
@@ -169,7 +171,7 @@ def fit_effects(
     design: Design,
     weights: Array,
     start: Array | None = None,
-    steps: int = _STEPS,
+    steps: int = STEPS,
     on_step: Callable[[], None] = lambda: None,
 ) -> Array:
     """The most probable effects, as levels by factors."""

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ from tokcast.training.data.dataset import (
     trainable,
 )
 from tokcast.training.data.record import Measurement
+from tokcast.training.data.submitted import within_senders_shares
 from tokcast.training.fit.calibrate import (
     HeldOut,
     calibrate_phase,
@@ -34,7 +35,7 @@ from tokcast.training.fit.calibrate import (
     fold_of_each,
     spread_table,
 )
-from tokcast.training.fit.fit_roofline import Design, fit_effects
+from tokcast.training.fit.fit_roofline import STEPS, Design, fit_effects
 from tokcast.training.fit.fit_trees import fit_trees
 
 Array = NDArray[np.float64]
@@ -42,21 +43,16 @@ Progress = Callable[[str, float], None]  # what is being done, and the share of 
 
 _CALIBRATION_FOLDS = 4
 _FULL_WEIGHT_RUNS = 8  # a machine's runs past this many count for less and less
-_RUNS_A_KEY = 60.0  # the most that one API key's submissions weigh together
+
+
+class Fitted(NamedTuple):
+    effects: Array  # levels by factors
+    trees: dict[str, str]  # by phase
 
 
 def _weights(observations: Observations) -> Array:
     sizes = observations.group_sizes([row.machine for row in observations.rows])
-    weights: Array = np.minimum(1.0, (_FULL_WEIGHT_RUNS / sizes) ** 0.5)
-    keys = np.array(
-        [
-            row.measurement.origin or "?" if row.measurement.source == SUBMITTED else ""
-            for row in observations.rows
-        ]
-    )
-    for key in set(keys.tolist()) - {""}:
-        weights[keys == key] *= min(1.0, _RUNS_A_KEY / weights[keys == key].sum())
-    return weights
+    return within_senders_shares(observations.rows, np.minimum(1.0, (_FULL_WEIGHT_RUNS / sizes) ** 0.5))
 
 
 def _contributor_weights(observations: Observations, power: float) -> Array:
@@ -75,7 +71,9 @@ def _log_excess(observations: Observations, design: Design, effects: Array) -> A
     return observations.log_seconds - observations.predicted_log_seconds(design.factors(effects))
 
 
-def _trees(observations: Observations, design: Design, effects: Array) -> dict[str, str]:
+def fit(observations: Observations, design: Design, steps: int = STEPS) -> Fitted:
+    """The roofline's effects, and then trees for what the roofline leaves."""
+    effects = fit_effects(observations, design, _weights(observations), steps=steps)
     # Decode differences between rigs are mostly quirks, so its trees see only what varies within a rig.
     # Prefill differences are often a driver's or a build's, which others share.
     known = {"decode": design.with_owners(effects), "prefill": design.without_rigs(effects)}
@@ -87,7 +85,7 @@ def _trees(observations: Observations, design: Design, effects: Array) -> dict[s
         chosen = curated & _in_phase(observations, phase)
         excess = _log_excess(observations, design, known[phase])
         texts[phase] = fit_trees(phase, observations.table.features[chosen], excess[chosen], weights[chosen])
-    return texts
+    return Fitted(effects, texts)
 
 
 def _hold_out(observations: Observations, design: Design, progress: Progress) -> dict[str, HeldOut]:
@@ -102,10 +100,10 @@ def _hold_out(observations: Observations, design: Design, progress: Progress) ->
         if held.all() or not held.any():
             continue
         seen, seen_design, unseen = observations.where(~held), design.where(~held), observations.where(held)
-        effects = fit_effects(seen, seen_design, _weights(seen), steps=8)
+        effects, texts = fit(seen, seen_design, steps=8)
         excess[held] = _log_excess(unseen, design.where(held), design.without_rigs(effects))
         spreads[held] = spread_table(unseen, count_support(seen))
-        for phase, text in _trees(seen, seen_design, effects).items():
+        for phase, text in texts.items():
             chosen = held & _in_phase(observations, phase)
             trees[chosen] = Forest(text, FEATURES).predict(observations.table.features[chosen])
 
@@ -118,6 +116,15 @@ def _hold_out(observations: Observations, design: Design, progress: Progress) ->
         phase: HeldOut(excess[m], trees[m], spreads[m], observations.table.regimes[m], weights[m], names[m])
         for phase, m in masks.items()
     }
+
+
+def conformalize(
+    observations: Observations, design: Design, progress: Progress
+) -> tuple[dict[str, dict[str, float]], dict[str, Any]]:
+    """By phase, the trust in the trees and the intervals, from errors on held-out contributors."""
+    held = _hold_out(observations, design, progress)
+    trust = {phase: choose_trust(held[phase]) for phase in PHASES}
+    return trust, {phase: calibrate_phase(held[phase], trust[phase]) for phase in PHASES}
 
 
 def _speculation(rows: Sequence[Row], efficiencies: Efficiencies) -> dict[str, float]:
@@ -166,21 +173,17 @@ def train_rows(
     usable = [row for row in rows if trainable(row)]
     observations = Observations.of(usable)
     design = Design.of(observations)
-    progress("Fitting the roofline", 0.1)
-    effects = fit_effects(observations, design, _weights(observations))
+    progress("Fitting the roofline and the trees", 0.1)
+    effects, trees = fit(observations, design)
     efficiencies = design.efficiencies(effects)
-
     if calibration_from:
         trust, intervals = calibration_from.correction.trust, dict(calibration_from.intervals.stored)
     else:
-        held = _hold_out(observations, design, progress)
-        trust = {phase: choose_trust(held[phase]) for phase in PHASES}
-        intervals = {phase: calibrate_phase(held[phase], trust[phase]) for phase in PHASES}
-    progress("Fitting the trees", 0.95)
+        trust, intervals = conformalize(observations, design, progress)
     intervals |= {"support": count_support(observations), "speculation": _speculation(rows, efficiencies)}
     return Artifact(
         efficiencies,
-        Correction(_trees(observations, design, effects), trust),
+        Correction(trees, trust),
         Intervals(intervals),
         _run_index(usable),
         newest,

@@ -1,0 +1,269 @@
+"""llama.cpp and the engines built on it. They allocate when they load, and can offload to the host."""
+
+from __future__ import annotations
+
+import datetime
+import math
+import re
+from typing import TYPE_CHECKING, Any
+
+from tokcast.models.catalogue import Device, ModelShape, Quant
+from tokcast.models.engines.cache_types import element_bytes
+from tokcast.models.engines.family import Buffer, Engine, Family, Program
+from tokcast.models.engines.launch import Launch, file_safe
+from tokcast.models.engines.releases import Releases
+from tokcast.models.request import Request
+from tokcast.models.units import round_up
+
+if TYPE_CHECKING:
+    from tokcast.models.resolve.hardware import Rig
+    from tokcast.models.resolve.setup import Setup
+
+_MOST_SLOTS = 256  # LLAMA_MAX_SEQ
+_QUANT_BLOCK_ELEMENTS = 32
+_FLASH_BY_DEFAULT_SINCE = datetime.date(2025, 8, 30)  # llama.cpp's switch to `auto`
+_WINDOW_CACHE_SINCE = datetime.date(2025, 5, 20)  # before it, llama.cpp sized every layer alike
+_MOST_MATRIX_TO_VECTOR = 8  # the ratio on GeForce cards
+_GGUF_REPOSITORY = re.compile(r"(?:hf\.co/)?(\w[\w.-]*/[\w.-]*gguf[\w.-]*)(?::[\w.-]+)?", re.ASCII | re.I)
+
+
+class Ggml(Family):
+    name = "ggml"
+    regime = "local"
+    quant_family = "gguf"
+    # Under three bits a smaller model is usually the better choice.
+    usual_quants = ("Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "IQ4_XS", "Q3_K_M")
+    quant_ladder = ("IQ2_XXS", "Q2_K", "Q3_K_M", "Q4_K_M", "Q6_K", "Q8_0", "F16")
+    cache_types = ("f32", "f16", "bf16", "q8_0", "fp8", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl")
+    preallocates = offloads = embeds_on_host = True
+
+    def loads(self, quant: Quant) -> bool:
+        return quant.family in ("gguf", "fp", "other")
+
+    def needs_vulkan(self, device: Device) -> bool:
+        """llama.cpp's ROCm and SYCL builds leave out most integrated and old parts."""
+        small_igpu = device.kind == "unified" and device.segment == "laptop" and device.vendor != "Apple"
+        return small_igpu or device.architecture in ("GCN 3", "GCN 4", "RDNA 1")
+
+    def flash_attention(
+        self, stated: bool | None, split: str, date: datetime.date | None, small_cache: bool, notes: list[str]
+    ) -> bool:
+        if split == "tensor":
+            if stated is False:
+                notes.append("A tensor split needs flash attention, so it is on.")
+            return True
+        # Where it is off by default, whoever quantises the cache has switched it on.
+        return (self._flash_by_default(date) or small_cache) if stated is None else stated
+
+    def _flash_by_default(self, date: datetime.date | None) -> bool:
+        return date is None or date >= _FLASH_BY_DEFAULT_SINCE
+
+    def cache_pair(self, k: str, v: str, shape: ModelShape, flash: bool, notes: list[str]) -> tuple[str, str]:
+        if min(element_bytes(k), element_bytes(v)) >= 2:
+            return k, v
+        if shape.head_dim % _QUANT_BLOCK_ELEMENTS and not shape.mla_kv_rank:
+            notes.append(f"Heads of {shape.head_dim} elements cannot be quantised, so the cache stays f16.")
+            return "f16", "f16"
+        return (k, v) if flash else self._without_flash(k, v, shape, notes)
+
+    def _without_flash(self, k: str, v: str, shape: ModelShape, notes: list[str]) -> tuple[str, str]:
+        if element_bytes(v) >= 2:
+            return k, v
+        if not shape.mla_kv_rank:
+            notes.append("A quantised V cache needs flash attention, so V stays f16.")
+        return k, "f16"
+
+    def trims_window(self, date: datetime.date | None) -> bool:
+        return date is None or date >= _WINDOW_CACHE_SINCE
+
+    def buffers(self, setup: Setup, cards: int) -> list[Buffer]:
+        """Tensors are f32. The first card converts the mask to f16, and the last one holds the logits."""
+        shape, ubatch = setup.shape, setup.ubatch
+        layer_bytes = ubatch * 4.0 * (3 * shape.widest_ffn + 4 * shape.hidden)
+        head_bytes = max(ubatch * 4.0 * (shape.vocab + shape.hidden), layer_bytes)
+        base_bytes = ubatch * 16.0 * shape.hidden
+        first, later = (6, 2) if setup.flash_attention else (4 * (shape.heads + 1),) * 2
+        rows = ubatch * shape.attends
+        if cards == 1 or setup.split == "tensor":
+            return [Buffer(head_bytes, base_bytes, rows * first)] * cards
+        return [
+            Buffer(layer_bytes, base_bytes, rows * first),
+            *[Buffer(layer_bytes, base_bytes, rows * later)] * (cards - 2),
+            Buffer(head_bytes, base_bytes, rows * later),
+        ]
+
+    def pipelining_bytes(self, setup: Setup, cells: int) -> float:
+        """Four ubatches are kept in flight, with their masks and inputs."""
+        cards = setup.rig.count
+        cell_bytes = 8 * cards + 4 if setup.flash_attention else 12 * cards
+        return setup.ubatch * (cell_bytes * cells * setup.shape.attends + 16.0 * setup.shape.hidden * cards)
+
+    def scratch_cell_bytes(self, setup: Setup) -> float:
+        """The CUDA and ROCm kernels expand one layer's quantised cache to f16."""
+        expands = setup.kv_bytes < 2 and setup.flash_attention and setup.backend in ("cuda", "rocm")
+        return 2.0 * setup.shape.kv_elems_per_token / max(setup.shape.full_attn_layers, 1) if expands else 0.0
+
+    def matrix_rates(self, setup: Setup, rated: float, vector: float) -> tuple[float, float]:
+        """The kernels feed the matrix units from the vector units, so the rated figure is out of reach on
+        data-centre parts, and NVIDIA's halved ratings for 32-bit sums do not apply."""
+        if not setup.rig.lead.has_matrix_units or setup.overrides.fp16_tflops:
+            return rated, rated
+        fed = _MOST_MATRIX_TO_VECTOR * vector
+        rate = fed if setup.rig.lead.vendor == "NVIDIA" else min(fed, rated)
+        return rate, rate
+
+
+class _Llamafile(Ggml):
+    """An old fork, with kernels of its own."""
+
+    improves_with_time = False
+
+    def needs_vulkan(self, device: Device) -> bool:
+        return False
+
+    def _flash_by_default(self, date: datetime.date | None) -> bool:
+        return False
+
+
+class _Ollama(Ggml):
+    def _without_flash(self, k: str, v: str, shape: ModelShape, notes: list[str]) -> tuple[str, str]:
+        notes.append("Ollama quantises the cache only with flash attention, so it stays f16.")
+        return "f16", "f16"
+
+    def own_defaults(self, request: Request, rig: Rig, context: int, longest: int | None) -> list[str]:
+        """Ollama sizes the context by total VRAM, and the ubatch by context and free memory."""
+        total_gb, notes = sum(rig.memory_gb), []
+        if request.context is None and rig.lead.kind == "discrete" and 23 <= total_gb < math.inf:
+            own = min(32_768 if total_gb < 47 else 262_144, longest or 262_144)
+            if own > context:
+                notes.append(
+                    f"The context is {context:,}, as the command sets. Ollama's own is {own:,} here."
+                )
+        if request.ubatch is None and context > 4096:
+            raised = 2048 if context > 32_768 else 1024
+            notes.append(f"The ubatch is taken as 512. Ollama raises it to {raised:,} if memory allows.")
+        return notes
+
+
+def _cache_flags(launch: Launch) -> list[str]:
+    kv_type = launch.setup.kv_type
+    if kv_type == "f16":
+        return []
+    if "fp8" in kv_type:
+        launch.notes.append("Few builds have an FP8 cache, so the command asks for q8_0, which is 6% larger.")
+    k_type, _, v_type = kv_type.replace("fp8", "q8_0").partition("/")
+    return [f"-ctk {k_type} -ctv {v_type or k_type}"]
+
+
+def _split_flags(launch: Launch) -> list[str]:
+    setup, _, _, card_layers, notes = launch
+    rig, split = setup.rig, setup.split
+    if split == "data":
+        notes.append(f"The command starts one of the {rig.count} copies: give each its own -mg and --port.")
+    if split == "data" or (setup.overrides.split == "none" and setup.backend != "cpu"):
+        return ["-sm none"]
+    flags = [f"-sm {split}"] if split in ("row", "tensor") else []
+    if split == "rpc" or (rig.count > 1 and rig.lead.kind == "unified"):
+        notes.append("Set RPC_SERVERS to the other machines' host:port, separated by commas.")
+        flags.append('--rpc "$RPC_SERVERS"')
+    if card_layers:
+        flags.append(f"-ts {','.join(map(str, card_layers))}")
+        if rig.mixed:
+            notes.append("-ts lists the devices as they are named here: the engine's order may differ.")
+    return flags
+
+
+def _slot_flags(launch: Launch) -> str:
+    context = round_up(launch.setup.work.context, 256) * launch.slots  # -c is the total over slots
+    return f"-c {context} -np {launch.slots} -ngl {launch.fit.gpu_layers}"
+
+
+def _llama_server(launch: Launch) -> list[str]:
+    setup, name = launch.setup, launch.own_name
+    if "/" in name and not name.lower().endswith(".gguf") and (found := _GGUF_REPOSITORY.fullmatch(name)):
+        source = f"-hf {found[1]}:{file_safe(setup.weights.quant.name)}"
+    else:
+        source = f"-m {launch.gguf_file}"
+    words = [f"llama-server {source} {_slot_flags(launch)} -fa {'on' if setup.flash_attention else 'off'}"]
+    if launch.fit.cpu_moe_layers:
+        words.append(f"--n-cpu-moe {launch.fit.cpu_moe_layers}")
+    words += _cache_flags(launch)
+    if setup.ubatch != 512:
+        words.append(f"-ub {setup.ubatch} -b {max(setup.ubatch, 2048)}")
+    words += _split_flags(launch)
+    if setup.overrides.threads:
+        words.append(f"-t {setup.overrides.threads}")
+    return words
+
+
+def _llamafile(launch: Launch) -> list[str]:
+    words = [f"llamafile --server -m {launch.gguf_file} {_slot_flags(launch)}"]
+    return words + ["-fa"] * launch.setup.flash_attention + _cache_flags(launch)
+
+
+def _koboldcpp(launch: Launch) -> list[str]:
+    setup, fit = launch.setup, launch.fit
+    words = [f"koboldcpp --model {launch.gguf_file} --contextsize {round_up(setup.work.context, 256)}"]
+    words.append(f"--gpulayers {fit.gpu_layers}")
+    if fit.cpu_moe_layers:
+        words.append(f"--moecpu {fit.cpu_moe_layers}")
+    if setup.kv_bytes < 2:
+        words.append(f"--quantkv {1 if setup.kv_bytes >= 1 else 2}")  # 1 is q8_0, and 2 is q4_0
+    if launch.card_layers:
+        words.append(f"--tensor_split {' '.join(map(str, launch.card_layers))}")
+    return words
+
+
+def _ollama(launch: Launch) -> list[str]:
+    """Ollama places the layers itself, when it loads a model."""
+    setup, fit, slots, _, notes = launch
+    words = [f"OLLAMA_CONTEXT_LENGTH={setup.work.context} OLLAMA_NUM_PARALLEL={slots}"]
+    words.append(f"OLLAMA_FLASH_ATTENTION={int(setup.flash_attention)}")
+    if setup.kv_type in ("q8_0", "q4_0"):
+        words.append(f"OLLAMA_KV_CACHE_TYPE={setup.kv_type}")
+    if setup.overrides.gpu_layers not in (None, -1):
+        notes.append(f"The command does not force the layers: set num_gpu={fit.gpu_layers} on the model.")
+    return [*words, "ollama serve"]
+
+
+_BUILDS = Releases(
+    "800=2023-07-07 1671=2023-12-21 2824=2024-05-09 4384=2024-12-24 4753=2025-02-21 5921=2025-07-17 "
+    "6865=2025-10-28 7423=2025-12-16 8178=2026-02-27 8931=2026-04-26 9601=2026-06-11 10246=2026-08-04 "
+    "11146=2026-09-28 11829=2026-10-25 13000=2026-12-20",
+    number=r"(?:(?<![\w.])b|^|build:? |\()(\d{4,5})(?![\w.])",
+    commits=(("8e672ef", "2023-11-21"),),  # llama.cpp's Apple table pins this build
+)
+_LLAMA_CPP = Program(
+    "llamacpp|llamaserver|llamabench|llamacli|llamabatched|ggml|gguf", _llama_server, _BUILDS
+)
+_IK_LLAMA = Program("ikllama", _llama_server, cache_types=(*Ggml.cache_types, "q6_0"))
+_LM_STUDIO = Program(releases=_BUILDS, runs_mlx=True, loads_on_demand=True)
+_OLLAMA = Program(
+    command=_ollama,
+    releases=Releases("1=2024-02-01 3=2024-08-15 5=2025-01-20 12=2025-10-15 32=2026-07-22"),
+    cache_types=("f16", "q8_0", "q4_0"),
+    one_cache_type=True,
+    runs_mlx=True,
+    loads_on_demand=True,
+)
+
+
+def _engine(name: str, program: Program, kernels: str = "ggml", **own: Any) -> Engine:
+    return Engine(name, "ggml", kernels, "Q4_K_M", 512, most_sequences=_MOST_SLOTS, program=program, **own)
+
+
+ENGINES = (
+    _engine("llama.cpp", _LLAMA_CPP),
+    _engine("ollama", _OLLAMA, own_rules=_Ollama()),
+    _engine("lmstudio", _LM_STUDIO, trims_window=False),  # the C API's default, as in its one public log
+    _engine("koboldcpp", Program("kobold", _koboldcpp)),
+    _engine("ik_llama.cpp", _IK_LLAMA, trims_window=False),
+    _engine(
+        "llamafile",
+        Program(command=_llamafile),
+        kernels="llamafile",
+        trims_window=False,
+        moves_experts=False,
+        own_rules=_Llamafile(),
+    ),
+)

@@ -1,0 +1,106 @@
+"""From a case's times to its speeds, each with its 80% interval and its ceiling."""
+
+import math
+from typing import NamedTuple, cast
+
+from tokcast.models.answer import Bottleneck, Duration, Speed
+from tokcast.models.speed.cases import Case
+from tokcast.models.speed.intervals import Intervals, widening
+from tokcast.models.speed.roofline import DecodeTerms
+from tokcast.models.speed.timing import Timing
+
+_MOST_ACCEPTED_TOKENS = 16
+# A stated assumption: after drafting and verifying, the speed-up is the accepted length to this power.
+_ACCEPTED_LENGTH_EXPONENT = 0.7
+_MOST_OF_CEILING = 0.98
+
+
+class Speeds(NamedTuple):
+    """The defaults are for a model that does not fit."""
+
+    decode_tps: Speed | None = None
+    decode_total_tps: Speed | None = None
+    prefill_tps: Speed | None = None
+    ttft_ms: Duration | None = None
+    cold_ttft_ms: Duration | None = None
+    bottleneck: Bottleneck | None = None
+    e2e_total_tps: float | None = None
+    decode_spread: float = 0.0
+    prefill_spread: float = 0.0
+    speculative_log_width: float = 0.0
+    assumptions: tuple[str, ...] = ()
+
+
+class _Speculation(NamedTuple):
+    """What it multiplies the speed and the ceiling by. It never enters the plain fit."""
+
+    speedup: float = 1.0
+    most_speedup: float = 1.0
+    log_width: float = 0.0
+    assumptions: tuple[str, ...] = ()
+
+
+_PLAIN_DECODE = _Speculation()
+
+
+def _speculation(case: Case, intervals: Intervals) -> _Speculation:
+    accepted = case.setup.overrides.accepted_length
+    speedup = accepted**_ACCEPTED_LENGTH_EXPONENT if accepted else intervals.speculative_speedup
+    # A batch already uses the compute that speculation lives on.
+    speedup **= 1 / (1 + math.log(case.placement.batch) / 4)
+    note = (
+        f"Speculative decoding is taken as {speedup:.2f} times plain decode, with a wide interval: "
+        "the gain depends on the draft and on the text."
+    )
+    return _Speculation(speedup, accepted or _MOST_ACCEPTED_TOKENS, intervals.speculative_log_width, (note,))
+
+
+def bound(case: Case, timing: Timing, intervals: Intervals) -> Speeds:
+    work, batch, wider = case.setup.work, case.placement.batch, widening(case.setup)
+    decode_spread, prefill_spread = timing.decode_spread * wider, timing.prefill_spread * wider
+    speedup, most, log_width, notes = (
+        _speculation(case, intervals) if case.setup.speculative else _PLAIN_DECODE
+    )
+
+    low, high = intervals.predict_interval("decode", case.regime, decode_spread, log_width=log_width)
+    each = total = _speed(speedup / timing.token_s, low, high, most / timing.least_token_s)
+    if batch != 1:
+        total = Speed(*[round(tps * batch, 12) for tps in (each.value, each.low, each.high, each.ceiling)])
+
+    low, high = intervals.predict_interval("prefill", case.regime, prefill_spread)
+    rate = ttft = cold_ttft = None
+    if tokens := work.prompt_tokens:
+        rate = _speed(tokens / timing.prompt_s, low, high, tokens / timing.least_prompt_s)
+        ttft = cold_ttft = _duration(tokens / rate.value, rate.low / rate.value, rate.high / rate.value)
+    if work.depth:
+        cold_ttft = _duration(max(timing.cold_prompt_s, ttft.value / 1e3 if ttft else 0), low, high)
+
+    bottleneck = cast(Bottleneck, DecodeTerms._fields[timing.term_s.index(max(timing.term_s))])
+    e2e_tps = speedup * batch * max(work.output_tokens, 1) / timing.whole_run_s
+    return Speeds(
+        each,
+        total,
+        rate,
+        ttft,
+        cold_ttft,
+        bottleneck,
+        e2e_tps,
+        decode_spread,
+        prefill_spread,
+        log_width,
+        notes,
+    )
+
+
+def five_digits(number: float) -> float:
+    return float(f"{number:.5g}")
+
+
+def _speed(tps: float, low_ratio: float, high_ratio: float, ceiling_tps: float) -> Speed:
+    tps = min(tps, _MOST_OF_CEILING * ceiling_tps)
+    return Speed(*map(five_digits, (tps, tps * low_ratio, min(tps * high_ratio, ceiling_tps), ceiling_tps)))
+
+
+def _duration(seconds: float, low_ratio: float, high_ratio: float) -> Duration:
+    ms = seconds * 1e3
+    return Duration(five_digits(ms), five_digits(ms / high_ratio), five_digits(ms / low_ratio))

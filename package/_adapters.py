@@ -1,0 +1,38 @@
+"""Functions of release 0.1.0 that the pipeline no longer has, in terms of those that it does."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tokcast.models.answer import Fit
+from tokcast.models.engines.family import FAMILIES
+from tokcast.models.explain import command
+from tokcast.models.memory.placement import place
+from tokcast.models.request import Request
+from tokcast.models.resolve.hardware import Rig, with_memory
+from tokcast.models.resolve.setup import Setup
+from tokcast.models.speed.correction import WORK_FEATURES
+from tokcast.models.speed.quantities import Quantities
+from tokcast.models.units import Array
+
+QUANT_LADDERS = {name: family.quant_ladder for name, family in FAMILIES.items()}
+
+
+def command_line(setup: Setup, fit: Fit) -> str | None:
+    return command(place(setup).resized or setup, fit)[0]
+
+
+def resized_rig(rig: Rig, size_gb: float, request: Request) -> Rig:
+    return with_memory(rig, size_gb, request.fp16_tflops)
+
+
+def cache_copies(setup: Setup) -> float:
+    return setup.engine.rules.cache_copies(setup)
+
+
+def pipelining_bytes(setup: Setup, cells: int) -> float:
+    return FAMILIES["ggml"].pipelining_bytes(setup, cells)
+
+
+def feature_table(setups: Sequence[Sequence[float]], scales: Array, quantities: Array) -> Array:
+    return np.hstack([setups, scales, quantities[:, list(map(Quantities._fields.index, WORK_FEATURES))]])
