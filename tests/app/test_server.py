@@ -101,7 +101,13 @@ def test_the_predict_command_imports_no_server_and_makes_no_database(tmp_path, m
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     monkeypatch.setenv("TOKCAST_DATABASE_URL", f"sqlite:///{tmp_path}/data/tokcast.db")
     packages = imported(run_predict("llama-2-7b", "--gpu", "4090").stderr)
-    assert "numpy" in packages and not packages & {*TRAINING_ONLY, "sqlalchemy", "fastapi", "uvicorn"}
+    assert "pydantic" in packages and not packages & {
+        *TRAINING_ONLY,
+        "numpy",
+        "sqlalchemy",
+        "fastapi",
+        "uvicorn",
+    }
     assert not list(tmp_path.iterdir())
 
 

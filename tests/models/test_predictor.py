@@ -7,7 +7,7 @@ import pytest
 
 import tokcast
 from tokcast.models.artifact import FORMAT_VERSION, Artifact
-from tokcast.models.engines.releases import release_date
+from tokcast.models.engines import release_date
 from tokcast.models.errors import ArtifactError
 from tokcast.models.speed.correction import FEATURES
 from tokcast.models.speed.trees import Forest

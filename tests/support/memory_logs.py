@@ -9,8 +9,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from pathlib import Path
 
+from tokcast.models.catalogue.usable_memory import visible_bytes
 from tokcast.models.errors import InputError
-from tokcast.models.memory.budget import visible_bytes
 from tokcast.models.predictor import shipped_predictor
 from tokcast.models.request import Request
 from tokcast.models.units import GIB

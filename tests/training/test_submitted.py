@@ -63,7 +63,7 @@ def test_a_key_is_one_contributor_whatever_names_it_gives():
 
 
 def test_a_senders_share_is_spread_over_devices_and_contributors(predictor, monkeypatch):
-    monkeypatch.setattr(submitted, "MOST_RUNS_A_SENDER", submitted.MOST_RUNS_A_NEW_DEVICE + 1)
+    monkeypatch.setattr(submitted, "MOST_RUNS_PER_SENDER", submitted.MOST_RUNS_A_NEW_DEVICE + 1)
     early = [run(device="rtx-3090", contributor="other device"), run(contributor="quiet")]
     runs = accepted([*early, *runs_around(predictor, 1, 300, ["rtx-4090"], contributors=1)])
     runs += accepted([run(1 + index / 1e4) for index in range(50)], key="k2")
@@ -71,8 +71,8 @@ def test_a_senders_share_is_spread_over_devices_and_contributors(predictor, monk
     assert Counter(each.measurement.contributor for each in selection.runs) == {
         "other device": 1,
         "quiet": 1,
-        "user 0": submitted.MOST_RUNS_A_NEW_DEVICE - 1,
-        None: submitted.MOST_RUNS_A_SETUP,
+        "user 0": submitted.MOST_RUNS_PER_NEW_DEVICE - 1,
+        None: submitted.MOST_RUNS_PER_SETUP,
     }
     assert selection.runs[-1] == runs[-1]
     assert selection.left_out == {"past one sender's share": len(runs) - len(selection.runs)}
