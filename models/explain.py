@@ -1,12 +1,61 @@
-"""The last stage: what the request was taken to mean, and a command that starts it."""
+"""The last stage: a forecast's figures with their assumptions, the nearest measured runs and a command."""
 
 import math
+from typing import NamedTuple
 
-from tokcast.models.answer import Fit, Resolved
+from tokcast.models.answer import Evidence, Fit, Prediction, Resolved, Speed
+from tokcast.models.artifact import Artifact
 from tokcast.models.engines.launch import Launch
 from tokcast.models.memory.allocation import MemoryModel
 from tokcast.models.memory.layout import Layout
 from tokcast.models.resolve.setup import Setup
+from tokcast.models.speed.bounds import Speeds
+from tokcast.models.speed.cases import Case
+
+_NO_EVIDENCE = Evidence("extrapolated", ())
+
+
+class Forecast(NamedTuple):
+    """Every figure of an answer. A search makes many of these, and explains the few that it shows."""
+
+    resolved: Resolved
+    case: Case
+    speeds: Speeds
+    artifact: Artifact
+
+    @property
+    def fit(self) -> Fit:
+        return self.case.placement.fit
+
+    @property
+    def decode_tps(self) -> Speed | None:
+        return self.speeds.decode_tps
+
+    @property
+    def prefill_tps(self) -> Speed | None:
+        return self.speeds.prefill_tps
+
+    def explain(self) -> Prediction:
+        resolved, case, speeds, artifact = self
+        setup, placement = case.setup, case.placement
+        command_line, command_notes = command(setup, placement.fit)
+        return Prediction(
+            resolved=resolved,
+            fit=placement.fit,
+            decode_tps=speeds.decode_tps,
+            decode_total_tps=speeds.decode_total_tps,
+            prefill_tps=speeds.prefill_tps,
+            ttft_ms=speeds.ttft_ms,
+            cold_ttft_ms=speeds.cold_ttft_ms,
+            bottleneck=speeds.bottleneck,
+            evidence=artifact.runs.nearest(case.run_key()) if speeds.decode_tps else _NO_EVIDENCE,
+            assumptions=[*setup.assumptions, *placement.assumptions, *command_notes, *speeds.assumptions],
+            command=command_line,
+            predictor_version=artifact.version,
+        )
+
+
+Figures = Prediction | Forecast  # either has `resolved`, `fit`, `decode_tps` and `prefill_tps`
 
 
 def resolved(setup: Setup) -> Resolved:

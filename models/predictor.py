@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from tokcast.models.answer import Evidence, Prediction
+from tokcast.models.answer import Prediction
 from tokcast.models.artifact import SHIPPED_DIR, Artifact
 from tokcast.models.catalogue import Catalogue, shipped_catalogue
 from tokcast.models.errors import InputError
-from tokcast.models.explain import command, resolved
+from tokcast.models.explain import Forecast, resolved
 from tokcast.models.memory.placement import place
 from tokcast.models.request import Request
 from tokcast.models.resolve.resolver import Resolver
@@ -18,15 +18,7 @@ from tokcast.models.speed.bounds import Speeds, bound
 from tokcast.models.speed.cases import Case, build_case
 from tokcast.models.speed.timing import time_cases
 
-_NO_EVIDENCE = Evidence("extrapolated", ())
 _NO_SPEEDS = Speeds()
-
-
-class Forecast(NamedTuple):
-    """Every figure of an answer, before it is explained."""
-
-    case: Case
-    speeds: Speeds
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,19 +63,19 @@ class Predictor:
 
     def predict_many(self, requests: Sequence[Request]) -> list[Prediction | InputError]:
         """Answers in order. A bad request gives its error in its place."""
-        return [f if isinstance(f, InputError) else self.explain(f) for f in self.forecast_many(requests)]
+        return [f if isinstance(f, InputError) else f.explain() for f in self.forecast_many(requests)]
 
     def forecast_many(self, requests: Sequence[Request]) -> list[Forecast | InputError]:
-        """Every stage but the last. A search asks about many set-ups, and explains the few it shows."""
-        cases = list(map(self._resolve_and_place, requests))
-        running = [case for case in cases if isinstance(case, Case) and case.placement.fit.verdict != "no"]
-        timings = iter(time_cases(self.artifact, running, self.corrected))
+        """The same, before the answers are explained."""
+        artifact, cases = self.artifact, list(map(self._resolve_and_place, requests))
+        running = [case for case in cases if isinstance(case, Case) and case.runs]
+        timings = iter(time_cases(artifact, running, self.corrected))
 
-        def speeds(case: Case) -> Speeds:
-            runs = case.placement.fit.verdict != "no"
-            return bound(case, next(timings), self.artifact.intervals) if runs else _NO_SPEEDS
+        def forecast(case: Case) -> Forecast:
+            speeds = bound(case, next(timings), artifact.intervals) if case.runs else _NO_SPEEDS
+            return Forecast(resolved(case.setup), case, speeds, artifact)
 
-        return [case if isinstance(case, InputError) else Forecast(case, speeds(case)) for case in cases]
+        return [forecast(case) if isinstance(case, Case) else case for case in cases]
 
     def _resolve_and_place(self, request: Request) -> Case | InputError:
         try:
@@ -92,42 +84,21 @@ class Predictor:
         except InputError as error:
             return error.with_traceback(None)
 
-    def explain(self, forecast: Forecast) -> Prediction:
-        """The figures with their assumptions, the nearest measured runs and a command."""
-        case, speeds = forecast
-        setup, placement = case.setup, case.placement
-        command_line, command_notes = command(setup, placement.fit)
-        return Prediction(
-            resolved=resolved(setup),
-            fit=placement.fit,
-            decode_tps=speeds.decode_tps,
-            decode_total_tps=speeds.decode_total_tps,
-            prefill_tps=speeds.prefill_tps,
-            ttft_ms=speeds.ttft_ms,
-            cold_ttft_ms=speeds.cold_ttft_ms,
-            bottleneck=speeds.bottleneck,
-            evidence=self.artifact.runs.nearest(case.run_key()) if speeds.decode_tps else _NO_EVIDENCE,
-            assumptions=[*setup.assumptions, *placement.assumptions, *command_notes, *speeds.assumptions],
-            command=command_line,
-            predictor_version=self.version,
-        )
-
     def estimate_many(self, requests: Sequence[Request]) -> list[Estimate | InputError]:
-        return [f if isinstance(f, InputError) else self._estimate(f) for f in self.forecast_many(requests)]
-
-    def _estimate(self, forecast: Forecast) -> Estimate:
-        case, speeds = forecast
-        spreads = (speeds.decode_spread, speeds.prefill_spread, speeds.speculative_log_width)
-        return Estimate(self.explain(forecast), case, speeds.e2e_total_tps, *spreads)
+        return [f if isinstance(f, InputError) else _estimate(f) for f in self.forecast_many(requests)]
 
     def quantile_ratio(self, estimate: Estimate, phase: str, level: float) -> float:
         """Measured over predicted speed at one of `intervals.LEVELS`, for "decode" or "prefill"."""
-        spread, log_width = estimate.prefill_spread, 0.0
-        if phase == "decode":
-            spread, log_width = estimate.decode_spread, estimate.speculative_log_width
-        return self.artifact.intervals.predict_interval(
-            phase, estimate.case.regime, spread, [level], log_width
-        )[0]
+        intervals, regime = self.artifact.intervals, estimate.case.regime
+        spread = estimate.prefill_spread if phase == "prefill" else estimate.decode_spread
+        log_width = 0.0 if phase == "prefill" else estimate.speculative_log_width
+        return intervals.predict_interval(phase, regime, spread, [level], log_width)[0]
+
+
+def _estimate(forecast: Forecast) -> Estimate:
+    speeds = forecast.speeds
+    spreads = (speeds.decode_spread, speeds.prefill_spread, speeds.speculative_log_width)
+    return Estimate(forecast.explain(), forecast.case, speeds.e2e_total_tps, *spreads)
 
 
 @cache

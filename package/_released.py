@@ -54,7 +54,8 @@ _NAMES = {
     },
 }
 # Renamed fields, old to new. A rate now ends in `_per_s`, since `_s` is seconds.
-_FIELDS = {"lean_share": "min_bytes_share", "starvation": "power_deficit", "peak_ops_s": "peak_ops_per_s"}
+_FIELDS = {"lean_share": "min_bytes_share", "starvation": "power_deficit", "prediction": "figures"}
+_FIELDS |= {"peak_ops_s": "peak_ops_per_s"}
 _FIELDS |= {f"{of}bytes_s": f"{of}bytes_per_s" for of in ("", "peak_", "link_", "pcie_", "host_")}
 _FIELDS |= {f"{of}_flops_s": f"{of}_flops_per_s" for of in ("matrix", "half", "vector", "host")}
 # `Factors` takes these by position. Factors declared since come after them.
@@ -83,7 +84,7 @@ def takes_released_fields(cls: _Class) -> _Class:
     for name in ("__new__", "_replace") if issubclass(cls, tuple) else ("__init__",):
         setattr(cls, name, renaming(getattr(cls, name)))
     for old, new in renamed.items():
-        setattr(cls, old, property(attrgetter(new)))
+        setattr(cls, old, getattr(cls, old, property(attrgetter(new))))
     return cls
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from tokcast.models.answer import Prediction, Speed
+from tokcast.models.answer import Speed
 from tokcast.models.errors import InputError
+from tokcast.models.explain import Forecast
 from tokcast.models.guide.shapes import Capacity, CapacityRequest
 from tokcast.models.guide.sweep import points_at
 from tokcast.models.guide.terms import holds_batch
@@ -24,19 +25,19 @@ class _Server:
             size = {"ram_gb" if is_cpu else "device_memory_gb": self.alone.resolved.device_memory_gb}
             request = request.replace(**size)
         self.request = request
-        self._known: dict[int, Prediction] = {}
+        self._known: dict[int, Forecast] = {}
 
-    def at(self, counts: Iterable[int]) -> list[Prediction]:
+    def at(self, counts: Iterable[int]) -> list[Forecast]:
         counts = list(counts)
         new = [users for users in counts if users not in self._known]
-        answers = self.predictor.predict_many([self.request.replace(batch=float(users)) for users in new])
+        answers = self.predictor.forecast_many([self.request.replace(batch=float(users)) for users in new])
         for users, answer in zip(new, answers, strict=True):
             if isinstance(answer, InputError):
                 raise answer
             self._known[users] = answer
         return [self._known[users] for users in counts]
 
-    def holds(self, prediction: Prediction) -> bool:
+    def holds(self, prediction: Forecast) -> bool:
         """A model that fits for one user is not pushed into host RAM for more, nor are whole layers."""
         fit, alone = prediction.fit, self.alone.fit
         spills = fit.verdict == "offload" and (
@@ -44,7 +45,7 @@ class _Server:
         )
         return holds_batch(prediction) and not spills
 
-    def most_users(self, limit: int, suits: Callable[[Prediction], bool]) -> int:
+    def most_users(self, limit: int, suits: Callable[[Forecast], bool]) -> int:
         good, bad = 0, limit + 1
         while bad - good > 1:
             step = max((bad - good) // _PROBES_PER_ROUND, 1)
@@ -69,7 +70,7 @@ def capacity(predictor: Predictor, ask: CapacityRequest) -> Capacity:
 
     users = served(lambda speed: speed.value)
     shown = max(users, 1)
-    (prediction,) = server.at([shown])
+    prediction = server.at([shown])[0].explain()
     most = min(max(memory_users, 1), 4 * shown)
     counts = sorted({shown, most, *(2**power for power in range(most.bit_length()))})
 
@@ -97,5 +98,5 @@ def capacity(predictor: Predictor, ask: CapacityRequest) -> Capacity:
 
 def _size_notes(server: _Server) -> list[str]:
     """What the predictor assumed about memory before the size was written into the request."""
-    pinned = server.at([1])[0].assumptions
+    pinned = server.at([1])[0].explain().assumptions
     return [note for note in server.alone.assumptions if note not in pinned]

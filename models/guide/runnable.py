@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tokcast.models.answer import Prediction
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.errors import InputError
+from tokcast.models.explain import Figures
 from tokcast.models.guide.bounds import Needs, room_bytes
 from tokcast.models.guide.shapes import ASSUMED_RAM_GB, Runnable, RunnableOption, RunnableRequest
 from tokcast.models.guide.terms import (
@@ -102,7 +102,7 @@ class _Machine:
             return True
         return needs.most_decode_tps(rig.lead, rig.count, self.setup.host.bandwidth_gbs) >= ask.min_decode_tps
 
-    def accepts(self, shape: ModelShape, attempt: _Attempt, prediction: Prediction) -> bool:
+    def accepts(self, shape: ModelShape, attempt: _Attempt, prediction: Figures) -> bool:
         if not (holds_batch(prediction) and meets_floors(self.ask, prediction)):
             return False
         if holds_whole(prediction):
@@ -125,17 +125,15 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
     options: list[RunnableOption] = []
     pending = {shape: machine.attempts(shape) for shape in shapes}
     while tries := {shape: attempt for shape, rest in pending.items() if (attempt := next(rest, None))}:
-        answers = predictor.predict_many([attempt.request for attempt in tries.values()])
+        answers = predictor.forecast_many([attempt.request for attempt in tries.values()])
         pending = {shape: pending[shape] for shape in tries}
         for (shape, attempt), answer in zip(tries.items(), answers, strict=True):
             if isinstance(answer, InputError):
                 if machine.forced and answer.problems[0].field in ("gpu_layers", "cpu_moe_layers"):
                     raise answer
             elif machine.accepts(shape, attempt, answer):
-                ram_gb = host_ram_gb(answer, setup.host.ram_gb)
-                options.append(
-                    RunnableOption(attempt.request.stated(), answer, ram_gb, marginal_floors(ask, answer))
-                )
+                ram_gb, marginal = host_ram_gb(answer, setup.host.ram_gb), marginal_floors(ask, answer)
+                options.append(RunnableOption(attempt.request.stated(), answer.explain(), ram_gb, marginal))
                 del pending[shape]
 
     def rank(item: RunnableOption) -> tuple[float, float, str]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from tokcast._released import takes_released_fields
 from tokcast.models.answer import Prediction
 from tokcast.models.catalogue import Device
 from tokcast.models.errors import InputError
+from tokcast.models.explain import Figures, Forecast
 from tokcast.models.guide.bounds import Needs, room_bytes, runs_on
 from tokcast.models.guide.market import Ladder, Offer, Tier, market
 from tokcast.models.guide.prices import PriceBook
@@ -25,18 +27,19 @@ _NO_HOST = {"cpu": None, "ram": None, "ram_gb": None, "ram_bandwidth_gbs": None}
 _SPARE_IN_BATCH = 4
 
 # Predictions by offer, quant and context, for searches that differ only in those and in their constraints.
-Memo = dict[tuple[object, ...], tuple[Request, Prediction | InputError]]
+Memo = dict[tuple[object, ...], tuple[Request, Figures | InputError]]
 Order = Callable[[Offer], tuple[float, ...]]
 Walk = Iterator[list[Offer]]  # yields the offers that it needs predicted before it can go on
 
 
+@takes_released_fields
 @dataclass(slots=True, eq=False)
 class Tried:
     """An offer that runs the model. `amount` is everything that counts against the budget."""
 
     offer: Offer
     request: Request
-    prediction: Prediction
+    figures: Figures
     decode_tps: float
     prefill_tps: float
     power_w: float | None
@@ -44,6 +47,11 @@ class Tried:
     pc_amount: float | None
     ram_amount: float | None
     amount: float
+
+    @property
+    def prediction(self) -> Prediction:
+        """Only an offer that is shown needs its evidence and its command."""
+        return self.figures.explain() if isinstance(self.figures, Forecast) else self.figures
 
 
 class _Kind(NamedTuple):
@@ -201,7 +209,7 @@ class Search:
         return most_w is None or 0 < (self.power_w(offer) or 0) <= most_w
 
     def _qualifies(self, item: Tried) -> bool:
-        ask, fit = self.ask, item.prediction.fit
+        ask, fit = self.ask, item.figures.fit
         if fit.verdict == "offload":
             only_experts = fit.gpu_layers > self.setup.shape.layers
             if not (
@@ -209,7 +217,7 @@ class Search:
             ):
                 return False
         affordable = ask.budget is None or item.amount <= ask.budget
-        return affordable and self._within_power(item.offer) and meets_floors(ask, item.prediction)
+        return affordable and self._within_power(item.offer) and meets_floors(ask, item.figures)
 
     def _gains_from_more(self, device: Device) -> bool:
         """More cards add speed only where they share each layer, and a larger machine never does."""
@@ -222,7 +230,7 @@ class Search:
         """Whether the next offer up would add nothing but room. Any split among cards speeds up prefill."""
         device = item.offer.device
         wants_prefill = device.kind == "discrete" and item.prefill_tps < (self.ask.min_prefill_tps or 0)
-        return holds_whole(item.prediction) and not (wants_prefill or self._gains_from_more(device))
+        return holds_whole(item.figures) and not (wants_prefill or self._gains_from_more(device))
 
     def _request(self, offer: Offer) -> Request:
         device = offer.device
@@ -238,15 +246,15 @@ class Search:
 
     def _predict(self, offers: Iterable[Offer]) -> None:
         new = {key: self._request(offer) for offer in offers if (key := self._key(offer)) not in self.memo}
-        answers = self.predictor.predict_many(list(new.values()))
+        answers = self.predictor.forecast_many(list(new.values()))
         self.memo.update(zip(new, zip(new.values(), answers, strict=True), strict=True))
 
     def _tried(self, offer: Offer) -> Tried | None:
-        request, prediction = self.memo[self._key(offer)]
-        if isinstance(prediction, InputError) or not prediction.decode_tps or not holds_batch(prediction):
+        request, figures = self.memo[self._key(offer)]
+        if isinstance(figures, InputError) or not figures.decode_tps or not holds_batch(figures):
             return None
         ask, price = self.ask, offer.price
-        ram_gb = host_ram_gb(prediction, self.setup.host.ram_gb)
+        ram_gb = host_ram_gb(figures, self.setup.host.ram_gb)
         pc_amount = ask.pc_price if price and price.what == "card" else None
         ram_amount = None
         if price and ram_gb and ask.ram_price_per_gb is not None:
@@ -255,9 +263,9 @@ class Search:
         return Tried(
             offer,
             request,
-            prediction,
-            prediction.decode_tps.value,
-            prediction.prefill_tps.value if prediction.prefill_tps else 0,
+            figures,
+            figures.decode_tps.value,
+            figures.prefill_tps.value if figures.prefill_tps else 0,
             self.power_w(offer),
             ram_gb,
             pc_amount,

@@ -70,7 +70,10 @@ class Layout:
 
     def max_context(self, sequences: int, limit: int) -> int:
         block = self.memory.block_tokens
-        blocks, guess = -(-limit // block), int(min(self._most_cells(sequences), limit)) // block + 1
+        pooled_blocks = max(int(self._most_cells(sequences) // block), 0)
+        if self.memory.cards == 1:
+            return min(pooled_blocks * block, limit)
+        blocks, guess = -(-limit // block), pooled_blocks + 1
         too_many = first_true(lambda count: not self.fits(count * block, sequences), 1, blocks, guess)
         return min((too_many - 1) * block, limit)
 
@@ -120,9 +123,7 @@ class Layout:
         shares = (total / memory.available_bytes for total in accumulate(memory.card_bytes, initial=0.0))
         ends = [min(math.ceil(share * self.gpu_layers), self.blocks) for share in shares]
         cards = zip(pairwise(ends), self._card_rooms_bytes(cells), strict=True)
-        return all(
-            (end - start + 1) * block_bytes <= room for (start, end), room in cards
-        )  # with a block to spare
+        return all((end - start + 1) * block_bytes <= room for (start, end), room in cards)  # one to spare
 
     def card_layers(self, cells: int, sequences: int) -> list[int] | None:
         """Layers for each card, the head included, as `-ts` takes them. None where nothing packs."""

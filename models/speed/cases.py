@@ -19,6 +19,10 @@ class Case(NamedTuple):
     scales: Scales
     regime: str
 
+    @property
+    def runs(self) -> bool:
+        return self.placement.fit.verdict != "no"
+
     def run_key(self) -> RunKey:
         setup, q, traits = self.setup, self.quantities, self.traits
         rig, offloaded = setup.rig, bool(traits.offload)

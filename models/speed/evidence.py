@@ -4,7 +4,7 @@ import math
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from tokcast.models.answer import Evidence, EvidenceLevel, Run
@@ -27,6 +27,10 @@ class RunKey(NamedTuple):
     log_bandwidth_gbs: float
     log_depth: float
     log_batch: float
+
+    @property
+    def kind(self) -> tuple[str, bool, bool]:
+        return self.engine, self.offloaded, self.backend == "cpu"
 
 
 def run_key(
@@ -63,45 +67,47 @@ class RunIndex:
 
     def __init__(self, stored: Mapping[str, Any]) -> None:
         self.stored = stored
-        size = len(RunKey._fields)
-        self._keys = [RunKey(*row[:size]) for row in stored["runs"]]
-        self._same: dict[tuple[object, ...], list[int]] = defaultdict(list)
-        self._by_device: dict[tuple[object, ...], list[tuple[float, int]]] = defaultdict(list)
-        self._by_shape: dict[tuple[object, ...], list[tuple[float, int]]] = defaultdict(list)
-        for index, key in enumerate(self._keys):
-            self._same[key.device, key.shape].append(index)
-            self._by_device[key.device, key.engine].append((key.log_active_gb, index))
-            self._by_shape[key.shape, key.engine, key.offloaded, key.backend == "cpu"].append(
-                (key.log_bandwidth_gbs, index)
-            )
-        for runs in (*self._by_device.values(), *self._by_shape.values()):
-            runs.sort()
+        self._by_device: dict[str, set[int]] = defaultdict(set)
+        self._by_shape: dict[str, set[int]] = defaultdict(set)
+        for index, row in enumerate(stored["runs"]):
+            self._by_device[row[0]].add(index)
+            self._by_shape[row[1]].add(index)
+        # The rest is worked out when a request first needs it.
         self.nearest = lru_cache(maxsize=8192)(self._nearest)
-        self._run = lru_cache(maxsize=8192)(self._build_run)
+        self._key, self._run = cache(self._build_key), cache(self._build_run)
+        self._on_device = lru_cache(maxsize=2048)(self._list_on_device)
+        self._of_shape = lru_cache(maxsize=2048)(self._list_of_shape)
+
+    def _list_on_device(self, device: str, engine: str) -> list[tuple[float, int]]:
+        keys = {index: self._key(index) for index in self._by_device.get(device, ())}
+        return sorted((key.log_active_gb, index) for index, key in keys.items() if key.engine == engine)
+
+    def _list_of_shape(self, shape: str, *kind: object) -> list[tuple[float, int]]:
+        keys = {index: self._key(index) for index in self._by_shape.get(shape, ())}
+        return sorted((key.log_bandwidth_gbs, index) for index, key in keys.items() if key.kind == kind)
 
     def _nearest(self, key: RunKey) -> Evidence:
-        candidates = set(self._same.get((key.device, key.shape), ()))
+        candidates = self._by_device.get(key.device, set()) & self._by_shape.get(key.shape, set())
         for runs, position in (
-            (self._by_device.get((key.device, key.engine), []), key.log_active_gb),
-            (
-                self._by_shape.get((key.shape, key.engine, key.offloaded, key.backend == "cpu"), []),
-                key.log_bandwidth_gbs,
-            ),
+            (self._on_device(key.device, key.engine), key.log_active_gb),
+            (self._of_shape(key.shape, *key.kind), key.log_bandwidth_gbs),
         ):
             start = max(bisect(runs, (position, 0)) - _CANDIDATES // 2, 0)
             candidates.update([index for _, index in runs[start : start + _CANDIDATES]])
-        keys = self._keys
-        ranked = sorted([(_distance(key, keys[index]), index) for index in candidates])[:_SHOWN]
+        ranked = sorted([(_distance(key, self._key(index)), index) for index in candidates])[:_SHOWN]
 
         level: EvidenceLevel = "extrapolated"
         if ranked:
-            distance, best = ranked[0][0], keys[ranked[0][1]]
+            distance, best = ranked[0][0], self._key(ranked[0][1])
             same = best[:2] == key[:2] and best.engine == key.engine and best.device_count == key.device_count
             level = "measured" if same and distance < 1.5 else "similar" if distance < 2.5 else level
         return Evidence(level, tuple([self._run(index) for _, index in ranked]))
 
+    def _build_key(self, index: int) -> RunKey:
+        return RunKey._make(self.stored["runs"][index][: len(RunKey._fields)])
+
     def _build_run(self, index: int) -> Run:
-        key = self._keys[index]
+        key = self._key(index)
         model, depth, batch, decode_tps, prefill_tps, date, credit = self.stored["runs"][index][len(key) :]
         name, url = self.stored["credits"][credit]
         return Run(

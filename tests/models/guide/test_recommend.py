@@ -130,9 +130,9 @@ def test_every_priced_device_that_holds_the_model_is_found(ask, predictor, model
 
 
 def test_a_whole_catalogue_takes_few_predictions(ask, predictor, monkeypatch):
-    batches, predict_many = [], predictor.predict_many
+    batches, forecast_many = [], predictor.forecast_many
     monkeypatch.setattr(
-        predictor, "predict_many", lambda rows: batches.append(len(rows)) or predict_many(rows)
+        predictor, "forecast_many", lambda rows: batches.append(len(rows)) or forecast_many(rows)
     )
     assert ask(**MOE, segment="all").total > 30
     assert len(batches) <= 3 and sum(batches) <= 130
