@@ -9,17 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tokcast.models.check import FLAGGED, CheckRequest, CheckResult, check_many
-from tokcast.models.check.figures import (
-    DECODE,
-    END_TO_END,
-    MEMORY,
-    OUTPUT_RATES,
-    PREFILL,
-    TOTAL,
-    TTFT,
-    Figures,
-)
-from tokcast.models.check.verdict import CauseCode
+from tokcast.models.check.figures import DECODE, MEMORY, OUTPUT_RATES, PREFILL, RATES, TTFT, Figures
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Measured, Request
 from tokcast.training.data.dataset import Row
@@ -27,12 +17,14 @@ from tokcast.training.data.dataset import Row
 FAST, SLOW = 2.5, 1 / 5
 _CAUSES_READ = 2
 _CHUNK = 1000
+_GPU_FIELDS = ("device", "device_count", "device_memory_gb", "backend", "split")
+_HOST_FIELDS = ("cpu", "threads", "ram", "ram_gb", "ram_bandwidth_gbs", "bandwidth_gbs", "gpu_layers")
 
 _UNIT_SLIPS: tuple[tuple[tuple[str, ...], Callable[[float], float]], ...] = (
-    (OUTPUT_RATES, lambda tps: 1e3 / tps),  # milliseconds a token
-    (OUTPUT_RATES, lambda tps: tps * 60),  # tokens a minute
-    ((*OUTPUT_RATES, PREFILL), lambda tps: tps * 1e3),
-    ((*OUTPUT_RATES, PREFILL), lambda tps: tps / 1e3),
+    (OUTPUT_RATES, lambda tps: 1e3 / tps),  # milliseconds per token
+    (OUTPUT_RATES, lambda tps: tps * 60),  # tokens per minute
+    (RATES, lambda tps: tps * 1e3),
+    (RATES, lambda tps: tps / 1e3),
     ((TTFT,), lambda ms: ms / 1e3),
     ((MEMORY,), lambda gib: gib * 1024),
 )
@@ -41,7 +33,7 @@ _UNIT_SLIPS: tuple[tuple[tuple[str, ...], Callable[[float], float]], ...] = (
 class _Trial(NamedTuple):
     """`kind` is "honest", "fast", "slow" or the code of the cause that was planted."""
 
-    kind: str | CauseCode
+    kind: str
     setup: Request
     figures: Figures
 
@@ -80,7 +72,7 @@ def _misreported(row: Row, dice: random.Random) -> Iterator[_Trial]:
         yield _Trial("unit_error", setup, _changed(figures, *dice.choice(slips)))
     if DECODE not in figures:
         return
-    rest = {name: figure for name, figure in figures.items() if name not in (TOTAL, END_TO_END)}
+    rest = {name: figure for name, figure in figures.items() if name not in OUTPUT_RATES}
     if PREFILL in figures:
         yield _Trial("swapped_metrics", setup, rest | {DECODE: figures[PREFILL], PREFILL: figures[DECODE]})
     if setup.batch and setup.batch > 1:
@@ -105,10 +97,6 @@ def _fallbacks(honest: Sequence[Row], cpu_rows: Sequence[Row], dice: random.Rand
             rig: dict[str, Any] = {name: getattr(gpu, name) for name in _GPU_FIELDS}
             figures = {name: figure for name, figure in _figures(row).items() if name != MEMORY}
             yield _Trial("cpu_fallback", ran.replace(**rig, **dict.fromkeys(_HOST_FIELDS)), figures)
-
-
-_GPU_FIELDS = ("device", "device_count", "device_memory_gb", "backend", "split")
-_HOST_FIELDS = ("cpu", "threads", "ram", "ram_gb", "ram_bandwidth_gbs", "bandwidth_gbs", "gpu_layers")
 
 
 def _trials(rows: Sequence[Row]) -> list[_Trial]:
@@ -150,10 +138,9 @@ def tally_checks(predictor: Predictor, rows: Sequence[Row]) -> Counter[str]:
 
 def summarise_checks(total: Counter[str]) -> dict[str, dict[str, float]]:
     """Each figure's `share` of its `rows`. One that had no rows is left out."""
-    figures = sorted(
-        key.removesuffix(" rows") for key, count in total.items() if key.endswith(" rows") and count
-    )
+    counts = {key.removesuffix(" rows"): count for key, count in total.items() if key.endswith(" rows")}
     return {
-        figure: {"share": total[f"{figure} hits"] / total[f"{figure} rows"], "rows": total[f"{figure} rows"]}
-        for figure in figures
+        figure: {"share": total[f"{figure} hits"] / rows, "rows": rows}
+        for figure, rows in sorted(counts.items())
+        if rows
     }

@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 from tokcast.training.evaluation.scoring import Score
 from tokcast.training.evaluation.slices import SLICES
 
-_COLOURS = dict(
-    zip(SLICES, ("#0072b2", "#56b4e9", "#d55e00", "#009e73", "#cc79a7"), strict=True)
-)  # Okabe and Ito
-_FEWEST_FOR_A_MEDIAN = 15
+# Okabe and Ito's palette.
+_COLOURS = dict(zip(SLICES, ("#0072b2", "#56b4e9", "#d55e00", "#009e73", "#cc79a7"), strict=True))
+_MIN_ROWS_PER_MEDIAN = 15
 
 
 def _tidy(axes: Axes, x_label: str, y_label: str) -> None:
@@ -41,9 +40,8 @@ def _predicted_against_measured(scores: Sequence[Score]) -> Figure:
 
 def _residuals(scores: Sequence[Score]) -> Figure:
     figure = Figure(figsize=(12, 4.8), layout="constrained")
-    for position, (field, x_label, least) in enumerate(
-        (("depth", "Depth, tokens (under 64 shown at 64)", 64), ("batch", "Batch", 1)), start=1
-    ):
+    panels = (("depth", "Depth, tokens (under 64 shown at 64)", 64), ("batch", "Batch", 1))
+    for position, (field, x_label, least) in enumerate(panels, start=1):
         axes = figure.add_subplot(1, 2, position, xscale="log", yscale="log", ylim=(0.3, 3.3))
         for name, label in SLICES.items():
             chosen = [score for score in scores if score.slice == name]
@@ -51,18 +49,16 @@ def _residuals(scores: Sequence[Score]) -> Figure:
             ratios = np.array([score.predicted_tps / score.measured_tps for score in chosen])
             axes.scatter(x, ratios, s=4, alpha=0.15, color=_COLOURS[name], linewidths=0)
             octaves = np.round(np.log2(x))
-            filled = [
-                octave for octave in np.unique(octaves) if (octaves == octave).sum() >= _FEWEST_FOR_A_MEDIAN
-            ]
+            found, counts = np.unique(octaves, return_counts=True)
+            filled = found[counts >= _MIN_ROWS_PER_MEDIAN]
             medians = [np.median(ratios[octaves == octave]) for octave in filled]
             axes.plot(np.exp2(filled), medians, "o-", markersize=4, color=_COLOURS[name], label=label)
         axes.axhline(1, color="0.4", linewidth=0.8)
         axes.set_yticks([1 / 3, 0.5, 1, 2, 3], ["1/3", "1/2", "1", "2", "3"])
         axes.minorticks_off()
         _tidy(axes, x_label, "Predicted over measured (lines are medians)")
-    figure.legend(
-        *figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 

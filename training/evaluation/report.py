@@ -1,6 +1,6 @@
 """An evaluation as tables, for the terminal and for Markdown."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 _CHECKS = {
@@ -29,6 +29,29 @@ def _pair(figures: Mapping[str, Any] | None, by_row: str = "error", weighted: st
     return f"{figures[by_row]:.1%} / {figures[weighted]:.1%}" if figures else "-"
 
 
+# By its header, how a column shows the figures of one row.
+_CELLS: dict[str, Callable[[Mapping[str, Any]], str]] = {
+    **dict.fromkeys(("Slice", "Tool", "Rule", "Figure"), lambda each: each["label"]),
+    **dict.fromkeys(("Rows", "Runs"), lambda each: f"{each['rows']:,}"),
+    **dict.fromkeys(("Median error", "tokcast", "Its error"), _pair),
+    "Contributors": lambda each: f"{each['contributors']:,}",
+    "By row, each seed": lambda each: ", ".join(f"{error:.1%}" for error in each["error_by_seed"]),
+    "Within 1.5x": lambda each: f"{each['within_1_5x']:.0%}",
+    "Bias": lambda each: f"{each['bias']:+.1%}",
+    "Coverage": lambda each: _pair(each, "coverage", "weighted_coverage"),
+    "Median high / low": lambda each: f"{each['width']:.2f}",
+    'Called "does not fit"': lambda each: str(each["called_no_fit"]),
+    "Roofline alone": lambda each: _pair(each["baselines"]["roofline"]),
+    "Naive formula": lambda each: _pair(each["baselines"]["naive"]),
+    "tokcast's error": lambda each: _pair(each, "our_error", "our_weighted_error"),
+    "Share": lambda each: f"{each['share']:.1%}",
+}
+
+
+def _table(title: str, rows: Iterable[Mapping[str, Any]], headers: list[str]) -> Table:
+    return Table(title, headers, [[_CELLS[header](each) for header in headers] for each in rows])
+
+
 def headline(report: Mapping[str, Any]) -> Table:
     rows = [
         [each["label"], f"{each['error']:.1%}", f"{each['weighted_error']:.1%}", f"{each['coverage']:.0%}"]
@@ -39,92 +62,39 @@ def headline(report: Mapping[str, Any]) -> Table:
 
 def tables(report: Mapping[str, Any]) -> list[Table]:
     """Paired figures are by row, then with each contributor and device weighted equally."""
-    slices = report["slices"]
+    slices, checker = report["slices"], report["checker"]
     peers = {
-        tool: each["baselines"][tool]
+        tool: each["baselines"][tool] | {"label": tool}
         for each in slices
         for tool in ("llmfit", "whichllm")
         if tool in each["baselines"]
     }
+    excluded = [{"label": rule, "rows": count} for rule, count in report["excluded"].items()]
+    checks = [checker[name] | {"label": label} for name, label in _CHECKS.items() if checker.get(name)]
     found = [
-        Table(
+        _table(
             "Error on contributors that the fit has not seen",
+            slices,
             ["Slice", "Rows", "Contributors", "Median error", "By row, each seed", "Within 1.5x", "Bias"],
-            [
-                [
-                    each["label"],
-                    f"{each['rows']:,}",
-                    f"{each['contributors']:,}",
-                    _pair(each),
-                    ", ".join(f"{error:.1%}" for error in each["error_by_seed"]),
-                    f"{each['within_1_5x']:.0%}",
-                    f"{each['bias']:+.1%}",
-                ]
-                for each in slices
-            ],
         ),
-        Table(
-            "The 80% interval",
-            ["Slice", "Coverage", "Median high / low", 'Called "does not fit"'],
-            [
-                [
-                    each["label"],
-                    _pair(each, "coverage", "weighted_coverage"),
-                    f"{each['width']:.2f}",
-                    str(each["called_no_fit"]),
-                ]
-                for each in slices
-            ],
+        _table(
+            "The 80% interval", slices, ["Slice", "Coverage", "Median high / low", 'Called "does not fit"']
         ),
-        Table(
+        _table(
             "Median error beside the baselines",
+            slices,
             ["Slice", "tokcast", "Roofline alone", "Naive formula"],
-            [
-                [
-                    each["label"],
-                    _pair(each),
-                    *(_pair(each["baselines"][name]) for name in ("roofline", "naive")),
-                ]
-                for each in slices
-            ],
         ),
-        Table(
+        _table(
             "Median error beside other tools, on the local decode rows that they estimate",
+            peers.values(),
             ["Tool", "Rows", "Its error", "tokcast's error"],
-            [
-                [tool, f"{peer['rows']:,}", _pair(peer), _pair(peer, "our_error", "our_weighted_error")]
-                for tool, peer in peers.items()
-            ],
         ),
         *(
-            Table(
-                holdout["label"],
-                ["Slice", "Rows", "Median error", "Coverage"],
-                [
-                    [
-                        each["label"],
-                        f"{each['rows']:,}",
-                        _pair(each),
-                        _pair(each, "coverage", "weighted_coverage"),
-                    ]
-                    for each in holdout["slices"]
-                ],
-            )
+            _table(holdout["label"], holdout["slices"], ["Slice", "Rows", "Median error", "Coverage"])
             for holdout in report["holdouts"]
         ),
-        Table(
-            f"Rows left out, of {report['measurements']:,}",
-            ["Rule", "Rows"],
-            [[rule, f"{count:,}"] for rule, count in report["excluded"].items()],
-        ),
-        Table(
-            "The checker on held-out contributors' local runs",
-            ["Figure", "Runs", "Share"],
-            [
-                [label, f"{each['rows']:,}", f"{each['share']:.1%}"]
-                for name, label in _CHECKS.items()
-                if (each := report["checker"].get(name))
-            ],
-        ),
+        _table(f"Rows left out, of {report['measurements']:,}", excluded, ["Rule", "Rows"]),
+        _table("The checker on held-out contributors' local runs", checks, ["Figure", "Runs", "Share"]),
     ]
     return [table for table in found if table.rows]
