@@ -1,4 +1,4 @@
-"""Readers for benchmark files, one module a format, detected from content."""
+"""Readers for benchmark files, one module per format, detected from content."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol
@@ -36,7 +36,7 @@ __all__ = ["MAX_FILE_BYTES", "MAX_NESTING", "MAX_ROWS", "Notice", "Reading", "re
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_ROWS = 10_000
-_LINES_PER_ROW = 50  # a server logs about 35 lines for a request, and indented JSON is as long
+_LINES_PER_ROW = 50  # a server logs about 35 lines per request, and indented JSON is as long
 
 
 class JsonFormat(Protocol):

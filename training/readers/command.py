@@ -35,7 +35,8 @@ _OPTIONS = {
 }
 _NAME_OF = {option: name for name, options in _OPTIONS.items() for option in options}
 _COUNT = re.compile(r"-?\d{1,9}k?", re.IGNORECASE)
-_PROGRAM = re.compile(r"llama-(?:batched-)?bench(?!y)")
+_PROGRAM = re.compile(r"llama-bench(?!y)")
+_SWITCH = {"on": True, "1": True, "off": False, "0": False}
 
 ALL_LAYERS = -1
 ALL_EXPERT_LAYERS = 999
@@ -45,9 +46,8 @@ class Command:
     """Only supporting evidence, so an option that cannot be read, such as `-c $CTX`, counts as absent."""
 
     def __init__(self, words: list[str]) -> None:
-        self.is_llama_bench = any(_PROGRAM.search(word) for word in words) and not any(
-            "batched" in word for word in words
-        )
+        line = " ".join(words)
+        self.is_llama_bench = bool(_PROGRAM.search(line)) and "batched" not in line
         options = {}
         for word, following in zip(words, [*words[1:], "--"], strict=False):
             option, equals, value = word.partition("=")
@@ -72,19 +72,15 @@ class Command:
         context = self.count("context")
         if total := self.count("total_context"):
             context = total if "unified" in self._options else total // max(1, self.count("slots") or 1)
-        threads = self.count("threads")
+        threads, cpu_moe_layers = self.count("threads"), self.count("cpu_moe_layers")
         return {
             "context": context if context and context > 0 else None,
             "gpu_layers": ALL_LAYERS if self.text("gpu_layers") == "all" else self.count("gpu_layers"),
-            "cpu_moe_layers": ALL_EXPERT_LAYERS
-            if "cpu_moe" in self._options
-            else self.count("cpu_moe_layers"),
+            "cpu_moe_layers": ALL_EXPERT_LAYERS if "cpu_moe" in self._options else cpu_moe_layers,
             "ubatch": self.count("ubatch") or None,
             "threads": threads if threads and threads > 0 else None,
             "kv_type": self.text("kv_type") or cache_type(self.text("keys"), self.text("values")),
-            "flash_attention": {"on": True, "1": True, "off": False, "0": False}.get(
-                self.text("flash_attention") or ""
-            ),
+            "flash_attention": _SWITCH.get(self.text("flash_attention") or ""),
             "split": self._split(),
             "speculative": True if self.text("draft") not in (None, "none") else None,
         }

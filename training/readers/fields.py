@@ -75,10 +75,8 @@ def _digits(name: str, digits: str, exponent: str, mark: DecimalMark) -> float:
     shown = "." if exponent and "," not in digits else mark_of(digits)
     if shown is None and GROUPED.fullmatch(digits):
         if mark == "?":
-            raise InputError(
-                name,
-                f'"{digits}" may hold a thousands separator or a decimal mark. Write it without grouping.',
-            )
+            problem = f'"{digits}" may hold a thousands separator or a decimal mark.'
+            raise InputError(name, f"{problem} Write it without grouping.")
         shown = mark
     whole, _, fraction = digits.partition(shown or ".")
     if not whole.lstrip("+-").isdigit() and whole.strip("+-") and not GROUPED.fullmatch(whole):
@@ -186,6 +184,9 @@ class Fields:
         return [
             Fields(item if isinstance(item, dict) else {"": item}, self.line) for item in self.array(name)
         ]
+
+    def any_child_has(self, name: str, key: str) -> bool:
+        return any(isinstance(item, dict) and key in item for item in self.array(name))
 
     def pick(self, *names: str) -> dict[str, Any]:
         """Some values as they are, for a measurement's details."""

@@ -11,22 +11,22 @@ from tokcast.training.readers.fields import GIB_UNITS, MS_UNITS
 # row; `batch_size`, which may be llama.cpp's -b; `tpot_ms`, `model_gb`, `power_w` and `n_batch`.
 _RATES = {
     "decode_tps": "decode|decoding|generation|gen|tg|eval|output|out|response|text generation"
-    "|token generation"
-    "|per user|per stream|per request|per sequence|decode per user|output per user|inference",
-    "prefill_tps": "prefill|pp|prompt|prompt eval|prompt processing|input|in|prompt evaluation",
+    "|token generation|decode tg|tg decode|per user|per stream|per request|per sequence|decode per user"
+    "|output per user|inference",
+    "prefill_tps": "prefill|pp|prefill pp|pp prefill|prompt|prompt eval|prompt processing|input|in"
+    "|prompt evaluation",
     "decode_total_tps": "total|aggregate|decode total|total decode|aggregate decode|batch|total output"
     "|total generation",
     "e2e_total_tps": "e2e|end to end|e2e total",
     "speed": "",
 }
 _OTHERS = {
-    "decode_tps": "decode|generation|gen|tg|text generation|token generation",
-    "prefill_tps": "prefill|pp|prompt processing|prompt eval",
+    "decode_tps": "decode|generation|gen|tg|decode tg|tg decode|text generation|token generation",
+    "prefill_tps": "prefill|pp|prefill pp|pp prefill|prompt processing|prompt eval",
     "ttft_ms": "ttft|time to first token|first token|first token latency|time to 1st token",
     "tpot_ms": "tpot|time per output token|itl|inter token latency|per token",
     "peak_vram_gib": "peak vram|peak memory|peak mem|vram used|vram usage|vram use|memory used"
-    "|memory usage|used vram"
-    "|max vram|vram peak|gpu memory used",
+    "|memory usage|used vram|max vram|vram peak|gpu memory used",
     "memory": "vram|memory|mem",
     "device_memory_gb": "gpu memory|gpu vram|device mem|device memory|total vram|vram size|unified memory",
     "model": "model|model name|llm|model id|hf id|model file|file|gguf|modell|modelo|modele",
@@ -43,15 +43,12 @@ _OTHERS = {
     "engine_version": "version|build|engine version",
     "backend": "backend|api",
     "context": "context|ctx|context length|context size|context window|ctx size|ctx len|n ctx|num ctx"
-    "|ctx alloc"
-    "|max context|kontext|context tokens",
+    "|ctx alloc|max context|kontext|context tokens",
     "depth": "depth|n depth|context depth|cached tokens",
     "prompt_tokens": "prompt|prompt tokens|prompt length|prompt len|prompt size|input|input tokens"
-    "|input length"
-    "|input len|n prompt|isl|prefill tokens|tokens in",
+    "|input length|input len|n prompt|isl|prefill tokens|tokens in",
     "output_tokens": "output|output tokens|output length|output len|generated tokens|gen tokens"
-    "|tokens generated"
-    "|n gen|osl|completion tokens|new tokens|tokens out",
+    "|tokens generated|n gen|osl|completion tokens|new tokens|tokens out",
     "batch": "concurrency|users|concurrent users|concurrent requests|parallel|parallel requests|streams"
     "|sequences",
     "batch_size": "batch|batch size|batchsize|bs",
@@ -63,19 +60,14 @@ _OTHERS = {
     "cpu_moe_layers": "ncmoe|n cpu moe",
     "speculative": "speculative decoding|spec decoding|mtp",
     "power_limit_w": "power limit|power cap|pl",
-    "power_w": "power|power draw|watts|",
+    "power_w": "power|power draw|watts",
     "date": "date|timestamp|tested|test date|datum",
     "contributor": "user|author|submitter|tester|submitted by",
     "note": "note|notes|comment|comments|remarks",
     "repeats": "runs|repetitions|reps",
 }
 _FIELD_OF = {
-    is_rate: {
-        spelling: field
-        for field, spellings in table.items()
-        for spelling in spellings.split("|")
-        if spelling or is_rate
-    }
+    is_rate: {spelling: field for field, spellings in table.items() for spelling in spellings.split("|")}
     for is_rate, table in ((True, _RATES), (False, _OTHERS))
 }
 _RATE = re.compile(
@@ -97,10 +89,8 @@ class Column:
 
 def column(header: str) -> Column | None:
     """What a column holds, or None if its name is not known."""
-    text = (
-        unicodedata.normalize("NFKD", header[:100].replace("#", " num ")).encode("ascii", "ignore").decode()
-    )
-    words = re.findall("[a-z0-9]+", text.lower())
+    text = unicodedata.normalize("NFKD", header[:100].replace("#", " num "))
+    words = re.findall("[a-z0-9]+", text.encode("ascii", "ignore").decode().lower())
     exact = "_".join(words)
     if exact in COLUMNS and exact != "batch":
         return Column(exact, 1.0)
@@ -112,8 +102,7 @@ def column(header: str) -> Column | None:
     if unit and unit != words[0]:
         words = [word for word in words if word != "in"]  # "TTFT in ms"
     name = " ".join(dict.fromkeys(word for word in words if word != unit))
-    field = _FIELD_OF[bool(rates)].get("tg" if name in ("decode tg", "tg decode") else name)
-    field = field or (_FIELD_OF[True].get("pp") if name in ("prefill pp", "pp prefill") else None)
+    field = _FIELD_OF[bool(rates)].get(name)
     if field == "speed" and "throughput" in exact:
         field = "throughput"
     if field is None or (unit and field not in (_TIMES if unit in MS_UNITS else _SIZES)):

@@ -19,6 +19,7 @@ _LOG_LINE = re.compile(r'(?![{"])(?:(?!":)[^\n])++\n')  # llama-bench prints the
 _KEY = re.compile(r'("(?:[^"\\\n]|\\.)*+")\s*+:\s*+')
 _DEEP_ARRAYS = re.compile(rf"\[(?:\s*+\[){{{MAX_NESTING}}}")
 _DECODER = json.JSONDecoder()
+_CUT_OFF = "the file ends inside a list"
 # Each of the standard decoder's errors counts the lines before it, so their total cost is capped.
 _MAX_RESCANNED_CHARS = 10**9
 
@@ -99,11 +100,7 @@ class JsonScan:
         try:
             value, end = _DECODER.raw_decode(self._text, start)
         except json.JSONDecodeError as error:
-            self._rescanned += error.pos
-            if self._rescanned > _MAX_RESCANNED_CHARS:
-                raise InputError(
-                    "file", f"Too much of the JSON is damaged, as on line {error.lineno}."
-                ) from None
+            self._rescan(error.pos, error.lineno)
             raise _DamageError(error.pos, error.msg.removesuffix(" at").lower()) from None
         except ValueError:
             raise _DamageError(start, "a number is too long") from None
@@ -116,7 +113,7 @@ class JsonScan:
         while not self._text.startswith("}", position):
             key = _KEY.match(self._text, position)
             if not key:
-                if position == len(self._text) and members and self._is_cut_off():
+                if position == len(self._text) and members and self.damage and self.damage[-1][1] == _CUT_OFF:
                     return members, position
                 raise _DamageError(position, "expecting a key in double quotes")
             members[key[1][1:-1]], end = self._value(key.end(), 1)
@@ -128,18 +125,21 @@ class JsonScan:
         position = self._after_gap(start + 1)
         while not self._text.startswith("]", position):
             if position == len(self._text):
-                self.damage.append((self._line(position), "the file ends inside a list"))
+                self.damage.append((self._line(position), _CUT_OFF))
                 return items, position
             if depth == 0 and (log_line := _LOG_LINE.match(self._text, position)):
                 self._count()
                 position = self._after_gap(log_line.end())
                 continue
             line = self._line(position)
+            is_object = self._text.startswith("{", position)
             try:
-                item, end = self._value(position, 2) if depth else self._row(position)
+                if depth == 0 and not is_object:
+                    raise _DamageError(position, "expecting an object")
+                item, end = self._value(position, 2)
             except _DamageError as error:
                 # Only a list of rows can be picked up again further on.
-                if depth and not self._text.startswith("{", position):
+                if depth and not is_object:
                     raise
                 end = self._skip(position, error)
             else:
@@ -150,14 +150,6 @@ class JsonScan:
             position = self._after_gap(end)
         return items, position + 1
 
-    def _row(self, start: int) -> tuple[Any, int]:
-        if not self._text.startswith("{", start):
-            raise _DamageError(start, "expecting an object")
-        return self._value(start, 2)
-
-    def _is_cut_off(self) -> bool:
-        return bool(self.damage) and self.damage[-1][1] == "the file ends inside a list"
-
     def _skip(self, start: int, error: _DamageError) -> int:
         """Report the damage, and give the place where the next row seems to start."""
         self._count()
@@ -166,10 +158,13 @@ class JsonScan:
         self.damage.append((line, error.reason if at == line else f"{error.reason} on line {at}"))
         row = _NEXT_ROW.search(self._text, start + 1)
         # What was parsed in vain may be parsed again from the next row.
-        self._rescanned += 100 * max(0, error.position - row.end()) if row else 0
-        if self._rescanned > _MAX_RESCANNED_CHARS:
-            raise InputError("file", f"Too much of the JSON is damaged, as on line {line}.")
+        self._rescan(100 * max(0, error.position - row.end()) if row else 0, line)
         return row.end() if row else len(self._text)
+
+    def _rescan(self, chars: int, line: int) -> None:
+        self._rescanned += chars
+        if self._rescanned > _MAX_RESCANNED_CHARS:
+            raise InputError("file", f"Too much of the JSON is damaged, as on line {line}.") from None
 
     def _after_gap(self, position: int) -> int:
         gap = _GAP.match(self._text, position)
@@ -178,9 +173,8 @@ class JsonScan:
     def _count(self) -> None:
         self._values_left -= 1
         if self._values_left < 0:
-            raise InputError(
-                "file", f"The file has more than {self._max_values:,} JSON values at its top levels."
-            )
+            message = f"The file has more than {self._max_values:,} JSON values at its top levels."
+            raise InputError("file", message)
 
     def _line(self, position: int) -> int:
         last, line = self._counted

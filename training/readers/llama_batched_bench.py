@@ -15,6 +15,7 @@ from tokcast.training.readers.text import Document
 NAME = "llama-batched-bench"
 
 _JSON_NAMES = {"b": "pl", "s_pp t/s": "speed_pp", "s_tg t/s": "speed_tg"}
+_HINT = re.compile("s_tg t/s", re.IGNORECASE)
 _OPTION = re.compile(r"\b(\w{1,20}) = (-?\d{1,9})")
 
 
@@ -29,9 +30,7 @@ def read_json(item: Fields, out: Collector) -> None:
 
 
 def read_text(document: Document, out: Collector) -> None:
-    tables = find_tables(
-        document, re.compile("s_tg t/s", re.IGNORECASE), {"pp", "tg", "b", "s_tg t/s"}.issubset
-    )
+    tables = find_tables(document, _HINT, {"pp", "tg", "b", "s_tg t/s"}.issubset)
     if not tables:
         return
     log = LlamaLog(document)

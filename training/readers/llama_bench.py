@@ -67,11 +67,8 @@ def _read_row(row: Fields, run: Run) -> None:
 
 def read_weights(row: Fields, run: Run) -> None:
     """The model's columns, which LocalScore shares."""
-    name, label, parameters = (
-        file_name(row.text("model_filename")),
-        row.text("model_type"),
-        row.positive("model_n_params"),
-    )
+    name, label = file_name(row.text("model_filename")), row.text("model_type")
+    parameters = row.positive("model_n_params")
     is_named = name and not name.startswith("sha256") and name.lower() != "model.gguf"
     run.set(
         model=name if is_named else label,
@@ -128,9 +125,8 @@ def read_settings(row: Fields, run: Run, backends: str | None, gpus: list[Gpu]) 
         return
     split = row.text("split_mode")
     options = {"split": split, "main_gpu": row.count("main_gpu")}
-    used = gpus_in_use(
-        gpus, backend, options | {name: row.text(name) for name in ("devices", "tensor_split")}
-    )
+    options |= {name: row.text(name) for name in ("devices", "tensor_split")}
+    used = gpus_in_use(gpus, backend, options)
     names = [gpu.name for gpu in used]
     if backend == "metal" and not any("Apple" in name or "AMD" in name for name in names):
         names = list(filter(None, [_cpu(row)]))

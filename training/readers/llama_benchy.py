@@ -46,12 +46,8 @@ def _test(row: Row) -> re.Match[str] | None:
 def _pairs(rows: list[Row]) -> list[list[Row]]:
     groups: list[list[Row]] = []
     for row in rows:
-        first, second = _test(groups[-1][-1]) if groups else None, _test(row)
-        if (
-            first
-            and second
-            and (first["phase"], second["phase"], first["rest"]) == ("pp", "tg", second["rest"])
-        ):
+        pp, tg = _test(groups[-1][-1]) if groups else None, _test(row)
+        if pp and tg and (pp["phase"], tg["phase"]) == ("pp", "tg") and pp["rest"] == tg["rest"]:
             groups[-1].append(row)
         else:
             groups.append([row])
@@ -69,9 +65,8 @@ def _read_row(row: Row, run: Run, uses_cache: bool) -> None:
     row.check_full()
     test = _test(row)
     if not test:
-        raise InputError(
-            "test", f"{quoted(row.text('test'))} is not a test such as pp2048 or tg32 @ d4096 (c4)."
-        )
+        message = f"{quoted(row.text('test'))} is not a test such as pp2048 or tg32 @ d4096 (c4)."
+        raise InputError("test", message)
     batch, depth, tokens = int(test["batch"] or 1), int(test["depth"] or 0), int(test["tokens"] or 0)
     total, each = ("t/s", "t/s") if "t/s" in row else ("t/s (total)", "t/s (req)")
     run.set(batch=batch)

@@ -113,15 +113,14 @@ class LlamaLog:
                 # Early ROCm builds printed CUDA's wording.
                 actual = "rocm" if backend == "cuda" and re.search("AMD|Radeon", match[2]) else backend
                 gpu = Gpu.named(match[2], actual, int(match[1] or 0), "uma: 1" in line)
-                return self._announce(number, gpu, replaces=True)
+                self._announce(number, gpu, replaces=True)
+                return
         if match := _NAMED_DEVICE.search(line):
             backend = match[1].lower().replace("mtl", "metal")
-            self._announce(
-                number, Gpu.named(match[3] or match[4], backend, int(match[2] or 0)), replaces=False
-            )
+            gpu = Gpu.named(match[3] or match[4], backend, int(match[2] or 0))
+            self._announce(number, gpu, replaces=False)
         elif (match := _NVIDIA_SMI.search(line)) and int(match[1]) < MAX_DEVICES:
             self._listed[int(match[1])] = Gpu.named(match[2], "cuda", int(match[1]))
-        return None
 
     def _announce(self, number: int, gpu: Gpu, replaces: bool) -> None:
         key = (gpu.backend, gpu.index)

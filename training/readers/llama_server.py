@@ -14,16 +14,12 @@ _BACKEND = re.compile(r"(?<![a-z])(?:rocm|vulkan|sycl|metal)|(?<![a-z])cuda(?=\d
 
 
 def matches(item: Fields) -> bool:
-    rows = item.array("rows")
-    return _has_timings(item) or any(isinstance(row, dict) and "timings" in row for row in rows)
+    return _has_timings(item) or item.any_child_has("rows", "timings")
 
 
 def _has_timings(item: Fields) -> bool:
-    return (
-        "predicted_ms" in item.child("timings")
-        or "predicted_ms" in item
-        or "predicted_per_second" in item.child("timings")
-    )
+    timings = item.child("timings")
+    return "predicted_ms" in item or "predicted_ms" in timings or "predicted_per_second" in timings
 
 
 def read_json(item: Fields, out: Collector) -> None:
@@ -48,11 +44,8 @@ def _read_reply(row: Fields, run: Run) -> None:
 
 def _read_command(row: Fields, run: Run) -> None:
     given = row.values.get("command")
-    words = (
-        given.split()
-        if isinstance(given, str)
-        else row.array("command") or row.child("command").array("argv")
-    )
+    argv = row.array("command") or row.child("command").array("argv")
+    words = given.split() if isinstance(given, str) else argv
     command = Command([str(word) for word in words])
     run.set(model=command.model_file, **command.settings())
     run.keep(n_batch=command.count("token_batch"))
@@ -62,24 +55,19 @@ def _read_command(row: Fields, run: Run) -> None:
     targets = set(_AMD_TARGET.findall(clues))
     if len(targets) == 1:
         target = targets.pop()
-        run.default(
-            f"The device is taken from `{target}` in the command, the only clue to it.", device=target
-        )
+        remark = f"The device is taken from `{target}` in the command, the only clue to it."
+        run.default(remark, device=target)
 
 
 def read_timings(timings: Fields, run: Run) -> None:
     """`prompt_n` counts only the tokens that the cache did not already hold."""
-    cached, prompt_tokens, output_tokens = (
-        timings.count(name) for name in ("cache_n", "prompt_n", "predicted_n")
-    )
+    cached, prompt_tokens, output_tokens = map(timings.count, ("cache_n", "prompt_n", "predicted_n"))
     run.default(engine="llama.cpp", batch=1, depth=0)
     run.set(depth=cached, prompt_tokens=prompt_tokens, output_tokens=output_tokens)
     run.flag("cached_prompt", cached)
     # One token is no rate: a cached prompt runs its last token again, and the first output comes with it.
-    for figure, part, tokens in (
-        ("prefill_tps", "prompt", prompt_tokens),
-        ("decode_tps", "predicted", output_tokens),
-    ):
+    for figure, part in (("prefill_tps", "prompt"), ("decode_tps", "predicted")):
+        tokens = timings.count(f"{part}_n")
         if tokens is None or tokens > 1:
             time_ms = timings.positive(f"{part}_ms")
             rate = timings.positive(f"{part}_per_second") or (tokens and time_ms and 1000 * tokens / time_ms)

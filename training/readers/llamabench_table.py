@@ -1,8 +1,7 @@
 """The Llamabench statistics page, copied as text: a line of figures and a line of details for each run."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from tokcast.models.errors import InputError
 from tokcast.training.readers.fields import Fields, parse_number
@@ -49,8 +48,7 @@ _VEGA_20_32GB = "AMD Instinct MI50 32GB"
 _VEGA_20_FREE_MIB = range(32_700, 32_753)  # an idle card; an APU's share of system memory is a round 32,768
 
 
-@dataclass(frozen=True)
-class _Gpu:
+class _Gpu(NamedTuple):
     is_remote: bool
     name: str
     free_mib: int
@@ -61,9 +59,7 @@ def read_text(document: Document, out: Collector) -> None:
     if not _ROW.search(document.text):
         return
     has_vega_20 = f"{_GENERIC_AMD} (RADV VEGA20)" in document.text
-    lines = [
-        (number, line[:_MAX_LINE_CHARS]) for number, line in enumerate(document.lines, 1) if line.strip()
-    ]
+    lines = [(at, line[:_MAX_LINE_CHARS]) for at, line in enumerate(document.lines, 1) if line.strip()]
     for (number, line), (_, following) in zip(lines, [*lines[1:], (0, "")], strict=True):
         if not _ROW.search(line):
             continue
@@ -72,9 +68,8 @@ def read_text(document: Document, out: Collector) -> None:
         details = following if "Test Settings" in following else ""
         with out.run(row, f"{line}\n{details}") as run:
             if len(cells) < len(_COLUMNS) - 2 or "VRAM Model" not in details:
-                raise InputError(
-                    "", "The run is cut off, or lacks its second line, which says where the layers were."
-                )
+                message = "The run is cut off, or lacks its second line, which says where the layers were."
+                raise InputError("", message)
             _read_figures(row, run)
             _read_details(clean(details), run)
             _read_rig(row, run, has_vega_20)
@@ -83,14 +78,8 @@ def read_text(document: Document, out: Collector) -> None:
 def _read_figures(row: Fields, run: Run) -> None:
     prefill_tps, ttft_ms = row.positive("PP"), row.positive("TTFT")
     run.set(model=row.text("model"), quant=quant_in(row.text("model")), date=row.date("created"))
-    run.set(
-        engine="llama.cpp",
-        batch=1,
-        depth=0,
-        decode_tps=row.number("TG"),
-        prefill_tps=prefill_tps,
-        ttft_ms=ttft_ms,
-    )
+    run.set(engine="llama.cpp", batch=1, depth=0)
+    run.set(decode_tps=row.number("TG"), prefill_tps=prefill_tps, ttft_ms=ttft_ms)
     if prefill_tps and ttft_ms:
         remark = "The table has no prompt length, so it is worked out as PP times TTFT."
         run.default(remark, prompt_tokens=max(1, round(prefill_tps * ttft_ms / 1000)))
@@ -100,11 +89,9 @@ def _read_details(text: str, run: Run) -> None:
     """`Context Limit` caps the generated tokens. The allocation shows only in the size of the cache."""
     found = {name: match[1] for name, pattern in _DETAILS.items() if (match := pattern.search(text))}
     details = Fields(found, 0)
-    run.set(
-        engine_version=details.text("build"), machine=details.text("host"), kv_type=details.text("kv_type")
-    )
+    run.set(engine_version=details.text("build"), machine=details.text("host"))
     run.set(repeats=details.count("rounds") or None, output_tokens=details.count("output_tokens"))
-    run.set(gpu_layers=details.count("gpu_layers"))
+    run.set(gpu_layers=details.count("gpu_layers"), kv_type=details.text("kv_type"))
     totals, shares = {}, {}
     for label, total_mib, devices in _BUFFER.findall(text):
         totals[_BUFFERS[label]] = float(total_mib)
@@ -130,7 +117,7 @@ def _read_rig(row: Fields, run: Run, has_vega_20: bool) -> None:
         run.set(backend="cpu")
     if len(gpus) > 1:
         run.set(split="rpc" if any(gpu.is_remote for gpu in gpus) else "layer")
-    listed: list[dict[str, Any]] = [
+    listed = [
         {"name": "RPC" if gpu.is_remote else gpu.name, "free_mib": gpu.free_mib, "peak_w": gpu.peak_w}
         for gpu in gpus
     ]
@@ -150,9 +137,7 @@ def _read_rig(row: Fields, run: Run, has_vega_20: bool) -> None:
 
 def _name(gpu: _Gpu, run: Run, has_vega_20: bool) -> str | None:
     """Drivers have no name for the 32 GB Vega 20, and RPC shows only an address."""
-    is_here = (
-        gpu.name.startswith(("127.", "localhost")) if gpu.is_remote else gpu.name.startswith(_GENERIC_AMD)
-    )
+    is_here = gpu.name.startswith(("127.", "localhost") if gpu.is_remote else _GENERIC_AMD)
     if is_here and (gpu.free_mib in _VEGA_20_FREE_MIB or (has_vega_20 and 30_000 < gpu.free_mib < 32_768)):
         label = "The RPC server on the same machine" if gpu.is_remote else f'"{_GENERIC_AMD}"'
         run.assume(f"{label} has the memory of a 32 GB Vega 20, and is taken as an {_VEGA_20_32GB}.")

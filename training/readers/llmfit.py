@@ -8,9 +8,7 @@ NAME = "llmfit"
 
 
 def matches(item: Fields) -> bool:
-    return "hardware" in item and any(
-        isinstance(row, dict) and "avgTps" in row for row in item.array("results")
-    )
+    return "hardware" in item and item.any_child_has("results", "avgTps")
 
 
 def read_json(item: Fields, out: Collector) -> None:

@@ -4,7 +4,7 @@ import re
 
 from tokcast.models.request import MAX_DEVICES
 from tokcast.training.readers.command import Command
-from tokcast.training.readers.fields import Fields, parse_number
+from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import LLAMA_CPP_FAMILY, MIN_TOKEN_BATCH, backend_name, engine_name, rig
 from tokcast.training.readers.reading import Collector, Run
 
@@ -18,7 +18,7 @@ _REPEATS = re.compile(r"\bmedian of (\d{1,3})\b|\bruns: (\d{1,3})\b")
 
 
 def matches(item: Fields) -> bool:
-    return "tokSOut" in item or any(isinstance(row, dict) and "tokSOut" in row for row in item.array("rows"))
+    return "tokSOut" in item or item.any_child_has("rows", "tokSOut")
 
 
 def read_json(item: Fields, out: Collector) -> None:
@@ -66,10 +66,8 @@ def _read_hardware(hardware: Fields, run: Run) -> None:
         )
         chip = variant if family.lower() in variant.lower() else f"{family} {variant}".strip()
         name = chip if vendor.lower() in chip.lower() else f"{vendor} {chip}"
-        run.set(
-            device=name if chip else hardware.text("gpuName"),
-            device_memory_gb=hardware.positive("unifiedMemoryGb"),
-        )
+        run.set(device=name if chip else hardware.text("gpuName"))
+        run.set(device_memory_gb=hardware.positive("unifiedMemoryGb"))
         run.set(device_count=hardware.count("gpuCount") or None)
     elif len(slots) > 1:
         names = []
@@ -107,7 +105,7 @@ def _read_notes(notes: str, run: Run) -> None:
     if (bpw := _BPW.search(notes)) and 0.5 <= float(bpw[1]) <= 33:
         run.set(bpw=float(bpw[1]))
     if tau := _TAU.search(notes):
-        run.keep(accepted_draft_tokens_per_step=parse_number("notes", tau[1]))
+        run.keep(accepted_draft_tokens_per_step=float(tau[1]))
     if repeats := _REPEATS.search(notes):
         run.set(repeats=int(repeats[1] or repeats[2]) or None)
     if run.stated.get("device_count", 1) > 1 and re.search("data-parallel", notes, re.IGNORECASE):
@@ -118,9 +116,8 @@ def _sequences(row: Fields, flags: Fields, run: Run, command: Command) -> int:
     """`batchSize` holds concurrent sequences for some submitters, and llama.cpp's -b for others."""
     stated = row.count("batchSize") or 1
     slots = flags.count("numParallel") or command.count("slots") or 1
-    is_token_batch = (
-        run.stated.get("engine") in LLAMA_CPP_FAMILY and stated >= MIN_TOKEN_BATCH and stated > slots
-    )
+    is_local = run.stated.get("engine") in LLAMA_CPP_FAMILY
+    is_token_batch = is_local and stated >= MIN_TOKEN_BATCH and stated > slots
     if stated > 1 and (command.is_llama_bench or is_token_batch):
         run.keep(n_batch=stated)
         run.assume(f"A batchSize of {stated} with llama.cpp is taken as its -b, not as concurrent sequences.")
@@ -131,12 +128,9 @@ def _sequences(row: Fields, flags: Fields, run: Run, command: Command) -> int:
 def _read_figures(row: Fields, run: Run, command: Command, batch: int) -> None:
     depth = row.count("prefillTokens") or (command.count("depth") if command.is_llama_bench else None)
     run.default(depth=0)
+    run.set(depth=depth)
     # A count of 0 is the form's blank.
-    run.set(
-        depth=depth,
-        prompt_tokens=row.count("promptTokens") or None,
-        output_tokens=row.count("outputTokens") or None,
-    )
+    run.set(prompt_tokens=row.count("promptTokens") or None, output_tokens=row.count("outputTokens") or None)
     run.batch_rate(row.number("tokSOut"), batch)
     run.set(prefill_tps=row.number("tokSPrefill"), peak_vram_gib=row.number("peakVramGb"))
     run.keep(blended_tps=row.positive("tokSTotal"))

@@ -13,43 +13,37 @@ def matches(item: Fields) -> bool:
 
 
 def read_json(item: Fields, out: Collector) -> None:
-    runtime, system, accelerator = (
-        item.child(f"{name}_info") for name in ("runtime", "system", "accelerator")
-    )
+    info = {name: item.child(f"{name}_info") for name in ("runtime", "system", "accelerator")}
     results = item.children("results")
     out.expect(len(results))
     for result in results:
-        with out.run(
-            result, with_context(result, runtime=runtime, system=system, accelerator=accelerator)
-        ) as run:
-            run.set(
-                cpu=system.text("cpu_name"), ram_gb=system.positive("ram_gb"), device=accelerator.text("name")
-            )
-            if (accelerator.text("type") or "").upper() == "CPU":
-                run.set(gpu_layers=0, backend="cpu")
-            else:
-                run.set(device_memory_gb=accelerator.positive("memory_gb"))
-            _read_result(result, runtime, run)
+        with out.run(result, with_context(result, **info)) as run:
+            _read_hardware(info["system"], info["accelerator"], run)
+            _read_result(result, info["runtime"], run)
+
+
+def _read_hardware(system: Fields, accelerator: Fields, run: Run) -> None:
+    run.set(cpu=system.text("cpu_name"), ram_gb=system.positive("ram_gb"), device=accelerator.text("name"))
+    if (accelerator.text("type") or "").upper() == "CPU":
+        run.set(gpu_layers=0, backend="cpu")
+    else:
+        run.set(device_memory_gb=accelerator.positive("memory_gb"))
 
 
 def _read_result(result: Fields, runtime: Fields, run: Run) -> None:
     read_weights(result, run)
     run.set(batch=1, depth=0, prompt_tokens=result.count("n_prompt"), output_tokens=result.count("n_gen"))
-    run.set(
-        decode_tps=result.number("gen_tps"),
-        prefill_tps=result.number("prompt_tps"),
-        date=result.date("test_time"),
-    )
-    run.spread(result.number("gen_tps"), result.number("gen_tps_stddev"))
+    rate = result.number("gen_tps")
+    run.set(decode_tps=rate, prefill_tps=result.number("prompt_tps"), date=result.date("test_time"))
+    run.spread(rate, result.number("gen_tps_stddev"))
     run.keep(total_power_w=result.positive("power_watts"))
-    if "llama-bench" in (runtime.text("version") or ""):
+    version = runtime.text("version")
+    if "llama-bench" in (version or ""):
         run.decodes_without_prompt = True
         run.set(engine="llama.cpp")
         run.set(engine_version=build_version(result.count("build_number"), result.text("build_commit")))
         run.keep(derived_ttft_ms=result.positive("ttft_ms"))
         run.assume("The version names llama-bench: the engine is llama.cpp, and decode was timed apart.")
     else:
-        run.set(
-            engine=engine_name(runtime.text("name")) or "llamafile", engine_version=runtime.text("version")
-        )
+        run.set(engine=engine_name(runtime.text("name")) or "llamafile", engine_version=version)
         run.set(ttft_ms=result.number("ttft_ms"))

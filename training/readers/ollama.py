@@ -18,9 +18,8 @@ _CACHED_SPEEDUP = 3
 
 
 def matches(item: Fields) -> bool:
-    return (
-        "eval_count" in item or "eval_count" in item.child("record") or ("done" in item and "model" in item)
-    )
+    is_reply = "eval_count" in item or ("done" in item and "model" in item)
+    return is_reply or "eval_count" in item.child("record")
 
 
 def read_json(item: Fields, out: Collector) -> None:
@@ -46,9 +45,8 @@ def read_json(item: Fields, out: Collector) -> None:
 def _read_reply(reply: Fields, run: Run, out: Collector) -> None:
     """The reply's `context` is the conversation's tokens, not an allocation."""
     prompt_tokens, output_tokens = reply.count("prompt_eval_count"), reply.count("eval_count")
-    prompt_ns, decode_ns, load_ns = (
-        reply.positive(f"{part}_duration") for part in ("prompt_eval", "eval", "load")
-    )
+    prompt_ns, decode_ns = reply.positive("prompt_eval_duration"), reply.positive("eval_duration")
+    load_ns = reply.positive("load_duration")
     run.set(engine="ollama", prompt_tokens=prompt_tokens, output_tokens=output_tokens)
     run.default(batch=1, depth=0)
     run.keep(load_ms=load_ns and round(load_ns / 1e6, 3))
@@ -125,6 +123,5 @@ def _nanoseconds(name: str, text: str) -> float:
     """A duration as Go prints it: `4m42.2s`, `85.96ms`."""
     if _DURATION.sub("", text):
         raise InputError(name, f"{quoted(text)} is not a duration.")
-    return _NS_PER_S * sum(
-        float(amount) * _SECONDS.get(unit, 1e-6) for amount, unit in _DURATION.findall(text)
-    )
+    seconds = sum(float(amount) * _SECONDS.get(unit, 1e-6) for amount, unit in _DURATION.findall(text))
+    return _NS_PER_S * seconds

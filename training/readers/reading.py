@@ -127,27 +127,20 @@ class Run:
             if values.get(name, least) < least:
                 self.keep(**{f"stated_{name}": values.pop(name)})
         setup = Request.parse({name: value for name, value in values.items() if name in _SETUP})
-        if setup.context:
-            # A context without a depth would be taken as full.
-            setup = setup.replace(depth=setup.depth or 0)
-            start = max(setup.decode_depth or 0, (setup.depth or 0) + (setup.prompt_tokens or 0))
-            if (setup.context or 0) < start + (setup.output_tokens or 0):
-                self.keep(stated_context=setup.context)
+        if context := setup.context:
+            depth = setup.depth or 0  # a context without a depth would be taken as full
+            start = max(setup.decode_depth or 0, depth + (setup.prompt_tokens or 0))
+            setup = setup.replace(depth=depth)
+            if context < start + (setup.output_tokens or 0):
+                self.keep(stated_context=context)
                 self.assume(
                     "A context too small for the run's own tokens is not its allocation, and was set aside."
                 )
                 setup = setup.replace(context=None)
-        measured = Measured.parse(
-            {name: value for name, value in values.items() if name in _MEASURED and value}
-        )
+        figures = {name: value for name, value in values.items() if name in _MEASURED and value}
         rest = {name: value for name, value in values.items() if name not in _SETUP and name not in _MEASURED}
-        parts = {
-            "setup": setup,
-            "measured": measured,
-            "flags": self.flags,
-            "details": _storable(self.details),
-        }
-        return Measurement.parse({"source": source, **rest, **parts})
+        about = {"source": source, **rest, "flags": self.flags, "details": _storable(self.details)}
+        return Measurement.parse({**about, "setup": setup, "measured": Measured.parse(figures)})
 
 
 def _missing(fill: Mapping[str, Any], stated: Mapping[str, Any]) -> dict[str, Any]:
@@ -238,10 +231,9 @@ class Collector:
         name = "+".join(self._formats)
         if not found and not (self.may_be_empty and not notices):
             reasons = [str(notice) for notice in notices if notice.kind != "assumed"]
-            more = f" And {len(reasons) - 3:,} more." if len(reasons) > 3 else ""
-            message = (
-                f"This looks like the {name} format, but holds no measurement. {' '.join(reasons[:3])}{more}"
-            )
+            if len(reasons) > 3:
+                reasons[3:] = [f"And {len(reasons) - 3:,} more."]
+            message = f"This looks like the {name} format, but holds no measurement. {' '.join(reasons)}"
             raise InputError("file", message.strip())
         measurements, payloads = [item[1] for item in found], [item[2] for item in found]
         return Reading(name, measurements, payloads, notices, [item[0] for item in found])

@@ -22,9 +22,8 @@ def read_load_test(result: Fields, run: Run) -> None:
         tokens = result.positive(total)
         run.set(**{field: round(tokens / completed) if tokens and completed else None})
 
-    step_ms = (
-        result.positive("median_tpot_ms") or result.positive("mean_tpot_ms") or result.positive("mean_itl_ms")
-    )
+    tpot_ms = result.positive("median_tpot_ms") or result.positive("mean_tpot_ms")
+    step_ms = tpot_ms or result.positive("mean_itl_ms")
     run.default(depth=0)
     run.set(
         decode_tps=step_ms and 1000 / step_ms,
@@ -63,7 +62,7 @@ def _rate(result: Fields) -> float:
 
 
 def _mean_in_flight(result: Fields, run: Run, completed: int | None) -> float | None:
-    """Little's law: arrivals a second times the seconds that each stays."""
+    """Little's law: arrivals per second times the seconds that each stays."""
     latency_ms = result.positive("mean_e2el_ms") or result.positive("mean_e2e_latency_ms")
     step_ms, output_tokens = result.positive("mean_tpot_ms"), run.stated.get("output_tokens")
     if not latency_ms and step_ms and output_tokens:

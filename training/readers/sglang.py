@@ -18,8 +18,8 @@ def read_json(item: Fields, out: Collector) -> None:
     with out.run(item) as run:
         run.set(engine=engine_name(item.text("backend")))
         run.default(engine="sglang")
-        if server := item.child("server_info").values:
-            _read_server(Fields(server, item.line), run)
+        if (server := item.child("server_info")).values:
+            _read_server(server, run)
         # The totals are used, since a random data set's nominal lengths are only upper limits.
         read_load_test(item, run)
 

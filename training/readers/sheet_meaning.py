@@ -5,6 +5,8 @@ import re
 from tokcast.training.readers.labels import LLAMA_CPP_FAMILY, MIN_TOKEN_BATCH, backend_name, engine_name
 from tokcast.training.readers.reading import Run
 
+_SEVERAL_DEVICES = re.compile(r"\+|\b\d ?[x\u00d7]|[x\u00d7] ?\d\b", re.IGNORECASE)
+
 
 def settle(run: Run, memory_is_use: bool) -> None:
     """Leave only the record's own fields in the run."""
@@ -63,9 +65,7 @@ def _read_memory(run: Run, memory_is_use: bool) -> None:
         if memory_is_use and "peak_vram_gib" not in run.stated:
             run.set(peak_vram_gib=size_gb)
             run.assume("The memory column is taken as peak use, since its values are not sizes as sold.")
-        elif run.stated.get("device_count", 1) > 1 or re.search(
-            r"(?i)\+|\b\d ?[x\u00d7]|[x\u00d7] ?\d\b", run.stated.get("device", "")
-        ):
+        elif run.stated.get("device_count", 1) > 1 or _SEVERAL_DEVICES.search(run.stated.get("device", "")):
             run.keep(stated_memory_gb=size_gb)
             run.assume("The memory of several devices may be a sum or each one's, and was set aside.")
         else:

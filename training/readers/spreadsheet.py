@@ -11,15 +11,8 @@ from tokcast.models.request import Measured
 from tokcast.models.sniffing import DecimalMark
 from tokcast.training.data.export import unguard
 from tokcast.training.data.record import Flag
-from tokcast.training.readers.fields import (
-    BILLION_UNITS,
-    GIB_UNITS,
-    MS_UNITS,
-    RATE_UNITS,
-    TOKEN_UNITS,
-    Fields,
-    parse_number,
-)
+from tokcast.training.readers import fields
+from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.headers import Column, column
 from tokcast.training.readers.json_scan import check_nesting
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
@@ -30,16 +23,15 @@ from tokcast.training.readers.text import Document, clean, quoted
 NAME = "spreadsheet"
 
 _FIGURES = {*Measured.model_fields, "speed", "throughput", "tpot_ms"}
+_RATES = ("decode_tps", "decode_total_tps", "e2e_total_tps", "prefill_tps", "speed", "throughput")
+_TIMES = ("ttft_ms", "tpot_ms")
+_SIZES = ("peak_vram_gib", "memory", "device_memory_gb", "usable_memory_gb", "ram_gb", "model_gb")
 _WATTS = {"w": 1.0, "watts": 1.0}
 _NUMBERS: dict[str, dict[str, float]] = {
-    **dict.fromkeys(
-        ("decode_tps", "decode_total_tps", "e2e_total_tps", "prefill_tps", "speed", "throughput"), RATE_UNITS
-    ),
-    **dict.fromkeys(("ttft_ms", "tpot_ms"), MS_UNITS),
-    **dict.fromkeys(
-        ("peak_vram_gib", "memory", "device_memory_gb", "usable_memory_gb", "ram_gb", "model_gb"), GIB_UNITS
-    ),
-    **dict.fromkeys(("params_b", "active_params_b"), BILLION_UNITS),
+    **dict.fromkeys(_RATES, fields.RATE_UNITS),
+    **dict.fromkeys(_TIMES, fields.MS_UNITS),
+    **dict.fromkeys(_SIZES, fields.GIB_UNITS),
+    **dict.fromkeys(("params_b", "active_params_b"), fields.BILLION_UNITS),
     **dict.fromkeys(("power_limit_w", "power_w"), _WATTS),
     **dict.fromkeys(("bandwidth_gbs", "ram_bandwidth_gbs"), {"gb/s": 1.0}),  # noqa: RUF024
     **{name: {} for name in ("bpw", "fp16_tflops", "batch", "batch_size", "accepted_length")},
@@ -82,8 +74,8 @@ class Sheet:
         sizes = (size for _, _, cells in self._table.records for size in self._cells(cells, {"memory"}))
         return any(re.search(r"[.,]\d{0,9}[1-9]|\d{4}", size) for size in sizes)
 
-    def _cells(self, cells: list[str], fields: set[str]) -> list[str]:
-        indexes = (index for index, found in self._columns.items() if found.field in fields)
+    def _cells(self, cells: list[str], wanted: set[str]) -> list[str]:
+        indexes = (index for index, found in self._columns.items() if found.field in wanted)
         return [clean(cells[index]).strip("*") for index in indexes if index < len(cells)]
 
     def check_is_run(self, row: Row) -> None:
@@ -117,8 +109,8 @@ def _header_test() -> Callable[[list[str]], bool]:
         if names_left < 0 or any(_NUMERIC.fullmatch(name) for name in names):
             return False
         names_left -= len(names)
-        fields = {found.field for name in names if name and (found := column(name))}
-        return len(fields) > 1 and bool(fields & _FIGURES)
+        known = {found.field for name in names if name and (found := column(name))}
+        return len(known) > 1 and bool(known & _FIGURES)
 
     return is_header
 
@@ -135,9 +127,8 @@ def _take_units_row(table: Table) -> None:
 def _columns(table: Table, out: Collector) -> dict[int, Column]:
     """Where two columns hold one field, the one with the field's own name wins, and then the first."""
     columns: dict[str, tuple[int, Column]] = {}
-    for index, name in sorted(
-        enumerate(table.names), key=lambda item: item[1] not in ("model", "device", "quant")
-    ):
+    ranked = sorted(enumerate(table.names), key=lambda item: item[1] not in ("model", "device", "quant"))
+    for index, name in ranked:
         if found := column(name):
             columns.setdefault(found.field, (index, found))
     used = dict(columns.values())
@@ -153,7 +144,7 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
     if field in _NUMBERS:
         run.set(**{field: cell.number(name, _NUMBERS[field], found.scale or 1)})
         run.spread(run.stated.get(field), cell.deviation(name) if field in ("decode_tps", "speed") else None)
-        if field in ("ttft_ms", "tpot_ms") and found.scale is None and text[-1].isdigit():
+        if field in _TIMES and found.scale is None and text[-1].isdigit():
             run.assume(f"The column {quoted(name)} has no unit, and is taken as milliseconds.")
         if found.tokens and field == "decode_tps":  # llama-bench's names, so its way of timing
             run.default(output_tokens=found.tokens, depth=0)
@@ -173,12 +164,10 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
             )
     elif field == "flags":
         run.flags += cast(list[Flag], text.split("|"))  # checked with the rest of the record
-    elif field in ("details", "hf_config"):
-        value = _json_object(name, cell.values[name])
-        if field == "details":
-            run.details |= value
-        else:
-            run.set(hf_config=value)
+    elif field == "details":
+        run.details |= _json_object(name, cell.values[name])
+    elif field == "hf_config":
+        run.set(hf_config=_json_object(name, cell.values[name]))
     elif field == "ram" and text.isdigit():
         run.set(ram_gb=cell.number(name, scale=found.scale or 1))
     else:
@@ -188,7 +177,7 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
 def _count(name: str, text: str) -> int | None:
     """In a count, both `8,192` and `8.192` are grouped digits."""
     ungrouped = re.sub(r"(?<=\d)[.,](?=\d{3}(?!\d|[eE]))", "", text) if len(text) < 40 else text
-    number = parse_number(name, ungrouped, TOKEN_UNITS | {"x": 1.0})
+    number = fields.parse_number(name, ungrouped, fields.TOKEN_UNITS | {"x": 1.0})
     return None if number is None else round(number)
 
 

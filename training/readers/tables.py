@@ -27,23 +27,21 @@ class Row(Fields):
         return f"{self.table.header_text}\n{self._text}"
 
     def check(self) -> None:
-        width = len(self.table.names)
-        if any(cell.strip() for cell in self.cells[width:]):
+        if any(cell.strip() for cell in self.cells[len(self.table.names) :]):
             hint = " A cell with a comma in it needs quotes." if self.table.delimiter == "," else ""
-            raise InputError("", f"The row has {len(self.cells)} cells, and the header has {width}.{hint}")
-        if (
-            self.table.delimiter == "|"
-            and self.table.header_text.endswith("|")
-            and not self._text.endswith("|")
-        ):
+            raise self._width_error(hint)
+        is_framed = self.table.delimiter == "|" and self.table.header_text.endswith("|")
+        if is_framed and not self._text.endswith("|"):
             raise InputError("", "The row is cut off.")
 
     def check_full(self) -> None:
         """A program, unlike a person, writes every cell of every row."""
         if len(self.cells) < len(self.table.names):
-            raise InputError(
-                "", f"The row has {len(self.cells)} cells, and the header has {len(self.table.names)}."
-            )
+            raise self._width_error()
+
+    def _width_error(self, hint: str = "") -> InputError:
+        width = len(self.table.names)
+        return InputError("", f"The row has {len(self.cells)} cells, and the header has {width}.{hint}")
 
 
 @dataclass
@@ -85,11 +83,8 @@ def find_tables(
         index += 1
         if not line.strip() or line.lstrip().startswith("```"):
             continue
-        if (
-            len(line) <= _MAX_HEADER_CHARS
-            and hint.search(line)
-            and (found := _header(index, line, is_header))
-        ):
+        may_be_header = len(line) <= _MAX_HEADER_CHARS and hint.search(line)
+        if may_be_header and (found := _header(index, line, is_header)):
             tables.append(table := found)
             room -= 1
         elif table is None or _RULE.fullmatch(line):
