@@ -10,20 +10,17 @@ from tokcast.models.names.matches import Candidates
 
 _NOISE = re.compile(r"\b(?:cpu|processor|pro|embedded|gold|silver|platinum|bronze|\d+th gen)\b|[-_]")
 _SKU = r"(?P<number>\d{%s})(?P<suffix>[a-z][a-z\d]{0,3})?\b(?! series)"
-_LINES = [
-    (line, re.compile(pattern))
-    for line, pattern in (
-        ("threadripper", r"\b(?:threadripper|tr) ?" + _SKU % "4"),
-        ("epyc", r"\bepyc ?(?P<number>\d[\da-z]\d\d)(?P<suffix>[a-z]{0,2})\b"),
-        ("ryzen ai", r"\b(?:ryzen ai (?:[3579] )?(?:hx? ?)?|hx ?(?=3))" + _SKU % "3"),
-        ("ryzen", r"\b(?:ryzen ?(?:r?[3579] )?|r[3579] )" + _SKU % "4"),
-        ("fx", r"\bfx ?" + _SKU % "4"),
-        ("xeon e", r"\b(?P<tier>e[357]) ?(?P<number>\d{4})(?P<suffix>[a-uw-z]?) ?(?P<version>v\d)?\b"),
-        ("xeon", r"\bxeon (?P<tier>w[3579] |[wex] ?)?" + _SKU % "4"),
-        ("ultra", r"\bultra ?(?:[3579] )?" + _SKU % "3"),
-        ("core", r"\bi[3579] ?" + _SKU % "4,5"),
-    )
-]
+_LINES = {
+    "threadripper": r"\b(?:threadripper|tr) ?" + _SKU % "4",
+    "epyc": r"\bepyc ?(?P<number>\d[\da-z]\d\d)(?P<suffix>[a-z]{0,2})\b",
+    "ryzen ai": r"\b(?:ryzen ai (?:[3579] )?(?:hx? ?)?|hx ?(?=3))" + _SKU % "3",
+    "ryzen": r"\b(?:ryzen ?(?:r?[3579] )?|r[3579] )" + _SKU % "4",
+    "fx": r"\bfx ?" + _SKU % "4",
+    "xeon e": r"\b(?P<tier>e[357]) ?(?P<number>\d{4})(?P<suffix>[a-uw-z]?) ?(?P<version>v\d)?\b",
+    "xeon": r"\bxeon (?P<tier>w[3579] |[wex] ?)?" + _SKU % "4",
+    "ultra": r"\bultra ?(?:[3579] )?" + _SKU % "3",
+    "core": r"\bi[3579] ?" + _SKU % "4,5",
+}
 _BARE_SKU = re.compile(r"(?:(?:amd|intel|core) )*(\d{3,5}[a-z][a-z\d]{0,3}|1\d{4})(?: .*)?|(\d{4})")
 _SERVER_FAMILIES = {
     **{"epyc 71": "epyc-naples", "epyc 72": "epyc-rome", "epyc 73": "epyc-milan"},
@@ -70,9 +67,7 @@ class _Sku(NamedTuple):
         if line == "threadripper":
             return f"{line} {number[0]} {suffix == 'wx'}"
         series = number[:2] if line == "core" and number[0] == "1" else number[0]
-        is_mobile = suffix[:1] in (
-            ("u", "h", "z") if line == "ryzen" else ("u", "h", "p", "g", "m", "y", "q")
-        )
+        is_mobile = suffix.startswith(tuple("uhz" if line == "ryzen" else "uhpgmyq"))
         # Mobile Ryzen 7000 and 8000 numbers give the architecture in their third digit.
         architecture = number[2] if line == "ryzen" and is_mobile and series in "78" else ""
         is_workstation = line == "core" and suffix.startswith("x")
@@ -81,8 +76,8 @@ class _Sku(NamedTuple):
 
 def _sku(name: str) -> _Sku | None:
     name = " ".join(_NOISE.sub(" ", name).split())
-    for line, pattern in _LINES:
-        if found := pattern.search(name):
+    for line, pattern in _LINES.items():
+        if found := re.search(pattern, name):
             parts = found.groupdict("")
             tier, version = parts.get("tier", "").strip(), parts.get("version", "")
             return _Sku(line, tier, parts["number"], parts["suffix"], version)
@@ -119,9 +114,8 @@ class CpuNames:
             return None
         typed = found[1] or found[2]
         for number in (typed, typed.rstrip("fs")):
-            if devices := [
-                device for sku, device in self._by_sku.items() if sku.number + sku.suffix == number
-            ]:
+            devices = [device for sku, device in self._by_sku.items() if sku.number + sku.suffix == number]
+            if devices:
                 return Candidates(devices, number != typed, _SIBLING if number != typed else "")
         return None
 
@@ -137,12 +131,8 @@ class CpuNames:
 def _distance(sku: _Sku, other: _Sku) -> tuple[bool, bool, int, bool]:
     gap = abs(int(sku.number, 36) - int(other.number, 36))  # cloud parts have letters, as in 7B13
     is_other_class = sku.suffix[:1] != other.suffix[:1]
-    return (
-        gap > 0,
-        is_other_class and bool({sku.suffix[:1], other.suffix[:1]} & set("uhg")),
-        gap,
-        is_other_class,
-    )
+    is_either_mobile = bool({sku.suffix[:1], other.suffix[:1]} & set("uhg"))
+    return gap > 0, is_other_class and is_either_mobile, gap, is_other_class
 
 
 def names_a_processor(name: str) -> bool:

@@ -18,25 +18,22 @@ _NOISE = re.compile(
     r"|\b(?:ad|ga|tu|gp|gm|gk|gb)[12]\d[2-8][a-z]{0,3}(?= \[)"
     r"|\bhbm\d?e?\b|\bpcie? ?[345]\.0\b|\b\d{2,3} ?w\b(?!/)"
 )
-_RESPELLINGS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"\bmax[ -]?q\b", "maxq"),
-        (r"\b(?:mobile|notebook)\b", "laptop"),
-        (r"\bpci-e\b", "pcie"),
-        (r"\b(geforce|rtx|gtx|gt|rx|radeon|arc|vega|uhd|gaudi|cmp|pro|wx|bc)(?=[a-z]?\d)", r"\1 "),
-        (r"\b(mi|mx|[abhlpv])[ -](?=\d{2,4}[a-z]?\b)", r"\1"),
-        (r"(?<=\d{3})(ti|super|xtx|xt|gre|ada)|(?<=ti)(super)", r" \1\2"),
-        (r"\b([2-5]0[6-8]0|16[56]0)( ti)? ?s\b", r"\1\2 super"),
-        (r"\b([45]090|6000)d\b", r"\1 d"),
-        (r"\b([1-4]0[5-9]0|50[5-9]0|16[56]0)( ti)? ?m\b", r"\1\2 laptop"),
-        (r"\b(l40|v100) s\b", r"\1s"),
-        (r"\bquadro (?=(?:rtx )?a\d)", ""),
-        (r"\bk40[mc]\b", "k40"),
-        (r"\bsxm[245]\b", "sxm"),
-        (r"\ba(\d{3,4}) ada\b", r"\1 ada"),
-    )
-]
+_RESPELLINGS = (
+    (re.compile(r"\bmax[ -]?q\b"), "maxq"),
+    (re.compile(r"\b(?:mobile|notebook)\b"), "laptop"),
+    (re.compile(r"\bpci-e\b"), "pcie"),
+    (re.compile(r"\b(geforce|rtx|gtx|gt|rx|radeon|arc|vega|uhd|gaudi|cmp|pro|wx|bc)(?=[a-z]?\d)"), r"\1 "),
+    (re.compile(r"\b(mi|mx|[abhlpv])[ -](?=\d{2,4}[a-z]?\b)"), r"\1"),
+    (re.compile(r"(?<=\d{3})(ti|super|xtx|xt|gre|ada)|(?<=ti)(super)"), r" \1\2"),
+    (re.compile(r"\b([2-5]0[6-8]0|16[56]0)( ti)? ?s\b"), r"\1\2 super"),
+    (re.compile(r"\b([45]090|6000)d\b"), r"\1 d"),
+    (re.compile(r"\b([1-4]0[5-9]0|50[5-9]0|16[56]0)( ti)? ?m\b"), r"\1\2 laptop"),
+    (re.compile(r"\b(l40|v100) s\b"), r"\1s"),
+    (re.compile(r"\bquadro (?=(?:rtx )?a\d)"), ""),
+    (re.compile(r"\bk40[mc]\b"), "k40"),
+    (re.compile(r"\bsxm[245]\b"), "sxm"),
+    (re.compile(r"\ba(\d{3,4}) ada\b"), r"\1 ada"),
+)
 _WORD = re.compile(r"[a-z0-9]+")
 
 

@@ -82,9 +82,8 @@ class DeviceNames:
             units += [found[0]] * count
             assumptions += found[1]
         if len({unit.device.kind == "cpu" for unit in units}) > 1:
-            raise InputError(
-                field, f"{quoted(text)} mixes GPUs and a processor. Give the processor as `cpu`."
-            )
+            message = f"{quoted(text)} mixes GPUs and a processor. Give the processor as `cpu`."
+            raise InputError(field, message)
         return DeviceMatch(tuple(units), tuple(dict.fromkeys(assumptions)))
 
     def _parts(self, text: str, field: str) -> list[str]:
@@ -94,9 +93,8 @@ class DeviceNames:
         # llama-bench joins a rig's cards with commas, but a comma also comes before a size or a remark.
         listed = re.split(r",| / ", text) if len(parts) == 1 else []
         names = (_split_count(fold(part))[1] for part in listed)
-        return (
-            listed if len(listed) > 1 and all(self._unit("", name, None, field) for name in names) else parts
-        )
+        is_list = len(listed) > 1 and all(self._unit("", name, None, field) for name in names)
+        return listed if is_list else parts
 
     def _unit(
         self, text: str, name: str, memory_gb: float | None, field: str
@@ -107,11 +105,8 @@ class DeviceNames:
         size_gb, rest = split_size(without_noise(_SLICE.sub(" ", name) if share else name))
         rest = " ".join(rest.split())
         found = self._candidates(rest, size_gb or memory_gb, size_gb is not None, field)
-        if (
-            (found is None or found.is_guess)
-            and field == "device"
-            and (device := self._by_full_name.get(name))
-        ):
+        is_unsure = found is None or found.is_guess
+        if is_unsure and field == "device" and (device := self._by_full_name.get(name)):
             found = Candidates([device])
         if found is None:
             return None
@@ -150,9 +145,8 @@ class DeviceNames:
         else:
             found = self._gpus.candidates(name, memory_gb, is_sized) or self._cpus.candidates(name)
         if found and field == "device" and found.devices[0].kind == "cpu" and _ALSO_A_GPU.search(name):
-            return Candidates(
-                found.devices, True, "running on its cores and not on the GPU that is also named"
-            )
+            why = "running on its cores and not on the GPU that is also named"
+            return Candidates(found.devices, True, why)
         if found and name.isdigit() and (processors := self._cpus.by_number(name)):
             return Candidates(found.devices + processors.devices)
         found = found or self._cpus.by_number(name)

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 from tokcast.models.catalogue import Device
 from tokcast.models.names.device_aliases import USUAL
@@ -36,10 +37,10 @@ _SHOP_WORDS = word_set(
 _DRIVER_CODE = re.compile(r"gfx\w+|navi\d*|polaris\d+|vega|dg2|bmg|g?\d\d")
 _LSPCI_LIST = re.compile(r"\[[^][/\d]*\d[^][/]*/[^][\d]*\d")
 _GEFORCE_NUMBER = re.compile(r"[1-5]0[5-9]0")
+_NUMBER = re.compile(r"\d\d+")  # no respelling changes one
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(NamedTuple):
     device: Device
     needed: frozenset[str]  # the words that a name must have
     editions: frozenset[str]
@@ -49,29 +50,37 @@ class _Entry:
         return not self.editions <= (words | {"laptop"} if "maxq" in words else words)
 
 
+def _without_size(device: Device) -> str:
+    return split_size(device.id.lower().replace("-", " "))[1]
+
+
+@lru_cache(maxsize=4096)
+def _entry(device: Device) -> _Entry:
+    own = frozenset(gpu_words(_without_size(device)))
+    described = f"{device.name} {device.architecture} {device.memory_type}".lower()
+    words = own | {*plain_words(described), *(["laptop"] if device.segment == "laptop" else [])}
+    needed = own - _OPTIONAL
+    if len(needed) == 1 and min(needed).isalpha():
+        needed |= own & {"rtx", "jetson"}  # TITAN RTX, Jetson Nano
+    editions = own & (_EDITIONS if device.vendor == "NVIDIA" else _EDITIONS | {"pro"})
+    return _Entry(device, needed, editions, words)
+
+
 class GpuNames:
+    """Reading every id would slow a command's start, so each is read only for a name with its number."""
+
     def __init__(self, devices: Iterable[Device]) -> None:
-        self._by_word: dict[str, list[_Entry]] = defaultdict(list)
-        for device in devices:
-            own = frozenset(gpu_words(split_size(device.id.lower().replace("-", " "))[1]))
-            described = f"{device.name} {device.architecture} {device.memory_type}".lower()
-            words = own | {*plain_words(described), *(["laptop"] if device.segment == "laptop" else [])}
-            needed = own - _OPTIONAL
-            if len(needed) == 1 and min(needed).isalpha():
-                needed |= own & {"rtx", "jetson"}  # TITAN RTX, Jetson Nano
-            editions = own & (_EDITIONS if device.vendor == "NVIDIA" else _EDITIONS | {"pro"})
-            if needed:
-                self._by_word[max(needed)].append(_Entry(device, needed, editions, words))
+        self._by_number: dict[str, list[tuple[int, Device]]] = defaultdict(list)
+        for order, device in enumerate(devices):
+            number = _NUMBER.search(_without_size(device))
+            self._by_number[number[0] if number else ""].append((order, device))
 
     def candidates(self, name: str, memory_gb: float | None, is_size_in_name: bool) -> Candidates | None:
         words = set(gpu_words(name))
         vendors = {_VENDOR_OF[word] for word in words if word in _VENDOR_OF}
-        entries = [
-            entry
-            for word in sorted(words)
-            for entry in self._by_word.get(word, ())
-            if entry.needed <= words and (not entry.device.vendor or vendors <= {entry.device.vendor.lower()})
-        ]
+        near = sorted(row for key in {"", *_NUMBER.findall(name)} for row in self._by_number.get(key, ()))
+        entries = [entry for _, device in near if (entry := _entry(device)).needed and entry.needed <= words]
+        entries = [e for e in entries if not e.device.vendor or vendors <= {e.device.vendor.lower()}]
         if _LSPCI_LIST.search(name):
             return _listed(entries, memory_gb)
         entries = [entry for entry in entries if words & _SUFFIXES <= entry.words]
@@ -118,6 +127,7 @@ def _sized(entries: list[_Entry], memory_gb: float | None) -> list[_Entry]:
 def _listed(entries: list[_Entry], memory_gb: float | None) -> Candidates | None:
     """lspci lists every product built on a chip: [Radeon RX 7900 XT/7900 XTX]."""
     entries = [entry for entry in entries if "modified" not in entry.words and not entry.editions]
-    devices = [entry.device for entry in _sized(entries, memory_gb) or entries]
+    pool = _sized(entries, memory_gb) or entries
+    devices = [entry.device for entry in sorted(pool, key=lambda entry: max(entry.needed))]  # for ties
     devices.sort(key=lambda device: (-(device.bandwidth_gbs or 0), -max(device.memory_gb, default=0)))
     return Candidates(devices, True) if devices else None

@@ -59,11 +59,8 @@ class Misfit(NamedTuple):
 def size_fit(asked: Reading, release: Release) -> int:
     shape, sold = release.shape, release.reading
     if asked.active and asked.active != sold.active:
-        active_b = billions(asked.active) or 0
-        if (
-            not shape.experts
-            or abs(active_b - shape.active_params_b) > _ACTIVE_TOLERANCE * shape.active_params_b
-        ):
+        gap_b = abs((billions(asked.active) or 0) - shape.active_params_b)
+        if not shape.experts or gap_b > _ACTIVE_TOLERANCE * shape.active_params_b:
             return OTHER_SIZE
     if asked.size is None or asked.size == sold.size:
         return SAME_SIZE

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.names import lineage
@@ -20,8 +22,7 @@ _BRAND_STARTS = {brand.split()[0] for brand in lineage.BASES}
 _BROAD_FAMILIES = word_set("llama qwen gemma phi gpt deepseek glm granite nemotron falcon")
 
 
-@dataclass(frozen=True, slots=True)
-class _Choice:
+class _Choice(NamedTuple):
     release: Release
     is_sure: bool  # the name gave all that tells this release from the others
     has_version: bool = True
@@ -43,7 +44,7 @@ class ModelNames:
             family: lineage.TIERS.union(*(release.reading.words for release in releases))
             for family, releases in self._by_family.items()
         }
-        self._bases: dict[str, list[tuple[Release, bool]]] = {}
+        self._bases_of = cache(self._find_bases)
 
     def match(self, text: str) -> ModelMatch | None:
         name = fold(text)
@@ -144,23 +145,20 @@ class ModelNames:
             else:
                 tiers = (stated.words & lineage.TIERS).difference(words)
                 whole = (base for base, is_whole in bases if is_whole or stated.active)
-                found = next(
-                    (b for b in whole if tiers <= b.tokens and size_fit(stated, b) != OTHER_SIZE), None
-                )
+                suited = (base for base in whole if size_fit(stated, base) != OTHER_SIZE)
+                found = next((base for base in suited if tiers <= base.tokens), None)
             if found and not any(word.startswith("reap") for word in stated.words):
                 return _Choice(found, False)
         return None
 
-    def _bases_of(self, brand: str) -> list[tuple[Release, bool]]:
+    def _find_bases(self, brand: str) -> list[tuple[Release, bool]]:
         """Each base, and whether the table gives its whole id."""
-        if brand not in self._bases:
-            self._bases[brand] = [
-                (release, name == base)
-                for base in lineage.BASES[brand].split()
-                for name, release in self._by_id.items()
-                if name == base or (base[-1] == "-" and name.startswith(base) and "reap" not in name)
-            ]
-        return self._bases[brand]
+        return [
+            (release, name == base)
+            for base in lineage.BASES[brand].split()
+            for name, release in self._by_id.items()
+            if name == base or (base[-1] == "-" and name.startswith(base) and "reap" not in name)
+        ]
 
     def _brands_in(self, tokens: list[Token]) -> Iterator[str]:
         for at, (_, word) in enumerate(tokens):

@@ -15,7 +15,7 @@ _GGUF = (
     r"(?:[-_ ]?(?:xxs|xs|xxl|xl|[smlp])(?![a-z0-9]))?(?:_r[48]|_g\d{2,3})?)"
     r"(?: mix| -? ?(?P<grade>small|medium|large))?(?: - [\d.]+ bpw(?: ternary)?)?(?!_[a-z]{1,2}\b)"
 )
-_MARK = re.compile(
+_MARK = (  # slow to compile, and a listed name never needs it
     rf"{_START}(?:{_GGUF}"
     r"|(?P<bpw>\d{1,2}(?:[._]\d{1,4})?) ?-?bpw|bpw[-_ ]?(?P<bpw_after>\d{1,2}(?:\.\d{1,4})?)"
     r"|(?P<bits>\d{1,2}(?:\.\d{1,2})?)[-_ ]?bits?|(?:sym_|u)?int(?P<int>[2-8])|w(?P<w>[2348])a(?:4|8|16|fp8)"
@@ -56,7 +56,7 @@ def split_quant(name: str) -> tuple[str | None, str]:
             found.setdefault(kind.removesuffix("_after"), mark[0] if kind == "w" else mark[kind])
         return " "
 
-    rest = _MARK.sub(note, name)
+    rest = re.sub(_MARK, note, name)
     return (_spell(found, words) if found or words else None), rest
 
 
@@ -116,11 +116,8 @@ class QuantNames:
         if spelled and rest.lstrip().startswith("_") and _BARE.fullmatch(spelled.lower()):
             return None  # a mistyped type, such as Q4_K_Z
         match = self._spelled(text, spelled.lower(), family_hint) if spelled else None
-        if (
-            match
-            and not match.assumptions
-            and re.search(r"[a-z0-9]", _HARMLESS.sub("", rest.replace("_", " ")))
-        ):
+        has_other_words = re.search(r"[a-z0-9]", _HARMLESS.sub("", rest.replace("_", " ")))
+        if match and not match.assumptions and has_other_words:
             return QuantMatch(match.quant, (taken_as(text, match.quant.name),))
         return match
 
@@ -175,7 +172,7 @@ class QuantNames:
     def _unlisted_gguf(self, text: str, name: str) -> QuantMatch | None:
         """A regular GGUF name keeps its label, and borrows the size of the nearest listed type."""
         found = re.fullmatch(r"((?:ud-)?([it]?q)([1-8])(?:_[a-z0-9]+)*)(?:-(\d+(?:\.\d+)?)bpw)?", name)
-        if not found or not (mark := _MARK.fullmatch(found[1])) or not mark["type"]:
+        if not found or not (mark := re.fullmatch(_MARK, found[1])) or not mark["type"]:
             return None
         label = _gguf_name(mark)
         parts = label.removeprefix("UD-").split("_")
@@ -190,6 +187,5 @@ class QuantNames:
         if found[4] and 1 <= float(found[4]) <= 16:
             return QuantMatch(replace(base, typical_bpw=float(found[4])))
         quant = replace(base, name=label, aliases=(), basis="unverified") if len(parts) > 1 else base
-        return QuantMatch(
-            quant, (f"{quoted(text)} is not in the catalogue, and was sized like {base.name}.",)
-        )
+        note = f"{quoted(text)} is not in the catalogue, and was sized like {base.name}."
+        return QuantMatch(quant, (note,))

@@ -5,22 +5,21 @@ import re
 from tokcast.models.names.matches import Ram
 from tokcast.models.names.text import fold
 
+# Few requests describe their RAM, so these are compiled on first use.
 _NUMBER = r"(?<![\d.])(\d{1,6}(?:\.\d{1,6})?)"
-_RATE = re.compile(rf"{_NUMBER} ?(gi?b|mb|tb) ?(?:/ ?s(?:ec)?|ps)\b")
-_GENERATION = re.compile(r"(lp ?)?(?<!g)ddr ?([2-6])(?!\d(?!\d{3}))[xl]?")
-_MODULE_RATING = re.compile(r"\bpc([345])l?-(\d{4,5})")
-_KIT = re.compile(rf"(?<![\w.-])(\d{{1,2}}) ?[x*] ?{_NUMBER} ?(?:gi?b?\b|gi?b|(?![\d.]))")
-_KIT_REVERSED = re.compile(rf"{_NUMBER} ?gi?b? ?[x*] ?(\d{{1,2}})\b")
-_SIZE = re.compile(rf"{_NUMBER} ?(?:([gtm])i?b|([gt])(?:i|igs?)?\b)")
-_SPEED = re.compile(r"(?<![\d.])(\d{3,5})(?![\d.])")
-_CHANNELS = re.compile(
+_RATE = rf"{_NUMBER} ?(gi?b|mb|tb) ?(?:/ ?s(?:ec)?|ps)\b"
+_GENERATION = r"(lp ?)?(?<!g)ddr ?([2-6])(?!\d(?!\d{3}))[xl]?"
+_MODULE_RATING = r"\bpc([345])l?-(\d{4,5})"
+_KIT = rf"(?<![\w.-])(\d{{1,2}}) ?[x*] ?{_NUMBER} ?(?:gi?b?\b|gi?b|(?![\d.]))"
+_KIT_REVERSED = rf"{_NUMBER} ?gi?b? ?[x*] ?(\d{{1,2}})\b"
+_SIZE = rf"{_NUMBER} ?(?:([gtm])i?b|([gt])(?:i|igs?)?\b)"
+_SPEED = r"(?<![\d.])(\d{3,5})(?![\d.])"
+_CHANNELS = (
     r"\b(\d{1,2}|single|dual|two|triple|quad|four|hexa|six|octa|octo|eight|twelve)[ -]?ch(?:an(?:nel)?s?)?\b"
 )
-_MODULES = re.compile(
-    r"\b(\d{1,2}|single|one|two|four|eight)[ -]?(?:sticks?|(?:[ru]|so-?)?dimms?|modules?)\b"
-)
-_BUS = re.compile(r"\b(64|128|192|256|384|512|768|1024)[ -]?bit\b")
-_MEASURED = re.compile(r"measur|stream|aida|mlc|sysbench|bench|observed|achieved|actual|effective|\bread\b")
+_MODULES = r"\b(\d{1,2}|single|one|two|four|eight)[ -]?(?:sticks?|(?:[ru]|so-?)?dimms?|modules?)\b"
+_BUS = r"\b(64|128|192|256|384|512|768|1024)[ -]?bit\b"
+_MEASURED = r"measur|stream|aida|mlc|sysbench|bench|observed|achieved|actual|effective|\bread\b"
 _COUNTS = {
     **{"single": 1, "one": 1, "dual": 2, "two": 2, "triple": 3, "quad": 4, "four": 4},
     **{"hexa": 6, "six": 6, "octa": 8, "octo": 8, "eight": 8, "twelve": 12},
@@ -36,9 +35,9 @@ def parse_ram(text: str) -> Ram:
     """Whatever the text states. What it leaves out, or states absurdly, stays None."""
     rest = re.sub(r"(?<=\d),(?=\d{3}\b)", "", fold(text).replace("_", " "))
 
-    def take(pattern: re.Pattern[str]) -> re.Match[str] | None:
+    def take(pattern: str) -> re.Match[str] | None:
         nonlocal rest
-        if found := pattern.search(rest):
+        if found := re.search(pattern, rest):
             rest = f"{rest[: found.start()]} {rest[found.end() :]}"
         return found
 
@@ -62,7 +61,7 @@ def parse_ram(text: str) -> Ram:
         modules = _count(found[1])
     if found := take(_SIZE):
         size_gb = float(found[1]) * _GB_PER_UNIT[found[2] or found[3]]
-    for figure in map(float, _SPEED.findall(rest)):
+    for figure in map(float, re.findall(_SPEED, rest)):
         if _SPEEDS_MTS[0] <= figure <= _SPEEDS_MTS[1] and (generation or figure >= 1066):
             is_clock = "mhz" in rest and figure < _SLOWEST_MTS.get(generation or "", 0)
             speed_mts = 2 * figure if is_clock else figure
@@ -75,7 +74,7 @@ def parse_ram(text: str) -> Ram:
         channels=channels if channels and channels <= 48 else None,
         modules=modules or None,
         bandwidth_gbs=bandwidth_gbs,
-        bandwidth_is_measured=bandwidth_gbs is not None and bool(_MEASURED.search(rest)),
+        bandwidth_is_measured=bandwidth_gbs is not None and bool(re.search(_MEASURED, rest)),
     )
 
 

@@ -36,7 +36,7 @@ class Names:
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self._model = lru_cache(_CACHED_NAMES)(self._match_model)
-        self._devices = lru_cache(_CACHED_NAMES)(self._match_devices)
+        self._devices = lru_cache(_CACHED_NAMES)(DeviceNames(catalogue.devices, self._suggest_devices).match)
         self._quant = lru_cache(_CACHED_NAMES)(self._match_quant)
 
     def model(self, text: str) -> ModelMatch:
@@ -78,9 +78,6 @@ class Names:
             self._suggest_models(text),
         )
 
-    def _match_devices(self, text: str, memory_gb: float | None, field: str) -> DeviceMatch:
-        return self._device_names.match(text, memory_gb, field)
-
     def _match_quant(self, text: str, family_hint: str | None) -> QuantMatch:
         if match := self._quant_names.match(text, family_hint):
             return match
@@ -110,35 +107,25 @@ class Names:
         return ModelNames(self.catalogue.models)
 
     @cached_property
-    def _device_names(self) -> DeviceNames:
-        return DeviceNames(self.catalogue.devices, self._suggest_devices)
-
-    @cached_property
     def _quant_names(self) -> QuantNames:
         return QuantNames(self.catalogue.quants)
 
     @cached_property
     def _model_search(self) -> SearchIndex[ModelShape]:
-        return SearchIndex(
-            _first(_COMMON_MODELS, self.catalogue.models), lambda shape: (shape.id, shape.hf_id)
-        )
+        shapes = _first(_COMMON_MODELS, self.catalogue.models)
+        return SearchIndex(shapes, lambda shape: (shape.id, shape.hf_id))
 
     @cached_property
     def _device_search(self) -> SearchIndex[Device]:
-        return SearchIndex(
-            sorted(self.catalogue.devices.values(), key=_device_order),
-            lambda device: (
-                device.id.removeprefix("cpu-"),
-                f"{device.name} {device.architecture} {device.kind}",
-            ),
-        )
+        def describe(device: Device) -> tuple[str, str]:
+            return device.id.removeprefix("cpu-"), f"{device.name} {device.architecture} {device.kind}"
+
+        return SearchIndex(sorted(self.catalogue.devices.values(), key=_device_order), describe)
 
     @cached_property
     def _quant_search(self) -> SearchIndex[Quant]:
-        return SearchIndex(
-            _first(_COMMON_QUANTS, self.catalogue.quants),
-            lambda quant: (quant.name, " ".join((*quant.aliases, quant.family))),
-        )
+        quants = _first(_COMMON_QUANTS, self.catalogue.quants)
+        return SearchIndex(quants, lambda quant: (quant.name, " ".join((*quant.aliases, quant.family))))
 
 
 def _first(keys: Iterable[str], entries: dict[str, Item]) -> Iterable[Item]:
