@@ -150,11 +150,9 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
         found.append(Allowance(changes, f"the cap of {cap_w:g} W slowing the clocks in proportion"))
 
     variants = _device_variants(predictor, setup)
+    settings = {name: value for name, value in frugal.items() if name != "usable_memory_gb"}
     for device in variants:
-        changes = on_device(setup, device) | {
-            name: frugal[name] for name in frugal if name != "usable_memory_gb"
-        }
-        found.append(Allowance(changes, f"the name meaning the {device.name}"))
+        found.append(Allowance(on_device(setup, device) | settings, f"the name meaning the {device.name}"))
 
     ladder = setup.engine.rules.quant_ladder if quant_was_guessed(predictor, setup) else ()
     if fit.verdict == "no":
@@ -179,9 +177,8 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
         best["batch"] = batch
         open_fields += ["batch"] * (batch > 1)
     if open_fields:
-        reason = (
-            f"the most favourable value of the unstated {' and '.join(f'`{name}`' for name in open_fields)}"
-        )
+        unstated = " and ".join(f"`{name}`" for name in open_fields)
+        reason = f"the most favourable value of the unstated {unstated}"
         found.append(Allowance(best, reason, usual=False))
         if variants:
             fastest = max(variants, key=lambda device: device.bandwidth_gbs or 0)

@@ -75,9 +75,7 @@ def _open(predictor: Predictor, run: Run, result: CheckResult) -> _Inquiry | Non
         return None
     basis = min(
         [reading for reading in run.readings if reading.usual] or run.readings,
-        key=lambda reading: (
-            reading.expected.total_cost(run.figures) + _ALLOWANCE_COST * bool(reading.allowance)
-        ),
+        key=lambda each: each.expected.total_cost(run.figures) + _ALLOWANCE_COST * bool(each.allowance),
     ).expected
     explanations = list(misreports(basis, run.figures, run.outliers()))
     if ratio := _speed_ratio(basis, run.figures, odd):
@@ -117,10 +115,8 @@ def _weigh(
     if cost > base_cost - least_gain:
         return None
     for name in figures.keys() & (explanation.corrected or {}).keys():
-        if not (
-            (name == MEMORY or name in expected.bands)
-            and expected.admits(name, figures[name], explanation.slack)
-        ):
+        is_predicted = name == MEMORY or name in expected.bands
+        if not (is_predicted and expected.admits(name, figures[name], explanation.slack)):
             return None
     settled = [name for name in inquiry.odd if _settles(inquiry.basis, explanation, expected, figures, name)]
     if not settled or (inquiry.basis is None and cost > IMPOSSIBLE_COST):
@@ -149,10 +145,9 @@ def _ranked(weighed: list[_Weighed]) -> list[Cause]:
     causes: list[Cause] = []
     settled: set[str] = set()
     for code in sorted(weights, key=lambda code: -weights[code]):
+        is_likely = weights[code] >= _LEAST_SHARE * max(weights.values())
         # A run can have two faults, so the best account of each odd figure is always kept.
-        if weights[code] >= _LEAST_SHARE * max(weights.values()) or not settled.issuperset(
-            best[code].settled
-        ):
+        if is_likely or not settled.issuperset(best[code].settled):
             causes.append(Cause(code, _worded(best[code])))
             settled.update(best[code].settled)
     return causes[:_MOST_CAUSES]

@@ -7,8 +7,8 @@ from tokcast.models.check.allowances import allowances
 from tokcast.models.check.bands import expect
 from tokcast.models.check.causes import add_causes
 from tokcast.models.check.figures import DECODE, PREFILL, TOTAL, TTFT, Figures
-from tokcast.models.check.judge import Reading, Run, judge
-from tokcast.models.check.verdict import CheckRequest, CheckResult, Metric
+from tokcast.models.check.judge import Reading, Run, judge, unpredicted
+from tokcast.models.check.verdict import CheckRequest, CheckResult
 from tokcast.models.errors import InputError, Problem, UnknownNameError
 from tokcast.models.predictor import Estimate, Predictor
 from tokcast.models.request import MAX_BATCH, Measured
@@ -39,9 +39,8 @@ def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[C
     for index, estimate in enumerate(predictor.estimate_many([request for request, _ in completed])):
         request = requests[index]
         if not (figures := _figures(request)):
-            results[index] = InputError(
-                "measured", f"Give at least one of {', '.join(Measured.model_fields)}."
-            )
+            message = f"Give at least one of {', '.join(Measured.model_fields)}."
+            results[index] = InputError("measured", message)
         elif isinstance(estimate, Estimate):
             estimate.prediction.assumptions += completed[index][1]
             expected = expect(predictor, estimate, figures)
@@ -52,18 +51,15 @@ def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[C
             results[index] = estimate
 
     _add_readings(predictor, [run for run in runs.values() if run.outliers()])
-    checked = [(run, judge(run)) for run in runs.values()]
-    add_causes(predictor, checked)
-    results |= {index: result for index, (_, result) in zip(runs, checked, strict=True)}
+    judged = {index: judge(run) for index, run in runs.items()}
+    add_causes(predictor, [(runs[index], result) for index, result in judged.items()])
+    results |= judged
     return [results[index] for index in range(len(requests))]
 
 
 def unverifiable(request: CheckRequest, problems: Sequence[Problem]) -> CheckResult:
     """The result for a run whose set-up cannot be predicted."""
-    metrics = {
-        name: Metric(figure, None, None, None, None, None, "unverifiable")
-        for name, figure in _figures(request).items()
-    }
+    metrics = unpredicted(_figures(request), "unverifiable")
     return CheckResult("unverifiable", " ".join(_gap(request, p) for p in problems), [], metrics, None)
 
 

@@ -37,9 +37,8 @@ class Run:
     def outliers(self) -> list[str]:
         """The figures outside the 80% interval however the request is read, or at odds with another."""
         usual = [reading.expected for reading in self.readings if reading.usual]
-        odd = {
-            name for found in contradictions(self.estimate.case.setup, self.figures) for name in found.names
-        }
+        clashes = contradictions(self.estimate.case.setup, self.figures)
+        odd = {name for clash in clashes for name in clash.names}
         return [
             name
             for name, figure in self.figures.items()
@@ -55,10 +54,8 @@ class _Finding(NamedTuple):
 def _judge_timed(name: str, figure: float, readings: list[Reading]) -> _Finding:
     readings = [reading for reading in readings if name in reading.expected.bands]
     if not readings:
-        metric = Metric(figure, None, None, None, None, None, "unverifiable")
-        return _Finding(
-            metric, f"{LABELS[name]} cannot be judged, because `context` leaves no room for a prompt"
-        )
+        text = f"{LABELS[name]} cannot be judged, because `context` leaves no room for a prompt"
+        return _Finding(Metric(figure, None, None, None, None, None, "unverifiable"), text)
     speed, band = as_speed(name, figure), readings[0].expected.bands[name]
     loosest = max(readings, key=lambda reading: reading.expected.bands[name].ceiling)
     ceiling = band.ceiling if speed <= band.ceiling else loosest.expected.bands[name].ceiling
@@ -114,34 +111,29 @@ def _judge_memory(peak_gib: float, readings: list[Reading]) -> _Finding:
     return _Finding(metric)
 
 
+def unpredicted(figures: Figures, verdict: Verdict) -> dict[str, Metric]:
+    return {name: Metric(figure, None, None, None, None, None, verdict) for name, figure in figures.items()}
+
+
 def _too_large(run: Run) -> CheckResult:
     answer = run.estimate.prediction
     fit, resolved = answer.fit, answer.resolved
-    host = (
-        f" and {amount(MEMORY, fit.host_gib)} of host RAM"
-        if fit.cpu_moe_layers or fit.host_gib > fit.required_gib
-        else ""
-    )
+    needs_host = fit.cpu_moe_layers or fit.host_gib > fit.required_gib
+    host = f" and {amount(MEMORY, fit.host_gib)} of host RAM" if needs_host else ""
     message = (
         f"{resolved.model} at {resolved.quant} does not fit in memory as declared: it needs "
         f"{amount(MEMORY, fit.required_gib)}{host}, and the {resolved.device_name} set-up has "
         f"{amount(MEMORY, fit.available_gib)} usable."
     )
-    metrics = {
-        name: Metric(figure, None, None, None, None, None, "impossible")
-        for name, figure in run.figures.items()
-    }
-    return CheckResult("impossible", message, [], metrics, answer)
+    return CheckResult("impossible", message, [], unpredicted(run.figures, "impossible"), answer)
 
 
 def judge(run: Run) -> CheckResult:
     """The result, as yet without causes."""
-    if not run.readings:
+    if not (readings := run.readings):
         return _too_large(run)
     findings = {
-        name: _judge_memory(figure, run.readings)
-        if name == MEMORY
-        else _judge_timed(name, figure, run.readings)
+        name: _judge_memory(figure, readings) if name == MEMORY else _judge_timed(name, figure, readings)
         for name, figure in run.figures.items()
     }
     metrics = {name: finding.metric for name, finding in findings.items()}
@@ -158,9 +150,7 @@ def judge(run: Run) -> CheckResult:
     if told and verdict == "plausible":
         told.append("honest runs stray that far from the 80% interval")
     elif not told:
-        told = [
-            "every figure that can be judged is as predicted" if texts else "every figure is as predicted"
-        ]
-    if allowance := run.readings[0].allowance:
+        told.append(f"every figure{' that can be judged' if texts else ''} is as predicted")
+    if allowance := readings[0].allowance:
         told.append(f"the model fits in memory only allowing for {allowance.reason}, and is judged so")
     return CheckResult(verdict, " ".join(map(sentence, told)), [], metrics, run.estimate.prediction)

@@ -62,30 +62,25 @@ def _unit_errors(expected: Expected, figures: Figures, outliers: list[str]) -> I
                 if gain > _LEAST_UNIT_GAIN and expected.admits(name, meant, SLACK):
                     corrected[name] = meant
         if corrected:
-            yield Explanation(
-                "unit_error", slip.prior, slip.question.format(listed(corrected)), None, corrected
-            )
+            question = slip.question.format(listed(corrected))
+            yield Explanation("unit_error", slip.prior, question, None, corrected)
 
 
 def _swaps(figures: Figures, batch: float) -> Iterator[Explanation]:
-    output = next((name for name in OUTPUT_RATES if name in figures), None)
-    if output and PREFILL in figures:
-        question = "Are decode and prefill in each other's columns?"
-        for name in [name for name in OUTPUT_RATES if name in figures]:
-            yield Explanation(
-                "swapped_metrics", 0.08, question, None, {name: figures[PREFILL], PREFILL: figures[name]}
-            )
-    elif output:
-        question = "Is this the prompt-processing rate, entered as decode?"
-        yield Explanation("swapped_metrics", 0.04, question, None, {output: None, PREFILL: figures[output]})
+    def swapped(prior: float, question: str, a: str, b: str) -> Explanation:
+        return Explanation("swapped_metrics", prior, question, None, {a: figures.get(b), b: figures[a]})
+
+    outputs = [name for name in OUTPUT_RATES if name in figures]
+    if outputs and PREFILL in figures:
+        for name in outputs:
+            yield swapped(0.08, "Are decode and prefill in each other's columns?", name, PREFILL)
+    elif outputs:
+        yield swapped(0.04, "Is this the prompt-processing rate, entered as decode?", outputs[0], PREFILL)
     elif PREFILL in figures:
-        question = "Is this the decode rate, entered as prefill?"
-        yield Explanation("swapped_metrics", 0.04, question, None, {PREFILL: None, DECODE: figures[PREFILL]})
+        yield swapped(0.04, "Is this the decode rate, entered as prefill?", PREFILL, DECODE)
     if batch > 1 and DECODE in figures and TOTAL in figures:
         question = "Are each sequence's rate and the batch's total in each other's columns?"
-        yield Explanation(
-            "swapped_metrics", 0.08, question, None, {DECODE: figures[TOTAL], TOTAL: figures[DECODE]}
-        )
+        yield swapped(0.08, question, DECODE, TOTAL)
 
 
 def _totals(expected: Expected, figures: Figures) -> Iterator[Explanation]:
@@ -106,9 +101,8 @@ def _totals(expected: Expected, figures: Figures) -> Iterator[Explanation]:
 
 def _cached_prompt(expected: Expected, figures: Figures) -> Iterator[Explanation]:
     bands, tokens = expected.bands, expected.estimate.case.setup.request.prompt_tokens
-    quick = [
-        n for n in (PREFILL, TTFT) if n in figures and n in bands and as_speed(n, figures[n]) > bands[n].high
-    ]
+    timed = [name for name in (PREFILL, TTFT) if name in figures and name in bands]
+    quick = [name for name in timed if as_speed(name, figures[name]) > bands[name].high]
     if not quick:
         return
     name = quick[-1]
@@ -116,10 +110,9 @@ def _cached_prompt(expected: Expected, figures: Figures) -> Iterator[Explanation
     support = f"Reading all of it should give about {amount(name, as_speed(name, bands[name].value))}"
     if tokens:
         fresh = max(math.floor(tokens / speedup), 1)
-        support += (
-            f", and the reported {amount(name, figures[name])} leaves time for about {number(fresh)} of its "
-        )
-        support += f"{number(tokens)} tokens"
+        reported = amount(name, figures[name])
+        support += f", and the reported {reported} leaves time for about {number(fresh)}"
+        support += f" of its {number(tokens)} tokens"
     question = f"Was the prompt already cached, from a warm-up or an earlier run? {support}."
     # Any share of a prompt may be cached, so this fits every quick figure, and is priced accordingly.
     yield Explanation("prompt_cache", 0.02, question, None, dict.fromkeys(quick))

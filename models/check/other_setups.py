@@ -6,13 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from tokcast.models.catalogue import Catalogue, Device, ModelShape
-from tokcast.models.check.allowances import (
-    least_memory,
-    may_have_experts,
-    on_device,
-    quant_was_guessed,
-    throttled,
-)
+from tokcast.models.check import allowances
 from tokcast.models.check.explanation import Explanation
 from tokcast.models.check.figures import DECODE, Figures
 from tokcast.models.predictor import Estimate, Predictor
@@ -43,16 +37,12 @@ def _hidden_batches(setup: Setup, figures: Figures, ratio: float) -> Iterator[Ex
         return
     prior = 0.05 if setup.request.batch is None else 0.03
     least = 2 ** math.ceil(math.log2(ratio * 0.9))
+    question = "Is this the total over several requests at once, such as {}? If so, give `batch`."
     for batch in (least, 2 * least, 8 * least):
         if 1 < batch <= _LARGEST_HIDDEN_BATCH:
-            question = (
-                f"Is this the total over several requests at once, such as {batch}? If so, give `batch`."
-            )
             changes = _same_lengths(setup) | {"batch": batch}
-            corrected: dict[str, float | None] = (
-                {DECODE: figures[DECODE] / batch} if DECODE in figures else {}
-            )
-            yield Explanation("batch_total", prior, question, changes, corrected)
+            corrected: dict[str, Any] = {DECODE: figures[DECODE] / batch} if DECODE in figures else {}
+            yield Explanation("batch_total", prior, question.format(batch), changes, corrected)
 
 
 def _same_lengths(setup: Setup) -> dict[str, Any]:
@@ -112,7 +102,7 @@ def _power_limits(setup: Setup, ratio: float) -> Iterator[Explanation]:
         question = (
             f"Was the machine hot, on battery or in a low-power mode, at about {share:.0%} of its speed?"
         )
-    yield Explanation("power_limit", prior, question, throttled(setup, share))
+    yield Explanation("power_limit", prior, question, allowances.throttled(setup, share))
 
 
 def _distance(a: float, b: float) -> float:
@@ -131,7 +121,7 @@ def _other_quant(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[E
     if quant is not setup.weights.quant:
         prior = 0.03 * _mislabelling(setup)
         question = f"Was the file really {setup.weights.quant.name}, and not nearer {quant.name}?"
-        if quant_was_guessed(predictor, setup):
+        if allowances.quant_was_guessed(predictor, setup):
             prior, question = 0.3, f"Which quant was it? None is stated, and {quant.name} would fit."
         yield Explanation("wrong_model_or_quant", prior, question, {"quant": quant.name, **_UNSIZED})
 
@@ -148,10 +138,11 @@ def _relatives(catalogue: Catalogue, shape: ModelShape) -> list[ModelShape]:
 
 def _other_model(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[Explanation]:
     shape = setup.shape
-    if may_have_experts(setup) and ratio > 1.5:
+    if allowances.may_have_experts(setup) and ratio > 1.5:
         question = "Is the model a mixture of experts? If so, give `active_params_b`."
+        frugal = allowances.least_memory(setup) | _same_lengths(setup)
         for share in (0.1, 0.3):
-            changes = least_memory(setup) | _same_lengths(setup) | {"active_params_b": shape.params_b * share}
+            changes = frugal | {"active_params_b": shape.params_b * share}
             yield Explanation("wrong_model_or_quant", 0.2, question, changes)
             if setup.request.gpu_layers is None:  # its size is a guess too, so it may have fitted whole
                 yield Explanation("wrong_model_or_quant", 0.1, question, changes | {"gpu_layers": -1})
@@ -172,11 +163,8 @@ def _lookalikes(catalogue: Catalogue, device: Device) -> list[tuple[Device, floa
     stem = device.id.split("-")[: 1 if device.vendor == "Apple" or device.segment == "datacenter" else 2]
     found = []
     for other in catalogue.devices.values():
-        if (
-            other.bandwidth_gbs
-            and other is not device
-            and (other.vendor, other.kind) == (device.vendor, device.kind)
-        ):
+        is_same_kind = (other.vendor, other.kind) == (device.vendor, device.kind)
+        if other.bandwidth_gbs and other is not device and is_same_kind:
             is_namesake = other.id.split("-")[: len(stem)] == stem
             is_peer = other.segment == device.segment and other.architecture == device.architecture
             if is_namesake or is_peer:
@@ -194,9 +182,8 @@ def _other_device(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[
         other, _, is_namesake = min(
             lookalikes, key=lambda item: _distance(item[1], wanted_gbs) - 0.25 * item[2]
         )
-        changes = on_device(setup, other) | dict.fromkeys(
-            ("bandwidth_gbs", "fp16_tflops", "device_memory_gb")
-        )
+        changes = allowances.on_device(setup, other)
+        changes |= dict.fromkeys(("bandwidth_gbs", "fp16_tflops", "device_memory_gb"))
         question = f"Was the device really the {rig.name}, and not one like the {other.name}?"
         yield Explanation("wrong_device", 0.04 if is_namesake else 0.015, question, changes)
 
@@ -237,7 +224,7 @@ def setups_that_fit(predictor: Predictor, estimate: Estimate) -> Iterator[Explan
         yield from _other_quant(predictor, setup, ratio)
         yield from _other_model(predictor, setup, ratio)
     sizes = dict.fromkeys(("device_memory_gb", "usable_memory_gb", "ram_gb", "ram"))
-    lead = {} if setup.rig.mixed or not setup.rig.lead.vendor else on_device(setup, setup.rig.lead)
+    lead = {} if setup.rig.mixed or not setup.rig.lead.vendor else allowances.on_device(setup, setup.rig.lead)
     question = "Does the machine have more memory than was declared?"
     yield Explanation("wrong_device", 0.05, question, sizes | lead)
     if setup.backend != "cpu":
