@@ -55,9 +55,7 @@ def config_from_gguf(metadata: Mapping[str, Any], tensors: Mapping[str, tuple[in
     """Tensor names settle what the metadata leaves unsaid: tying, gating and which layers have experts."""
     architecture = Config(metadata).text("general.architecture")
     prefix = f"{architecture}."
-    own = Config(
-        {key.removeprefix(prefix): value for key, value in metadata.items() if key.startswith(prefix)}
-    )
+    own = Config({key.removeprefix(prefix): metadata[key] for key in metadata if key.startswith(prefix)})
     layers = own.size("block_count", high=MAX_LAYERS) - own.count("nextn_predict_layers")
     config: dict[str, Any] = {name: own.raw(key) for key, name in _KEYS.items() if own.raw(key)}
     config |= {
@@ -95,11 +93,7 @@ def _attention(own: Config, architecture: str) -> dict[str, Any]:
         rope_dim = own.count("rope.dimension_count")
         key_dim = own.count("attention.key_length_mla") or own.size("attention.key_length")
         value_dim = own.count("attention.value_length_mla") or own.size("attention.value_length")
-        fields |= {
-            "qk_rope_head_dim": rope_dim,
-            "qk_nope_head_dim": key_dim - rope_dim,
-            "v_head_dim": value_dim,
-        }
+        fields.update(qk_rope_head_dim=rope_dim, qk_nope_head_dim=key_dim - rope_dim, v_head_dim=value_dim)
     if swa_dim := own.count("attention.key_length_swa"):
         fields |= {"swa_head_dim": swa_dim, "v_head_dim": None}
     if isinstance(period := own.raw("attention.sliding_window_pattern"), int):
@@ -142,12 +136,9 @@ def _layer_types(own: Config, architecture: str, layers: int, config: Mapping[st
         return None
     is_hybrid = own.has("ssm.inner_size") or own.has("shortconv.l_cache") or "linear_attn_config" in config
     feed_forward = "moe" if own.count("expert_count") else "mlp"
+    heads = own.per_layer("attention.head_count_kv", layers)
     kinds = []
-    for kv_heads, width in zip(
-        own.per_layer("attention.head_count_kv", layers),
-        own.per_layer("feed_forward_length", layers),
-        strict=True,
-    ):
+    for kv_heads, width in zip(heads, own.per_layer("feed_forward_length", layers), strict=True):
         is_only_ffn = not is_hybrid or (width and architecture.startswith("nemotron_h"))
         kinds.append("attention" if kv_heads else feed_forward if is_only_ffn else "recurrent")
     return kinds if set(kinds) != {"attention"} else None

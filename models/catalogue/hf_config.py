@@ -13,20 +13,10 @@ _MAX_CONTEXT = 2**31
 _NO_ATTENTION = Attention(0, 0, 0, 0)
 # The catalogue's family, by how the model type starts. Any other type is its own family.
 _FAMILIES = {
-    **{
-        "deepseek_v4": "deepseek-v4",
-        "deepseek": "deepseek",
-        "qwen3_5": "qwen3.5",
-        "qwen3_next": "qwen3-next",
-    },
-    **{
-        "qwen3": "qwen3",
-        "qwen2": "qwen2",
-        "mixtral": "mistral",
-        "ministral": "mistral",
-        "mistral": "mistral",
-    },
-    **{"granitemoehybrid": "granite-h", "granite": "granite", "falcon_mamba": "mamba"},
+    **{"deepseek_v4": "deepseek-v4", "qwen3_5": "qwen3.5", "qwen3_next": "qwen3-next"},
+    **{"granitemoehybrid": "granite-h", "falcon_mamba": "mamba"},
+    **dict.fromkeys(("mistral", "mixtral", "ministral"), "mistral"),
+    **{name: name for name in ("deepseek", "qwen3", "qwen2", "granite")},
     **{name: name for name in ("phi", "glm", "kimi", "minimax", "cohere", "olmo", "lfm2", "mamba", "mimo")},
 }
 _DTYPES = {"float16": "F16", "float32": "F32"}
@@ -151,9 +141,8 @@ def _experts(config: Config, layers: list[Layer], hidden: int, matrices: int) ->
         shared_ffn = largest("intermediate_size")
     latent = config.count("moe_latent_size") or config.count("routed_expert_hidden_size")
     routed = count * matrices * (latent or hidden) * ffn
-    return _Experts(
-        count, active, ffn, shared_ffn, routed, hidden * (count + matrices * shared_ffn + 2 * latent)
-    )
+    other = hidden * (count + matrices * shared_ffn + 2 * latent)
+    return _Experts(count, active, ffn, shared_ffn, routed, other)
 
 
 def _family(model_type: str) -> str:

@@ -113,49 +113,48 @@ class Config:
         missing = {key: value for key, value in defaults.items() if not merged.has(key)}
         return cls({**merged._values, **missing}, model_type)
 
-    def raw(self, key: str) -> Any:
+    def raw(self, key: str, default: Any = None) -> Any:
         for spelling in (key, *_SPELLINGS.get(key, ())):
             if (value := self._values.get(spelling)) is not None:
                 return value
-        return None
+        return default
 
     def has(self, key: str) -> bool:
         return self.raw(key) is not None
 
     def size(self, key: str, default: int | None = None, high: int = MAX_DIMENSION) -> int:
         """A positive whole number, which is required unless there is a default."""
-        value = self.raw(key)
-        if value is None and default is None:
+        if (value := self.raw(key, default)) is None:
             refuse(f"`{key}` is missing.")
-        return _whole(key, default if value is None else value, 1, high)
+        return _whole(key, value, 1, high)
 
     def count(self, key: str, high: int = MAX_DIMENSION) -> int:
         """A whole number, 0 where it is missing."""
         return _whole(key, self.raw(key), 0, high) if self.has(key) else 0
 
     def factor(self, key: str, default: float) -> float:
-        value = self.raw(key) if self.has(key) else default
+        value = self.raw(key, default)
         if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1000:
             refuse(f"`{key}` must be a number from 0 to 1,000.")
         return float(value)
 
     def flag(self, key: str, default: bool = False) -> bool:
-        value = self.raw(key) if self.has(key) else default
+        value = self.raw(key, default)
         if value not in (True, False):
             refuse(f"`{key}` must be true or false.")
         return bool(value)
 
     def text(self, key: str) -> str:
-        value = self.raw(key) if self.has(key) else ""
+        value = self.raw(key, "")
         if not isinstance(value, str) or len(value) > MAX_LAYERS:
             refuse(f"`{key}` must be a short text.")
         return value
 
     def section(self, key: str) -> "Config":
-        return as_section(key, self.raw(key) if self.has(key) else {})
+        return as_section(key, self.raw(key, {}))
 
     def items(self, key: str) -> list[Any]:
-        value = self.raw(key) if self.has(key) else []
+        value = self.raw(key, [])
         if not isinstance(value, list) or len(value) > 2 * MAX_LAYERS:
             refuse(f"`{key}` must be a list with at most one item for each layer.")
         return value

@@ -1,10 +1,10 @@
 """What each layer of a config.json's model is made of."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
 from tokcast.models.catalogue.hf_fields import MAX_LAYERS, Config, as_section, refuse
+from tokcast.models.units import round_up
 
 Mixer = Literal["full", "sliding", "recurrent", "both", "none"]
 
@@ -50,12 +50,8 @@ def layers_of(config: Config, hidden: int, heads: int) -> list[Layer]:
         widths = [width if mixer == "none" else 0 for width, mixer in zip(widths, mixers, strict=True)]
     else:
         sparse = _expert_layers(config, count)
-    return [
-        Layer(mixer, kv_heads, 0 if has_experts else width, has_experts)
-        for mixer, kv_heads, width, has_experts in zip(
-            mixers, _kv_heads(config, count, heads), widths, sparse, strict=True
-        )
-    ]
+    rows = zip(mixers, _kv_heads(config, count, heads), widths, sparse, strict=True)
+    return [Layer(mixer, kv_heads, 0 if is_moe else width, is_moe) for mixer, kv_heads, width, is_moe in rows]
 
 
 def _mixers_by_rule(config: Config, count: int) -> list[Mixer]:
@@ -115,7 +111,7 @@ def _ffn_widths(config: Config, count: int, hidden: int) -> list[int]:
         return [width // 2 for width in widths]
     if config.flag("block_auto_adjust_ff_dim", config.model_type == "lfm2"):
         step, factor = config.size("block_multiple_of", 256), config.factor("block_ffn_dim_multiplier", 1)
-        return [step * math.ceil(int(2 * width // 3 * factor) / step) for width in widths]
+        return [round_up(int(2 * width // 3 * factor), step) for width in widths]
     if config.flag("use_double_wide_mlp"):
         first_shared = count - config.count("num_kv_shared_layers")
         return [width * (2 if at >= first_shared else 1) for at, width in enumerate(widths)]
@@ -152,11 +148,9 @@ def _searched_layers(config: Config, hidden: int, heads: int) -> list[Layer]:
         block = as_section("block_configs", item)
         attention, ffn = block.section("attention"), block.section("ffn")
         attends = not attention.flag("no_op") and not attention.flag("replace_with_linear")
-        width = ffn.count("intermediate_size") or 256 * math.ceil(
-            int(2 * ffn.factor("ffn_mult", 0) * hidden / 3) / 256
-        )
+        width = ffn.count("intermediate_size")
+        width = width or round_up(int(2 * ffn.factor("ffn_mult", 0) * hidden / 3), 256)
+        mixer: Mixer = "full" if attends else "none"
         kv_heads = heads // attention.size("n_heads_in_group", 1) if attends else 0
-        layers.append(
-            Layer("full" if attends else "none", kv_heads, 0 if ffn.flag("no_op") else width, False)
-        )
+        layers.append(Layer(mixer, kv_heads, 0 if ffn.flag("no_op") else width, False))
     return layers

@@ -58,7 +58,7 @@ def _latent_attention(config: Config, hidden: int, heads: int) -> Attention:
 
 
 def sparse_extras(config: Config, layers: list[Layer], hidden: int) -> tuple[int, int]:
-    """Parameters and cached elements a token, over all layers, of indexers and compressed caches."""
+    """Parameters and cached elements per token, over all layers, of indexers and compressed caches."""
     index_dim, index_heads = config.count("index_head_dim"), config.count("index_n_heads")
     indexer = config.count("q_lora_rank") * index_heads * index_dim + hidden * index_heads
     if not config.has("compress_ratios"):

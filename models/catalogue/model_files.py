@@ -36,9 +36,8 @@ def describe_model(argument: str, names: Names) -> dict[str, Any]:
         if os.path.isfile(path):  # noqa: PTH113
             return _from_file(path, names)
     except OSError as error:
-        raise InputError(
-            "model", f"Cannot read {quoted(str(error.filename or path))}: {error.strerror}."
-        ) from None
+        message = f"Cannot read {quoted(str(error.filename or path))}: {error.strerror}."
+        raise InputError("model", message) from None
     if argument.lower().endswith(".json"):
         raise InputError("model", f"There is no file {quoted(argument)}.")
     if (repository := _REPOSITORY.fullmatch(argument)) and not argument.lower().endswith(".gguf"):

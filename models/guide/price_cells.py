@@ -33,6 +33,7 @@ _SHARED_SIGNS = {
 _SMALL_UNITS = ("JPY", "KRW", "INR", "HUF", "CLP", "COP", "IDR", "VND", "RUB", "ISK", "TWD", "ARS")
 _FIGURE = r"\d(?:[\d.,'\u2019 ]{0,24}\d)?"
 _MONEY = re.compile(rf"([^\d.,+-]{{0,6}}?|Fr\.) ?({_FIGURE})(?:[.,]-{{1,2}})? ?([^\d]{{0,6}})")
+_SCIENTIFIC = re.compile(r"\d[.,]\d{1,15}E\+\d\d?", re.ASCII | re.IGNORECASE)  # a narrow spreadsheet column
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])(?:\d{2,3}\1)*\d{3}")
 _WITH_CENTS = re.compile(r"(.+)([.,])(\d{1,2}|\d{4,})")
 _WITH_THREE_DECIMALS = re.compile(r"(\d{4,}|.+[.,' ]\d{3})([.,])(\d{3})")
@@ -41,9 +42,7 @@ _WITH_THREE_DECIMALS = re.compile(r"(\d{4,}|.+[.,' ]\d{3})([.,])(\d{3})")
 def split_money(text: str) -> tuple[str, str]:
     """The figure and the currency sign, which may be empty."""
     plain = " ".join(unicodedata.normalize("NFKC", text).split())
-    if re.fullmatch(
-        r"\d[.,]\d{1,15}E\+\d\d?", plain, re.ASCII | re.IGNORECASE
-    ):  # a narrow spreadsheet column
+    if _SCIENTIFIC.fullmatch(plain):
         plain = f"{float(plain.replace(',', '.')):.4f}"
     found = _MONEY.fullmatch(plain) if all(char.isascii() for char in plain if char.isdigit()) else None
     if not found or (found[1].strip() and found[3].strip() and "$" not in found[1]):
@@ -92,9 +91,8 @@ def read_amount(figure: str, currency: str, mark: str | None = None) -> float:
     if whole == figure and (found := re.fullmatch(r"(\d{1,3})([.,])\d{3}", figure)):
         could_be_cents = len(found[1]) == 3 and currency not in _SMALL_UNITS
         if found[2] == mark or (mark is None and could_be_cents):
-            raise InputError(
-                "price", f"{quoted(figure)} could be read two ways. Leave out the thousands mark."
-            )
+            message = f"{quoted(figure)} could be read two ways. Leave out the thousands mark."
+            raise InputError("price", message)
     if not (whole.isdecimal() or _GROUPED.fullmatch(whole)):
         raise InputError("price", f"{quoted(figure)} is not a number.")
     amount = round(float(f"{re.sub(r'[^0-9]', '', whole) or 0}.{cents}"), 2)

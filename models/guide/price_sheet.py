@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tokcast._released import serve_old_names
 from tokcast.models.errors import InputError, Problem
 from tokcast.models.guide import price_cells as cells
-from tokcast.models.guide.prices import Price, is_shop_link
+from tokcast.models.guide.prices import Price, is_shop_link, sold_as
 from tokcast.models.names import Names
 from tokcast.models.names.text import quoted
 from tokcast.models.sniffing import day_comes_first, decode, delimiters, read_date, split_row
@@ -102,9 +102,10 @@ def _rows(text: str, delimiter: str, index: int) -> Iterator[tuple[int, list[str
 
 def _memory_gb(text: str) -> float | None:
     found = re.fullmatch(r"(\d{1,5}(?:[.,]\d{1,2})?) ?(?:gi?b?)?", text.lower())
-    if text and not (found and float(found[1].replace(",", "."))):
+    size_gb = float(found[1].replace(",", ".")) if found else None
+    if text and not size_gb:
         raise InputError("memory_gb", f"{quoted(text)} is not a size in GB.")
-    return float(found[1].replace(",", ".")) if found else None
+    return size_gb
 
 
 def _choices(row: Mapping[str, str]) -> dict[str, Any]:
@@ -143,10 +144,7 @@ class _Reader:
             self.notes.append('"$" was taken to be USD. A `currency` column says otherwise.')
         if (url := row.get("url")) and not is_shop_link(url):
             raise InputError("url", f"{quoted(url)} is not an http or https link.")
-        choices: dict[str, Any] = {
-            "what": "card" if device.kind == "discrete" else "machine",
-            **_choices(row),
-        }
+        choices: dict[str, Any] = {"what": sold_as(device), **_choices(row)}
         return Price(
             device.id,
             memory_gb,

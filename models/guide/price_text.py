@@ -9,7 +9,7 @@ from typing import Any
 
 from tokcast.models.errors import InputError
 from tokcast.models.guide.price_cells import read_amount, read_device, settle_currency, split_money
-from tokcast.models.guide.prices import Price, PriceBook, is_shop_link
+from tokcast.models.guide.prices import Price, PriceBook, is_shop_link, sold_as
 from tokcast.models.guide.shapes import Priced
 from tokcast.models.names import Names
 from tokcast.models.names.text import quoted
@@ -48,7 +48,7 @@ def _price(entry: str, currency: str, names: Names, guesses: list[str]) -> Price
             raise InputError("", f"The {field} is given twice.")
     details["currency"] = settle_currency([sign, details.get("currency", "")], currency)
     device, memory_gb = read_device(name.strip(), None, names, guesses)
-    details.setdefault("what", "card" if device.kind == "discrete" else "machine")
+    details.setdefault("what", sold_as(device))
     return Price(device.id, memory_gb, read_amount(figure, details["currency"]), origin="page", **details)
 
 
@@ -62,10 +62,8 @@ def parse_prices(text: str, currency: str, names: Names, guesses: list[str]) -> 
         try:
             prices.append(_price(entry, currency, names, guesses))
         except InputError as error:
-            problem = error.problems[0]
-            raise InputError(
-                "prices", f"In {quoted(entry)}: {problem.message}", problem.suggestions
-            ) from None
+            message = f"In {quoted(entry)}: {error.problems[0].message}"
+            raise InputError("prices", message, error.problems[0].suggestions) from None
     return prices
 
 

@@ -27,6 +27,10 @@ def is_shop_link(text: str) -> bool:
     return len(text) <= MAX_LINK_CHARS and text.isprintable() and bool(_LINK.fullmatch(text))
 
 
+def sold_as(device: Device) -> What:
+    return "card" if device.kind == "discrete" else "machine"
+
+
 @dataclass(frozen=True)
 class Price:
     """What one card, or one machine with `memory_gb`, costs. Every field is a plain JSON value."""
@@ -89,7 +93,7 @@ class PriceBook:
             kind="launch",
             date=str(device.release_year) if device.release_year else None,
             condition="new",
-            what="card" if device.kind == "discrete" else "machine",
+            what=sold_as(device),
             product=device.name,
             verified=False,
             origin="shipped",
