@@ -30,7 +30,7 @@ def main(
             figures += measure_scale(folder, scale)
         else:
             figures += measure_latency(folder, rounds, seed, llmfit)
-            figures += measure_cold_start(folder / "none")
+            figures += measure_cold_start(folder / "none", rounds)
     print(f"Python {platform.python_version()} on {platform.system()}, {os.cpu_count()} cores\n")
     if not scale and hasattr(os, "getloadavg") and os.getloadavg()[0] > (os.cpu_count() or 1):
         print("The machine was busy, which distorts the ratios either way.\n")

@@ -12,14 +12,14 @@ from urllib.parse import urlencode
 
 import orjson
 
-from benchmarks.processes import TOKCAST, Call, Server, command_s, environment, serving
+from benchmarks.processes import TOKCAST, Call, Server, command_s, environment, exported, serving
 from benchmarks.questions import Questions
 from benchmarks.report import Figure
 from tokcast.models.catalogue import shipped_catalogue
 
 BATCH_ROWS = 1_000
-_CALLS_A_ROUND = 100
-_COLD_STARTS = 5
+_CALLS_PER_ROUND = 100
+_FIRST_RELEASE = "95a34be"
 _BARE = (sys.executable, "-m", "uvicorn", "benchmarks.bare:app", "--no-access-log")
 _KEEP_ALIVE = ("--timeout-keep-alive", "600")
 
@@ -50,10 +50,10 @@ class Series:
 
 def _our_series(server: Server, questions: Questions) -> list[Series]:
     def posts(typed: bool = False) -> list[Call]:
-        return [Call("/predict", orjson.dumps(q)) for q in questions.predictions(_CALLS_A_ROUND, typed)]
+        return [Call("/predict", orjson.dumps(q)) for q in questions.predictions(_CALLS_PER_ROUND, typed)]
 
     def gets() -> list[Call]:
-        return [Call(f"/predict?{urlencode(q)}") for q in questions.predictions(_CALLS_A_ROUND)]
+        return [Call(f"/predict?{urlencode(q)}") for q in questions.predictions(_CALLS_PER_ROUND)]
 
     def batches() -> list[Call]:
         return [Call("/predict/batch", orjson.dumps({"requests": questions.predictions(BATCH_ROWS)}))]
@@ -62,11 +62,11 @@ def _our_series(server: Server, questions: Questions) -> list[Series]:
         return [Call(f"/recommend?{urlencode(questions.recommendation())}") for _ in range(3)]
 
     return [
-        Series("A row of `/predict/batch`, 1,000 rows", server, batches, 1, BATCH_ROWS),
-        Series("`POST /predict`", server, posts, 4),
-        Series("`GET /predict`", server, gets, 4),
-        Series("`POST /predict`, names instead of ids", server, lambda: posts(typed=True), 4),
-        Series("`/recommend`, whole catalogue", server, recommendations, 200),
+        Series("A row of `/predict/batch`, 1,000 rows", server, batches, 0.4, BATCH_ROWS),
+        Series("`POST /predict`", server, posts, 2.5),
+        Series("`GET /predict`", server, gets),
+        Series("`POST /predict`, names instead of ids", server, lambda: posts(typed=True)),
+        Series("`/recommend`, whole catalogue", server, recommendations, 40),
     ]
 
 
@@ -80,7 +80,7 @@ def _llmfit_series(server: Server) -> Series:
     known = [model for model in ours if server.ask(plan(model, 512))[0] == 200]
     calls = map(plan, itertools.cycle(known), itertools.count(640))
     return Series(
-        "llmfit's `POST /api/v1/plan`", server, lambda: list(itertools.islice(calls, _CALLS_A_ROUND))
+        "llmfit's `POST /api/v1/plan`", server, lambda: list(itertools.islice(calls, _CALLS_PER_ROUND))
     )
 
 
@@ -92,7 +92,7 @@ def measure_latency(folder: Path, rounds: int, seed: int, llmfit: str | None) ->
             return running.enter_context(serving(command, env, folder / f"{name}.log", probe))
 
         ours = start("tokcast", (*TOKCAST, "serve"))
-        empty = [Call("/healthz")] * _CALLS_A_ROUND
+        empty = [Call("/healthz")] * _CALLS_PER_ROUND
         bare = Series("Bare FastAPI route", start("bare", (*_BARE, *_KEEP_ALIVE)), lambda: empty)
         batch, *others = _our_series(ours, Questions(seed))
         peer = None
@@ -112,9 +112,16 @@ def measure_latency(folder: Path, rounds: int, seed: int, llmfit: str | None) ->
             yield Figure("A worker's peak memory, after all of these", peak_mb, "MB", None, 300)
 
 
-def measure_cold_start(folder: Path) -> Iterator[Figure]:
+def measure_cold_start(folder: Path, rounds: int) -> Iterator[Figure]:
     """`folder` holds no database, as on the machine of someone who only predicts."""
     env = environment(folder)
     predict = (*TOKCAST, "predict", "llama-2-7b", "--quant", "Q4_0", "--device", "RTX 4090")
-    times_s = [command_s(predict, env) for _ in range(_COLD_STARTS)]
-    yield Figure("`tokcast predict`, in a new process", statistics.median(times_s), "s", None, None)
+    release = exported(_FIRST_RELEASE)
+    sides = [env, env | {"PYTHONPATH": str(release)}] if release else [env]
+    # They take turns, after a round that writes their bytecode.
+    _, *rounds_s = ([command_s(predict, side) for side in sides] for _ in range(rounds + 1))
+    own_s, *release_s = map(statistics.median, zip(*rounds_s, strict=True))
+    yield Figure("`tokcast predict`, in a new process", own_s, "s", None, None)
+    if release:
+        ratio = statistics.median(now_s / then_s for now_s, then_s in rounds_s)
+        yield Figure(f"The same at {_FIRST_RELEASE}, and today's time over it", release_s[0], "s", ratio, 0.6)

@@ -1,10 +1,12 @@
 """Servers and commands in processes of their own, and the one client that times them."""
 
+import io
 import os
 import socket
 import subprocess
 import sys
 import time
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TOKCAST = (sys.executable, "-m", "tokcast")
+_SUBPACKAGES = ("app", "migrations", "models", "training")
 _START_TIMEOUT_S = 120
 
 
@@ -64,6 +67,26 @@ def environment(folder: Path) -> dict[str, str]:
         inherited["PYTHONPYCACHEPREFIX"] = str(ROOT / ".cache" / "bytecode")
     url = f"sqlite:///{folder / 'tokcast.db'}"
     return inherited | {"TOKCAST_DATABASE_URL": url, "TOKCAST_RATE_LIMIT": str(10**9)}
+
+
+def exported(commit: str) -> Path | None:
+    """A folder that, on PYTHONPATH, imports tokcast as of a commit. None where git does not know it."""
+
+    def git(*arguments: str) -> bytes:
+        return subprocess.run(["git", *arguments], cwd=ROOT, capture_output=True, check=True).stdout
+
+    try:
+        full_id = git("rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}").decode().strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    tree = ROOT / ".cache" / "commits" / full_id
+    if not (tree / "tokcast").exists():
+        archive = git("archive", "--format=zip", full_id, "package", *_SUBPACKAGES)
+        zipfile.ZipFile(io.BytesIO(archive)).extractall(tree)
+        for name in _SUBPACKAGES:
+            (tree / name).rename(tree / "package" / name)
+        (tree / "package").rename(tree / "tokcast")
+    return tree
 
 
 @contextmanager

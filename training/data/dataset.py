@@ -21,6 +21,8 @@ from tokcast.models.speed.roofline import Factors, decode_terms, prefill_s, toke
 from tokcast.models.units import larger
 from tokcast.training.data.record import Measurement
 
+Array = NDArray[np.float64]
+
 DECODE, PREFILL, WHOLE_RUN = range(3)
 SUBMITTED = "submissions"  # the `source` of accepted submissions, whose `origin` names the key that sent them
 
@@ -111,9 +113,9 @@ def trainable(row: Row) -> bool:
 class CaseTable(NamedTuple):
     """Cases as arrays, a row each."""
 
-    quantities: NDArray[np.float64]
-    scales: NDArray[np.float64]
-    features: NDArray[np.float64]
+    quantities: Array
+    scales: Array
+    features: Array
     regimes: NDArray[np.intp]
 
 
@@ -133,7 +135,7 @@ class Observations:
     rows: list[Row]
     cases: list[Case]
     kinds: NDArray[np.intp]
-    log_seconds: NDArray[np.float64]
+    log_seconds: Array
     table: CaseTable
 
     @classmethod
@@ -154,13 +156,13 @@ class Observations:
             CaseTable._make(column[keep] for column in self.table),
         )
 
-    def group_sizes(self, labels: Sequence[object]) -> NDArray[np.float64]:
+    def group_sizes(self, labels: Sequence[object]) -> Array:
         """For each observation, how many of its phase share its label."""
         keys = list(zip(labels, (self.kinds == PREFILL).tolist(), strict=True))
         counts = Counter(keys)
         return np.array([counts[key] for key in keys], dtype=np.float64)
 
-    def predicted_log_seconds(self, factors: NDArray[np.float64]) -> NDArray[np.float64]:
+    def predicted_log_seconds(self, factors: Array) -> Array:
         result = np.empty(len(self.kinds))
         for kind in (DECODE, PREFILL, WHOLE_RUN):
             chosen = self.kinds == kind
@@ -169,9 +171,9 @@ class Observations:
         return result
 
 
-def log_seconds(kind: int, q: Quantities, f: Factors) -> NDArray[np.float64]:
+def log_seconds(kind: int, q: Quantities, f: Factors) -> Array:
     prompt_s = prefill_s(q, f, q.depth, larger(q.prompt_tokens, 1))
     if kind != PREFILL:
         prompt_s = (token_s if kind == DECODE else whole_run_s)(q, f, decode_terms(q, f), prompt_s)
-    result: NDArray[np.float64] = np.log(prompt_s)
+    result: Array = np.log(prompt_s)
     return result

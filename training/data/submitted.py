@@ -14,8 +14,7 @@ import numpy as np
 
 from tokcast.models.catalogue import Catalogue
 from tokcast.models.speed.cases import Case
-from tokcast.models.units import Array
-from tokcast.training.data.dataset import SUBMITTED, Row, resolve_rows, trainable
+from tokcast.training.data.dataset import SUBMITTED, Array, Row, resolve_rows, trainable
 from tokcast.training.data.record import Measurement
 
 Item = TypeVar("Item")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit
 
 from tokcast.training.data.dataset import Row
 from tokcast.training.fit.calibrate import fold_of_each
@@ -37,7 +38,8 @@ def _fold(scheme: str, seed: int, train: "np.typing.ArrayLike", test: "np.typing
 
 def by_contributor(rows: Sequence[Row], seed: int) -> list[Fold]:
     folds = fold_of_each([row.contributor for row in rows], FOLDS, seed)
-    return [_fold("contributors", seed, folds != fold, folds == fold) for fold in range(FOLDS)]
+    splits = PredefinedSplit(folds).split()
+    return [Fold("contributors", seed, train.tolist(), test.tolist()) for train, test in splits]
 
 
 def _crossed(rows: Sequence[Row], scheme: str, label: Callable[[Row], str]) -> list[Fold]:

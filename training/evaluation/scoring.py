@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokcast.models.answer import Prediction, Speed
+from tokcast.models.answer import Speed
 from tokcast.models.errors import InputError
+from tokcast.models.explain import Forecast
 from tokcast.models.predictor import Predictor
 from tokcast.training.data.dataset import PREFILL, Row
 from tokcast.training.evaluation.slices import SLICES, equal_weights, errors, measured_tps, slices_of
+
+_NO_SPEED = Speed(math.nan, math.nan, math.nan, math.nan)
 
 
 class Score(NamedTuple):
@@ -32,15 +35,10 @@ class Score(NamedTuple):
     naive_tps: float
 
 
-def _speed(answer: Prediction | InputError, kind: int) -> Speed:
-    speed = (
-        None
-        if isinstance(answer, InputError)
-        else answer.prefill_tps
-        if kind == PREFILL
-        else answer.decode_tps
-    )
-    return speed or Speed(math.nan, math.nan, math.nan, math.nan)
+def _speed(answer: Forecast | InputError, kind: int) -> Speed:
+    if isinstance(answer, InputError):
+        return _NO_SPEED
+    return (answer.prefill_tps if kind == PREFILL else answer.decode_tps) or _NO_SPEED
 
 
 def _naive_tps(row: Row, kind: int) -> float:
@@ -62,7 +60,7 @@ def score_rows(predictor: Predictor, rows: Sequence[Row]) -> list[Score]:
     roofline = Predictor(predictor.artifact, predictor.catalogue, corrected=False)
     scores = []
     for row, full, alone in zip(
-        scored, predictor.predict_many(requests), roofline.predict_many(requests), strict=True
+        scored, predictor.forecast_many(requests), roofline.forecast_many(requests), strict=True
     ):
         assert row.case
         setup = row.case.setup

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tokcast.training.data.dataset import DECODE, PREFILL, Row
+from tokcast.training.data.dataset import DECODE, PREFILL, Array, Row
 
 SLICES = {
     "local_decode": "Decode, local engines on GPUs and Macs, batch 1",
@@ -16,8 +15,6 @@ SLICES = {
     "offload_decode": "Decode, layer or expert offload",
 }
 _SHORTEST_PROMPT_TOKENS = 128
-
-Array = NDArray[np.float64]
 
 
 def slices_of(row: Row) -> dict[str, int]:

@@ -18,9 +18,7 @@ from tokcast.models.speed.intervals import (
     spread_features,
     support_keys,
 )
-from tokcast.training.data.dataset import Observations
-
-Array = NDArray[np.float64]
+from tokcast.training.data.dataset import Array, Observations
 
 _LEAST_NOVELTY_SLOPE = 0.1  # what nobody has measured is always less certain
 _FEWEST_TO_CALIBRATE = 40

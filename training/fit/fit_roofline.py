@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
+from tokcast.models.errors import InputError
 from tokcast.models.speed.efficiency import Efficiencies
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.speed.roofline import Factors
 from tokcast.models.speed.terms import PRIORS
 from tokcast.models.speed.traits import SCALE_NAMES, Traits
-from tokcast.training.data.dataset import DECODE, PREFILL, WHOLE_RUN, Observations, Row, log_seconds
+from tokcast.training.data.dataset import DECODE, PREFILL, WHOLE_RUN, Array, Observations, Row, log_seconds
 from tokcast.training.fit.effects import RIG_GROUPS, SERVING_TIGHTNESS, SETUP_GROUPS, SKEWS, Group
 
 _LOG_PRIORS = np.log(np.array(Factors()))
@@ -22,10 +23,12 @@ _NOISE = 0.07  # of one observation's log, once its rig's effects are known
 _NOISE_DEGREES = 3  # Student's t, so that a misread row pulls little
 _RIG_DEGREES = 2  # and so that a throttled rig is absorbed by its own effect
 STEPS = 12
+_MOST_STEPS = 40
+# A fit has converged when a further step would move the mean observation's log time by under half the noise,
+# and that step was solved to this relative residual.
+_CONVERGED_MOVE, _CONVERGED_RESIDUAL = _NOISE / 2, 0.2
 _LONGEST_STEP = 1.0
 _SMALLEST_STORED_EFFECT = 5e-4
-
-Array = NDArray[np.float64]
 
 
 def _labels(row: Row, traits: Traits) -> dict[str, str]:
@@ -61,12 +64,8 @@ class Design:
         labels: list[dict[str, str]] = []
         owners = []
         for row, case in zip(observations.rows, observations.cases, strict=True):
-            key = (
-                row.machine,
-                row.measurement.flags,
-                str(row.measurement.details.get("traffic")),
-                case.traits,
-            )
+            run = row.measurement
+            key = (row.machine, run.flags, str(run.details.get("traffic")), case.traits)
             if key not in distinct:
                 distinct[key] = len(labels)
                 labels.append(_labels(row, case.traits))
@@ -111,15 +110,11 @@ class Design:
     def efficiencies(self, effects: Array) -> Efficiencies:
         stored: dict[int, dict[str, Any]] = {}
         for (group, level), row in zip(self.levels, effects.tolist(), strict=True):
-            kept = {
-                n: round(e, 4)
-                for n, e in zip(Factors._fields, row, strict=True)
-                if abs(e) > _SMALLEST_STORED_EFFECT
-            }
+            named = zip(Factors._fields, row, strict=True)
+            kept = {name: round(effect, 4) for name, effect in named if abs(effect) > _SMALLEST_STORED_EFFECT}
             if kept and group not in RIG_GROUPS:
-                stored.setdefault(id(group), {"by": group.by, "per": group.per, "levels": {}})["levels"][
-                    level
-                ] = kept
+                entry = stored.setdefault(id(group), {"by": group.by, "per": group.per, "levels": {}})
+                entry["levels"][level] = kept
         return Efficiencies(list(stored.values()))
 
 
@@ -130,7 +125,7 @@ def _linearise(observations: Observations, factors: Array) -> tuple[Array, Array
     interleaves = observations.table.quantities[:, Quantities._fields.index("interleaves")] > 0
     for kind, chosen, names in (
         (DECODE, interleaves, Factors._fields),
-        (DECODE, ~interleaves, PRIORS["decode"]),
+        (DECODE, ~interleaves, PRIORS["decode"]),  # these time no prompt, so prefill's factors are not theirs
         (PREFILL, True, Factors._fields),
         (WHOLE_RUN, True, Factors._fields),
     ):
@@ -150,11 +145,8 @@ def _jacobian(design: Design, slopes: Array, free: list[NDArray[np.intp]]) -> An
     blocks = []
     for column, levels in enumerate(free):
         block = by_level[:, levels]
-        block.data = (
-            block.data
-            * slopes[block.indices, column]
-            * np.repeat(design.deviations[levels, column], np.diff(block.indptr))
-        )
+        deviations = np.repeat(design.deviations[levels, column], np.diff(block.indptr))
+        block.data = block.data * slopes[block.indices, column] * deviations
         block.data[np.abs(block.data) < 5e-4] = 0
         block.eliminate_zeros()
         blocks.append(block)
@@ -174,7 +166,7 @@ def fit_effects(
     steps: int = STEPS,
     on_step: Callable[[], None] = lambda: None,
 ) -> Array:
-    """The most probable effects, as levels by factors."""
+    """The most probable effects, as levels by factors. It takes `steps`, and more until it has converged."""
     seen = np.asarray(abs(design.matrix).sum(axis=0)) > 0
     free = [np.flatnonzero((deviations > 0) & seen) for deviations in design.deviations.T]
     cells = (np.concatenate(free), np.repeat(np.arange(len(free)), [len(levels) for levels in free]))
@@ -195,14 +187,15 @@ def fit_effects(
         return float(misfit + np.where(is_rig, _t_loss(z / rig_scale(z), _RIG_DEGREES), z**2).sum())
 
     z = np.zeros(len(deviations)) if start is None else start[cells] / deviations
-    for step in range(steps):
+    for step in range(max(steps, _MOST_STEPS)):
         # From a cold start the loss begins broad, so that far-off groups are not taken for outliers.
         noise = _NOISE if start is not None else max(_NOISE, 0.6 * 0.6**step)
         predicted, slopes = _linearise(observations, design.factors(effects_of(z)))
         residuals = observations.log_seconds - predicted
         precision = weights * (_NOISE_DEGREES + 1) / (_NOISE_DEGREES * noise**2 + residuals**2)
         prior = np.where(is_rig, (_RIG_DEGREES + 1) / (_RIG_DEGREES * rig_scale(z) ** 2 + z**2), 1.0)
-        move = _solve(_jacobian(design, slopes, free), precision, prior, residuals, z)
+        jacobian = _jacobian(design, slopes, free)
+        move, unsolved = _solve(jacobian, precision, prior, residuals, z)
 
         before = objective(z, predicted, noise)
         move = np.clip(move, -_LONGEST_STEP / deviations, _LONGEST_STEP / deviations)
@@ -213,18 +206,18 @@ def fit_effects(
                 z = trial
                 break
         on_step()
-    return effects_of(z)
+        mean_move = np.average(np.abs(jacobian @ move), weights=weights)
+        if step + 1 >= steps and mean_move < _CONVERGED_MOVE and unsolved < _CONVERGED_RESIDUAL:
+            return effects_of(z)
+    message = f"The fit did not converge: after {step + 1} steps its times still move by {mean_move:.0%}."
+    raise InputError("measurements", message)
 
 
-def _solve(jacobian: Any, precision: Array, prior: Array, residuals: Array, z: Array) -> Array:
-    """The Gauss-Newton step, by preconditioned conjugate gradients."""
+def _solve(jacobian: Any, precision: Array, prior: Array, residuals: Array, z: Array) -> tuple[Array, float]:
+    """The Gauss-Newton step by preconditioned conjugate gradients, and its relative residual."""
     # The products are bound by memory, so narrow types nearly halve their time.
-    narrow = (
-        jacobian.data.astype(np.float32),
-        jacobian.indices.astype(np.int32),
-        jacobian.indptr.astype(np.int32),
-    )
-    columns = sparse.csc_array(narrow, shape=jacobian.shape)
+    indices = (jacobian.indices.astype(np.int32), jacobian.indptr.astype(np.int32))
+    columns = sparse.csc_array((jacobian.data.astype(np.float32), *indices), shape=jacobian.shape)
     transposed, weights = columns.T, precision.astype(np.float32)
     shape = (len(z), len(z))
     diagonal = transposed.power(2) @ precision + prior
@@ -234,7 +227,6 @@ def _solve(jacobian: Any, precision: Array, prior: Array, residuals: Array, z: A
         dtype=np.float64,
     )
     scaling = LinearOperator(shape, lambda v: v / diagonal, dtype=np.float64)
-    move: Array = cg(
-        normal, transposed @ (precision * residuals) - prior * z, rtol=3e-3, maxiter=80, M=scaling
-    )[0]
-    return move
+    gradient = transposed @ (precision * residuals) - prior * z
+    move = cg(normal, gradient, rtol=3e-3, maxiter=80, M=scaling)[0]
+    return move, float(np.linalg.norm(normal @ move - gradient) / (np.linalg.norm(gradient) + 1e-12))

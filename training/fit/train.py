@@ -19,6 +19,7 @@ from tokcast.training.data.dataset import (
     DECODE,
     PREFILL,
     SUBMITTED,
+    Array,
     Observations,
     Row,
     resolve_rows,
@@ -38,7 +39,6 @@ from tokcast.training.fit.calibrate import (
 from tokcast.training.fit.fit_roofline import STEPS, Design, fit_effects
 from tokcast.training.fit.fit_trees import fit_trees
 
-Array = NDArray[np.float64]
 Progress = Callable[[str, float], None]  # what is being done, and the share of the whole that is done
 
 _CALIBRATION_FOLDS = 4
@@ -56,10 +56,8 @@ def _weights(observations: Observations) -> Array:
 
 
 def _contributor_weights(observations: Observations, power: float) -> Array:
-    return (
-        _weights(observations)
-        / observations.group_sizes([row.contributor for row in observations.rows]) ** power
-    )
+    sizes = observations.group_sizes([row.contributor for row in observations.rows])
+    return _weights(observations) / sizes**power
 
 
 def _in_phase(observations: Observations, phase: str) -> NDArray[np.bool_]:
@@ -108,9 +106,8 @@ def _hold_out(observations: Observations, design: Design, progress: Progress) ->
             trees[chosen] = Forest(text, FEATURES).predict(observations.table.features[chosen])
 
     weights = _weights(observations)
-    honest = np.array(["vm_slice" not in row.measurement.flags for row in observations.rows]) & ~np.isnan(
-        excess
-    )
+    whole_machines = np.array(["vm_slice" not in row.measurement.flags for row in observations.rows])
+    honest = whole_machines & ~np.isnan(excess)
     masks = {phase: honest & _in_phase(observations, phase) for phase in PHASES}
     return {
         phase: HeldOut(excess[m], trees[m], spreads[m], observations.table.regimes[m], weights[m], names[m])
