@@ -35,9 +35,8 @@ class Training:
 
 def _accepted(submission: Submission) -> Accepted:
     key = None if submission.sender == LOCAL else submission.sender.removeprefix("key:")
-    return Accepted(
-        submission.id, key, submission.record().replace(details={}), submission.received_at.date()
-    )
+    record = submission.record().replace(details={})
+    return Accepted(submission.id, key, record, submission.received_at.date())
 
 
 def _part(progress: Progress, start: float, end: float) -> Progress:
@@ -50,9 +49,7 @@ def _decision(comparisons: Sequence[Comparison], hold: bool) -> tuple[bool, str]
         return False, "Not promoted: there were too few contributors to compare on."
     if worse := [labels[comparison.on] for comparison in comparisons if comparison.worse]:
         return False, f"Not promoted: it is worse than the incumbent on {' and on '.join(worse)}."
-    reason = (
-        f"it is no worse than the incumbent on {' and on '.join(labels[each.on] for each in comparisons)}"
-    )
+    reason = "it is no worse than the incumbent on " + " and on ".join(labels[c.on] for c in comparisons)
     return (False, f"Not promoted, as asked, though {reason}.") if hold else (True, f"Promoted: {reason}.")
 
 
@@ -78,9 +75,8 @@ class _Round:
     @staticmethod
     def _recipe(data: Data, catalogue: Catalogue) -> Recipe:
         ids, contributors = [run.id for run in data.submitted], sorted(data.contributors())
-        return Recipe(
-            shipped_predictor().version, data_hash(data.corpus), catalogue.version, contributors, ids
-        )
+        release = shipped_predictor().version
+        return Recipe(release, data_hash(data.corpus), catalogue.version, contributors, ids)
 
     def _incumbent_data(self) -> Data:
         """Runs that were rejected since it was fitted are still the incumbent's."""
@@ -100,12 +96,9 @@ class _Round:
         on_corpus = compare_on_corpus(
             self._incumbent_data(), self.data, self.catalogue, self.incumbent, _part(progress, 0, 0.4)
         )
+        seen = set(self.old_recipe.contributors)
         on_new = compare_on_new_contributors(
-            self.incumbent,
-            set(self.old_recipe.contributors),
-            self.data,
-            self.catalogue,
-            _part(progress, 0.4, 1),
+            self.incumbent, seen, self.data, self.catalogue, _part(progress, 0.4, 1)
         )
         if on_new is None:
             self.report.notes.append("Fewer than two contributors are new, so none was held out to score on.")

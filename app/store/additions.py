@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from sqlalchemy import Connection, select
 
 from tokcast.app.store import tables
-from tokcast.app.store.database import Database, mark_changed
+from tokcast.app.store.database import Repository, mark_changed
 from tokcast.app.store.entries import DeviceRequest, Entry, ModelRequest, try_out
 from tokcast.app.store.entry_files import read_entries
 from tokcast.app.store.errors import NotFoundError
@@ -62,10 +62,7 @@ def _own(rows: Sequence[Any]) -> OwnEntries:
     )
 
 
-class Entries:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Entries(Repository):
     def all(self) -> OwnEntries:
         with self._database.reading() as connection:
             # Sorted here: the databases collate differently, and the catalogue's version depends on order.
@@ -94,9 +91,7 @@ class Entries:
                     added.models.append(entry)
                 if replaces:
                     added.notes.append(f"{entry.id} replaces the {kind} that had this id.")
-                connection.execute(
-                    _entries.delete().where(_entries.c.kind == kind, _entries.c.id == entry.id)
-                )
+                connection.execute(_entries.delete().filter_by(kind=kind, id=entry.id))
                 connection.execute(_entries.insert().values(kind=kind, id=entry.id, fields=asdict(entry)))
             mark_changed(connection)
         return added
@@ -108,9 +103,8 @@ class Entries:
         with self._database.writing() as connection:
             rows = connection.execute(removal.returning(_entries)).all()
             if not rows:
-                raise NotFoundError(
-                    "id", f"No added {kind or 'device or model'} has the id {quoted(entry_id)}."
-                )
+                what = kind or "device or model"
+                raise NotFoundError("id", f"No added {what} has the id {quoted(entry_id)}.")
             mark_changed(connection)
         return _own(rows)
 
@@ -124,10 +118,7 @@ def _offer(price: Price) -> tuple[object, ...]:
     return price.device, price.memory_gb, price.currency, price.kind, price.condition, price.what
 
 
-class Prices:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Prices(Repository):
     def all(self) -> list[Price]:
         with self._database.reading() as connection:
             return _prices(connection)

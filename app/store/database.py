@@ -174,3 +174,10 @@ class Database:
     def close(self) -> None:
         if self._engine:
             self._engine.dispose()
+
+
+class Repository:
+    """The queries for one kind of stored thing."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database

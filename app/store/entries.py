@@ -191,6 +191,5 @@ def try_out(predictor: Predictor, entries: Sequence[Entry], notes: list[str]) ->
         try:
             _try_out(trial, entry, notes)
         except (ArithmeticError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise InputError(
-                "id", f"Nothing can be predicted for {entry.id} as described: {error}"
-            ) from error
+            message = f"Nothing can be predicted for {entry.id} as described: {error}"
+            raise InputError("id", message) from error

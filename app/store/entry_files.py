@@ -14,11 +14,10 @@ _MOST_PROBLEMS = 10
 
 def _entry_of_row(row: dict[str, str], is_model: bool, notes: list[str]) -> Entry:
     cells: dict[str, Any] = {name: cell for name, cell in row.items() if cell}
+    schema = ModelRequest if is_model else DeviceRequest
+    fields = {name: cell for name, cell in cells.items() if name in schema.model_fields}
     if not is_model:
-        return DeviceRequest.parse({n: c for n, c in cells.items() if n in DeviceRequest.model_fields}).entry(
-            notes
-        )
-    fields = {name: cell for name, cell in cells.items() if name in ModelRequest.model_fields}
+        return DeviceRequest.parse(fields).entry(notes)
     truth = {"true": 1, "yes": 1, "false": 0, "no": 0}
     dimensions = {name: truth.get(cell.lower(), cell) for name, cell in cells.items() if name in DIMENSIONS}
     return ModelRequest.parse({**fields, "dimensions": dimensions}).entry(notes)

@@ -11,8 +11,7 @@ from pydantic import Field
 
 from tokcast.app.store.submissions import Filter, Receipt, Rechecked, Remark, Submission, Submissions
 from tokcast.app.store.tables import now
-from tokcast.models.check import check_many
-from tokcast.models.check.verdict import CheckRequest, CheckResult
+from tokcast.models.check import CheckRequest, CheckResult, check_many
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Name, Request, Strict
@@ -116,13 +115,11 @@ def untrusted_runs(reading: Reading) -> list[Run]:
         message = "The statuses and verdicts in this file were ignored, and its runs were checked afresh."
         reading.notices.append(Notice(None, "assumed", message))
     formats = reading.format.split("+")
-    return [
-        Run(
-            without_review(record).replace(source=record.source if record.source in formats else native.NAME),
-            text,
-        )
-        for record, text in zip(reading.measurements, reading.payloads, strict=True)
+    records = [
+        without_review(record).replace(source=record.source if record.source in formats else native.NAME)
+        for record in reading.measurements
     ]
+    return [Run(record, text) for record, text in zip(records, reading.payloads, strict=True)]
 
 
 def _check(predictor: Predictor, records: Sequence[Measurement]) -> Iterator[CheckResult | InputError]:

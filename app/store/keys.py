@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 from sqlalchemy import func, select
 
-from tokcast.app.store.database import Database
+from tokcast.app.store.database import Repository
 from tokcast.app.store.errors import NotFoundError
 from tokcast.app.store.tables import api_keys, now
 from tokcast.models.request import Name, Strict
@@ -50,10 +50,7 @@ def _sha256(key: str) -> str:
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 
-class Keys:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Keys(Repository):
     def create(self, request: KeyRequest) -> NewKey:
         key_id = secrets.token_hex(6)
         key = f"tokcast_{key_id}_{secrets.token_hex(32)}"

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, select
 
-from tokcast.app.store.database import Database, mark_changed
+from tokcast.app.store.database import Repository, mark_changed
 from tokcast.app.store.errors import NotFoundError
 from tokcast.app.store.tables import now, predictors, promotions
 from tokcast.models.artifact import Artifact
@@ -18,6 +18,7 @@ from tokcast.models.predictor import Predictor, shipped_predictor
 from tokcast.training.readers.text import quoted
 
 SHIPPED = "shipped"  # stands for whichever predictor the installed package has
+_STANDING = select(promotions).filter_by(rolled_back_at=None).order_by(promotions.c.position.desc())
 
 
 @dataclass
@@ -63,9 +64,7 @@ def _unpack(packed: bytes) -> Artifact:
 
 
 def _history(connection: Connection) -> list[str]:
-    query = select(promotions.c.version).where(promotions.c.rolled_back_at.is_(None))
-    versions = connection.scalars(query.order_by(promotions.c.position.desc()))
-    return [*(version or SHIPPED for version in versions), SHIPPED]
+    return [*(row.version or SHIPPED for row in connection.execute(_STANDING)), SHIPPED]
 
 
 def _column(connection: Connection, version: str, name: str) -> Any:
@@ -91,10 +90,7 @@ def _promote(connection: Connection, version: str) -> None:
     mark_changed(connection)
 
 
-class Predictors:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Predictors(Repository):
     def history(self) -> list[str]:
         """The promoted version, then those that rollbacks would return to. The last is always `SHIPPED`."""
         with self._database.reading() as connection:
@@ -108,12 +104,10 @@ class Predictors:
         """The newest promoted version that loads, or is `loaded` already, and why newer ones were refused."""
         refusals: list[ArtifactError] = []
         for version in self.history()[:-1]:
+            if loaded and loaded.version == version:
+                return version, loaded, refusals
             try:
-                return (
-                    version,
-                    loaded if loaded and loaded.version == version else self.load(version),
-                    refusals,
-                )
+                return version, self.load(version), refusals
             except ArtifactError as error:
                 refusals.append(error)
         return SHIPPED, shipped_predictor().artifact, refusals
@@ -143,10 +137,8 @@ class Predictors:
                 for row in connection.execute(query.order_by(predictors.c.position.desc()))
             ]
         note = "Ships with the package."
-        return [
-            *stored,
-            Version(shipped.version, active == SHIPPED, True, None, shipped.rows, 0, True, note, []),
-        ]
+        own = Version(shipped.version, active == SHIPPED, True, None, shipped.rows, 0, True, note, [])
+        return [*stored, own]
 
     def add(
         self,
@@ -171,9 +163,8 @@ class Predictors:
             row["decision"] = decision
             again = predictors.update().where(predictors.c.version == artifact.version).values(row)
             if not is_shipped and not connection.execute(again).rowcount:
-                connection.execute(
-                    predictors.insert().values(version=artifact.version, created_at=now(), **row)
-                )
+                row |= {"version": artifact.version, "created_at": now()}
+                connection.execute(predictors.insert().values(row))
             if promoted:
                 _promote(connection, SHIPPED if is_shipped else artifact.version)
         return promoted, decision
@@ -188,14 +179,12 @@ class Predictors:
 
     def roll_back(self) -> Version:
         """Undo the newest promotion. Returns the version that is then in force."""
-        standing = select(promotions.c.position).where(promotions.c.rolled_back_at.is_(None))
         with self._database.writing() as connection:
-            newest = connection.scalar(standing.order_by(promotions.c.position.desc()).limit(1))
+            newest = connection.execute(_STANDING.limit(1)).first()
             if newest is None:
                 raise InputError("", "There is nothing to roll back: the shipped predictor is in force.")
-            connection.execute(
-                promotions.update().where(promotions.c.position == newest).values(rolled_back_at=now())
-            )
+            undo = promotions.update().values(rolled_back_at=now())
+            connection.execute(undo.filter_by(position=newest.position))
             mark_changed(connection)
         return self._active()
 

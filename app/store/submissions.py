@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StringConstraints
 from sqlalchemy import ColumnElement, Row, func, select
 
-from tokcast.app.store.database import Database
+from tokcast.app.store.database import Repository
 from tokcast.app.store.errors import NotFoundError
 from tokcast.app.store.tables import now, submissions
 from tokcast.models.check.verdict import Cause, Verdict
@@ -101,7 +101,8 @@ class Review(Strict):
 
 _NAMES = [field.name for field in fields(Submission)]
 _COLUMNS = [submissions.c[name] for name in _NAMES]
-_RECEIPT_COLUMNS = [submissions.c[field.name] for field in fields(Receipt) if field.name != "duplicate"]
+_RECEIPT_NAMES = tuple(field.name for field in fields(Receipt) if field.name != "duplicate")
+_RECEIPTS = select(*(submissions.c[name] for name in _RECEIPT_NAMES))
 _JUDGEMENT = ("status", "verdict", "message", "causes", "predictor_version", "model", "device")
 
 
@@ -123,25 +124,20 @@ def not_found(submission_id: str) -> NotFoundError:
     return NotFoundError("id", f"No submission has the id {quoted(submission_id)}.")
 
 
-class Submissions:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
+class Submissions(Repository):
     def add(self, incoming: Sequence[Submission]) -> list[Receipt]:
         """Store all or nothing, with a receipt for each in order."""
         receipts = []
         with self._database.writing() as connection:
             for start in range(0, len(incoming), _ROWS_AT_ONCE):
                 chunk = incoming[start : start + _ROWS_AT_ONCE]
-                query = select(*_RECEIPT_COLUMNS).where(submissions.c.id.in_([each.id for each in chunk]))
+                query = _RECEIPTS.where(submissions.c.id.in_([each.id for each in chunk]))
                 known = {row.id: _values(row) for row in connection.execute(query)}
                 rows = []
                 for each in chunk:
                     duplicate = each.id in known
                     if not duplicate:
-                        known[each.id] = {
-                            column.name: getattr(each, column.name) for column in _RECEIPT_COLUMNS
-                        }
+                        known[each.id] = {name: getattr(each, name) for name in _RECEIPT_NAMES}
                         rows.append(_row(each))
                     receipts.append(Receipt(duplicate=duplicate, **known[each.id]))
                 if rows:
@@ -191,9 +187,7 @@ class Submissions:
         with self._database.writing() as connection:
             for each in judged:
                 row = _row(each)
-                change = submissions.update().where(
-                    submissions.c.id == each.id, submissions.c.status == "pending"
-                )
+                change = submissions.update().filter_by(id=each.id, status="pending")
                 if connection.execute(change.values({name: row[name] for name in _JUDGEMENT})).rowcount:
                     replaced.append(each)
         return Rechecked(len(replaced), sum(each.status == "accepted" for each in replaced))

@@ -1,61 +1,44 @@
 """The schema. A change here needs a migration, and `alembic check` says when one is missing."""
 
-import datetime
 import re
+from datetime import UTC, datetime
 
-from sqlalchemy import (
-    JSON,
-    CheckConstraint,
-    Column,
-    DateTime,
-    Dialect,
-    ForeignKey,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    TypeDecorator,
-)
+import sqlalchemy as sa
+from sqlalchemy import JSON, Column, Integer, Table
 
 REVISION = "0001"  # the newest migration; knowing it here keeps Alembic out of an ordinary start
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
-def now() -> datetime.datetime:
-    return datetime.datetime.now(datetime.UTC).replace(microsecond=0)
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
 
 
-class AnyText(TypeDecorator[str]):
+class AnyText(sa.TypeDecorator[str]):
     """Text in which NUL and lone surrogates, which the drivers refuse, become U+FFFD."""
 
-    impl = Text
+    impl = sa.Text
     cache_ok = True
 
-    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
         return value and _UNSTORABLE.sub("\ufffd", value)
 
 
-class UtcTime(TypeDecorator[datetime.datetime]):
+class UtcTime(sa.TypeDecorator[datetime]):
     """SQLite forgets a time's zone, and PostgreSQL answers in the connection's."""
 
-    impl = DateTime(timezone=True)
+    impl = sa.DateTime(timezone=True)
     cache_ok = True
 
-    def process_bind_param(
-        self, value: datetime.datetime | None, dialect: Dialect
-    ) -> datetime.datetime | None:
-        return value and value.astimezone(datetime.UTC)
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
 
-    def process_result_value(
-        self, value: datetime.datetime | None, dialect: Dialect
-    ) -> datetime.datetime | None:
-        return value and value.replace(tzinfo=value.tzinfo or datetime.UTC).astimezone(datetime.UTC)
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
 
 
-metadata = MetaData(
+metadata = sa.MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",
         "uq": "uq_%(table_name)s_%(column_0_name)s",
@@ -85,9 +68,9 @@ submissions = Table(
     Column("received_at", UtcTime, nullable=False),
     Column("reviewed_by", AnyText),
     Column("reviewed_at", UtcTime),
-    CheckConstraint("status IN ('accepted', 'pending', 'rejected')", name="status"),
-    Index(None, "status", "position"),
-    Index(None, "sender", "position"),
+    sa.CheckConstraint("status IN ('accepted', 'pending', 'rejected')", name="status"),
+    sa.Index(None, "status", "position"),
+    sa.Index(None, "sender", "position"),
 )
 
 api_keys = Table(
@@ -126,7 +109,7 @@ predictors = Table(
     Column("decision", AnyText, nullable=False),
     Column("metrics", JSON, nullable=False),
     Column("recipe", JSON, nullable=False),
-    Column("files", LargeBinary, nullable=False),
+    Column("files", sa.LargeBinary, nullable=False),
 )
 
 # A stack: the newest promotion that is not rolled back is in force. A null version is the shipped predictor.
@@ -134,7 +117,7 @@ promotions = Table(
     "promotions",
     metadata,
     Column("position", Integer, primary_key=True),
-    Column("version", AnyText, ForeignKey("predictors.version")),
+    Column("version", AnyText, sa.ForeignKey("predictors.version")),
     Column("promoted_at", UtcTime, nullable=False),
     Column("rolled_back_at", UtcTime),
 )

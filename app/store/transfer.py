@@ -10,17 +10,8 @@ from typing import Any, TextIO
 
 from pydantic import AwareDatetime
 
-from tokcast.app.store.intake import (
-    REVIEW_KEY,
-    FileFields,
-    Run,
-    flat,
-    identity,
-    judge_rows,
-    read_file,
-    untrusted_runs,
-    without_review,
-)
+from tokcast.app.store import intake
+from tokcast.app.store.intake import REVIEW_KEY, FileFields, Run, judge_rows
 from tokcast.app.store.submissions import LOCAL, Status, Submission
 from tokcast.models.check.verdict import Cause, Verdict
 from tokcast.models.errors import InputError
@@ -68,7 +59,7 @@ def most_bytes(start: bytes) -> int:
 
 
 def read_import(data: bytes, given: FileFields) -> Reading:
-    return read_file(data, given, max_bytes=most_bytes(data), max_rows=MAX_IMPORT_ROWS)
+    return intake.read_file(data, given, max_bytes=most_bytes(data), max_rows=MAX_IMPORT_ROWS)
 
 
 def _restored(record: Measurement, line: int) -> Submission:
@@ -77,19 +68,17 @@ def _restored(record: Measurement, line: int) -> Submission:
         for moment in filter(None, (review.received_at, review.reviewed_at)):
             moment.astimezone(datetime.UTC)
     except (InputError, OverflowError) as error:
-        message = (
-            f"The review on line {line} is damaged: {error} `--recheck` imports the runs without theirs."
-        )
-        raise InputError("file", message) from None
-    measurement = flat(without_review(record))
-    values: dict[str, Any] = dict(review) | {"id": identity(measurement)}
+        remedy = "`--recheck` imports the runs without theirs."
+        raise InputError("file", f"The review on line {line} is damaged: {error} {remedy}") from None
+    measurement = intake.flat(intake.without_review(record))
+    values: dict[str, Any] = dict(review) | {"id": intake.identity(measurement)}
     return Submission(**values, contributor=measurement.get("contributor"), measurement=measurement)
 
 
 def submissions_of(predictor: Predictor, reading: Reading, recheck: bool = False) -> Sequence[Submission]:
     """The operator's own file: exported runs keep their review unless `recheck`, and the rest are judged."""
     if recheck:
-        return judge_rows(predictor, untrusted_runs(reading), LOCAL)
+        return judge_rows(predictor, intake.untrusted_runs(reading), LOCAL)
     runs = list(map(Run, reading.measurements, reading.payloads))
     fresh = iter(judge_rows(predictor, [run for run in runs if REVIEW_KEY not in run.record.details], LOCAL))
     return [
