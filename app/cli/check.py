@@ -30,8 +30,7 @@ _SHORT_NAMES = {
 _MOST_LISTED = 12
 
 Files = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="FILE...", help="Benchmark files; - is standard input.", show_default=False),
+    list[str] | None, typer.Argument(metavar="FILE...", help="Benchmark files; - is standard input.")
 ]
 StrictFlag = Annotated[bool, typer.Option("--strict", help="Exit 1 if a run is suspicious or impossible.")]
 
@@ -112,9 +111,8 @@ def _print_file(label: str, checked: "CheckedFile", lines: list[int], is_first: 
     from rich.text import Text
 
     out = console()
-    runs = table(
-        "#", "Verdict", "Set-up", "Figure", "Measured", "Predicted", right=("#", "Measured", "Predicted")
-    )
+    figures = ("Measured", "Predicted")
+    runs = table("#", "Verdict", "Set-up", "Figure", *figures, right=("#", *figures))
     for column in runs.columns:
         column.no_wrap = column.header != "Set-up"
     for number, run in enumerate(checked.results, 1):
@@ -133,9 +131,8 @@ def _print_file(label: str, checked: "CheckedFile", lines: list[int], is_first: 
     out.print(runs)
     _print_remarks(checked.results, lines)
     counts = Counter[str](run.verdict for run in checked.results)
-    out.print(
-        f"\n{', '.join(f'{counts[name]:,} {name}' for name in _STYLES if name in counts) or 'No runs'}."
-    )
+    tally = ", ".join(f"{counts[name]:,} {name}" for name in _STYLES if name in counts)
+    out.print(f"\n{tally or 'No runs'}.")
 
 
 def _numbered(numbers: list[int]) -> str:

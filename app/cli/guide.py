@@ -21,8 +21,7 @@ from tokcast.models.guide.sweep import sweep
 commands = typer.Typer()
 
 PricesFile = Annotated[
-    Path | None,
-    typer.Option("--prices-file", metavar="CSV", help="Your own prices, for this answer only."),
+    Path | None, typer.Option("--prices-file", metavar="CSV", help="Your own prices, for this answer only.")
 ]
 
 

@@ -1,45 +1,35 @@
 """What a machine runs, a sweep and a server's capacity, laid out for a person at a terminal."""
 
+from collections.abc import Collection
+
 from rich.console import Console
 
-from tokcast.app.cli.guide_text import (
-    as_flags,
-    floor_words,
-    heading,
-    page,
-    paragraph,
-    print_assumptions,
-    print_command,
-    print_rows,
-    span,
-    speed,
-)
+from tokcast.app.cli import guide_text
+from tokcast.app.cli.guide_text import LEGEND, MARGINAL, heading, page, paragraph, print_assumptions, speed
 from tokcast.app.cli.output import duration
 from tokcast.models.answer import Prediction
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.shapes import Capacity, Point, Runnable, RunnableRequest, Sweep
 
 _ROWS_UNLESS_ASKED = 30
-_LEGEND = "Speeds are in tok/s, and 80% of runs fall in the range."
 _HEADERS = {"cpu_moe_layers": "--n-cpu-moe", "prompt_tokens": "Prompt"}
 
 
-def _speeds(prediction: Prediction) -> dict[str, str]:
-    total = speed(prediction.decode_total_tps) if prediction.resolved.batch > 1 else ""
-    return {
-        "Decode": speed(prediction.decode_tps),
-        "Range": span(prediction.decode_tps),
-        "In all": total,
-        "Prefill": speed(prediction.prefill_tps),
-    }
+def _speeds(prediction: Prediction, marginal: Collection[str] = ()) -> dict[str, str]:
+    return guide_text.speeds(prediction, marginal, total=prediction.resolved.batch > 1)
+
+
+def _print_table(out: Console, rows: list[dict[str, str]], legend: list[str]) -> None:
+    if rows:
+        out.print()
+        guide_text.print_rows(out, rows, text=("Model", "Device", "Quant", "Fit"))
+        out.print()
+        paragraph(out, " ".join([LEGEND, *legend]))
 
 
 def _memory(prediction: Prediction, host_ram_gb: int | None) -> dict[str, str]:
-    fit = prediction.fit
-    return {
-        "GiB": f"{fit.required_gib:,.1f}",
-        "Fit": f"{host_ram_gb} GB RAM" if host_ram_gb else fit.verdict,
-    }
+    fit = f"{host_ram_gb} GB RAM" if host_ram_gb else prediction.fit.verdict
+    return {"GiB": f"{prediction.fit.required_gib:,.1f}", "Fit": fit}
 
 
 def _device(prediction: Prediction) -> str:
@@ -52,28 +42,20 @@ def print_runnable(answer: Runnable, ask: RunnableRequest) -> None:
     options = answer.options[: ask.limit or _ROWS_UNLESS_ASKED]
     with page() as out:
         wants = [f"a context of {ask.context:,}"] if ask.context else []
-        wants += floor_words(ask)
+        wants += guide_text.floor_words(ask)
         title = f"{answer.device_name} runs {answer.total} of {answer.considered} models"
         paragraph(out, f"{title} with {' and '.join(wants)}" if wants else title, style="bold")
         rows = []
         for option in options:
-            resolved, speeds = option.prediction.resolved, _speeds(option.prediction)
-            speeds["Decode"] += "?" * ("min_decode_tps" in option.marginal)
-            speeds["Prefill"] += "?" * ("min_prefill_tps" in option.marginal)
+            resolved, speeds = option.prediction.resolved, _speeds(option.prediction, option.marginal)
             memory = _memory(option.prediction, option.host_ram_gb)
             rows.append({"Model": resolved.model, "Quant": resolved.quant, **speeds, **memory})
-        if rows:
-            out.print()
-            print_rows(out, rows, text=("Model", "Quant", "Fit"))
-            out.print()
-            legend = [_LEGEND]
-            if any(option.marginal for option in options):
-                legend.append("?: the low end of the range misses your floor.")
-            if any(option.host_ram_gb for option in options):
-                legend.append("RAM: some experts stay in that much host RAM.")
-            if more := answer.total - len(options):
-                legend.append(f"{more} more: see them with --limit, or search with --q.")
-            paragraph(out, " ".join(legend))
+        legend = [MARGINAL] if any(option.marginal for option in options) else []
+        if any(option.host_ram_gb for option in options):
+            legend.append("RAM: some experts stay in that much host RAM.")
+        if more := answer.total - len(options):
+            legend.append(f"{more} more: see them with --limit, or search with --q.")
+        _print_table(out, rows, legend)
         print_assumptions(out, answer.assumptions)
 
 
@@ -88,16 +70,10 @@ def _print_points(out: Console, first: str, points: list[Point]) -> None:
             wait = duration(prediction.cold_ttft_ms.value if prediction.cold_ttft_ms else None)
             memory = _memory(prediction, point.host_ram_gb)
             rows.append({first: _value(point), **_speeds(prediction), "Cold start": wait, **memory})
-    if rows:
-        out.print()
-        print_rows(out, rows, text=("Device", "Quant", "Fit"))
-        out.print()
-        offloads = any(point.host_ram_gb for point in points)
-        paragraph(
-            out,
-            f"{_LEGEND} Cold start is the wait for the first token from an empty cache."
-            + " RAM: part of the model stays in that much host RAM." * offloads,
-        )
+    legend = ["Cold start is the wait for the first token from an empty cache."]
+    if any(point.host_ram_gb for point in points):
+        legend.append("RAM: part of the model stays in that much host RAM.")
+    _print_table(out, rows, legend)
 
 
 def _sweep_title(answer: Sweep, prediction: Prediction) -> str:
@@ -125,9 +101,8 @@ def print_sweep(answer: Sweep) -> None:
         if failed := [(point, point.error) for point in answer.points if point.error]:
             heading(out, "Not answered")
             for point, error in failed:
-                paragraph(
-                    out, f"{_value(point)}: {as_flags(error.detail.removeprefix(f'{answer.over}: '))}", "- "
-                )
+                reason = guide_text.as_flags(error.detail.removeprefix(f"{answer.over}: "))
+                paragraph(out, f"{_value(point)}: {reason}", "- ")
         # Along a curve each point's own notes repeat its row; between devices they say how a name was read.
         own = [
             f"{_value(point)}: {note}"
@@ -160,24 +135,17 @@ def print_capacity(answer: Capacity) -> None:
         heading(out, f"{_users(answer.users)} at {answer.min_decode_tps:,g} tok/s each or more")
         paragraph(out, _limit(answer))
         if answer.users_low != answer.users_high:
-            paragraph(
-                out,
-                f"At the low end of the range it is {answer.users_low:,}, and at the high end "
-                f"{answer.users_high:,}.",
-            )
+            low, high = answer.users_low, answer.users_high
+            paragraph(out, f"At the low end of the range it is {low:,}, and at the high end {high:,}.")
         if answer.memory_users:
             rows = [
-                {"Users": _value(point), **_speeds(point.prediction), "Prefill": ""}
-                | {"In all": speed(point.prediction.decode_total_tps)}
+                {"Users": _value(point), **guide_text.speeds(point.prediction, total=True), "Prefill": ""}
                 | _memory(point.prediction, point.host_ram_gb)
                 for point in answer.points
                 if point.prediction
             ]
-            out.print()
-            print_rows(out, rows, text=("Fit",))
-            out.print()
-            paragraph(out, _LEGEND)
+            _print_table(out, rows, [])
         print_assumptions(out, answer.assumptions)
         if answer.users and prediction.command:
             heading(out, "Run it with")
-            print_command(out, prediction.command)
+            guide_text.print_command(out, prediction.command)

@@ -8,8 +8,11 @@ from contextlib import contextmanager
 from rich.console import Console
 
 from tokcast.app.cli.output import console, figure, safe, table
-from tokcast.models.answer import Speed
+from tokcast.models.answer import Prediction, Speed
 from tokcast.models.guide.shapes import Cost, Floors
+
+LEGEND = "Speeds are in tok/s, and 80% of runs fall in the range."
+MARGINAL = "?: the low end of the range misses your floor."
 
 _FIELD = re.compile(r"`([a-z][a-z0-9_]*)(?:=(\w+))?`")
 _LONGEST_LINE = 100
@@ -84,6 +87,16 @@ def speed(estimate: Speed | None) -> str:
 
 def span(estimate: Speed | None) -> str:
     return f"{tps(estimate.low)}-{tps(estimate.high)}" if estimate else "-"
+
+
+def speeds(prediction: Prediction, marginal: Collection[str] = (), total: bool = False) -> dict[str, str]:
+    """`marginal` names the floors that a range's low end misses. `total` adds the whole batch's speed."""
+    return {
+        "Decode": speed(prediction.decode_tps) + "?" * ("min_decode_tps" in marginal),
+        "Range": span(prediction.decode_tps),
+        "In all": speed(prediction.decode_total_tps) if total else "",
+        "Prefill": speed(prediction.prefill_tps) + "?" * ("min_prefill_tps" in marginal),
+    }
 
 
 def floor_words(ask: Floors) -> list[str]:

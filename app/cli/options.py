@@ -25,11 +25,7 @@ Command = Callable[..., Any]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the HTTP reply's JSON.")]
 ModelArgument = Annotated[
     str | None,
-    typer.Argument(
-        metavar="MODEL",
-        help="A name, Hugging Face id, Ollama tag, GGUF file or config.json.",
-        show_default=False,
-    ),
+    typer.Argument(metavar="MODEL", help="A name, Hugging Face id, Ollama tag, GGUF file or config.json."),
 ]
 
 _MOST_JSON_BYTES = 16 * 2**20
@@ -41,14 +37,14 @@ def _parameter(name: str, field: FieldInfo, schema: type[BaseModel]) -> inspect.
     help_text = field.description or ""
     kind: Any
     if name in kinds.booleans:
-        kind, option = bool | None, typer.Option(f"--{flag}/--no-{flag}", help=help_text, show_default=False)
+        kind, option = bool | None, typer.Option(f"--{flag}/--no-{flag}", help=help_text)
     else:
-        is_number = any(word in str(field.annotation) for word in ("int", "float"))
-        metavar = "FILE" if name in kinds.objects else "A,B" if name in kinds.lists else "TEXT"
-        metavar = "N" if is_number and metavar == "TEXT" and "str" not in str(field.annotation) else metavar
+        types = str(field.annotation)
+        scalar = "N" if ("int" in types or "float" in types) and "str" not in types else "TEXT"
+        metavar = "FILE" if name in kinds.objects else "A,B" if name in kinds.lists else scalar
         flags = ["--device", "--gpu"] if name == "device" else [f"--{flag}"]
         kind = list[str] | None
-        option = typer.Option(*flags, help=help_text, metavar=metavar, show_default=False)
+        option = typer.Option(*flags, help=help_text, metavar=metavar)
     annotation = Annotated[kind, option]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
@@ -101,9 +97,7 @@ def with_fields(schema: type[BaseModel], skip: Collection[str] = ()) -> Callable
             return command(**values, fields=fields)
 
         with_stated_fields.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        with_stated_fields.__annotations__ = {
-            parameter.name: parameter.annotation for parameter in parameters
-        }
+        with_stated_fields.__annotations__ = {each.name: each.annotation for each in parameters}
         return with_stated_fields
 
     return decorate

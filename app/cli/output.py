@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import orjson
 
@@ -43,15 +43,11 @@ def table(*headers: str, right: tuple[str, ...] = ()) -> "Table":
     return made
 
 
-def _plain(value: Any) -> Any:
-    return value.model_dump(mode="json", exclude_none=True)
-
-
 def print_json(content: object) -> None:
     """The HTTP shapes, as UTF-8 whatever the terminal's encoding."""
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
     sys.stdout.flush()
-    sys.stdout.buffer.write(orjson.dumps(content, _plain, options))
+    sys.stdout.buffer.write(orjson.dumps(content, lambda fields: fields.stated(), options))
     sys.stdout.buffer.flush()
 
 

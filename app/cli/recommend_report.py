@@ -4,18 +4,8 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from tokcast.app.cli.guide_text import (
-    floor_words,
-    heading,
-    page,
-    paragraph,
-    priced_as,
-    print_assumptions,
-    print_command,
-    print_rows,
-    span,
-    speed,
-)
+from tokcast.app.cli import guide_text
+from tokcast.app.cli.guide_text import heading, page, paragraph, print_command, span, speed
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.shapes import Cost, Option, Reason, Recommendation, RecommendRequest
 
@@ -29,8 +19,7 @@ _NARROW_COLUMNS = 72
 _ORDERS = {"price": "cheapest first", "speed": "fastest first", "value": "most speed for the money first"}
 
 
-def _title(answer: Recommendation, ask: RecommendRequest) -> str:
-    shown = [*answer.options, *answer.launch_priced, *answer.unpriced]
+def _title(shown: Sequence[Option], ask: RecommendRequest) -> str:
     what = ask.model or "The model"
     if shown:
         resolved = shown[0].prediction.resolved
@@ -38,7 +27,7 @@ def _title(answer: Recommendation, ask: RecommendRequest) -> str:
     wants = [f"context {ask.context:,}"] if ask.context else []
     wants += [f"{ask.batch:,g} at once"] if ask.batch else []
     wants += [f"up to {money(ask.budget, ask.currency)}"] if ask.budget is not None else []
-    wants += floor_words(ask) + ([f"at most {ask.max_power_w:,g} W"] if ask.max_power_w else [])
+    wants += guide_text.floor_words(ask) + ([f"at most {ask.max_power_w:,g} W"] if ask.max_power_w else [])
     return f"{what}: {', '.join(wants)}" if wants else what
 
 
@@ -72,10 +61,8 @@ def _print_table(out: Console, options: Sequence[Option]) -> None:
         {
             "Set-up": option.name + "*" * option.unbeaten,
             "Price": money(round(option.price.amount), option.price.currency) if option.price else "",
-            "Priced as": priced_as(option.price) if option.price else "",
-            "Decode": speed(option.prediction.decode_tps) + "?" * ("min_decode_tps" in option.marginal),
-            "Range": span(option.prediction.decode_tps),
-            "Prefill": speed(option.prediction.prefill_tps) + "?" * ("min_prefill_tps" in option.marginal),
+            "Priced as": guide_text.priced_as(option.price) if option.price else "",
+            **guide_text.speeds(option.prediction, option.marginal),
             "RAM": f"{option.host_ram_gb}" if option.host_ram_gb else "",
             "W": f"{option.power_w:,.0f}" if option.power_w else "",
         }
@@ -83,15 +70,15 @@ def _print_table(out: Console, options: Sequence[Option]) -> None:
     ]
     if out.width < _NARROW_COLUMNS:
         rows = [row | {"Prefill": "", "W": ""} for row in rows]
-    print_rows(out, rows, text=("Set-up", "Priced as"))
+    guide_text.print_rows(out, rows, text=("Set-up", "Priced as"))
 
 
 def _legend(options: Sequence[Option]) -> str:
-    parts = ["Speeds are in tok/s, and 80% of runs fall in the range."]
+    parts = [guide_text.LEGEND]
     if any(option.unbeaten for option in options):
         parts.append("*: nothing cheaper is as fast.")
     if any(option.marginal for option in options):
-        parts.append("?: the low end of the range misses your floor.")
+        parts.append(guide_text.MARGINAL)
     if any(option.host_ram_gb for option in options):
         parts.append("RAM: the GB of host RAM that holding experts there needs.")
     if any(option.power_w for option in options):
@@ -102,8 +89,9 @@ def _legend(options: Sequence[Option]) -> str:
 
 
 def print_recommendation(answer: Recommendation, ask: RecommendRequest) -> None:
+    shown = [*answer.options, *answer.launch_priced, *answer.unpriced]
     with page() as out:
-        paragraph(out, _title(answer, ask), style="bold")
+        paragraph(out, _title(shown, ask), style="bold")
         for pick in answer.picks:
             reasons = [_REASONS[r] for r in pick.reasons if r != "safe" or "cheapest" not in pick.reasons]
             heading(out, "; ".join(reasons).capitalize())
@@ -128,7 +116,7 @@ def print_recommendation(answer: Recommendation, ask: RecommendRequest) -> None:
             if options:
                 heading(out, title)
                 _print_table(out, options)
-        if listed := [*answer.options, *answer.launch_priced, *answer.unpriced]:
+        if shown:
             out.print()
-            paragraph(out, _legend(listed))
-        print_assumptions(out, answer.assumptions)
+            paragraph(out, _legend(shown))
+        guide_text.print_assumptions(out, answer.assumptions)

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from tokcast.app.cli.options import JsonFlag, with_fields
-from tokcast.app.cli.output import figure, note, print_json
-from tokcast.app.cli.store_common import counted, opened_store, print_table, read_input
+from tokcast.app.cli.output import figure, print_json
+from tokcast.app.cli.store_common import counted, opened_store, print_outcome, print_table, read_input
 from tokcast.app.store.additions import AddedEntries, OwnEntries, OwnPrices
 from tokcast.app.store.entries import DeviceRequest, ModelRequest
 from tokcast.models.guide.prices import money
@@ -20,16 +20,13 @@ _MOST_NAMED = 10
 
 
 def _report(verb: str, entries: OwnEntries, as_json: bool) -> None:
-    if as_json:
-        print_json(entries)
-        return
-    for line in entries.notes if isinstance(entries, AddedEntries) else ():
-        note(line)
+    lines = []
     for noun, ids in (("device", [d.id for d in entries.devices]), ("model", [m.id for m in entries.models])):
         if ids:
-            print(
-                f"{verb} {counted(len(ids), noun)}{': ' + ', '.join(ids) if len(ids) <= _MOST_NAMED else ''}."
-            )
+            named = f": {', '.join(ids)}" if len(ids) <= _MOST_NAMED else ""
+            lines.append(f"{verb} {counted(len(ids), noun)}{named}.")
+    notes = entries.notes if isinstance(entries, AddedEntries) else ()
+    print_outcome(entries, as_json, "\n".join(lines), notes)
 
 
 @catalogue.command("add-device")
@@ -93,12 +90,7 @@ def remove(entry_id: EntryId, as_json: JsonFlag = False) -> None:
 
 
 def _report_prices(verb: str, own: OwnPrices, as_json: bool) -> None:
-    if as_json:
-        print_json(own)
-        return
-    for line in own.notes:
-        note(line)
-    print(f"{verb} {counted(len(own.prices), 'price')}.")
+    print_outcome(own, as_json, f"{verb} {counted(len(own.prices), 'price')}.", own.notes)
 
 
 @prices.command("import")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext
 from pathlib import Path
 
-from tokcast.app.cli.output import console, safe, table
+from tokcast.app.cli.output import console, note, print_json, safe, table
 from tokcast.app.settings import Settings
 from tokcast.app.store.store import Store
 from tokcast.models.errors import InputError
@@ -41,6 +41,16 @@ def cell(value: object) -> str:
     if isinstance(value, datetime.datetime):
         return f"{value:%Y-%m-%d %H:%M}"
     return "-" if value in (None, "") else f"{value:g}" if isinstance(value, float) else safe(value)
+
+
+def print_outcome(outcome: object, as_json: bool, text: str, notes: Iterable[str] = ()) -> None:
+    """What a command did: as JSON, or else as notes on standard error and then `text`."""
+    if as_json:
+        print_json(outcome)
+        return
+    for line in notes:
+        note(line)
+    print(text)
 
 
 def print_table(headers: tuple[str, ...], rows: Iterable[Iterable[object]], empty: str) -> None:

@@ -6,7 +6,7 @@ import typer
 
 from tokcast.app.cli.options import JsonFlag
 from tokcast.app.cli.output import note, print_json, safe
-from tokcast.app.cli.store_common import opened_store, print_table
+from tokcast.app.cli.store_common import opened_store, print_outcome, print_table
 from tokcast.app.store.keys import KeyRequest
 
 keys = typer.Typer(no_args_is_help=True, help="Manage API keys. Until one exists, HTTP writes are refused.")
@@ -52,7 +52,4 @@ def revoke(
     """Revoke a key, at once on every server. What it submitted stays."""
     with opened_store() as store:
         key = store.keys.revoke(key_id)
-    if as_json:
-        print_json(key)
-    else:
-        print(f"Revoked the key {key.id} of {safe(key.name)}.")
+    print_outcome(key, as_json, f"Revoked the key {key.id} of {safe(key.name)}.")

@@ -7,7 +7,7 @@ import typer
 
 from tokcast.app.cli.options import JsonFlag, with_fields
 from tokcast.app.cli.output import figure, note, print_json, safe
-from tokcast.app.cli.store_common import cell, counted, opened_store, print_table
+from tokcast.app.cli.store_common import cell, counted, opened_store, print_outcome, print_table
 from tokcast.app.snapshot import stored_snapshot
 from tokcast.app.store import intake
 from tokcast.app.store.submissions import LOCAL, Filter, Listing, Review, Status, Submission
@@ -15,7 +15,7 @@ from tokcast.models.errors import InputError
 
 submissions = typer.Typer(no_args_is_help=True, help="List and review stored measurements.")
 
-Ids = Annotated[list[str] | None, typer.Argument(metavar="ID...", show_default=False)]
+Ids = Annotated[list[str] | None, typer.Argument(metavar="ID...")]
 Reason = Annotated[str | None, typer.Option(help="Why. The sender can read it.")]
 
 
@@ -72,10 +72,7 @@ def _review(
     with opened_store() as store:
         chosen = ids or [each.id for each in store.submissions.each(Filter.parse(fields))]
         reviewed = store.submissions.review(chosen, status, review, LOCAL)
-    if as_json:
-        print_json(reviewed)
-    else:
-        print(f"{status.capitalize()} {counted(len(reviewed), 'submission')}.")
+    print_outcome(reviewed, as_json, f"{status.capitalize()} {counted(len(reviewed), 'submission')}.")
 
 
 @submissions.command()
@@ -97,7 +94,5 @@ def recheck(as_json: JsonFlag = False) -> None:
     """Judge the pending submissions again, as after adding the device that they name."""
     with opened_store() as store:
         outcome = intake.recheck(store.submissions, stored_snapshot(store).predictor)
-    if as_json:
-        print_json(outcome)
-    else:
-        print(f"Checked {counted(outcome.checked, 'pending submission')}, and accepted {outcome.accepted:,}.")
+    checked = counted(outcome.checked, "pending submission")
+    print_outcome(outcome, as_json, f"Checked {checked}, and accepted {outcome.accepted:,}.")

@@ -8,7 +8,7 @@ import typer
 from tokcast.app.cli.options import JsonFlag
 from tokcast.app.cli.output import note, print_json, safe
 from tokcast.app.cli.progress import showing_progress
-from tokcast.app.cli.store_common import counted, opened_store, print_table, read_input
+from tokcast.app.cli.store_common import counted, opened_store, print_outcome, print_table, read_input
 from tokcast.app.store.intake import FileFields
 from tokcast.app.store.predictors import Version
 from tokcast.app.store.transfer import most_bytes, read_import
@@ -40,10 +40,8 @@ def _train_to_folder(folder: Path, corpus: list[Measurement] | None, as_json: bo
     with showing_progress() as progress:
         artifact = fit(corpus or shipped_corpus(), progress=progress)
     artifact.save(folder)
-    if as_json:
-        print_json({"version": artifact.version, "rows": artifact.rows, "output": safe(folder)})
-    else:
-        print(f"Wrote predictor {artifact.version}, fitted on {artifact.rows:,} runs, to {safe(folder)}.")
+    line = f"Wrote predictor {artifact.version}, fitted on {artifact.rows:,} runs, to {safe(folder)}."
+    print_outcome({"version": artifact.version, "rows": artifact.rows, "output": safe(folder)}, as_json, line)
 
 
 def _print_training(report: "Training") -> None:
@@ -59,15 +57,10 @@ def _print_training(report: "Training") -> None:
         print(f"Candidate: {report.candidate}{matches}{' the shipped predictor' if matches else ''}")
     if report.comparisons:
         print("\nError on contributors that neither was fitted on:")
-        rows = (
-            (
-                c.on,
-                c.contributors,
-                c.runs,
-                *(f"{x:.2%}" for x in (c.incumbent_error, c.candidate_error, c.margin)),
-            )
-            for c in report.comparisons
-        )
+        rows = []
+        for each in report.comparisons:
+            errors = (each.incumbent_error, each.candidate_error, each.margin)
+            rows.append((each.on, each.contributors, each.runs, *(f"{error:.2%}" for error in errors)))
         print_table(("held out from", "contributors", "runs", "incumbent", "candidate", "margin"), rows, "")
         print()
     for line in (*report.notes, report.decision):
@@ -133,10 +126,8 @@ def list_predictors(as_json: JsonFlag = False) -> None:
 
 
 def _print_in_force(version: Version, as_json: bool) -> None:
-    if as_json:
-        print_json(version)
-    else:
-        print(f"Predictor {version.version}{', the shipped one,' * version.shipped} is in force.")
+    which = ", the shipped one," if version.shipped else ""
+    print_outcome(version, as_json, f"Predictor {version.version}{which} is in force.")
 
 
 @predictors.command()
