@@ -71,7 +71,7 @@ def _modules(name: str) -> list[str]:
 
 @cache
 def document(name: str) -> Asset:
-    """An HTML file with versioned links. Its modules are preloaded, which saves a round trip a level."""
+    """An HTML file with versioned links. Its modules are preloaded, which saves a round trip per level."""
 
     def preloaded(script: re.Match[str]) -> str:
         links = (f'<link rel="modulepreload" href="static/{module}">' for module in _modules(script[1])[:-1])

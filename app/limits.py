@@ -3,6 +3,7 @@
 import ipaddress
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 
 import anyio
@@ -24,11 +25,9 @@ _UPLOADS_AT_ONCE = 4
 def client_key(address: str) -> str:
     """An IPv6 subscriber owns a whole /64."""
     if ":" in address:
-        try:
+        with suppress(ValueError):
             parsed = ipaddress.IPv6Address(address)
-        except ValueError:
-            return address[:64]
-        return str(parsed.ipv4_mapped or int(parsed) >> 64)
+            return str(parsed.ipv4_mapped or int(parsed) >> 64)
     return address[:64]
 
 
@@ -60,6 +59,7 @@ class Limits:
         self._app, self._settings = app, settings
         self._rate = RateLimiter(settings.rate_limit) if settings.rate_limit else None
         self._held_bytes = 0  # of the bodies of every request in progress
+        self._most_held_bytes = _UPLOADS_AT_ONCE * max(settings.max_upload_bytes, settings.max_body_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -82,7 +82,7 @@ class Limits:
             self._held_bytes += size
             if read_bytes > most_bytes:
                 raise _too_large(most_bytes)
-            if read_bytes > _SMALL_BODY_BYTES and self._held_bytes > self._most_held_bytes():
+            if read_bytes > _SMALL_BODY_BYTES and self._held_bytes > self._most_held_bytes:
                 raise HttpProblem(429, "Too many uploads are in progress.", headers=retry_after(2))
             return message
 
@@ -90,9 +90,6 @@ class Limits:
             await self._app(scope, receive_within_limits, send)
         finally:
             self._held_bytes -= read_bytes
-
-    def _most_held_bytes(self) -> int:
-        return _UPLOADS_AT_ONCE * max(self._settings.max_upload_bytes, self._settings.max_body_bytes)
 
     def _refusal(self, scope: Scope, most_bytes: int) -> HttpProblem | None:
         if self._rate is not None and scope["path"] not in PROBES:

@@ -1,4 +1,4 @@
-"""Logs: a JSON object a line, or plain text on a terminal. Keys and passwords never reach either."""
+"""Logs: one JSON object per line, or plain text on a terminal. Keys and passwords never reach either."""
 
 import datetime
 import logging

@@ -19,9 +19,7 @@ _GPU = {"type": "string", "description": "Another name for `device`."}
 
 def _schema(model: type[BaseModel]) -> Json:
     schema = model.model_json_schema(ref_template=_REF)
-    if "device" in schema["properties"] and "gpu" in (
-        schema["properties"]["device"].get("description") or ""
-    ):
+    if "gpu" in schema["properties"].get("device", {}).get("description", ""):
         schema["properties"]["gpu"] = dict(_GPU)
     return schema
 
@@ -29,10 +27,8 @@ def _schema(model: type[BaseModel]) -> Json:
 def _reference(model: type[BaseModel]) -> Json:
     """`finish` moves the `$defs` to the document's components."""
     schema = _schema(model)
-    return {
-        "$ref": _REF.format(model=model.__name__),
-        "$defs": {**schema.pop("$defs", {}), model.__name__: schema},
-    }
+    definitions = {**schema.pop("$defs", {}), model.__name__: schema}
+    return {"$ref": _REF.format(model=model.__name__), "$defs": definitions}
 
 
 def _parameters(model: type[BaseModel], example: Mapping[str, Any]) -> Iterator[Json]:
@@ -119,11 +115,8 @@ def finish(generated: Json) -> Json:
     for operations in document["paths"].values():
         for method, operation in operations.items():
             replies = operation["responses"]
-            if (
-                method == "get"
-                and "security" not in operation
-                and "operations" not in operation.get("tags", ())
-            ):
+            is_cached = "security" not in operation and "operations" not in operation.get("tags", ())
+            if method == "get" and is_cached:
                 replies["304"] = {"description": "The reply whose ETag is in `If-None-Match` is still right."}
             if "HTTPValidationError" in str(replies.get("422")):
                 del replies["422"]

@@ -23,7 +23,7 @@ class BoundedProtocol(HttpToolsProtocol):
                 data = _OFFER_OF_HTTP2.sub(b"", head + gap) + body
         super().data_received(data)
         if (self._head_bytes or 0) > MAX_HEAD_BYTES and not self.transport.is_closing():
-            self._refuse(HttpProblem(431, f"The URL and headers have at most {MAX_HEAD_BYTES:,} bytes."))
+            self._refuse(431, f"The URL and headers have at most {MAX_HEAD_BYTES:,} bytes.")
 
     def on_url(self, url: bytes) -> None:
         # What is left of a URL that is cut here is still far too long, and gets the app's 414.
@@ -38,12 +38,10 @@ class BoundedProtocol(HttpToolsProtocol):
         super().on_message_complete()
 
     def send_400_response(self, msg: str) -> None:
-        self._refuse(
-            HttpProblem(400, "This is not valid HTTP. In a URL, percent-encode all but plain ASCII.")
-        )
+        self._refuse(400, "This is not valid HTTP. In a URL, percent-encode all but plain ASCII.")
 
-    def _refuse(self, problem: HttpProblem) -> None:
-        reply = problem.response()
+    def _refuse(self, status: int, message: str) -> None:
+        reply = HttpProblem(status, message).response()
         headers = (b"%s: %s\r\n" % pair for pair in (*reply.raw_headers, (b"connection", b"close")))
-        self.transport.write(b"".join((STATUS_LINE[problem.status], *headers, b"\r\n", reply.body)))
+        self.transport.write(b"".join((STATUS_LINE[status], *headers, b"\r\n", reply.body)))
         self.transport.close()

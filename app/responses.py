@@ -15,41 +15,28 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import anyio
 import orjson
 from anyio.lowlevel import RunVar
-from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response
 
 from tokcast import __version__
 from tokcast.app.context import context_of
 from tokcast.app.inputs import Fields, load_json, parse_batch, parse_fields, query_fields
-from tokcast.app.openapi import describe
+from tokcast.app.openapi import describe as describe
 from tokcast.app.problems import HttpProblem, failure
 from tokcast.models.errors import InputError
+from tokcast.models.request import Strict
 
 if TYPE_CHECKING:
     from tokcast.app.snapshot import Snapshot
 
-__all__ = [
-    "answer_batch",
-    "answer_body",
-    "answer_query",
-    "cache_headers",
-    "describe",
-    "json_response",
-    "not_modified",
-    "off_loop",
-    "parse_body",
-    "parse_query",
-    "read_json",
-]
-
 Result = TypeVar("Result")
+_Lane = RunVar[anyio.CapacityLimiter]
 
 # Threads share one interpreter lock, so more of them would add memory and no speed.
-_THREADS_A_LANE = 2
+_THREADS_PER_LANE = 2
 # Two lanes, so that a widget's question never queues behind someone's large file.
-_bulk_lane = RunVar[anyio.CapacityLimiter]("bulk")
-_question_lane = RunVar[anyio.CapacityLimiter]("question")
+_bulk_lane = _Lane("bulk")
+_question_lane = _Lane("question")
 _LONG_BODY_BYTES = 64 * 1024
 
 
@@ -73,24 +60,16 @@ async def parse_body(request: Request, schema: type[Fields]) -> Fields:
     return parse_fields(schema, await read_json(request))
 
 
-def _plain(value: object) -> object:
-    if isinstance(value, BaseModel):
-        return value.model_dump(mode="json", exclude_none=True)
-    raise TypeError(f"{type(value).__name__} is not JSON")
-
-
 def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     """Dataclasses, dicts and lists as they are; a pydantic model as the fields that have a value."""
-    body = orjson.dumps(content, _plain, orjson.OPT_SERIALIZE_NUMPY)
+    body = orjson.dumps(content, Strict.stated, orjson.OPT_SERIALIZE_NUMPY)
     return Response(body, status, headers, "application/json")
 
 
-async def _in_lane(
-    lane: RunVar[anyio.CapacityLimiter], work: Callable[..., Result], *arguments: Any
-) -> Result:
+async def _in_lane(lane: _Lane, work: Callable[..., Result], *arguments: Any) -> Result:
     limiter = lane.get(None)
     if limiter is None:
-        lane.set(limiter := anyio.CapacityLimiter(_THREADS_A_LANE))
+        lane.set(limiter := anyio.CapacityLimiter(_THREADS_PER_LANE))
     return await anyio.to_thread.run_sync(work, *arguments, limiter=limiter)
 
 
@@ -126,10 +105,8 @@ async def answer_query(
         return unchanged
     fields = parse_query(request, schema)
     if long:
-        return await _in_lane(
-            _question_lane, lambda: json_response(answer(snapshot, fields), headers=headers)
-        )
-    return json_response(answer(snapshot, fields), headers=headers)
+        return await _in_lane(_question_lane, lambda: json_response(answer(snapshot, fields), 200, headers))
+    return json_response(answer(snapshot, fields), 200, headers)
 
 
 def _refuse_query(request: Request) -> None:

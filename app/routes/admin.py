@@ -36,6 +36,7 @@ _TAKES_FILE = {"requestBody": {"required": True, "content": FILE_CONTENT}}
 _EXPORT_TYPES = {"jsonl": "application/x-ndjson", "json": "application/json", "csv": "text/csv"}
 _CHUNK_BYTES = 2**20
 _DEVICE = {"id": "example-gpu", "bandwidth_gbs": 900, "memory_gb": [32], "fp16_tflops": 120}
+_MODEL = {"id": "example-9b", "params_b": 9}
 
 
 class ExportRequest(Filter):
@@ -85,9 +86,7 @@ async def add_device(request: Request) -> Response:
     return await from_store(request, lambda store: store.entries.add(device), reloads=True)
 
 
-@router.post(
-    "/models", **describe(body=ModelRequest, reply=AddedEntries, example={"id": "example-9b", "params_b": 9})
-)
+@router.post("/models", **describe(body=ModelRequest, reply=AddedEntries, example=_MODEL))
 async def add_model(request: Request) -> Response:
     """Add a model, or replace the one with this id."""
     model = await parse_body(request, ModelRequest)

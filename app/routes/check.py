@@ -20,7 +20,7 @@ router = APIRouter(tags=["check"])
 
 _RUN: dict[str, Any] = {"model": "llama-3.1-8b", "quant": "Q4_K_M", "device": "RTX 4090"}
 _EXAMPLE = _RUN | {"prompt_tokens": 512, "measured": {"decode_tps": 148.2, "prefill_tps": 10900}}
-_BATCH_EXAMPLE = [_EXAMPLE, _RUN | {"batch": 8, "measured": {"decode_tps": 810}}]
+_BATCH_EXAMPLE = {"requests": [_EXAMPLE, _RUN | {"batch": 8, "measured": {"decode_tps": 810}}]}
 _FILE = {"type": "string", "contentMediaType": "application/octet-stream"}
 _UPLOAD = {
     "required": True,
@@ -49,9 +49,7 @@ async def check_run(request: HttpRequest) -> Response:
     return await answer_body(request, CheckRequest, lambda snapshot, run: check(snapshot.predictor, run))
 
 
-@router.post(
-    "/check/batch", **describe(batch=CheckRequest, reply=CheckResults, example={"requests": _BATCH_EXAMPLE})
-)
+@router.post("/check/batch", **describe(batch=CheckRequest, reply=CheckResults, example=_BATCH_EXAMPLE))
 async def check_batch(request: HttpRequest) -> Response:
     """Up to 1,000 checks. A bad item gives `{"error": ...}` in its place, and the rest are answered."""
     return await answer_batch(

@@ -1,6 +1,5 @@
 """The page, its data, and the three embeds."""
 
-from dataclasses import asdict
 from functools import cache
 from typing import Any
 
@@ -36,12 +35,8 @@ _SHARED = {"cross-origin-resource-policy": "cross-origin"}
 
 
 def _serve(request: Request, asset: Asset, cache_control: str, more: dict[str, str]) -> Response:
-    headers = {
-        "etag": f'W/"{asset.digest}"',
-        "cache-control": cache_control,
-        "vary": "Accept-Encoding",
-        **more,
-    }
+    headers = {"etag": f'W/"{asset.digest}"', "cache-control": cache_control, "vary": "Accept-Encoding"}
+    headers |= more
     if unchanged := not_modified(request, headers):
         return unchanged
     if "gzip" in request.headers.get("accept-encoding", ""):
@@ -64,9 +59,8 @@ async def page(request: Request) -> Response:
 @router.get("/embed", **_returns("text/html"))
 async def embed(request: Request) -> Response:
     """The widget as a page that any site may frame. Its attributes go in the query string."""
-    return _serve(
-        request, document("embed.html"), _REVALIDATE, {"content-security-policy": _POLICY, **_SHARED}
-    )
+    headers = {"content-security-policy": _POLICY, **_SHARED}
+    return _serve(request, document("embed.html"), _REVALIDATE, headers)
 
 
 @router.get("/widget.js", **_returns("text/javascript"))
@@ -119,6 +113,5 @@ async def accuracy(request: Request) -> Response:
     """
     snapshot = context_of(request).snapshot
     headers = cache_headers(request, snapshot.tag)
-    credits = [asdict(source) for source in sources().values()]
-    body = _evaluation() | {"serving_version": snapshot.predictor.version, "credits": credits}
+    body = _evaluation() | {"serving_version": snapshot.predictor.version, "credits": [*sources().values()]}
     return not_modified(request, headers) or json_response(body, headers=headers)

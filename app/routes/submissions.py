@@ -13,28 +13,12 @@ from tokcast.app.context import context_of
 from tokcast.app.inputs import load_json, parse_batch, parse_fields
 from tokcast.app.problems import Failure, failure
 from tokcast.app.responses import describe, json_response, off_loop, parse_body, parse_query
+from tokcast.app.store import intake, submissions
 from tokcast.app.store.http import FILE_CONTENT, KEYED_REPLIES, PRIVATE, from_store
-from tokcast.app.store.intake import (
-    FileFields,
-    Run,
-    SubmissionRequest,
-    judge_requests,
-    judge_rows,
-    read_file,
-    run_of,
-    untrusted_runs,
-)
+from tokcast.app.store.intake import FileFields, Run, SubmissionRequest
 from tokcast.app.store.keys import ApiKey
 from tokcast.app.store.store import Store
-from tokcast.app.store.submissions import (
-    Listing,
-    Receipt,
-    Review,
-    Status,
-    Submission,
-    SubmissionPage,
-    not_found,
-)
+from tokcast.app.store.submissions import Listing, Receipt, Review, Status, Submission, SubmissionPage
 from tokcast.app.uploads import is_multipart, uploaded
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
@@ -83,26 +67,26 @@ def _filled(item: object, given: FileFields) -> object:
     return fill | {name: value for name, value in item.items() if value is not None or name not in fill}
 
 
+def _run(ask: SubmissionRequest | InputError, sent: object) -> Run | InputError:
+    try:
+        return ask if isinstance(ask, InputError) else intake.run_of(ask, orjson.dumps(sent).decode())
+    except InputError as error:
+        return error
+
+
 def _judge_batch(predictor: Predictor, body: dict[str, Any], given: FileFields, sender: str) -> _Judged:
     sent = body["requests"]
     filled = [_filled(item, given) for item in sent] if isinstance(sent, list) else sent
-    runs: list[Run | InputError] = []
-    for item, parsed in zip(
-        sent or (), parse_batch(SubmissionRequest, body | {"requests": filled}), strict=True
-    ):
-        try:
-            runs.append(
-                parsed if isinstance(parsed, InputError) else run_of(parsed, orjson.dumps(item).decode())
-            )
-        except InputError as error:
-            runs.append(error)
-    judged = iter(judge_requests(predictor, [run for run in runs if isinstance(run, Run)], sender))
+    requests = parse_batch(SubmissionRequest, body | {"requests": filled})
+    runs = [_run(request, item) for request, item in zip(requests, sent, strict=True)]
+    judged = iter(intake.judge_requests(predictor, [run for run in runs if isinstance(run, Run)], sender))
     return _Judged(native.NAME, [next(judged) if isinstance(run, Run) else run for run in runs], [])
 
 
 def _judge_file(predictor: Predictor, data: bytes, given: FileFields, sender: str) -> _Judged:
-    reading = read_file(data, given, max_bytes=len(data))  # the service has limited the body already
-    return _Judged(reading.format, [*judge_rows(predictor, untrusted_runs(reading), sender)], reading.notices)
+    reading = intake.read_file(data, given, max_bytes=len(data))  # the service has limited the body already
+    judged = intake.judge_rows(predictor, intake.untrusted_runs(reading), sender)
+    return _Judged(reading.format, [*judged], reading.notices)
 
 
 def _judge_body(predictor: Predictor, data: bytes, given: FileFields, sender: str) -> _Judged:
@@ -117,8 +101,8 @@ def _judge_body(predictor: Predictor, data: bytes, given: FileFields, sender: st
         return _judge_batch(predictor, body, given, sender)
     if "measured" not in body and not body.keys() <= {*SubmissionRequest.model_fields, "gpu"}:
         return _judge_file(predictor, data, given, sender)
-    run = run_of(parse_fields(SubmissionRequest, _filled(body, given)), data.decode(errors="replace"))
-    (judged,) = judge_requests(predictor, [run], sender)
+    run = intake.run_of(parse_fields(SubmissionRequest, _filled(body, given)), data.decode(errors="replace"))
+    (judged,) = intake.judge_requests(predictor, [run], sender)
     if isinstance(judged, InputError):
         raise judged
     return _Judged(None, [judged], [])
@@ -179,7 +163,7 @@ async def show_submission(request: Request, submission_id: SubmissionId, key: An
     def find(store: Store) -> Submission:
         submission = store.submissions.get(submission_id)
         if key.scope != "admin" and submission.sender != key.sender:
-            raise not_found(submission_id)
+            raise submissions.not_found(submission_id)
         return submission
 
     return await from_store(request, find)
