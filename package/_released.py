@@ -79,7 +79,11 @@ def takes_released_fields(cls: _Class) -> _Class:
     renamed = {old: new for old, new in _FIELDS.items() if new in cls.__annotations__}
 
     def renaming(method: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *values, **named: method(*values, **{renamed.get(k, k): v for k, v in named.items()})
+        def call(*values: Any, **named: Any) -> Any:
+            by_old_name = {new: named.pop(old) for old, new in renamed.items() if old in named}
+            return method(*values, **named | by_old_name)
+
+        return call
 
     for name in ("__new__", "_replace") if issubclass(cls, tuple) else ("__init__",):
         setattr(cls, name, renaming(getattr(cls, name)))

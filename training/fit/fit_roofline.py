@@ -196,6 +196,7 @@ def fit_effects(
         prior = np.where(is_rig, (_RIG_DEGREES + 1) / (_RIG_DEGREES * rig_scale(z) ** 2 + z**2), 1.0)
         jacobian = _jacobian(design, slopes, free)
         move, unsolved = _solve(jacobian, precision, prior, residuals, z)
+        mean_move = np.average(np.abs(jacobian @ move), weights=weights)
 
         before = objective(z, predicted, noise)
         move = np.clip(move, -_LONGEST_STEP / deviations, _LONGEST_STEP / deviations)
@@ -206,7 +207,6 @@ def fit_effects(
                 z = trial
                 break
         on_step()
-        mean_move = np.average(np.abs(jacobian @ move), weights=weights)
         if step + 1 >= steps and mean_move < _CONVERGED_MOVE and unsolved < _CONVERGED_RESIDUAL:
             return effects_of(z)
     message = f"The fit did not converge: after {step + 1} steps its times still move by {mean_move:.0%}."
