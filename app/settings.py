@@ -3,21 +3,13 @@
 import ipaddress
 from typing import Annotated, Any, Literal
 
-from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from tokcast.app.database_url import configured_url
 from tokcast.models.errors import InputError, Problem
-
-MIB = 2**20
-
-
-def _default_database_url() -> str:
-    return f"sqlite:///{user_data_path('tokcast', appauthor=False) / 'tokcast.db'}"
-
-
-def _lower(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
+from tokcast.models.request import lowered
+from tokcast.models.units import MIB
 
 
 class Settings(BaseSettings):
@@ -26,15 +18,15 @@ class Settings(BaseSettings):
     )
 
     # Kept out of repr(), as it may hold a password.
-    database_url: str = Field(default_factory=_default_database_url, repr=False)
+    database_url: str = Field(default_factory=configured_url, repr=False)
     refresh_interval_s: float = Field(2.0, gt=0)
-    rate_limit: int = Field(6_000, ge=0)  # requests a minute from one client to one worker; 0 is no limit
+    rate_limit: int = Field(6_000, ge=0)  # requests per minute from one client to one worker; 0 is no limit
     trusted_proxies: Annotated[tuple[str, ...], NoDecode] = ()
     max_body_bytes: int = Field(MIB, ge=1)
     max_upload_bytes: int = Field(16 * MIB, ge=1)
     cache_max_age_s: int = Field(300, ge=0)
-    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = "info"
-    log_format: Annotated[Literal["auto", "json", "text"], BeforeValidator(_lower)] = "auto"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lowered)] = "info"
+    log_format: Annotated[Literal["auto", "json", "text"], BeforeValidator(lowered)] = "auto"
     shutdown_grace_s: int = Field(20, ge=1)
 
     @field_validator("trusted_proxies", mode="before")

@@ -5,10 +5,9 @@ import threading
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
 
+from tokcast.app.database_url import may_exist
 from tokcast.app.settings import Settings
 from tokcast.app.store.errors import StoreUnavailable
 from tokcast.models.guide.prices import PriceBook, shipped_prices
@@ -58,17 +57,9 @@ def stored_snapshot(store: "Store", before: Snapshot | None = None) -> Snapshot:
     return Snapshot.of(predictor, shipped_prices().extended(own_prices) if own_prices else shipped_prices())
 
 
-def _may_exist(database_url: str) -> bool:
-    scheme, _, rest = database_url.partition("://")
-    if not scheme.startswith("sqlite") or rest.startswith("/file:"):
-        return True
-    path = rest[1:].partition("?")[0]
-    return Path(path).is_file() or Path(unquote(path)).is_file()
-
-
 def current_snapshot(settings: Settings) -> Snapshot:
     """For a command that only reads. Without a database it creates none, and does not import SQLAlchemy."""
-    if _may_exist(settings.database_url):
+    if may_exist(settings.database_url):
         try:
             with closing(open_store(settings)) as store:
                 return stored_snapshot(store)

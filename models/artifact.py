@@ -77,9 +77,7 @@ class Artifact:
                     raise ArtifactError(f"The predictor is corrupt: {name} does not match its checksum.")
             return cls(
                 Efficiencies(orjson.loads(files["efficiencies.json"])),
-                Correction(
-                    {phase: files[f"{phase}.txt"] for phase in PHASES}, orjson.loads(files["trust.json"])
-                ),
+                Correction({p: files[f"{p}.txt"] for p in PHASES}, orjson.loads(files["trust.json"])),
                 Intervals(orjson.loads(files["intervals.json"])),
                 RunIndex(orjson.loads(files["runs.json"])),
                 datetime.date.fromisoformat(manifest["newest_software"]),

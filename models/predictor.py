@@ -85,7 +85,10 @@ class Predictor:
             return error.with_traceback(None)
 
     def estimate_many(self, requests: Sequence[Request]) -> list[Estimate | InputError]:
-        return [f if isinstance(f, InputError) else _estimate(f) for f in self.forecast_many(requests)]
+        def estimate(f: Forecast) -> Estimate:
+            return Estimate(f.explain(), f.case, f.speeds.e2e_total_tps, *f.speeds.spreads)
+
+        return [f if isinstance(f, InputError) else estimate(f) for f in self.forecast_many(requests)]
 
     def quantile_ratio(self, estimate: Estimate, phase: str, level: float) -> float:
         """Measured over predicted speed at one of `intervals.LEVELS`, for "decode" or "prefill"."""
@@ -93,12 +96,6 @@ class Predictor:
         spread = estimate.prefill_spread if phase == "prefill" else estimate.decode_spread
         log_width = 0.0 if phase == "prefill" else estimate.speculative_log_width
         return intervals.predict_interval(phase, regime, spread, [level], log_width)[0]
-
-
-def _estimate(forecast: Forecast) -> Estimate:
-    speeds = forecast.speeds
-    spreads = (speeds.decode_spread, speeds.prefill_spread, speeds.speculative_log_width)
-    return Estimate(forecast.explain(), forecast.case, speeds.e2e_total_tps, *spreads)
 
 
 @cache

@@ -30,12 +30,12 @@ Backend = Literal["cuda", "rocm", "vulkan", "metal", "sycl", "cpu"]
 _BACKEND_SPELLINGS = {"hip": "rocm", "mps": "metal", "mtl": "metal", "xpu": "sycl", "oneapi": "sycl"}
 
 
-def _lower(value: object) -> object:
+def lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
 def _backend(value: object) -> object:
-    value = _lower(value)
+    value = lowered(value)
     return _BACKEND_SPELLINGS.get(value, value) if isinstance(value, str) else value
 
 
@@ -162,7 +162,7 @@ class Request(Strict):
     kv_type: Name | None = Field(None, description="Cache type in any engine's spelling: f16, q8_0, fp8, ...")
     flash_attention: bool | None = Field(None, description="Default: on.")
     ubatch: int | None = bounded(1, 262_144, "Prompt tokens processed in one pass.")
-    split: Annotated[Split | None, BeforeValidator(_lower)] = Field(
+    split: Annotated[Split | None, BeforeValidator(lowered)] = Field(
         None, description="How several devices share the model. Default: the engine's own."
     )
     gpu_layers: int | None = bounded(

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
-        # Lazy, so that `tokcast --help` does not load numpy.
+        # Lazy, so that `tokcast --help` loads none of them.
         for home in _HOMES:
             if name in __all__ and (value := getattr(import_module(f"tokcast.{home}"), name, None)):
                 return globals().setdefault(name, value)

@@ -22,7 +22,8 @@ _FOLDERS = {
     "training.fit": "calibrate effects fit_roofline fit_trees promotion train",
     "training.evaluation": "check_evaluation evaluate holdouts plots report scoring slices",
 }
-# Names that left their module: by old module, where each is now. `new=old` is a renamed one.
+_LIMITS = [f"MOST_RUNS_A_{each}" for each in ("SENDER", "SETUP", "NEW_DEVICE", "KNOWN_DEVICE")]
+# Names that left their module: by old module, where each is now.
 _NAMES = {
     "app.inputs": {"models.field_values": "FieldKinds"},
     "models.budget": {
@@ -36,7 +37,7 @@ _NAMES = {
     "models.correction": {"_adapters": "feature_table"},
     "models.efficiency": {"models.speed.traits": "Scales Traits describe"},
     "models.guide.price_cells": {"models.sniffing": "day_comes_first read_date"},
-    "models.guide.price_sheet": {"models.guide.price_sheet": "read_prices=read_sheet"},
+    "models.guide.price_sheet": {"models.guide.price_sheet": "read_sheet"},
     "models.guide.prices": {"models.guide.price_sheet": "read_prices"},
     "models.machine": {"_adapters": "resized_rig"},
     "models.memory": {
@@ -46,18 +47,19 @@ _NAMES = {
     },
     "models.releases": {"models.engines": "release_date"},
     "models.setup": {"models.resolve.resolver": "Resolver"},
-    "training.submitted": {
-        "training.data.submitted": " ".join(
-            f"MOST_RUNS_PER_{each}=MOST_RUNS_A_{each}"
-            for each in ("SENDER", "SETUP", "NEW_DEVICE", "KNOWN_DEVICE")
-        )
-    },
+    "training.submitted": {"training.data.submitted": " ".join(_LIMITS)},
 }
-# Renamed fields, old to new. A rate now ends in `_per_s`, since `_s` is seconds.
-_FIELDS = {"lean_share": "min_bytes_share", "starvation": "power_deficit", "prediction": "figures"}
-_FIELDS |= {"peak_ops_s": "peak_ops_per_s"}
-_FIELDS |= {f"{of}bytes_s": f"{of}bytes_per_s" for of in ("", "peak_", "link_", "pcie_", "host_")}
-_FIELDS |= {f"{of}_flops_s": f"{of}_flops_per_s" for of in ("matrix", "half", "vector", "host")}
+# Renamed names and fields, old to new. A rate now ends in `_per_s`, since `_s` is seconds.
+_RENAMED = {
+    "lean_share": "min_bytes_share",
+    "starvation": "power_deficit",
+    "prediction": "figures",
+    "read_sheet": "read_prices",
+    "peak_ops_s": "peak_ops_per_s",
+    **{f"{of}bytes_s": f"{of}bytes_per_s" for of in ("", "peak_", "link_", "pcie_", "host_")},
+    **{f"{of}_flops_s": f"{of}_flops_per_s" for of in ("matrix", "half", "vector", "host")},
+    **{name: name.replace("_A_", "_PER_") for name in _LIMITS},
+}
 # `Factors` takes these by position. Factors declared since come after them.
 FACTOR_ORDER = (
     "decode stream expert_stream unpack batched small_batch expert_batched expert_spread kv_read attend "
@@ -76,7 +78,7 @@ _MOVED = {
 
 def takes_released_fields(cls: _Class) -> _Class:
     """Lets a class be read and built by its renamed fields' old names too."""
-    renamed = {old: new for old, new in _FIELDS.items() if new in cls.__annotations__}
+    renamed = {old: new for old, new in _RENAMED.items() if new in cls.__annotations__}
 
     def renaming(method: Callable[..., Any]) -> Callable[..., Any]:
         def call(*values: Any, **named: Any) -> Any:
@@ -95,16 +97,14 @@ def takes_released_fields(cls: _Class) -> _Class:
 def serve_old_names(path: str) -> None:
     """Give a module the names that left it. Each is imported when it is asked for."""
     module, moved = sys.modules[path], _NAMES.get(path.removeprefix("tokcast."), {})
-    homes = {
-        n.split("=")[-1]: (home, n.split("=")[0]) for home, names in moved.items() for n in names.split()
-    }
+    homes = {name: home for home, names in moved.items() for name in names.split()}
 
     def old_name(name: str) -> Any:
         if name == "__all__":  # for `import *`
             return [name for name in (*vars(module), *homes) if not name.startswith("_")]
         if name not in homes:
             raise AttributeError(f"module {path!r} has no attribute {name!r}")
-        return getattr(import_module(f"tokcast.{homes[name][0]}"), homes[name][1])
+        return getattr(import_module(f"tokcast.{homes[name]}"), _RENAMED.get(name, name))
 
     vars(module)["__getattr__"] = old_name
 

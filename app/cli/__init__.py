@@ -1,6 +1,7 @@
 """The command line. A command's module is imported only when that command runs."""
 
 import difflib
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -34,6 +35,7 @@ COMMANDS = {
     "evaluate": ("evaluate", "Measure accuracy on contributors that the fit has not seen."),
 }
 _BAD_INPUT = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # start-up makes about this many, and none is garbage
 
 
 def _print_version(asked: bool) -> None:
@@ -98,4 +100,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    sys.exit(run(sys.argv[1:] if arguments is None else arguments))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = run(sys.argv[1:] if arguments is None else arguments)
+    gc.freeze()  # the process is ending, so the collector need not walk its objects
+    sys.exit(status)

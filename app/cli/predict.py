@@ -6,10 +6,20 @@ import typer
 
 from tokcast.app.cli.options import JsonFlag, ModelArgument, with_fields, with_model
 from tokcast.app.cli.output import print_json
-from tokcast.app.settings import Settings
+from tokcast.app.database_url import configured_url, may_exist
+from tokcast.models.predictor import Predictor, shipped_predictor
 from tokcast.models.request import Request
 
 commands = typer.Typer()
+
+
+def _current_predictor() -> Predictor:
+    if not may_exist(configured_url()):
+        return shipped_predictor()
+    from tokcast.app.settings import Settings
+    from tokcast.app.snapshot import current_snapshot
+
+    return current_snapshot(Settings()).predictor
 
 
 @commands.command()
@@ -21,9 +31,7 @@ def predict(fields: dict[str, Any], name: ModelArgument = None, as_json: JsonFla
     tokcast predict llama-2-7b --quant Q4_0 --device "RTX 4090"
     tokcast predict ./model.gguf --device "2x 3090" --context 32768
     """
-    from tokcast.app.snapshot import current_snapshot
-
-    predictor = current_snapshot(Settings()).predictor
+    predictor = _current_predictor()
     prediction = predictor.predict(with_model(name, fields, predictor.names))
     if as_json:
         print_json(prediction)

@@ -40,10 +40,8 @@ class _Server:
     def holds(self, prediction: Forecast) -> bool:
         """A model that fits for one user is not pushed into host RAM for more, nor are whole layers."""
         fit, alone = prediction.fit, self.alone.fit
-        spills = fit.verdict == "offload" and (
-            alone.verdict != "offload" or fit.gpu_layers < alone.gpu_layers
-        )
-        return holds_batch(prediction) and not spills
+        spills_more = alone.verdict != "offload" or fit.gpu_layers < alone.gpu_layers
+        return holds_batch(prediction) and not (fit.verdict == "offload" and spills_more)
 
     def most_users(self, limit: int, suits: Callable[[Forecast], bool]) -> int:
         good, bad = 0, limit + 1

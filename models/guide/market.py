@@ -134,11 +134,8 @@ def market(
     if given := listed(ask.segment):
         segments = _chosen("segment", given, {"all", *(d.segment for d in catalogue.devices.values())})
         if "all" not in segments:
-            ladders = [
-                ladder
-                for ladder in ladders
-                if ladder.device.segment in segments and (named or ladder.own_price or not ladder.odd)
-            ]
+            ladders = [ladder for ladder in ladders if ladder.device.segment in segments]
+            ladders = [ladder for ladder in ladders if named or ladder.own_price or not ladder.odd]
     elif not named:
         ladders = [ladder for ladder in ladders if _sensible(ladder, serving)]
         kinds = "laptop and mining parts" if serving else "laptop, datacenter and mining parts"

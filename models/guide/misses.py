@@ -52,9 +52,8 @@ def _lighter_work(search: Search) -> Iterator[dict[str, Any]]:
     ask, setup, quants = search.ask, search.setup, search.predictor.catalogue.quants
     bits = min(setup.weights.quant.nominal_bits or 0, 5)
     smaller = (name for name in usual_quants(setup.engine) if (quants[name].nominal_bits or 0) < bits)
-    if not (ask.bpw or ask.model_bytes or setup.shape.native_quant == "MXFP4") and (
-        name := next(smaller, None)
-    ):
+    size_is_fixed = ask.bpw or ask.model_bytes or setup.shape.native_quant == "MXFP4"
+    if not size_is_fixed and (name := next(smaller, None)):
         yield {"quant": name}
     if setup.work.fills_context and setup.work.context >= 2 * _SHORT_CONTEXT:
         yield {"context": _SHORT_CONTEXT}
@@ -74,10 +73,8 @@ def _relaxations(search: Search, item: Tried, changes: dict[str, Any]) -> list[R
         found.append(Relax("max_power_w", item.power_w, f"Allow {item.power_w:,.0f} W."))
     if (vendors := listed(ask.vendor)) and device.vendor.lower() not in map(str.lower, vendors):
         found.append(Relax("vendor", device.vendor, f"Consider {device.vendor}."))
-    if ask.condition and item.offer.price and item.offer.price.condition != ask.condition:
-        found.append(
-            Relax("condition", None, f"Consider buying {item.offer.price.condition or 'either way'}.")
-        )
+    if ask.condition and (price := item.offer.price) and price.condition != ask.condition:
+        found.append(Relax("condition", None, f"Consider buying {price.condition or 'either way'}."))
     if ask.device_count not in (None, item.offer.units):
         found.append(Relax("device_count", item.offer.units, f"Use {item.offer.units} of them."))
     if item.host_ram_gb and ask.offload is False:

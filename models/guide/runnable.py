@@ -6,17 +6,9 @@ from typing import NamedTuple
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.errors import InputError
 from tokcast.models.explain import Figures
+from tokcast.models.guide import terms
 from tokcast.models.guide.bounds import Needs, room_bytes
 from tokcast.models.guide.shapes import ASSUMED_RAM_GB, Runnable, RunnableOption, RunnableRequest
-from tokcast.models.guide.terms import (
-    holds_batch,
-    holds_whole,
-    host_ram_gb,
-    marginal_floors,
-    meets_floors,
-    rig_name,
-    usual_quants,
-)
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
 from tokcast.models.resolve.setup import Setup
@@ -63,7 +55,7 @@ class _Machine:
     def attempts(self, shape: ModelShape) -> Iterator[_Attempt]:
         """Best quant first with the whole model on the device, and then with experts in host RAM."""
         quants = self.predictor.catalogue.quants
-        names = [self.ask.quant] if self.ask.quant else list(usual_quants(self.setup.engine))
+        names = [self.ask.quant] if self.ask.quant else list(terms.usual_quants(self.setup.engine))
         if shape.native_quant == "MXFP4" and not self.ask.quant:
             names = ["MXFP4"]
         elif shape.native_quant == "FP8" and len(names) > 1:
@@ -95,19 +87,18 @@ class _Machine:
 
     def _may_be_fast_enough(self, needs: Needs) -> bool:
         ask, rig = self.ask, self.setup.rig
-        as_rated = (
-            rig.bandwidth_gbs == rig.lead.bandwidth_gbs and self.setup.backend != "cpu" and not rig.mixed
-        )
+        is_one_gpu_kind = self.setup.backend != "cpu" and not rig.mixed
+        as_rated = is_one_gpu_kind and rig.bandwidth_gbs == rig.lead.bandwidth_gbs
         if not (ask.min_decode_tps and as_rated) or self.forced or ask.speculative or ask.accepted_length:
             return True
         return needs.most_decode_tps(rig.lead, rig.count, self.setup.host.bandwidth_gbs) >= ask.min_decode_tps
 
     def accepts(self, shape: ModelShape, attempt: _Attempt, prediction: Figures) -> bool:
-        if not (holds_batch(prediction) and meets_floors(self.ask, prediction)):
+        if not (terms.holds_batch(prediction) and terms.meets_floors(self.ask, prediction)):
             return False
-        if holds_whole(prediction):
+        if terms.holds_whole(prediction):
             return True
-        ram_gb = host_ram_gb(prediction, self.setup.host.ram_gb) or 0
+        ram_gb = terms.host_ram_gb(prediction, self.setup.host.ram_gb) or 0
         allowed = self.forced or prediction.fit.gpu_layers > shape.layers
         return attempt.may_offload and allowed and ram_gb < self.most_ram_gb + 1
 
@@ -132,7 +123,10 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
                 if machine.forced and answer.problems[0].field in ("gpu_layers", "cpu_moe_layers"):
                     raise answer
             elif machine.accepts(shape, attempt, answer):
-                ram_gb, marginal = host_ram_gb(answer, setup.host.ram_gb), marginal_floors(ask, answer)
+                ram_gb, marginal = (
+                    terms.host_ram_gb(answer, setup.host.ram_gb),
+                    terms.marginal_floors(ask, answer),
+                )
                 options.append(RunnableOption(attempt.request.stated(), answer.explain(), ram_gb, marginal))
                 del pending[shape]
 
@@ -144,5 +138,5 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
     if setup.host.ram_gb is None and any(item.host_ram_gb for item in options):
         notes.append(f"Offloads may use up to {ASSUMED_RAM_GB} GB of host RAM: describe yours with `ram`.")
     rig = setup.rig
-    name = rig.name if rig.mixed else rig_name(rig.lead, rig.memory_gb[0], rig.count)
+    name = rig.name if rig.mixed else terms.rig_name(rig.lead, rig.memory_gb[0], rig.count)
     return Runnable(sorted(options, key=rank)[: ask.limit], len(options), len(matching), name, notes)

@@ -72,9 +72,8 @@ class Search:
         self._for_machine = self._for_card.replace(**_NO_HOST)
         self._kinds: dict[tuple[str, str, bool], _Kind | None] = {}
 
-        self.setup = predictor.resolver.resolve(
-            self._for_card.replace(device=_REFERENCE_DEVICE, backend=None)
-        )
+        reference = self._for_card.replace(device=_REFERENCE_DEVICE, backend=None)
+        self.setup = predictor.resolver.resolve(reference)
         if self.setup.shape.experts:
             self._for_card = on_one_host(self._for_card)
         if ask.min_prefill_tps and not self.setup.work.prompt_tokens:
@@ -119,11 +118,8 @@ class Search:
         """The offers up to the first that could be enough."""
         for index, offer in enumerate(offers):
             kind = self._kind(offer.device)
-            if (
-                kind
-                and not self._gains_from_more(offer.device)
-                and kind.needs.may_fit(room_bytes(*offer[:3]))
-            ):
+            may_fit = kind and kind.needs.may_fit(room_bytes(*offer[:3]))
+            if may_fit and not self._gains_from_more(offer.device):
                 return offers[: index + 1]
         return offers
 
@@ -211,10 +207,8 @@ class Search:
     def _qualifies(self, item: Tried) -> bool:
         ask, fit = self.ask, item.figures.fit
         if fit.verdict == "offload":
-            only_experts = fit.gpu_layers > self.setup.shape.layers
-            if not (
-                only_experts and 0 < (item.host_ram_gb or 0) <= math.ceil(self._ram_allowed_gb(item.offer))
-            ):
+            only_experts, most_gb = fit.gpu_layers > self.setup.shape.layers, self._ram_allowed_gb(item.offer)
+            if not (only_experts and 0 < (item.host_ram_gb or 0) <= math.ceil(most_gb)):
                 return False
         affordable = ask.budget is None or item.amount <= ask.budget
         return affordable and self._within_power(item.offer) and meets_floors(ask, item.figures)
@@ -260,15 +254,9 @@ class Search:
         if price and ram_gb and ask.ram_price_per_gb is not None:
             ram_amount = round(ram_gb * ask.ram_price_per_gb, 2)
         amount = price.amount * offer.units + (pc_amount or 0) + (ram_amount or 0) if price else 0
+        decode_tps = figures.decode_tps.value
+        prefill_tps = figures.prefill_tps.value if figures.prefill_tps else 0
+        power_w, total = self.power_w(offer), round(amount, 2)
         return Tried(
-            offer,
-            request,
-            figures,
-            figures.decode_tps.value,
-            figures.prefill_tps.value if figures.prefill_tps else 0,
-            self.power_w(offer),
-            ram_gb,
-            pc_amount,
-            ram_amount,
-            round(amount, 2),
+            offer, request, figures, decode_tps, prefill_tps, power_w, ram_gb, pc_amount, ram_amount, total
         )

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from tokcast.models.answer import Prediction
 from tokcast.models.errors import Problem
 from tokcast.models.guide.prices import Condition, Origin, PriceKind, What
-from tokcast.models.request import MAX_NAME_CHARS, Name, Request, bounded
+from tokcast.models.request import MAX_NAME_CHARS, Name, Request, bounded, lowered
 
 MAX_LISTED = 100  # values of a sweep, or names in a filter
 MAX_PRICES_CHARS = 50_000
@@ -23,17 +23,13 @@ Reason = Literal["cheapest", "safe", "value", "fastest"]
 def _as_list(value: object) -> object:
     """One text stands for a list. Whoever reads the list splits it at commas."""
     values = [value] if isinstance(value, str | int | float) else value
-    return (
-        [str(v) if isinstance(v, int | float) else v for v in values] if isinstance(values, list) else values
-    )
+    if not isinstance(values, list):
+        return values
+    return [str(v) if isinstance(v, int | float) else v for v in values]
 
 
 def _upper(value: object) -> object:
     return value.strip().upper() if isinstance(value, str) else value
-
-
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 _Item = Annotated[str, StringConstraints(max_length=MAX_LISTED * MAX_NAME_CHARS)]
@@ -66,7 +62,7 @@ class Floors(Question):
 
 class Priced(Question):
     currency: Currency = Field("USD", description="Only prices in this currency count: none is converted.")
-    condition: Annotated[Condition | None, BeforeValidator(_lower)] = Field(
+    condition: Annotated[Condition | None, BeforeValidator(lowered)] = Field(
         None, description="Only new, or only used prices. Default: the cheaper."
     )
     prices: str | None = Field(
@@ -88,7 +84,7 @@ class RecommendRequest(Floors, Priced):
     cpu_moe_layers: ClassVar[None] = None  # type: ignore[misc]
 
     budget: float | None = bounded(0, 1e12, "The most to spend, in `currency`.")
-    sort: Annotated[Sort, BeforeValidator(_lower)] = Field(
+    sort: Annotated[Sort, BeforeValidator(lowered)] = Field(
         "price", description="Rank by price, decode speed, or speed for the money."
     )
     limit: int = Field(10, ge=1, le=1000, description="The most options to return.")
@@ -123,7 +119,7 @@ class RunnableRequest(Floors):
     model_bytes: ClassVar[None] = None  # type: ignore[misc]
 
     q: Name | None = Field(None, description="Only models that match this, such as `qwen3`.")
-    sort: Annotated[Literal["size", "speed"], BeforeValidator(_lower)] = Field(
+    sort: Annotated[Literal["size", "speed"], BeforeValidator(lowered)] = Field(
         "size", description="Largest first, or fastest first."
     )
     limit: int | None = bounded(1, 10_000, "The most models to return. Default: all.")
@@ -132,7 +128,7 @@ class RunnableRequest(Floors):
 class SweepRequest(Priced):
     """A request, and one field to vary."""
 
-    over: Annotated[Over, BeforeValidator(_lower)] = Field("depth", description="The field to vary.")
+    over: Annotated[Over, BeforeValidator(lowered)] = Field("depth", description="The field to vary.")
     values: Listed = Field(
         None, description="Comma-separated or repeated. Default: a range that suits `over`."
     )

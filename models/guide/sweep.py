@@ -2,23 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from tokcast.models.answer import Prediction
 from tokcast.models.errors import InputError
+from tokcast.models.guide import shapes
 from tokcast.models.guide.options import cost
 from tokcast.models.guide.price_text import with_page_prices
 from tokcast.models.guide.prices import PriceBook, best_price
 from tokcast.models.guide.recommend import recommend
-from tokcast.models.guide.shapes import (
-    MAX_LISTED,
-    Point,
-    PointError,
-    RecommendRequest,
-    Sweep,
-    SweepRequest,
-    listed,
-)
+from tokcast.models.guide.shapes import Point, PointError, RecommendRequest, Sweep, SweepRequest, listed
 from tokcast.models.guide.terms import host_ram_gb, on_one_host, rig_name, usual_quants
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
@@ -57,16 +49,9 @@ def _token_counts(over: str, request: Request, setup: Setup) -> list[int]:
 
 def _usual_devices(predictor: Predictor, book: PriceBook, ask: SweepRequest, request: Request) -> list[str]:
     """The request's own device, and those that nothing cheaper beats."""
-    shared = {
-        name: value for name, value in request.stated().items() if name in RecommendRequest.model_fields
-    }
-    fields = {
-        "currency": ask.currency,
-        "condition": ask.condition,
-        "limit": 1000,
-        "other_limit": _USUAL_DEVICES,
-    }
-    found = recommend(predictor, book, RecommendRequest.parse(shared | fields))
+    shared = {name: v for name, v in request.stated().items() if name in RecommendRequest.model_fields}
+    shared |= {"currency": ask.currency, "condition": ask.condition, "other_limit": _USUAL_DEVICES}
+    found = recommend(predictor, book, RecommendRequest.parse(shared | {"limit": 1000}))
     options = [option for option in found.options if option.unbeaten] or found.launch_priced or found.unpriced
     step = max((len(options) - 1) / (_USUAL_DEVICES - 1), 1)
     names = [request.device] if request.device else []
@@ -128,11 +113,8 @@ def _label(
     resolved = prediction.resolved
     device, memory_gb = predictor.catalogue.devices.get(resolved.device), resolved.device_memory_gb
     point.name = rig_name(device, memory_gb, resolved.device_count) if device else resolved.device_name
-    if (
-        device
-        and memory_gb
-        and (price := best_price(book.quotes(device, memory_gb, ask.currency), ask.condition))
-    ):
+    quotes = book.quotes(device, memory_gb, ask.currency) if device and memory_gb else []
+    if price := best_price(quotes, ask.condition):
         point.price = cost(price, resolved.device_count)
 
 
@@ -140,15 +122,13 @@ def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
     """Raises `InputError` where the fault is in the request and not in a value."""
     over, notes = ask.over, list[str]()
     book = with_page_prices(prices, ask, predictor.names, notes)
-    dropped: dict[str, Any] = {
-        name: None for name in _TIED_TO.get(over, ()) if getattr(ask, name) is not None
-    }
+    dropped = [name for name in _TIED_TO.get(over, ()) if getattr(ask, name) is not None]
     notes += [f"`{name}` is ignored, because it holds for only one {over}." for name in dropped]
-    request = ask.request(**dropped)
+    request = ask.request(**dict.fromkeys(dropped))
 
     values: Sequence[Value] = [_value(over, text) for text in listed(ask.values)]
-    if len(values) > MAX_LISTED:
-        raise InputError("values", f"A sweep takes at most {MAX_LISTED} values.")
+    if len(values) > shapes.MAX_LISTED:
+        raise InputError("values", f"A sweep takes at most {shapes.MAX_LISTED} values.")
     if not values and over == "device":
         values = _usual_devices(predictor, book, ask, request)
         notes.append("No `values` were given: these are devices that nothing cheaper beats.")
@@ -156,9 +136,7 @@ def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
         values = _usual_values(predictor, over, request)
 
     points = points_at(predictor, request, over, values)
-    faults = {
-        point.error.errors[0] for point in points if point.error and point.error.errors[0].field != over
-    }
+    faults = {p.error.errors[0] for p in points if p.error and p.error.errors[0].field != over}
     if len(faults) == 1 and not any(point.prediction for point in points):
         (fault,) = faults
         raise InputError(fault.field, fault.message, fault.suggestions)

@@ -43,9 +43,8 @@ class Layout:
             upload_bytes = first.base_bytes + self._block_expert_bytes / 3
             self.buffers = [Buffer(first.floor_bytes, upload_bytes, first.cell_bytes), *others]
         self.whole_layers = memory.cards > 1 and not memory.paged and setup.split not in ("tensor", "row")
-        self._room_bytes = (
-            memory.available_bytes - memory.cards * memory.card_overhead_bytes - self.weight_bytes
-        )
+        overhead_bytes = memory.cards * memory.card_overhead_bytes
+        self._room_bytes = memory.available_bytes - overhead_bytes - self.weight_bytes
 
     def compute_bytes(self, cells: int) -> float:
         buffers = self.buffers
@@ -84,11 +83,8 @@ class Layout:
         full_bytes = copies * memory.full_cell_bytes + memory.cards * memory.scratch_cell_bytes + 1e-9
         window_bytes = copies * memory.window_cell_bytes
         floor_bytes, base_bytes, cell_bytes = map(sum, zip(*self.buffers, strict=True))
-        most = math.inf
-        for left, each in (
-            (room_bytes - floor_bytes, full_bytes),
-            (room_bytes - base_bytes, full_bytes + cell_bytes),
-        ):
+        most, growing_bytes = math.inf, full_bytes + cell_bytes
+        for left, each in ((room_bytes - floor_bytes, full_bytes), (room_bytes - base_bytes, growing_bytes)):
             cells = left / (each + window_bytes)
             if cells > memory.window_cells:
                 cells = (left - memory.window_cells * window_bytes) / each
@@ -108,9 +104,8 @@ class Layout:
         if expert_steps and short_bytes < expert_bytes:
             return math.ceil(expert_steps * short_bytes / expert_bytes)
         if expert_steps:
-            return expert_steps + math.ceil(
-                (short_bytes - expert_bytes) / self._dense_block_bytes(cells, sequences)
-            )
+            block_bytes = self._dense_block_bytes(cells, sequences)
+            return expert_steps + math.ceil((short_bytes - expert_bytes) / block_bytes)
         return math.ceil(short_bytes / self.largest_block_bytes(cells, sequences))
 
     def smallest_card_room_bytes(self, cells: int) -> float:
@@ -135,10 +130,8 @@ class Layout:
 
     def _dense_block_bytes(self, cells: int, sequences: int) -> float:
         """A block with its cache and without routed experts."""
-        setup = self.setup
-        return (
-            setup.weights.layer_bytes + sequences * self.memory.sequence_bytes(cells)
-        ) / setup.shape.layers
+        cache_bytes = sequences * self.memory.sequence_bytes(cells)
+        return (self.setup.weights.layer_bytes + cache_bytes) / self.setup.shape.layers
 
     def _card_rooms_bytes(self, cells: int) -> list[float]:
         """What each card has for blocks. The last one also holds the head."""

@@ -96,11 +96,8 @@ def _enough_ram_gb(setup: Setup) -> int:
     """The least power of two that leaves room to spare."""
     layout = _as_asked(setup, None)
     memory, cells = layout.memory, layout.memory.cells(setup.work.context)
-    sequences = _sequences(layout)
-    needed_bytes = (
-        layout.weight_bytes + layout.compute_bytes(cells) + sequences * memory.sequence_bytes(cells)
-    )
-    needed_bytes += memory.paged * sequences * sampler_bytes(setup)
+    each_bytes = memory.sequence_bytes(cells) + memory.paged * sampler_bytes(setup)
+    needed_bytes = layout.weight_bytes + layout.compute_bytes(cells) + _sequences(layout) * each_bytes
     needed_gib = needed_bytes / GIB / (1 - _TIGHT_SPARE_SHARE) + os_reserve_gb(math.inf)
     return 1 << math.ceil(math.log2(max(needed_gib, _LEAST_RAM_GB, setup.overrides.usable_memory_gb or 0)))
 
@@ -116,9 +113,8 @@ def _has_room(layout: Layout) -> bool:
     cells, sequences = layout.memory.cells(layout.setup.work.context), _sequences(layout)
     if layout.memory.paged:
         return _most_paged(layout, cells) >= sequences
-    return layout.fits(cells, sequences) and not (
-        layout.offloaded and _ram_shortage(layout, cells, sequences, True)
-    )
+    short_of_ram = layout.offloaded and _ram_shortage(layout, cells, sequences, True)
+    return layout.fits(cells, sequences) and not short_of_ram
 
 
 def _place_slots(asked: Layout, forced: bool, notes: list[str]) -> tuple[Layout, Fit, float]:
@@ -194,9 +190,8 @@ def _least_offload(whole: Layout, cells: int, sequences: int, margin_bytes: floa
     expert_steps = layers if setup.shape.experts and setup.engine.moves_experts else 0
 
     def after(steps: int) -> Layout:
-        return Layout(
-            setup, whole.memory, layers + 1 - max(steps - expert_steps, 0), min(steps, expert_steps)
-        )
+        gpu_layers = layers + 1 - max(steps - expert_steps, 0)
+        return Layout(setup, whole.memory, gpu_layers, min(steps, expert_steps))
 
     short_bytes = margin_bytes * whole.memory.cards - whole.spare_bytes(cells, sequences)
     guess, most = whole.steps_to_free(short_bytes, cells, sequences, expert_steps), expert_steps + layers
@@ -245,9 +240,8 @@ def _place_paged(layout: Layout, notes: list[str]) -> tuple[Layout, Fit, float]:
     sequences = max(min(_sequences(layout), most), 1)
     activation_bytes = layout.compute_bytes(cells)
     compute_bytes = max(activation_bytes, sequences * memory.cards * sampler_bytes(setup))
-    kv_room_bytes = (
-        layout.cache_room_bytes(cells) + activation_bytes - compute_bytes - sequences * memory.state_bytes
-    )
+    room_bytes = layout.cache_room_bytes(cells) + activation_bytes - compute_bytes
+    kv_room_bytes = room_bytes - sequences * memory.state_bytes
     # One sequence can grow to the whole context, and takes the pages of others to do it.
     longest_kv_bytes = min(memory.kv_bytes(cells), kv_room_bytes if most else math.inf)
     kv_bytes = max(sequences * memory.decoding_kv_bytes(memory.cells(work.used_tokens)), longest_kv_bytes)

@@ -1,5 +1,6 @@
 """The devices and the host of a set-up, with the gaps in their specifications filled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -107,9 +108,8 @@ def build_host(
 def _tflops(device: Device, bandwidth_gbs: float, stated: float | None) -> tuple[float, float]:
     """Matrix and vector rates. Unknown ones follow bandwidth, at a recent consumer card's ratio."""
     matrix_to_vector = 4 if device.has_matrix_units else 1
-    vector = (
-        device.fp32_tflops or (stated or device.fp16_tflops or 0) / matrix_to_vector or bandwidth_gbs / 25
-    )
+    from_matrix = (stated or device.fp16_tflops or 0) / matrix_to_vector
+    vector = device.fp32_tflops or from_matrix or bandwidth_gbs / 25
     matrix = stated or device.fp16_tflops or vector * matrix_to_vector
     ga100 = device.architecture == "Ampere" and device.memory_type.startswith("HBM")
     return matrix, vector / 2 if device.architecture.startswith(_DOUBLED_FP32) and not ga100 else vector
@@ -124,16 +124,13 @@ def build_rig(
 ) -> Rig:
     bandwidths = [bandwidth_gbs or device.bandwidth_gbs or 0 for device in devices]
     if not all(bandwidths):
-        raise InputError(
-            "bandwidth_gbs", f"The bandwidth of the {devices[0].name} is not known: please give it."
-        )
-    matrix, vector = zip(
-        *(_tflops(d, b, tflops) for d, b in zip(devices, bandwidths, strict=True)), strict=True
-    )
+        message = f"The bandwidth of the {devices[0].name} is not known: please give it."
+        raise InputError("bandwidth_gbs", message)
+    matrix, vector = zip(*map(_tflops, devices, bandwidths, [tflops] * len(devices)), strict=True)
     mixed = len(set(devices)) > 1
     shares = [size / sum(memory_gb) if mixed else 1 / len(devices) for size in memory_gb]
 
-    def harmonic(rates: "list[float] | tuple[float, ...]") -> float:
+    def harmonic(rates: Sequence[float]) -> float:
         return 1 / sum(share / rate for share, rate in zip(shares, rates, strict=True)) if mixed else rates[0]
 
     lead = devices[max(range(len(devices)), key=lambda i: shares[i] / bandwidths[i])]
@@ -142,22 +139,10 @@ def build_rig(
     nvlink = not mixed and lead.segment == "datacenter" and bool(lead.nvlink_gbs) and "pcie" not in lead.id
     fabric = not mixed and lead.architecture.startswith("CDNA")
     link_gbs = (lead.nvlink_gbs or 0) / 2 if nvlink else 150.0 if fabric else pcie_gbs
-    return Rig(
-        devices,
-        memory_gb,
-        harmonic(bandwidths),
-        max(bandwidths),
-        harmonic(matrix),
-        harmonic(vector),
-        pcie_gbs,
-        link_gbs,
-        nvlink or fabric,
-        mixed,
-        lead,
-        len(devices),
-        " + ".join(device.id for device in devices) if mixed else lead.id,
-        " + ".join(device.name for device in devices) if mixed else lead.name,
-    )
+    rates = (harmonic(bandwidths), max(bandwidths), harmonic(matrix), harmonic(vector), pcie_gbs, link_gbs)
+    named = devices if mixed else (lead,)
+    ids, names = " + ".join(device.id for device in named), " + ".join(device.name for device in named)
+    return Rig(devices, memory_gb, *rates, nvlink or fabric, mixed, lead, len(devices), ids, names)
 
 
 def with_memory(rig: Rig, size_gb: float, stated_tflops: float | None) -> Rig:

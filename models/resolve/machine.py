@@ -143,11 +143,8 @@ def _bandwidth_gbs(request: Request, lead: Device, host: Host, notes: list[str])
     """What replaces the catalogue's figure, if anything does."""
     if request.bandwidth_gbs:
         return request.bandwidth_gbs
-    if (
-        lead.kind == "unified"
-        and lead.segment == "laptop"
-        and host.bandwidth_basis in ("stated", "described")
-    ):
+    is_integrated = lead.kind == "unified" and lead.segment == "laptop"
+    if is_integrated and host.bandwidth_basis in ("stated", "described"):
         return host.bandwidth_gbs  # an integrated GPU runs on whatever RAM is fitted
     if lead.bandwidth_basis == "unverified":
         notes.append(f"The catalogue's bandwidth for the {lead.name} is not verified.")

@@ -5,18 +5,11 @@ import json
 from functools import lru_cache
 from typing import Any
 
+from tokcast.models import engines
 from tokcast.models.catalogue import Catalogue, Device, ModelShape, Quant
 from tokcast.models.catalogue.estimated_shape import shape_from_params
 from tokcast.models.catalogue.hf_config import shape_from_hf_config
-from tokcast.models.engines import (
-    ENGINES,
-    Engine,
-    choose_backend,
-    find_engine,
-    release_date,
-    running_as,
-    usual_engine,
-)
+from tokcast.models.engines import Engine
 from tokcast.models.engines.cache_types import cache_type
 from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names import Names
@@ -63,7 +56,7 @@ class Resolver:
         weights, rules = _weights(request, shape, quant, engine, notes), engine.rules
 
         mixed_vendors = len(units) > 1 and any(unit.device.vendor != lead.vendor for unit in units)
-        backend = choose_backend(request.backend, engine, lead, mixed_vendors)
+        backend = engines.choose_backend(request.backend, engine, lead, mixed_vendors)
         if request.gpu_layers == 0:
             backend = "cpu"
         if request.backend not in (None, backend):
@@ -148,26 +141,23 @@ class Resolver:
     def _engine_and_quant(
         self, request: Request, model: ModelMatch, device: Device, notes: list[str]
     ) -> tuple[Engine, Quant]:
-        engine = find_engine(request.engine) if request.engine else None
+        engine = engines.find_engine(request.engine) if request.engine else None
         hint = engine.rules.quant_family if engine else "mlx" if device.vendor == "Apple" else None
         quant = self._stated_quant(request, model, hint, engine, notes)
         if engine is None:
-            engine = usual_engine(quant, device)
-            if request.engine:
-                notes.append(
-                    f'Engine "{request.engine}" is not known: it is predicted generically, as {engine.name}.'
-                )
-                engine = running_as(engine, request.engine, False)
+            engine = engines.usual_engine(quant, device)
+            if name := request.engine:
+                notes.append(f'Engine "{name}" is not known: it is predicted generically, as {engine.name}.')
+                engine = engines.running_as(engine, name, False)
         elif engine.program.runs_mlx and quant and quant.family == "mlx":
-            engine = running_as(ENGINES["mlx"], engine.name, True)
+            engine = engines.running_as(engines.ENGINES["mlx"], engine.name, True)
 
         if quant is None:
             native = model.shape.native_quant
             usual = native if native == "MXFP4" or not engine.default_quant else engine.default_quant
             quant = self.names.quant("BF16" if usual == "F32" else usual, hint).quant
-            notes.append(
-                f"No quant was given: {quant.name} is the usual one for this model on {engine.name}."
-            )
+            default = f"{quant.name} is the usual one for this model on {engine.name}"
+            notes.append(f"No quant was given: {default}.")
         elif engine.known and not engine.rules.loads(quant):
             notes.append(f"{quant.name} is not a native format of {engine.name}, which may not load it.")
         return engine, quant
@@ -215,15 +205,13 @@ def _weights(request: Request, shape: ModelShape, quant: Quant, engine: Engine, 
 
 
 def _software_date(request: Request, engine: Engine, notes: list[str]) -> datetime.date | None:
-    if not request.engine_version:
+    if not (version := request.engine_version):
         return request.as_of
-    date = release_date(engine.name, request.engine_version)
+    date = engines.release_date(engine.name, version)
     if date is None:
-        notes.append(f'Engine version "{request.engine_version}" cannot be dated, and is ignored.')
+        notes.append(f'Engine version "{version}" cannot be dated, and is ignored.')
     elif request.as_of:
-        notes.append(
-            f'Engine version "{request.engine_version}" dates from about {date}, so `as_of` is ignored.'
-        )
+        notes.append(f'Engine version "{version}" dates from about {date}, so `as_of` is ignored.')
     return date or request.as_of
 
 

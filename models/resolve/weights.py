@@ -99,11 +99,8 @@ def _bits(shape: ModelShape, quant: Quant, kind: str, gguf: bool) -> tuple[float
         table = _Q6_K_BITS if gguf else 16
         # Four-bit checkpoints of expert models often leave attention and shared experts at 16 bits.
         bits = (table, table, (packed + table) / 2 if shape.experts and nominal <= 4 else packed, packed)
-    if (
-        shape.native_quant == "MXFP4"
-        and shape.experts
-        and (shape.family == "gpt-oss" or bits[3] > _MXFP4_BITS)
-    ):
+    has_mxfp4_experts = shape.native_quant == "MXFP4" and shape.experts
+    if has_mxfp4_experts and (shape.family == "gpt-oss" or bits[3] > _MXFP4_BITS):
         rest = 16 if kind == "mxfp4" and not gguf and shape.family == "gpt-oss" else bits[2]
         return bits[0], bits[1], rest, _MXFP4_BITS
     return bits
@@ -132,19 +129,7 @@ def weigh(shape: ModelShape, quant: Quant, gguf: bool, file_bytes: float | None)
     nominal = quant.nominal_bits or 2
     active = shape.experts_active / shape.experts if shape.experts else 0
     streamed = layers + head + experts * active
-    min_bytes = (
-        (layer_params + table_params) * nominal + expert_params * active * min(nominal, expert_bits)
-    ) / 8
-    return Weights(
-        quant,
-        kind,
-        estimate * scale,
-        lookup * scale,
-        head * scale,
-        layers * scale,
-        experts * scale,
-        layer_params,
-        table_params,
-        expert_params,
-        min(min_bytes / streamed, 1.0) / max(scale, 1.0),
-    )
+    min_bits = (layer_params + table_params) * nominal + expert_params * active * min(nominal, expert_bits)
+    min_share = min(min_bits / 8 / streamed, 1.0) / max(scale, 1.0)
+    sizes = (estimate * scale, lookup * scale, head * scale, layers * scale, experts * scale)
+    return Weights(quant, kind, *sizes, layer_params, table_params, expert_params, min_share)

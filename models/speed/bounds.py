@@ -25,25 +25,18 @@ class Speeds(NamedTuple):
     cold_ttft_ms: Duration | None = None
     bottleneck: Bottleneck | None = None
     e2e_total_tps: float | None = None
-    decode_spread: float = 0.0
-    prefill_spread: float = 0.0
-    speculative_log_width: float = 0.0
+    spreads: tuple[float, float, float] = (
+        0.0,
+        0.0,
+        0.0,
+    )  # of decode, of prefill, and speculation's log width
     assumptions: tuple[str, ...] = ()
 
 
-class _Speculation(NamedTuple):
-    """What it multiplies the speed and the ceiling by. It never enters the plain fit."""
-
-    speedup: float = 1.0
-    most_speedup: float = 1.0
-    log_width: float = 0.0
-    assumptions: tuple[str, ...] = ()
-
-
-_PLAIN_DECODE = _Speculation()
-
-
-def _speculation(case: Case, intervals: Intervals) -> _Speculation:
+def _speculation(case: Case, intervals: Intervals) -> tuple[float, float, float, tuple[str, ...]]:
+    """What it multiplies the speed and the ceiling by, the log width that it adds, and its assumption."""
+    if not case.setup.speculative:
+        return 1.0, 1.0, 0.0, ()
     accepted = case.setup.overrides.accepted_length
     speedup = accepted**_ACCEPTED_LENGTH_EXPONENT if accepted else intervals.speculative_speedup
     # A batch already uses the compute that speculation lives on.
@@ -52,15 +45,13 @@ def _speculation(case: Case, intervals: Intervals) -> _Speculation:
         f"Speculative decoding is taken as {speedup:.2f} times plain decode, with a wide interval: "
         "the gain depends on the draft and on the text."
     )
-    return _Speculation(speedup, accepted or _MOST_ACCEPTED_TOKENS, intervals.speculative_log_width, (note,))
+    return speedup, accepted or _MOST_ACCEPTED_TOKENS, intervals.speculative_log_width, (note,)
 
 
 def bound(case: Case, timing: Timing, intervals: Intervals) -> Speeds:
     work, batch, wider = case.setup.work, case.placement.batch, widening(case.setup)
     decode_spread, prefill_spread = timing.decode_spread * wider, timing.prefill_spread * wider
-    speedup, most, log_width, notes = (
-        _speculation(case, intervals) if case.setup.speculative else _PLAIN_DECODE
-    )
+    speedup, most, log_width, notes = _speculation(case, intervals)
 
     low, high = intervals.predict_interval("decode", case.regime, decode_spread, log_width=log_width)
     each = total = _speed(speedup / timing.token_s, low, high, most / timing.least_token_s)
@@ -77,19 +68,8 @@ def bound(case: Case, timing: Timing, intervals: Intervals) -> Speeds:
 
     bottleneck = cast(Bottleneck, DecodeTerms._fields[timing.term_s.index(max(timing.term_s))])
     e2e_tps = speedup * batch * max(work.output_tokens, 1) / timing.whole_run_s
-    return Speeds(
-        each,
-        total,
-        rate,
-        ttft,
-        cold_ttft,
-        bottleneck,
-        e2e_tps,
-        decode_spread,
-        prefill_spread,
-        log_width,
-        notes,
-    )
+    spreads = (decode_spread, prefill_spread, log_width)
+    return Speeds(each, total, rate, ttft, cold_ttft, bottleneck, e2e_tps, spreads, notes)
 
 
 def five_digits(number: float) -> float:

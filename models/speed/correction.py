@@ -25,24 +25,12 @@ _FLAGS = (
     ("matrix_units", "True"),
 )
 _flagged_traits, _FLAG_LABELS = attrgetter(*(trait for trait, _ in _FLAGS)), [label for _, label in _FLAGS]
-_MODEL_FEATURES = (
-    "params_b",
-    "active_params_b",
-    "layers",
-    "vocab",
-    "experts",
-    "recurrent_layers",
-    "swa_layers",
-)
+_MODEL_FEATURES: tuple[str, ...] = ("params_b", "active_params_b", "layers", "vocab", "experts")
+_MODEL_FEATURES += ("recurrent_layers", "swa_layers")
 WORK_FEATURES = ("shards", "stages", "expert_share", "batch", "decode_depth", "depth", "prompt_tokens")
 _model_features, _work_features = attrgetter(*_MODEL_FEATURES), attrgetter(*WORK_FEATURES)
-FEATURES = (
-    *(f"{trait}_{label}" for trait, label in _FLAGS),
-    *_MODEL_FEATURES,
-    "nominal_bits",
-    *SCALE_NAMES,
-    *WORK_FEATURES,
-)
+_FLAG_FEATURES = [f"{trait}_{label}" for trait, label in _FLAGS]
+FEATURES = (*_FLAG_FEATURES, *_MODEL_FEATURES, "nominal_bits", *SCALE_NAMES, *WORK_FEATURES)
 
 
 def regime(traits: Traits) -> str:

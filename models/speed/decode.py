@@ -1,15 +1,8 @@
 """The terms of one decode step for the whole batch, at the mean depth of the generation."""
 
+from tokcast.models.speed import terms
 from tokcast.models.speed.quantities import Quantities
-from tokcast.models.speed.terms import (
-    FactorValues,
-    Seconds,
-    blend,
-    decode_term,
-    host_s,
-    matmul_s_per_flop,
-    touched_share,
-)
+from tokcast.models.speed.terms import FactorValues, Seconds, decode_term
 from tokcast.models.units import Num, smaller
 
 _SMALL_BATCH = 8  # up to about this many sequences, engines use vector kernels
@@ -28,7 +21,7 @@ _SMALL_BATCH = 8  # up to about this many sequences, engines use vector kernels
 )
 def weights(q: Quantities, f: FactorValues) -> Seconds:
     """Reading the weights on the devices, overlapped with unpacking and multiplying them."""
-    touched = touched_share(q, f, q.batch)
+    touched = terms.touched_share(q, f, q.batch)
     dense_params = q.head_params + q.layer_params * q.layer_share
     dense_bytes = q.head_bytes + q.layer_bytes * q.layer_share
     expert_params = q.expert_params * q.expert_share
@@ -40,13 +33,13 @@ def weights(q: Quantities, f: FactorValues) -> Seconds:
     # The first few sequences cost more each, until the matrix kernels take over.
     further = q.batch - 1
     early = further / (1 + further / _SMALL_BATCH)
-    work_s += 2 * batch_params * (further * f.batched + early * f.small_batch) * matmul_s_per_flop(q, f)
+    work_s += 2 * batch_params * (further * f.batched + early * f.small_batch) * terms.matmul_s_per_flop(q, f)
     # A core has only so many reads in flight, and the fabric between cores and memory has a limit too.
     cpu_gb = q.on_cpu * (dense_bytes + expert_bytes) / 1e9
     work_s += cpu_gb * f.core_s_per_gb / q.threads
     read_s += cpu_gb * f.fabric_s_per_gb
 
-    total_s = blend(read_s, work_s)
+    total_s = terms.blend(read_s, work_s)
     bandwidth_s = total_s * read_s / (read_s + work_s)
     return {"memory_bandwidth": bandwidth_s, "compute": total_s - bandwidth_s}
 
@@ -84,11 +77,11 @@ def offload(q: Quantities, f: FactorValues) -> Seconds:
     """The layers, with their cache, and the experts that run on the host."""
     layers, experts = 1 - q.layer_share, 1 - q.expert_share
     kv_bytes, keys = _attended(q)
-    expert_bytes = q.expert_bytes * experts * touched_share(q, f, q.batch)
+    expert_bytes = q.expert_bytes * experts * terms.touched_share(q, f, q.batch)
     host_bytes = q.layer_bytes * layers + expert_bytes + kv_bytes * layers
     flops = 2 * q.batch * (q.layer_params * layers + q.expert_params * experts * q.active_share)
     flops += q.batch * keys * q.attend_flops * layers
-    return {"host_memory": host_s(q, f, host_bytes, flops) + q.layers * experts * f.host_sync_s}
+    return {"host_memory": terms.host_s(q, f, host_bytes, flops) + q.layers * experts * f.host_sync_s}
 
 
 def _streamed_bytes_per_s(q: Quantities, f: FactorValues) -> Num:

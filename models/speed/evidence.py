@@ -33,13 +33,10 @@ class RunKey(NamedTuple):
         return self.engine, self.offloaded, self.backend == "cpu"
 
 
-def run_key(
-    labels: tuple[str, str, str, str, str, int, bool],
-    active_bytes: float,
-    gbs: float,
-    depth: float,
-    batch: float,
-) -> RunKey:
+_Labels = tuple[str, str, str, str, str, int, bool]  # the first fields of `RunKey`
+
+
+def run_key(labels: _Labels, active_bytes: float, gbs: float, depth: float, batch: float) -> RunKey:
     """Sizes are rounded, so that requests that are alike share a cached answer."""
     sizes = (active_bytes / 1e9, gbs, 1 + depth / 2048, batch)
     return RunKey(*labels, *[round(math.log(size) * 4) / 4 for size in sizes])
@@ -109,20 +106,5 @@ class RunIndex:
     def _build_run(self, index: int) -> Run:
         key = self._key(index)
         model, depth, batch, decode_tps, prefill_tps, date, credit = self.stored["runs"][index][len(key) :]
-        name, url = self.stored["credits"][credit]
-        return Run(
-            model=model,
-            quant=key.quant,
-            device=key.device,
-            device_count=key.device_count,
-            engine=key.engine,
-            backend=key.backend,
-            depth=depth,
-            batch=batch,
-            offloaded=key.offloaded,
-            decode_tps=decode_tps,
-            prefill_tps=prefill_tps,
-            date=date,
-            credit=name,
-            url=url,
-        )
+        setup = (model, key.quant, key.device, key.device_count, key.engine, key.backend, depth, batch)
+        return Run(*setup, key.offloaded, decode_tps, prefill_tps, date, *self.stored["credits"][credit])

@@ -44,9 +44,10 @@ def _times(q: Quantities, f: FactorValues) -> tuple[Num, ...]:
     prompt_s = prefill_s(q, f, q.depth, tokens)
     terms = decode_terms(q, f)
     cold_s = larger(prefill_s(q, f, 0, larger(q.depth + q.prompt_tokens, 1)), prompt_s)
-    blamed = (terms[0], terms.compute + stall_s(q, f, prompt_s) / f.decode, *terms[2:])
-    least = (least_token_s(q), prompt_s, least_prefill_s(q, tokens))
-    return (token_s(q, f, terms, prompt_s), *least, cold_s, whole_run_s(q, f, terms, prompt_s), *blamed)
+    times = (token_s(q, f, terms, prompt_s), least_token_s(q), prompt_s, least_prefill_s(q, tokens), cold_s)
+    # Others' prefill counts toward compute.
+    blamed = terms._replace(compute=terms.compute + stall_s(q, f, prompt_s) / f.decode)
+    return (*times, whole_run_s(q, f, terms, prompt_s), *blamed)
 
 
 def _times_of_each(quantities: list[Quantities], factors: list[list[float]]) -> list[Any]:
@@ -54,10 +55,8 @@ def _times_of_each(quantities: list[Quantities], factors: list[list[float]]) -> 
         return list(map(_times, quantities, map(Factors._make, factors)))
     import numpy as np
 
-    q, f = (
-        np.fromiter(chain(*rows), float).reshape(len(rows), -1).T.copy() for rows in (quantities, factors)
-    )
-    return list(np.array(_times(Quantities._make(q), Factors._make(f))).T.tolist())
+    q, f = (np.fromiter(chain(*rows), float).reshape(len(rows), -1).T for rows in (quantities, factors))
+    return list(np.array(_times(Quantities._make(q.copy()), Factors._make(f.copy()))).T.tolist())
 
 
 def time_cases(artifact: Artifact, cases: Sequence[Case], corrected: bool = True) -> list[Timing]:

@@ -104,10 +104,8 @@ def trainable(row: Row) -> bool:
     """A run that we would not place as it really ran teaches nothing about speed. It is still scored."""
     if row.excluded or row.case is None or row.case.placement.fit.verdict == "no":
         return False
-    chose_offload = row.case.traits.offload and not (
-        row.measurement.setup.gpu_layers or row.measurement.setup.cpu_moe_layers
-    )
-    return not chose_offload
+    stated = row.measurement.setup
+    return not row.case.traits.offload or bool(stated.gpu_layers or stated.cpu_moe_layers)
 
 
 class CaseTable(NamedTuple):

@@ -52,12 +52,8 @@ def _crossed(rows: Sequence[Row], scheme: str, label: Callable[[Row], str]) -> l
     for row, fold in zip(rows, label_folds.tolist(), strict=True):
         counts[row.contributor][fold] += 1
     owner_folds = np.array([counts[row.contributor].most_common(1)[0][0] for row in rows])
-    return [
-        _fold(
-            scheme, SEEDS[0], (label_folds != k) & (owner_folds != k), (label_folds == k) & (owner_folds == k)
-        )
-        for k in range(FOLDS)
-    ]
+    held = [(label_folds == fold, owner_folds == fold) for fold in range(FOLDS)]
+    return [_fold(scheme, SEEDS[0], ~labels & ~owners, labels & owners) for labels, owners in held]
 
 
 def by_device(rows: Sequence[Row]) -> list[Fold]:

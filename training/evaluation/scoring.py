@@ -85,9 +85,7 @@ def _figures(scores: Sequence[Score], peers: Mapping[str, Mapping[str, float]]) 
     weights = equal_weights([(score.contributor, score.device) for score in scores])
     baselines = {"naive": _errors(scores, naive), "roofline": _errors(scores, roofline)}
     for tool, estimates in peers.items():
-        if shared := [
-            score for score in scores if score.slice == "local_decode" and score.row_id in estimates
-        ]:
+        if shared := [s for s in scores if s.slice == "local_decode" and s.row_id in estimates]:
             ours = _errors(shared, [score.predicted_tps for score in shared])
             baselines[tool] = {
                 **_errors(shared, [estimates[score.row_id] for score in shared]),

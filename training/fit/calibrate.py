@@ -9,15 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import GammaRegressor
 
+from tokcast.models.speed import intervals
 from tokcast.models.speed.correction import REGIMES
-from tokcast.models.speed.intervals import (
-    LEVELS,
-    NOVELTIES,
-    SPREAD_FEATURES,
-    novelty,
-    spread_features,
-    support_keys,
-)
+from tokcast.models.speed.intervals import LEVELS, NOVELTIES, SPREAD_FEATURES, novelty, spread_features
 from tokcast.training.data.dataset import Array, Observations
 
 _LEAST_NOVELTY_SLOPE = 0.1  # what nobody has measured is always less certain
@@ -46,12 +40,8 @@ class HeldOut:
 
 def count_support(observations: Observations) -> dict[str, int]:
     contributors = defaultdict(set)
-    pairs = {
-        (row.contributor, case.traits)
-        for row, case in zip(observations.rows, observations.cases, strict=True)
-    }
-    for contributor, traits in pairs:
-        for key in support_keys(traits):
+    for contributor, traits in {(row.contributor, row.case.traits) for row in observations.rows if row.case}:
+        for key in intervals.support_keys(traits):
             contributors[key].add(contributor)
     # Keys that end in an empty label are devices and models described by hand, which are always new.
     return {key: len(names) for key, names in sorted(contributors.items()) if not key.endswith(" ")}
@@ -97,9 +87,8 @@ def calibrate_phase(held: HeldOut, trust: dict[str, float]) -> dict[str, Any]:
     log_ratios = np.array([trust[name] for name in REGIMES])[held.regimes] * held.trees - held.log_excess
     table = np.column_stack([held.spread_features, 3 * np.eye(len(REGIMES))[held.regimes]])
     sizes = np.clip(np.abs(log_ratios), 0.02, 0.8)
-    slopes = (
-        GammaRegressor(alpha=0.02, max_iter=300).fit(table, sizes, held.weights).coef_[: len(SPREAD_FEATURES)]
-    )
+    regression = GammaRegressor(alpha=0.02, max_iter=300).fit(table, sizes, held.weights)
+    slopes = regression.coef_[: len(SPREAD_FEATURES)]
     slopes[: len(NOVELTIES)] = np.maximum(slopes[: len(NOVELTIES)], _LEAST_NOVELTY_SLOPE)
     slopes = slopes.round(4)
     scaled = log_ratios / np.exp(held.spread_features @ slopes)
@@ -119,9 +108,8 @@ def calibrate_speculation(log_speedups: Array, weights: Array) -> dict[str, floa
     """The median gain of speculative runs over the plain prediction, and half their 80% range."""
     if len(log_speedups) < _FEWEST_TO_CALIBRATE:
         return {"speedup": 1.0, "log_width": 1.0}
-    low, middle, high = np.quantile(
-        log_speedups, (0.1, 0.5, 0.9), weights=weights, method="inverted_cdf"
-    ).tolist()
+    found = np.quantile(log_speedups, (0.1, 0.5, 0.9), weights=weights, method="inverted_cdf")
+    low, middle, high = found.tolist()
     return {"speedup": round(max(float(np.exp(middle)), 1.0), 3), "log_width": round((high - low) / 2, 3)}
 
 

@@ -14,28 +14,13 @@ from tokcast.models.speed.efficiency import Efficiencies
 from tokcast.models.speed.evidence import RunIndex
 from tokcast.models.speed.intervals import SPREAD_FEATURES, Intervals
 from tokcast.models.speed.trees import Forest
+from tokcast.training.data import dataset
 from tokcast.training.data.corpus_files import data_hash, sources
-from tokcast.training.data.dataset import (
-    DECODE,
-    PREFILL,
-    SUBMITTED,
-    Array,
-    Observations,
-    Row,
-    resolve_rows,
-    trainable,
-)
+from tokcast.training.data.dataset import DECODE, PREFILL, SUBMITTED, Array, Observations, Row, trainable
 from tokcast.training.data.record import Measurement
 from tokcast.training.data.submitted import within_senders_shares
-from tokcast.training.fit.calibrate import (
-    HeldOut,
-    calibrate_phase,
-    calibrate_speculation,
-    choose_trust,
-    count_support,
-    fold_of_each,
-    spread_table,
-)
+from tokcast.training.fit import calibrate
+from tokcast.training.fit.calibrate import HeldOut, calibrate_speculation, count_support
 from tokcast.training.fit.fit_roofline import STEPS, Design, fit_effects
 from tokcast.training.fit.fit_trees import fit_trees
 
@@ -91,7 +76,7 @@ def _hold_out(observations: Observations, design: Design, progress: Progress) ->
     count = len(observations.kinds)
     excess, trees, spreads = np.full(count, np.nan), np.zeros(count), np.zeros((count, len(SPREAD_FEATURES)))
     names = np.array([row.contributor for row in observations.rows])
-    folds = fold_of_each(names.tolist(), _CALIBRATION_FOLDS, seed=0)
+    folds = calibrate.fold_of_each(names.tolist(), _CALIBRATION_FOLDS, seed=0)
     for fold in range(_CALIBRATION_FOLDS):
         progress("Calibrating on held-out contributors", 0.3 + 0.65 * fold / _CALIBRATION_FOLDS)
         held = folds == fold
@@ -100,7 +85,7 @@ def _hold_out(observations: Observations, design: Design, progress: Progress) ->
         seen, seen_design, unseen = observations.where(~held), design.where(~held), observations.where(held)
         effects, texts = fit(seen, seen_design, steps=8)
         excess[held] = _log_excess(unseen, design.where(held), design.without_rigs(effects))
-        spreads[held] = spread_table(unseen, count_support(seen))
+        spreads[held] = calibrate.spread_table(unseen, count_support(seen))
         for phase, text in texts.items():
             chosen = held & _in_phase(observations, phase)
             trees[chosen] = Forest(text, FEATURES).predict(observations.table.features[chosen])
@@ -120,8 +105,8 @@ def conformalize(
 ) -> tuple[dict[str, dict[str, float]], dict[str, Any]]:
     """By phase, the trust in the trees and the intervals, from errors on held-out contributors."""
     held = _hold_out(observations, design, progress)
-    trust = {phase: choose_trust(held[phase]) for phase in PHASES}
-    return trust, {phase: calibrate_phase(held[phase], trust[phase]) for phase in PHASES}
+    trust = {phase: calibrate.choose_trust(held[phase]) for phase in PHASES}
+    return trust, {phase: calibrate.calibrate_phase(held[phase], trust[phase]) for phase in PHASES}
 
 
 def _speculation(rows: Sequence[Row], efficiencies: Efficiencies) -> dict[str, float]:
@@ -148,11 +133,8 @@ def _run_index(rows: Sequence[Row]) -> RunIndex:
             continue
         measurement, key, work = row.measurement, row.case.run_key(), row.case.setup.work
         source = sources().get(measurement.source or "")
-        credit = (
-            (source.credit, source.url if source.url.startswith("http") else None)
-            if source
-            else ("A submission to this service", None)
-        )
+        url = source.url if source and source.url.startswith("http") else None
+        credit = (source.credit if source else "A submission to this service", url)
         prefill_tps = round(work.prompt_tokens / row.seconds[PREFILL], 1) if PREFILL in row.seconds else None
         figures = [work.decode_depth, work.batch, round(1 / row.seconds[DECODE], 2), prefill_tps]
         date = measurement.date.isoformat() if measurement.date else None
@@ -178,15 +160,8 @@ def train_rows(
     else:
         trust, intervals = conformalize(observations, design, progress)
     intervals |= {"support": count_support(observations), "speculation": _speculation(rows, efficiencies)}
-    return Artifact(
-        efficiencies,
-        Correction(trees, trust),
-        Intervals(intervals),
-        _run_index(usable),
-        newest,
-        data_hash(row.measurement for row in rows),
-        len(usable),
-    )
+    parts = (efficiencies, Correction(trees, trust), Intervals(intervals), _run_index(usable))
+    return Artifact(*parts, newest, data_hash(row.measurement for row in rows), len(usable))
 
 
 def train(
@@ -200,7 +175,7 @@ def train(
     `calibration_from` borrows another artifact's intervals, which makes a trial fit several times quicker.
     """
     progress("Resolving measurements", 0.0)
-    rows, newest = resolve_rows(measurements, catalogue or shipped_catalogue())
+    rows, newest = dataset.resolve_rows(measurements, catalogue or shipped_catalogue())
     artifact = train_rows(rows, newest, progress, calibration_from)
     progress("Trained", 1.0)
     return artifact
