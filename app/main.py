@@ -39,8 +39,7 @@ _TRIED_FIRST = ("predict", "check", "health")
 
 
 def _routers() -> list[APIRouter]:
-    found = [module.name for module in pkgutil.iter_modules(routes.__path__)]
-    names = sorted(found, key=lambda name: name not in _TRIED_FIRST)
+    names = dict.fromkeys([*_TRIED_FIRST, *(module.name for module in pkgutil.iter_modules(routes.__path__))])
     return [import_module(f"{routes.__name__}.{name}").router for name in names]
 
 
@@ -48,7 +47,7 @@ def _shortcuts(declared: list[BaseRoute]) -> list[Route]:
     """Plain Starlette routes for the endpoints that take only the request and return a finished response.
 
     FastAPI's own routes stay behind them, to describe them. Its dependency solver has nothing to do for
-    these, and would take longer than the rest of this layer.
+    these, and docs/performance.md has what skipping it saves.
     """
     return [
         Route(route.path, route.endpoint, methods=route.methods, include_in_schema=False)
