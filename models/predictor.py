@@ -1,10 +1,10 @@
 """The one predictor behind every surface: resolve, place, time, bound, explain."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tokcast.models.answer import Prediction
 from tokcast.models.artifact import SHIPPED_DIR, Artifact
@@ -18,6 +18,8 @@ from tokcast.models.speed.bounds import Speeds, bound
 from tokcast.models.speed.cases import Case, build_case
 from tokcast.models.speed.timing import time_cases
 
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 _NO_SPEEDS = Speeds()
 
 
@@ -63,32 +65,28 @@ class Predictor:
 
     def predict_many(self, requests: Sequence[Request]) -> list[Prediction | InputError]:
         """Answers in order. A bad request gives its error in its place."""
-        return [f if isinstance(f, InputError) else f.explain() for f in self.forecast_many(requests)]
+        return _each(Forecast.explain, self.forecast_many(requests))
 
     def forecast_many(self, requests: Sequence[Request]) -> list[Forecast | InputError]:
         """The same, before the answers are explained."""
-        artifact, cases = self.artifact, list(map(self._resolve_and_place, requests))
+        artifact, newest = self.artifact, self.artifact.newest_software
+        setups = _each(self.resolver.resolve, requests)
+        placed = _each(lambda setup: (setup, place(setup)), setups)
+        cases = _each(lambda pair: build_case(*pair, newest), placed)
         running = [case for case in cases if isinstance(case, Case) and case.runs]
-        timings = iter(time_cases(artifact, running, self.corrected))
+        timings = time_cases(artifact, running, self.corrected)
+        speeds = iter([bound(*pair, artifact.intervals) for pair in zip(running, timings, strict=True)])
 
         def forecast(case: Case) -> Forecast:
-            speeds = bound(case, next(timings), artifact.intervals) if case.runs else _NO_SPEEDS
-            return Forecast(resolved(case.setup), case, speeds, artifact)
+            return Forecast(resolved(case.setup), case, next(speeds) if case.runs else _NO_SPEEDS, artifact)
 
-        return [forecast(case) if isinstance(case, Case) else case for case in cases]
-
-    def _resolve_and_place(self, request: Request) -> Case | InputError:
-        try:
-            setup = self.resolver.resolve(request)
-            return build_case(setup, place(setup), self.artifact.newest_software)
-        except InputError as error:
-            return error.with_traceback(None)
+        return _each(forecast, cases)
 
     def estimate_many(self, requests: Sequence[Request]) -> list[Estimate | InputError]:
         def estimate(f: Forecast) -> Estimate:
             return Estimate(f.explain(), f.case, f.speeds.e2e_total_tps, *f.speeds.spreads)
 
-        return [f if isinstance(f, InputError) else estimate(f) for f in self.forecast_many(requests)]
+        return _each(estimate, self.forecast_many(requests))
 
     def quantile_ratio(self, estimate: Estimate, phase: str, level: float) -> float:
         """Measured over predicted speed at one of `intervals.LEVELS`, for "decode" or "prefill"."""
@@ -96,6 +94,17 @@ class Predictor:
         spread = estimate.prefill_spread if phase == "prefill" else estimate.decode_spread
         log_width = 0.0 if phase == "prefill" else estimate.speculative_log_width
         return intervals.predict_interval(phase, regime, spread, [level], log_width)[0]
+
+
+def _each(stage: Callable[[_In], _Out], items: Iterable[_In | InputError]) -> list[_Out | InputError]:
+    """One stage over a batch. An error takes its item's place, and passes through the later stages."""
+    results: list[_Out | InputError] = []
+    for item in items:
+        try:
+            results.append(item if isinstance(item, InputError) else stage(item))
+        except InputError as error:
+            results.append(error.with_traceback(None))
+    return results
 
 
 @cache

@@ -132,7 +132,7 @@ def market(
         vendors = _chosen("vendor", given, {device.vendor for device in catalogue.devices.values()})
         ladders = [ladder for ladder in ladders if ladder.device.vendor in vendors]
     if given := listed(ask.segment):
-        segments = _chosen("segment", given, {"all", *(d.segment for d in catalogue.devices.values())})
+        segments = _chosen("segment", given, {"all"} | {d.segment for d in catalogue.devices.values()})
         if "all" not in segments:
             ladders = [ladder for ladder in ladders if ladder.device.segment in segments]
             ladders = [ladder for ladder in ladders if named or ladder.own_price or not ladder.odd]

@@ -6,7 +6,7 @@ architecture like its backend.
 
 import math
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from operator import itemgetter, mul
 from typing import Any
@@ -23,20 +23,20 @@ _OF_QUANT = {"quant_kind", "quant"}
 class _Aspect:
     """Some groups of effects. Their product is worked out once for each value of the traits that they use."""
 
-    def __init__(self, groups: Sequence[dict[str, Any]]) -> None:
-        self._groups = groups
+    def __init__(self, groups: Sequence[dict[str, Any]], start: Sequence[float]) -> None:
+        self._groups, self._start = groups, start
         self._names = sorted({"every", "one", *(name for g in groups for name in (*g["by"], g["per"]))})
         self.key = itemgetter(*map(_COLUMNS.index, self._names))
-        self.multipliers = lru_cache(maxsize=4096)(self._multipliers)
+        self.product = lru_cache(maxsize=4096)(self._product)
 
-    def _multipliers(self, key: tuple[Any, ...]) -> Sequence[float]:
+    def _product(self, key: tuple[Any, ...]) -> Sequence[float]:
         values = dict(zip(self._names, key, strict=True))
         logs: dict[str, float] = dict.fromkeys(Factors._fields, 0.0)
         for group in self._groups:
             level = "|".join([values[name] for name in group["by"]])
             for factor, effect in group["levels"].get(level, {}).items():
                 logs[factor] += values[group["per"]] * effect
-        return array("d", map(math.exp, logs.values()))
+        return array("d", map(mul, self._start, map(math.exp, logs.values())))
 
 
 class Efficiencies:
@@ -47,25 +47,23 @@ class Efficiencies:
     """
 
     def __init__(self, groups: Sequence[dict[str, Any]]) -> None:
-        self.groups, self._priors = groups, Factors()
+        self.groups = groups
         named = {name for group in groups for effects in group["levels"].values() for name in effects}
         if unknown := named.difference(Factors._fields):
             raise KeyError(f"No term declares the factors {sorted(unknown)}.")
         # There are far fewer models, quants and machines than combinations of them.
-        aspects: dict[str, list[dict[str, Any]]] = {}
+        parts: dict[str, list[dict[str, Any]]] = {"model": [], "quant": [], "machine": []}
         for group in groups:
             uses = {*group["by"], group["per"]}
-            aspect = "model" if uses & _OF_MODEL else "quant" if uses & _OF_QUANT else "machine"
-            aspects.setdefault(aspect, []).append(group)
-        self._aspects = list(map(_Aspect, aspects.values()))
+            parts["model" if uses & _OF_MODEL else "quant" if uses & _OF_QUANT else "machine"].append(group)
+        ones = [1.0] * len(Factors._fields)
+        self._aspects = list(map(_Aspect, parts.values(), (ones, ones, Factors())))
 
     def factors_of_one(self, traits: Traits, scales: Scales) -> list[float]:
         """In the order of `Factors`."""
         values = traits + scales
-        factors: Iterable[float] = self._priors
-        for aspect in self._aspects:
-            factors = map(mul, factors, aspect.multipliers(aspect.key(values)))
-        return list(factors)
+        model, quant, machine = [aspect.product(aspect.key(values)) for aspect in self._aspects]
+        return list(map(mul, machine, map(mul, model, quant)))
 
     def factors(self, traits: Sequence[Traits], scales: Array) -> Array:
         """A row for each set-up."""

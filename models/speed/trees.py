@@ -9,6 +9,7 @@ import struct
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import reduce
+from itertools import compress
 from operator import and_, getitem, or_
 
 from tokcast.models.errors import ArtifactError
@@ -44,8 +45,9 @@ class Forest:
                 splits[column].append((float(tree["threshold"][node]), left, right))
             self._leaves |= ((1 << len(values)) - 1) << shift
         self._words = struct.Struct(f"<{len(trees)}{_WORDS[word_bits]}")
-        self._thresholds = [sorted({threshold for threshold, _, _ in column}) for column in splits]
-        self._masks = list(map(self._reachable, splits, self._thresholds))
+        self._is_used = list(map(bool, splits))
+        self._thresholds = [sorted({at for at, _, _ in column}) for column in filter(None, splits)]
+        self._masks = list(map(self._reachable, filter(None, splits), self._thresholds))
 
     def _reachable(self, splits: list[_Split], thresholds: list[float]) -> list[int]:
         """The leaves that a feature allows at a value up to each threshold, and at one past them all."""
@@ -55,7 +57,7 @@ class Forest:
         ]
 
     def predict_one(self, row: Sequence[float]) -> float:
-        masks = map(getitem, self._masks, map(bisect_left, self._thresholds, row))
+        masks = map(getitem, self._masks, map(bisect_left, self._thresholds, compress(row, self._is_used)))
         reached = reduce(and_, masks, self._leaves).to_bytes(self._words.size, "little")
         return sum(map(getitem, self._values, self._words.unpack(reached)))
 
