@@ -31,17 +31,18 @@ def with_model(model: str | None, fields: dict[str, Any], names: "Names | None" 
 
 
 def with_local_model(fields: dict[str, Any], names: "Names") -> dict[str, Any]:
-    """The same for Python, which fetches nothing, and where text that names a known model stays a name."""
+    """The same for Python, which fetches nothing, and where a known name is not taken for a folder."""
     model = fields.get("model")
     if not isinstance(model, str | os.PathLike):
         return fields
     # os.path, unlike pathlib, does not raise on a name that cannot be a path.
     path = os.path.expanduser(os.fsdecode(model))  # noqa: PTH111
-    is_there = any(map(os.path.isfile, (path, f"{path}/config.json")))
+    is_file, is_folder = map(os.path.isfile, (path, f"{path}/config.json"))
+    is_there = is_file or is_folder
     if isinstance(model, str):
         with suppress(UnknownNameError):
             is_described = fields.get("hf_config") is not None or fields.get("params_b") is not None
-            if not (model and is_there) or is_described or names.model(model):
+            if not (model and is_there) or is_described or (is_folder and names.model(model)):
                 return fields
     elif not is_there:
         raise InputError("model", f'"{path}" is neither a file nor a folder with a config.json.')

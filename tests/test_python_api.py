@@ -110,6 +110,12 @@ def test_a_local_model_fills_a_file(folder):
     assert run.measurement["hf_config"] == CONFIG
 
 
+def test_a_file_is_read_even_if_its_name_is_a_known_model(gguf_file):
+    named = gguf_file.rename("Qwen3-8B-Q4_K_M.gguf")
+    assert tokcast.predict(model=str(named), device="4090") == tokcast.predict(model=named, device="4090")
+    assert tokcast.predict(model=str(named), device="4090").resolved.params_b < 1
+
+
 def test_a_known_name_stays_a_name_beside_a_folder_of_that_name(predictor, folder):
     named = folder.rename("Qwen3-8B")
     assert tokcast.predict(model=str(named), device="4090") == predictor.predict(

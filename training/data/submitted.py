@@ -19,7 +19,9 @@ from tokcast.training.data.record import Measurement
 
 Item = TypeVar("Item")
 
+# The one bound on a sender's influence: all of its observations weigh no more than this many.
 _MOST_WEIGHT_PER_SENDER = 60.0
+# These choose which runs share that weight, so that it is spread widely and the fit stays quick.
 MOST_RUNS_PER_SENDER = 400
 MOST_RUNS_PER_NEW_DEVICE = 30  # of one sender, on a device that the corpus lacks
 MOST_RUNS_PER_KNOWN_DEVICE = 12
