@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from tokcast.models.answer import Evidence, Fit, Prediction, Resolved, Speed
+from tokcast.models.answer import Duration, Evidence, Fit, Prediction, Resolved, Speed
 from tokcast.models.artifact import Artifact
 from tokcast.models.engines.launch import Launch
 from tokcast.models.memory.allocation import MemoryModel
@@ -32,6 +32,14 @@ class Forecast(NamedTuple):
         return self.speeds.decode_tps
 
     @property
+    def decode_total_tps(self) -> Speed | None:
+        return self.speeds.decode_total_tps
+
+    @property
+    def cold_ttft_ms(self) -> Duration | None:
+        return self.speeds.cold_ttft_ms
+
+    @property
     def prefill_tps(self) -> Speed | None:
         return self.speeds.prefill_tps
 
@@ -55,7 +63,11 @@ class Forecast(NamedTuple):
         )
 
 
-Figures = Prediction | Forecast  # either has `resolved`, `fit`, `decode_tps` and `prefill_tps`
+Predicted = Prediction | Forecast  # either has `resolved`, `fit` and the speeds
+
+
+def explained(predicted: Predicted) -> Prediction:
+    return predicted.explain() if isinstance(predicted, Forecast) else predicted
 
 
 def resolved(setup: Setup) -> Resolved:

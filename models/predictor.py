@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tokcast._released import takes_released_fields
 from tokcast.models.answer import Prediction
 from tokcast.models.artifact import SHIPPED_DIR, Artifact
 from tokcast.models.catalogue import Catalogue, shipped_catalogue
 from tokcast.models.errors import InputError
-from tokcast.models.explain import Forecast, resolved
+from tokcast.models.explain import Forecast, Predicted, explained, resolved
 from tokcast.models.memory.placement import place
 from tokcast.models.request import Request
 from tokcast.models.resolve.resolver import Resolver
@@ -23,16 +24,21 @@ _Out = TypeVar("_Out")
 _NO_SPEEDS = Speeds()
 
 
-@dataclass(frozen=True, slots=True)
+@takes_released_fields
+@dataclass(frozen=True)
 class Estimate:
     """A prediction, with what the checker and the evaluation need beyond it."""
 
-    prediction: Prediction
+    forecast: Predicted
     case: Case
     e2e_total_tps: float | None = None  # the batch's output tokens over wall time, prefill included
     decode_spread: float = 0.0
     prefill_spread: float = 0.0
     speculative_log_width: float = 0.0
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        return explained(self.forecast)
 
 
 class Predictor:
@@ -83,10 +89,8 @@ class Predictor:
         return _each(forecast, cases)
 
     def estimate_many(self, requests: Sequence[Request]) -> list[Estimate | InputError]:
-        def estimate(f: Forecast) -> Estimate:
-            return Estimate(f.explain(), f.case, f.speeds.e2e_total_tps, *f.speeds.spreads)
-
-        return _each(estimate, self.forecast_many(requests))
+        forecasts = self.forecast_many(requests)
+        return _each(lambda f: Estimate(f, f.case, f.speeds.e2e_total_tps, *f.speeds.spreads), forecasts)
 
     def quantile_ratio(self, estimate: Estimate, phase: str, level: float) -> float:
         """Measured over predicted speed at one of `intervals.LEVELS`, for "decode" or "prefill"."""

@@ -53,7 +53,7 @@ _NAMES = {
 _RENAMED = {
     "lean_share": "min_bytes_share",
     "starvation": "power_deficit",
-    "prediction": "figures",
+    "prediction": "forecast",
     "read_sheet": "read_prices",
     "peak_ops_s": "peak_ops_per_s",
     **{f"{of}bytes_s": f"{of}bytes_per_s" for of in ("", "peak_", "link_", "pcie_", "host_")},

@@ -132,7 +132,7 @@ def _fastest_host(setup: Setup) -> dict[str, Any]:
 
 
 def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> list[Allowance]:
-    setup, fit = estimate.case.setup, estimate.prediction.fit
+    setup, fit = estimate.case.setup, estimate.forecast.fit
     request = setup.request
     found = _length_allowances(setup, figures)
     cramped = fit.verdict in ("no", "offload") or estimate.case.placement.batch < setup.work.batch

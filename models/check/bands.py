@@ -121,7 +121,7 @@ def _ratios(predictor: Predictor, estimate: Estimate, phase: str, tails: tuple[f
 
 def _decode_ratios(predictor: Predictor, estimate: Estimate) -> _Ratios:
     ratios = _ratios(predictor, estimate, "decode", _DECODE_TAILS)
-    if estimate.case.regime not in ("local", "offload") or estimate.prediction.resolved.speculative:
+    if estimate.case.regime not in ("local", "offload") or estimate.forecast.resolved.speculative:
         return ratios
     slowest = max(ratios.slowest, min(1 / _MOST_SLOWDOWN, ratios.low / _INTERVAL_MARGIN))
     fastest = min(ratios.fastest, max(_MOST_SPEEDUP, ratios.high * _INTERVAL_MARGIN))
@@ -143,7 +143,7 @@ def _band(value: float, ratios: _Ratios, ceiling: float, open_scale: float = 0.0
 
 def expect(predictor: Predictor, estimate: Estimate, figures: Figures) -> Expected | None:
     """The bands for these figures, or None if the set-up does not fit in memory."""
-    answer, setup = estimate.prediction, estimate.case.setup
+    answer, setup = estimate.forecast, estimate.case.setup
     each, total, end_to_end = answer.decode_tps, answer.decode_total_tps, estimate.e2e_total_tps
     if each is None or total is None or end_to_end is None:
         return None
@@ -166,7 +166,7 @@ def expect(predictor: Predictor, estimate: Estimate, figures: Figures) -> Expect
 
 
 def _prompt_bands(estimate: Estimate, tps: float, ceiling_tps: float, ratios: _Ratios) -> dict[str, Band]:
-    answer, setup = estimate.prediction, estimate.case.setup
+    answer, setup = estimate.forecast, estimate.case.setup
     tokens, batch = setup.work.prompt_tokens, setup.work.batch
     is_open = setup.request.prompt_tokens is None or tokens < SHORT_PROMPT_TOKENS or batch > 1
     rate = _band(tps, ratios, ceiling_tps, _OPEN_SCALE * is_open)
@@ -187,7 +187,7 @@ def _prompt_bands(estimate: Estimate, tps: float, ceiling_tps: float, ratios: _R
 
 
 def _room(estimate: Estimate) -> Room:
-    setup, fit = estimate.case.setup, estimate.prediction.fit
+    setup, fit = estimate.case.setup, estimate.forecast.fit
     rig = setup.rig
     if setup.backend == "cpu":  # tools report the process's memory, an idle GPU's, or nothing
         return Room(fit.required_gib, None, math.inf)

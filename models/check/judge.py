@@ -89,7 +89,7 @@ def _judge_timed(name: str, figure: float, readings: list[Reading]) -> _Finding:
 
 
 def _judge_memory(peak_gib: float, readings: list[Reading]) -> _Finding:
-    room, fit = readings[0].expected.room, readings[0].expected.estimate.prediction.fit
+    room, fit = readings[0].expected.room, readings[0].expected.estimate.forecast.fit
     installed = max(reading.expected.room.installed for reading in readings)
     claim = f"{LABELS[MEMORY]} of {amount(MEMORY, peak_gib)}"
     limit = five_digits(installed) if installed < float("inf") else None
@@ -102,7 +102,7 @@ def _judge_memory(peak_gib: float, readings: list[Reading]) -> _Finding:
         metric.verdict = "impossible"
         return _Finding(metric, f"{claim} is more than the devices have")
     if room.least is None:
-        resolved = readings[0].expected.estimate.prediction.resolved
+        resolved = readings[0].expected.estimate.forecast.resolved
         why = "on a CPU" if resolved.backend == "cpu" else f"for {resolved.engine}, which takes a set share"
         return _Finding(metric, f"{LABELS[MEMORY]} reveals nothing {why}")
     if not any(reading.expected.admits(MEMORY, peak_gib) for reading in readings if reading.usual):

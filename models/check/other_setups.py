@@ -205,7 +205,7 @@ def other_setups(
     if ratio > 1:
         yield from _speculation(setup, ratio)
         yield from _hidden_batches(setup, figures, ratio)
-        if setup.engine.rules.paged or estimate.prediction.fit.verdict == "offload":
+        if setup.engine.rules.paged or estimate.forecast.fit.verdict == "offload":
             yield from _more_devices(setup, 2)
     else:
         yield from _fallbacks(setup, ratio)
@@ -217,7 +217,7 @@ def other_setups(
 
 def setups_that_fit(predictor: Predictor, estimate: Estimate) -> Iterator[Explanation]:
     """For a run that the declared memory cannot hold."""
-    setup, fit = estimate.case.setup, estimate.prediction.fit
+    setup, fit = estimate.case.setup, estimate.forecast.fit
     excess = max((fit.required_gib + fit.host_gib) / max(fit.available_gib, 0.1), 1.2)
     yield from _more_devices(setup, 2 ** math.ceil(math.log2(excess)))
     for ratio in (excess, 2 * excess):

@@ -63,7 +63,7 @@ def _relaxations(search: Search, item: Tried, changes: dict[str, Any]) -> list[R
     ask, device, found = search.ask, item.offer.device, []
     if ask.budget is not None and item.amount > ask.budget:
         found.append(Relax("budget", item.amount, f"Raise the budget to {money(item.amount, ask.currency)}."))
-    for name, floor, speed in floors(ask, item.figures):
+    for name, floor, speed in floors(ask, item.forecast):
         if speed and speed.value < floor:
             tps = math.floor(speed.value) if speed.value >= 10 else math.floor(speed.value * 10) / 10
             found.append(Relax(name, tps, f"Accept {tps:,} tok/s of {name.split('_')[1]}."))

@@ -38,14 +38,14 @@ def _not_included(item: Tried) -> list[str]:
 
 
 def _cautions(item: Tried, ask: RecommendRequest) -> list[str]:
-    device, figures, notes = item.offer.device, item.figures, []
-    for name, floor, speed in floors(ask, figures):
+    device, forecast, notes = item.offer.device, item.forecast, []
+    for name, floor, speed in floors(ask, forecast):
         if speed and speed.low < floor <= speed.value:
             notes.append(
                 f"It meets {floor:,.6g} tok/s of {name.split('_')[1]} only at the middle of its interval: "
                 f"the low end is {speed.low:,.{0 if floor - speed.low > 1 else 1}f}."
             )
-    if figures.fit.verdict == "tight":
+    if forecast.fit.verdict == "tight":
         notes.append("It fits with under 5% of memory to spare, so a display on the same device may not.")
     if device.segment == "datacenter" and device.kind == "discrete":
         notes.append("A datacenter part needs a server's airflow, and a module needs a server's board.")
@@ -72,7 +72,7 @@ def option(item: Tried, ask: RecommendRequest) -> Option:
         power_w=item.power_w,
         host_ram_gb=item.host_ram_gb,
         tps_per_1000=round(1000 * item.decode_tps / item.amount, 4) if price else None,
-        marginal=marginal_floors(ask, item.figures),
+        marginal=marginal_floors(ask, item.forecast),
         not_included=_not_included(item),
         notes=_cautions(item, ask),
     )

@@ -45,7 +45,7 @@ def _is_twin(item: Tried, cheaper: Tried, ask: RecommendRequest) -> bool:
         return False
     if not (a.price and b.price and b.price.in_stock) or a.price.origin != "shipped":
         return False
-    safer = set(marginal_floors(ask, cheaper.figures)) - set(marginal_floors(ask, item.figures))
+    safer = set(marginal_floors(ask, cheaper.forecast)) - set(marginal_floors(ask, item.forecast))
     return a.price.condition == b.price.condition and not safer
 
 
@@ -72,7 +72,7 @@ def _unbeaten(by_price: list[Tried]) -> set[Tried]:
 def _picks(by_price: list[Tried], ask: RecommendRequest) -> dict[Tried, list[Reason]]:
     if not by_price:
         return {}
-    firm = (item for item in by_price if not marginal_floors(ask, item.figures))
+    firm = (item for item in by_price if not marginal_floors(ask, item.forecast))
     chosen: dict[Reason, Tried | None] = {
         "cheapest": by_price[0],
         "safe": next(firm, None) if ask.min_decode_tps or ask.min_prefill_tps else None,

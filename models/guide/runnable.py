@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.errors import InputError
-from tokcast.models.explain import Figures
+from tokcast.models.explain import Predicted
 from tokcast.models.guide import terms
 from tokcast.models.guide.bounds import Needs, room_bytes
 from tokcast.models.guide.shapes import ASSUMED_RAM_GB, Runnable, RunnableOption, RunnableRequest
@@ -93,7 +93,7 @@ class _Machine:
             return True
         return needs.most_decode_tps(rig.lead, rig.count, self.setup.host.bandwidth_gbs) >= ask.min_decode_tps
 
-    def accepts(self, shape: ModelShape, attempt: _Attempt, prediction: Figures) -> bool:
+    def accepts(self, shape: ModelShape, attempt: _Attempt, prediction: Predicted) -> bool:
         if not (terms.holds_batch(prediction) and terms.meets_floors(self.ask, prediction)):
             return False
         if terms.holds_whole(prediction):

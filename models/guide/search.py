@@ -10,7 +10,7 @@ from tokcast._released import takes_released_fields
 from tokcast.models.answer import Prediction
 from tokcast.models.catalogue import Device
 from tokcast.models.errors import InputError
-from tokcast.models.explain import Figures, Forecast
+from tokcast.models.explain import Predicted, explained
 from tokcast.models.guide.bounds import Needs, room_bytes, runs_on
 from tokcast.models.guide.market import Ladder, Offer, Tier, market
 from tokcast.models.guide.prices import PriceBook
@@ -27,7 +27,7 @@ _NO_HOST = {"cpu": None, "ram": None, "ram_gb": None, "ram_bandwidth_gbs": None}
 _SPARE_IN_BATCH = 4
 
 # Predictions by offer, quant and context, for searches that differ only in those and in their constraints.
-Memo = dict[tuple[object, ...], tuple[Request, Figures | InputError]]
+Memo = dict[tuple[object, ...], tuple[Request, Predicted | InputError]]
 Order = Callable[[Offer], tuple[float, ...]]
 Walk = Iterator[list[Offer]]  # yields the offers that it needs predicted before it can go on
 
@@ -39,7 +39,7 @@ class Tried:
 
     offer: Offer
     request: Request
-    figures: Figures
+    forecast: Predicted
     decode_tps: float
     prefill_tps: float
     power_w: float | None
@@ -51,7 +51,7 @@ class Tried:
     @property
     def prediction(self) -> Prediction:
         """Only an offer that is shown needs its evidence and its command."""
-        return self.figures.explain() if isinstance(self.figures, Forecast) else self.figures
+        return explained(self.forecast)
 
 
 class _Kind(NamedTuple):
@@ -205,13 +205,13 @@ class Search:
         return most_w is None or 0 < (self.power_w(offer) or 0) <= most_w
 
     def _qualifies(self, item: Tried) -> bool:
-        ask, fit = self.ask, item.figures.fit
+        ask, fit = self.ask, item.forecast.fit
         if fit.verdict == "offload":
             only_experts, most_gb = fit.gpu_layers > self.setup.shape.layers, self._ram_allowed_gb(item.offer)
             if not (only_experts and 0 < (item.host_ram_gb or 0) <= math.ceil(most_gb)):
                 return False
         affordable = ask.budget is None or item.amount <= ask.budget
-        return affordable and self._within_power(item.offer) and meets_floors(ask, item.figures)
+        return affordable and self._within_power(item.offer) and meets_floors(ask, item.forecast)
 
     def _gains_from_more(self, device: Device) -> bool:
         """More cards add speed only where they share each layer, and a larger machine never does."""
@@ -224,7 +224,7 @@ class Search:
         """Whether the next offer up would add nothing but room. Any split among cards speeds up prefill."""
         device = item.offer.device
         wants_prefill = device.kind == "discrete" and item.prefill_tps < (self.ask.min_prefill_tps or 0)
-        return holds_whole(item.figures) and not (wants_prefill or self._gains_from_more(device))
+        return holds_whole(item.forecast) and not (wants_prefill or self._gains_from_more(device))
 
     def _request(self, offer: Offer) -> Request:
         device = offer.device
@@ -244,19 +244,19 @@ class Search:
         self.memo.update(zip(new, zip(new.values(), answers, strict=True), strict=True))
 
     def _tried(self, offer: Offer) -> Tried | None:
-        request, figures = self.memo[self._key(offer)]
-        if isinstance(figures, InputError) or not figures.decode_tps or not holds_batch(figures):
+        request, forecast = self.memo[self._key(offer)]
+        if isinstance(forecast, InputError) or not forecast.decode_tps or not holds_batch(forecast):
             return None
         ask, price = self.ask, offer.price
-        ram_gb = host_ram_gb(figures, self.setup.host.ram_gb)
+        ram_gb = host_ram_gb(forecast, self.setup.host.ram_gb)
         pc_amount = ask.pc_price if price and price.what == "card" else None
         ram_amount = None
         if price and ram_gb and ask.ram_price_per_gb is not None:
             ram_amount = round(ram_gb * ask.ram_price_per_gb, 2)
         amount = price.amount * offer.units + (pc_amount or 0) + (ram_amount or 0) if price else 0
-        decode_tps = figures.decode_tps.value
-        prefill_tps = figures.prefill_tps.value if figures.prefill_tps else 0
+        decode_tps = forecast.decode_tps.value
+        prefill_tps = forecast.prefill_tps.value if forecast.prefill_tps else 0
         power_w, total = self.power_w(offer), round(amount, 2)
         return Tried(
-            offer, request, figures, decode_tps, prefill_tps, power_w, ram_gb, pc_amount, ram_amount, total
+            offer, request, forecast, decode_tps, prefill_tps, power_w, ram_gb, pc_amount, ram_amount, total
         )

@@ -6,7 +6,7 @@ import re
 from tokcast.models.answer import Speed
 from tokcast.models.catalogue import Device
 from tokcast.models.engines import Engine
-from tokcast.models.explain import Figures
+from tokcast.models.explain import Predicted
 from tokcast.models.guide.shapes import Floors
 from tokcast.models.request import Request
 from tokcast.models.resolve.hardware import TYPICAL_RAM_GBS
@@ -21,7 +21,7 @@ def usual_quants(engine: Engine) -> tuple[str, ...]:
     return engine.rules.usual_quants
 
 
-def floors(ask: Floors, prediction: Figures) -> list[tuple[str, float, Speed | None]]:
+def floors(ask: Floors, prediction: Predicted) -> list[tuple[str, float, Speed | None]]:
     """Each stated floor's field and value, and the speed that it applies to."""
     stated = (
         ("min_decode_tps", ask.min_decode_tps, prediction.decode_tps),
@@ -30,25 +30,25 @@ def floors(ask: Floors, prediction: Figures) -> list[tuple[str, float, Speed | N
     return [(name, floor, speed) for name, floor, speed in stated if floor]
 
 
-def meets_floors(ask: Floors, prediction: Figures) -> bool:
+def meets_floors(ask: Floors, prediction: Predicted) -> bool:
     return all(speed and speed.value >= floor for _, floor, speed in floors(ask, prediction))
 
 
-def marginal_floors(ask: Floors, prediction: Figures) -> list[str]:
+def marginal_floors(ask: Floors, prediction: Predicted) -> list[str]:
     return [
         name for name, floor, speed in floors(ask, prediction) if speed and speed.low < floor <= speed.value
     ]
 
 
-def holds_batch(prediction: Figures) -> bool:
+def holds_batch(prediction: Predicted) -> bool:
     return prediction.fit.verdict != "no" and prediction.fit.max_batch >= prediction.resolved.batch
 
 
-def holds_whole(prediction: Figures) -> bool:
+def holds_whole(prediction: Predicted) -> bool:
     return holds_batch(prediction) and prediction.fit.verdict != "offload"
 
 
-def host_ram_gb(prediction: Figures, stated_gb: float | None = None) -> int | None:
+def host_ram_gb(prediction: Predicted, stated_gb: float | None = None) -> int | None:
     """The smallest usual amount of RAM that holds an offload and the operating system."""
     fit = prediction.fit
     if fit.verdict != "offload" or prediction.resolved.ram_bandwidth_gbs is None:
