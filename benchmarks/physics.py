@@ -18,7 +18,7 @@ from sklearn.model_selection import GroupKFold
 from benchmarks.processes import ROOT, environment, exported
 from tokcast.models.predictor import Predictor, shipped_predictor
 from tokcast.training.data.corpus_files import shipped_corpus
-from tokcast.training.data.dataset import resolve_rows
+from tokcast.training.data.dataset import Array, resolve_rows
 from tokcast.training.data.record import Measurement
 from tokcast.training.evaluation.report import Table
 from tokcast.training.evaluation.scoring import Score, score_rows, write_scores
@@ -27,7 +27,8 @@ from tokcast.training.fit.train import train
 
 _FOLDS = 4
 _RESAMPLES = 2000
-_LARGEST_LOG_ERROR = 1.0  # one wild run, or one that gets no speed, cannot decide alone
+# Capped, the mean follows typical runs as the published median does. Throttled machines would drown them.
+_LARGEST_LOG_ERROR = 0.3
 _LEAST_CHANGE = 0.002  # a refit moves the error about this much whatever changed
 
 
@@ -55,25 +56,31 @@ def _log_error(score: Score) -> float:
     return float(np.fmin(abs(np.log(score.predicted_tps / score.measured_tps)), _LARGEST_LOG_ERROR))
 
 
+def _change(old: Array, new: Array, weights: Array, contributors: Sequence[str]) -> list[str]:
+    """The mean errors, a 95% interval of their difference from resampling contributors, and a verdict."""
+    owners = np.unique(contributors, return_inverse=True)[1]
+    changes, sizes = np.bincount(owners, weights * (new - old)), np.bincount(owners, weights)
+    draws = np.random.default_rng(0).integers(len(sizes), size=(_RESAMPLES, len(sizes)))
+    low, high = np.quantile(changes[draws].sum(axis=1) / sizes[draws].sum(axis=1), (0.025, 0.975))
+    old_error, new_error = np.average(old, weights=weights), np.average(new, weights=weights)
+    is_clear = low * high > 0 and abs(new_error - old_error) > _LEAST_CHANGE
+    verdict = ("better" if high < 0 else "worse") if is_clear else "no clear change"
+    return [f"{old_error:.3f}", f"{new_error:.3f}", f"{low:+.3f} to {high:+.3f}", verdict]
+
+
 def compare(before: Sequence[Score], after: Sequence[Score]) -> Table:
-    """Mean log errors by machine, on the rows that both have. Resampling contributors gives the interval."""
+    """On the rows that both have. Few machines have deep or batched runs, so those show best by row."""
     earlier, rows = {(score.slice, score.row_id): score for score in before}, []
-    for name, label in SLICES.items():
+    for name in SLICES:
         if not (scores := [s for s in after if s.slice == name and (name, s.row_id) in earlier]):
             continue
-        weights = equal_weights([(score.contributor, score.device) for score in scores])
         old, new = np.array([(_log_error(earlier[name, s.row_id]), _log_error(s)) for s in scores]).T
-        owners = np.unique([score.contributor for score in scores], return_inverse=True)[1]
-        changes, sizes = np.bincount(owners, weights * (new - old)), np.bincount(owners, weights)
-        draws = np.random.default_rng(0).integers(len(sizes), size=(_RESAMPLES, len(sizes)))
-        low, high = np.quantile(changes[draws].sum(axis=1) / sizes[draws].sum(axis=1), (0.025, 0.975))
-        old_error, new_error = np.average(old, weights=weights), np.average(new, weights=weights)
-        is_clear = low * high > 0 and abs(new_error - old_error) > _LEAST_CHANGE
-        verdict = ("better" if high < 0 else "worse") if is_clear else "no clear change"
-        errors = [f"{old_error:.3f}", f"{new_error:.3f}", f"{low:+.3f} to {high:+.3f}"]
-        rows.append([label, f"{len(scores):,}", *errors, verdict])
-    headers = ["Slice", "Rows", "Before", "After", "Change (95%)", "Verdict"]
-    return Table("Mean absolute log error on unseen contributors, by machine", headers, rows)
+        by_machine = equal_weights([(score.contributor, score.device) for score in scores])
+        for label, weights in (("machine", by_machine), ("row", np.ones(len(scores)))):
+            change = _change(old, new, weights, [score.contributor for score in scores])
+            rows.append([name, f"{len(scores):,}", label, *change])
+    headers = ["Slice", "Rows", "By", "Before", "After", "Change (95%)", "Verdict"]
+    return Table(f"Mean |log error| on unseen contributors, capped at {_LARGEST_LOG_ERROR}", headers, rows)
 
 
 def _scores_at(commit: str) -> list[Score]:

@@ -46,8 +46,8 @@ def scores(errors):
 )
 def test_a_change_counts_only_beyond_chance(physics, tmp_path, after, verdict):
     physics.write_scores(scores([0.2] * 30), tmp_path / "before.csv")
-    (row,) = physics.compare(physics.read_scores(tmp_path / "before.csv"), scores(after)).rows
-    assert (row[1], row[-1]) == ("30", verdict)
+    rows = physics.compare(physics.read_scores(tmp_path / "before.csv"), scores(after)).rows
+    assert [(row[1], row[-1]) for row in rows] == [("30", verdict)] * 2
 
 
 def test_the_comparison_scores_each_run_once_without_its_contributor(physics, monkeypatch):
