@@ -61,7 +61,7 @@ class Fit:
 
 @dataclass
 class Speed:
-    """Tokens a second: the median, the 80% interval, and what physics allows."""
+    """Tokens per second: the median, the 80% interval, and what physics allows."""
 
     value: float
     low: float

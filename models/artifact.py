@@ -28,7 +28,7 @@ def _sha256(text: str) -> str:
 
 
 def _json(value: object) -> str:
-    # A line a record keeps the diff of a retrained predictor readable.
+    # One line per record keeps the diff of a retrained predictor readable.
     return orjson.dumps(value).decode().replace("},", "},\n").replace("],[", "],\n[") + "\n"
 
 

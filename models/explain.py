@@ -1,7 +1,7 @@
 """The last stage: a forecast's figures with their assumptions, the nearest measured runs and a command."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokcast.models.answer import Duration, Evidence, Fit, Prediction, Resolved, Speed
 from tokcast.models.artifact import Artifact
@@ -61,6 +61,10 @@ class Forecast(NamedTuple):
             command=command_line,
             predictor_version=artifact.version,
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is pickled as its prediction, without the whole predictor."""
+        return explained, (self.explain(),)
 
 
 Predicted = Prediction | Forecast  # either has `resolved`, `fit` and the speeds

@@ -195,11 +195,11 @@ class Request(Strict):
 class Measured(Strict):
     """What a run reported. Any of these may be missing."""
 
-    decode_tps: float | None = bounded(1e-9, 1e15, "Tokens a second for each sequence.")
+    decode_tps: float | None = bounded(1e-9, 1e15, "Tokens per second for each sequence.")
     decode_total_tps: float | None = bounded(1e-9, 1e15, "The same for the whole batch.")
     e2e_total_tps: float | None = bounded(
         1e-9, 1e15, "Output tokens of the whole batch over wall time, prefill included."
     )
-    prefill_tps: float | None = bounded(1e-9, 1e15, "Prompt tokens a second.")
+    prefill_tps: float | None = bounded(1e-9, 1e15, "Prompt tokens per second.")
     ttft_ms: float | None = bounded(1e-9, 1e15, "Time to the first token.")
     peak_vram_gib: float | None = bounded(1e-9, 1e15, "Peak use, summed over devices.")

@@ -115,6 +115,12 @@ def test_renamed_fields_are_read_and_given_by_their_old_names(staged):
     assert dataclasses.replace(case.setup.weights, lean_share=0.5).min_bytes_share == 0.5
 
 
+def test_an_estimate_can_still_be_sent_to_another_process(staged, predictor):
+    setup, case, answer = staged
+    (estimate,) = pickle.loads(pickle.dumps(predictor.estimate_many([setup.request])))
+    assert (estimate.prediction, estimate.case.quantities) == (answer, case.quantities)
+
+
 def test_an_engine_built_the_old_way_has_its_familys_rules():
     from tokcast.models.engines import ENGINES, Engine
 

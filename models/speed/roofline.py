@@ -4,7 +4,8 @@ from collections import namedtuple
 from typing import Any, NamedTuple, cast
 
 from tokcast._released import FACTOR_ORDER
-from tokcast.models.speed import decode, prefill, terms  # noqa: F401  (the first two declare the terms)
+from tokcast.models.speed import decode, prefill  # noqa: F401  (importing them declares their terms)
+from tokcast.models.speed import terms as declared
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.speed.terms import PRIORS, FactorValues, Prompt, declare_factors, touched_share
 from tokcast.models.units import Num, larger, smaller
@@ -31,7 +32,7 @@ class DecodeTerms(NamedTuple):
 def decode_terms(q: Quantities, f: FactorValues) -> DecodeTerms:
     """One step for the whole batch, without others' prefill."""
     totals: dict[str, Num] = dict.fromkeys(DecodeTerms._fields, 0.0)
-    for term in terms.DECODE_TERMS:
+    for term in declared.DECODE_TERMS:
         for bottleneck, seconds in term(q, f).items():
             totals[bottleneck] += seconds
     return DecodeTerms._make(totals.values())
@@ -41,10 +42,10 @@ def prefill_s(q: Quantities, f: FactorValues, depth: Num, tokens: Num) -> Num:
     """Processing `tokens` (at least one) of one prompt after `depth` cached ones."""
     passes = larger(tokens / q.ubatch, 1)
     prompt = Prompt(depth, tokens, passes, touched_share(q, f, tokens / passes))
-    device_s = sum([term(q, f, prompt) for term in terms.PIPELINED_TERMS])
+    device_s = sum([term(q, f, prompt) for term in declared.PIPELINED_TERMS])
     # With layers in stages, later passes overlap with earlier ones.
     overlap = 1 + (passes * q.stages / (passes + q.stages - 1) - 1) * f.pipeline / (1 + f.pipeline)
-    return f.prefill * sum([term(q, f, prompt) for term in terms.PREFILL_TERMS], device_s / overlap)
+    return f.prefill * sum([term(q, f, prompt) for term in declared.PREFILL_TERMS], device_s / overlap)
 
 
 def shared_prefill_s(q: Quantities, f: FactorValues, prompt_s: Num) -> Num:

@@ -51,7 +51,7 @@ def _labels(row: Row, traits: Traits) -> dict[str, str]:
 
 @dataclass
 class Design:
-    """The linear map from effects to log factors. A level is a row of effects, with a column a factor."""
+    """The linear map from effects to log factors. A level is a row of effects, with a column per factor."""
 
     levels: list[tuple[Group, str]]
     matrix: Any  # sparse: observations by levels
