@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from tokcast.app.inputs import Fields
+from tokcast.app.json_body import json_body
 from tokcast.app.local_models import with_local_model
 from tokcast.models.answer import Prediction
 from tokcast.models.predictor import shipped_predictor
-from tokcast.models.request import Request, Strict
+from tokcast.models.request import Request
 
 if TYPE_CHECKING:  # each call imports its own part, so that `predict` does not wait for the rest
     from tokcast import Capacity, CheckedFile, CheckResult, Reading, Recommendation, Runnable, Sweep
@@ -87,4 +88,4 @@ def capacity(request: Given = None, /, **fields: Any) -> "Capacity":
 
 def to_dict(result: object) -> dict[str, Any]:
     """The JSON body of any result, as its route returns it."""
-    return dict(orjson.loads(orjson.dumps(result, Strict.stated, orjson.OPT_SERIALIZE_NUMPY)))
+    return dict(orjson.loads(json_body(result)))

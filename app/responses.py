@@ -13,7 +13,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
-import orjson
 from anyio.lowlevel import RunVar
 from starlette.requests import Request
 from starlette.responses import Response
@@ -21,10 +20,10 @@ from starlette.responses import Response
 from tokcast import __version__
 from tokcast.app.context import context_of
 from tokcast.app.inputs import Fields, load_json, parse_batch, parse_fields, query_fields
+from tokcast.app.json_body import json_body
 from tokcast.app.openapi import describe as describe
 from tokcast.app.problems import HttpProblem, failure
 from tokcast.models.errors import InputError
-from tokcast.models.request import Strict
 
 if TYPE_CHECKING:
     from tokcast.app.snapshot import Snapshot
@@ -61,9 +60,7 @@ async def parse_body(request: Request, schema: type[Fields]) -> Fields:
 
 
 def json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """Dataclasses, dicts and lists as they are; a pydantic model as the fields that have a value."""
-    body = orjson.dumps(content, Strict.stated, orjson.OPT_SERIALIZE_NUMPY)
-    return Response(body, status, headers, "application/json")
+    return Response(json_body(content), status, headers, "application/json")
 
 
 async def _in_lane(lane: _Lane, work: Callable[..., Result], *arguments: Any) -> Result:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from tokcast.app.json_body import json_body
+
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
@@ -45,9 +47,8 @@ def table(*headers: str, right: tuple[str, ...] = ()) -> "Table":
 
 def print_json(content: object) -> None:
     """The HTTP shapes, as UTF-8 whatever the terminal's encoding."""
-    options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
     sys.stdout.flush()
-    sys.stdout.buffer.write(orjson.dumps(content, lambda fields: fields.stated(), options))
+    sys.stdout.buffer.write(json_body(content, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
     sys.stdout.buffer.flush()
 
 
