@@ -110,9 +110,8 @@ def command(setup: Setup, fit: Fit) -> tuple[str | None, list[str]]:
     engine = setup.engine
     if engine.program.command is None or fit.verdict == "no":
         return None, []
-    replicas = setup.rig.count if setup.split == "data" else 1
-    most = fit.max_batch if engine.rules.paged else engine.most_sequences * replicas
-    slots = math.ceil(min(setup.work.batch, most) / replicas)
+    most = fit.max_batch if engine.rules.paged else engine.most_sequences * setup.replicas
+    slots = math.ceil(min(setup.work.batch, most) / setup.replicas)
     launch = Launch(setup, fit, slots, _card_layers(setup, fit, slots), notes=[])
     return " ".join(engine.program.command(launch)), launch.notes
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from tokcast.models.errors import InputError
 
 DATA_DIR = Path(__file__).parents[1] / "data"
+_USUAL_WINDOW_TOKENS = 128  # where a shape has window layers but no window
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,10 @@ class ModelShape:
     @property
     def attends(self) -> bool:
         return bool(self.kv_elems_per_token or self.swa_kv_elems_per_token)
+
+    @property
+    def window_tokens(self) -> int:
+        return self.swa_window or _USUAL_WINDOW_TOKENS
 
     @property
     def widest_ffn(self) -> int:

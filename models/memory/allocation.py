@@ -10,8 +10,6 @@ from tokcast.models.resolve.hardware import Rig
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB, round_up
 
-_USUAL_WINDOW = 128  # where a shape has window layers but no window
-
 
 @lru_cache(maxsize=4096)
 def budget(
@@ -35,7 +33,7 @@ class MemoryModel:
     def __init__(self, setup: Setup) -> None:
         shape, engine, rules = setup.shape, setup.engine, setup.engine.rules
         self.paged = rules.paged
-        self.replicas = setup.rig.count if setup.split == "data" else 1
+        self.replicas = setup.replicas
         stated_gb = setup.overrides.usable_memory_gb
         self.card_bytes, self.card_overhead_bytes, reserve_bytes = budget(
             setup.rig, engine, setup.backend, setup.split, stated_gb, setup.software_date
@@ -55,10 +53,9 @@ class MemoryModel:
         # A window layer holds its window and the ubatch being read. A paged one frees the ubatch afterwards.
         self.window_cells = self.decoding_window_cells = math.inf
         if self.window_cell_bytes and setup.trims_window:
-            window = shape.swa_window or _USUAL_WINDOW
             margin = setup.ubatch if rules.preallocates or rules.paged else 1
-            self.window_cells = round_up(window + margin, self.block_tokens)
-            self.decoding_window_cells = round_up(window + 1, self.block_tokens)
+            self.window_cells = round_up(shape.window_tokens + margin, self.block_tokens)
+            self.decoding_window_cells = round_up(shape.window_tokens + 1, self.block_tokens)
 
     def cells(self, tokens: int) -> int:
         return round_up(tokens, self.block_tokens)

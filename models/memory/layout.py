@@ -42,7 +42,7 @@ class Layout:
             first, *others = memory.buffers
             upload_bytes = first.base_bytes + self._block_expert_bytes / 3
             self.buffers = [Buffer(first.floor_bytes, upload_bytes, first.cell_bytes), *others]
-        self.whole_layers = memory.cards > 1 and not memory.paged and setup.split not in ("tensor", "row")
+        self.whole_layers = memory.cards > 1 and not memory.paged and not setup.sharded
         overhead_bytes = memory.cards * memory.card_overhead_bytes
         self._room_bytes = memory.available_bytes - overhead_bytes - self.weight_bytes
 

@@ -63,6 +63,16 @@ class Setup:
         object.__setattr__(self, "overrides", Overrides._make(_overridden(self.request)))
 
     @property
+    def replicas(self) -> int:
+        """Whole copies of the model."""
+        return self.rig.count if self.split == "data" else 1
+
+    @property
+    def sharded(self) -> bool:
+        """Whether the devices share each layer."""
+        return self.split in ("tensor", "row")
+
+    @property
     def trims_window(self) -> bool:
         """Whether sliding-window layers keep only their window."""
         return self.engine.trims_window and self.engine.rules.trims_window(self.software_date)

@@ -77,8 +77,7 @@ _in_order = itemgetter(*Quantities._fields)
 
 def quantities(setup: Setup, placement: Placement) -> Quantities:
     work, overrides, rules = setup.work, setup.overrides, setup.engine.rules
-    count, sharded = setup.rig.count, setup.split in ("tensor", "row")
-    replicas = count if setup.split == "data" else 1
+    count, sharded, replicas = setup.rig.count, setup.sharded, setup.replicas
     # Unless the caller says how layers are split, the ceiling allows the fastest way.
     serial = overrides.split in ("layer", "pipeline", "rpc") and placement.batch == 1
     values = {
@@ -123,7 +122,7 @@ def _model(shape: ModelShape, weights: Weights, kv_bytes: float, serving: bool) 
         "moe": shape.experts > 0,
         "full_layers": shape.full_attn_layers * passes,
         "window_layers": shape.swa_layers,
-        "window_tokens": shape.swa_window or 128,
+        "window_tokens": shape.window_tokens,
         "sparse_tokens": shape.sparse_attn_tokens or _UNLIMITED,
         "full_kv_bytes": shape.kv_elems_per_token * kv_bytes,
         "window_kv_bytes": shape.swa_kv_elems_per_token * kv_bytes,

@@ -113,7 +113,7 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
     device_labels, device_scales = _device_traits(device, on_cpu)
     model_labels, model_scales = _model_traits(setup.shape)
     offload = "layers" if placement.layer_share < 1 else "experts" if placement.expert_share < 1 else ""
-    sharded = setup.split in ("tensor", "row")
+    sharded = setup.sharded
     uses_host = on_cpu or offload
     labels = (
         "set-up",

@@ -63,7 +63,7 @@ def test_a_key_is_one_contributor_whatever_names_it_gives():
 
 
 def test_a_senders_share_is_spread_over_devices_and_contributors(predictor, monkeypatch):
-    monkeypatch.setattr(submitted, "MOST_RUNS_PER_SENDER", submitted.MOST_RUNS_A_NEW_DEVICE + 1)
+    monkeypatch.setattr(submitted, "MOST_RUNS_PER_SENDER", submitted.MOST_RUNS_PER_NEW_DEVICE + 1)
     early = [run(device="rtx-3090", contributor="other device"), run(contributor="quiet")]
     runs = accepted([*early, *runs_around(predictor, 1, 300, ["rtx-4090"], contributors=1)])
     runs += accepted([run(1 + index / 1e4) for index in range(50)], key="k2")

@@ -78,8 +78,7 @@ def _row(measurement: Measurement, resolver: Resolver, newest: datetime.date) ->
         "suspect": "suspect" in measurement.flags,
         "speculative": measurement.setup.speculative or measurement.setup.accepted_length,
         "saturated": "saturated" in measurement.flags,
-        "past the ceiling": seconds.get(DECODE, np.inf) < least_token_s(q)
-        and case.placement.fit.verdict != "no",
+        "past the ceiling": seconds.get(DECODE, np.inf) < least_token_s(q) and case.runs,
         "no speed": not seconds,
     }
     return Row(measurement, case, next((rule for rule, applies in rules.items() if applies), None), seconds)
@@ -102,7 +101,7 @@ def resolve_rows(
 
 def trainable(row: Row) -> bool:
     """A run that we would not place as it really ran teaches nothing about speed. It is still scored."""
-    if row.excluded or row.case is None or row.case.placement.fit.verdict == "no":
+    if row.excluded or row.case is None or not row.case.runs:
         return False
     stated = row.measurement.setup
     return not row.case.traits.offload or bool(stated.gpu_layers or stated.cpu_moe_layers)
