@@ -59,9 +59,9 @@ def decode(data: bytes, wanted: str = "the benchmark's output") -> tuple[str, st
         beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
         if encoding == "utf-8" and 2 * text.count("\ufffd") > beyond_ascii:
             encoding, remark = "cp1252", "The file is not UTF-8, and was read as Windows-1252."
+            text = data.decode(encoding, "replace")
         else:
             remark = f"Bytes that are not valid {encoding.upper()} were replaced, from byte {error.start} on."
-        text = data.decode(encoding, "replace")
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return ESCAPES.sub("", text), remark
 

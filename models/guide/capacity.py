@@ -68,7 +68,8 @@ def capacity(predictor: Predictor, ask: CapacityRequest) -> Capacity:
 
     users = served(lambda speed: speed.value)
     shown = max(users, 1)
-    prediction = server.at([shown])[0].explain()
+    (forecast,) = server.at([shown])
+    prediction = forecast.explain()
     most = min(max(memory_users, 1), 4 * shown)
     counts = sorted({shown, most, *(2**power for power in range(most.bit_length()))})
 
@@ -78,7 +79,7 @@ def capacity(predictor: Predictor, ask: CapacityRequest) -> Capacity:
     notes = [f"Each user has a request running at all times: {each}."]
     if "min_decode_tps" not in ask.model_fields_set:
         notes.append(f"No speed was given: each user gets at least {floor_tps:g} tok/s.")
-    if memory_users == predictor.resolver.resolve(server.request).engine.most_sequences < MAX_BATCH:
+    if memory_users == forecast.case.setup.engine.most_sequences < MAX_BATCH:
         notes.append(f"Memory is counted up to the {memory_users} sequences that one llama.cpp server runs.")
     return Capacity(
         users=users,

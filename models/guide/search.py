@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ Walk = Iterator[list[Offer]]  # yields the offers that it needs predicted before
 
 
 @takes_released_fields
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Tried:
     """An offer that runs the model. `amount` is everything that counts against the budget."""
 
@@ -48,7 +49,7 @@ class Tried:
     ram_amount: float | None
     amount: float
 
-    @property
+    @cached_property
     def prediction(self) -> Prediction:
         """Only an offer that is shown needs its evidence and its command."""
         return explained(self.forecast)

@@ -11,6 +11,9 @@ import pytest
 from frozen import frozen
 
 from tokcast.models.explain import Forecast
+from tokcast.models.guide.prices import shipped_prices
+from tokcast.models.guide.recommend import recommend
+from tokcast.models.guide.shapes import RecommendRequest
 from tokcast.models.memory.placement import place
 from tokcast.models.request import Request
 from tokcast.models.speed.terms import declare_factors
@@ -66,6 +69,12 @@ def test_a_forecast_builds_no_evidence_until_it_is_explained(predictor, monkeypa
     (forecast,) = predictor.forecast_many([Request(model="llama-2-7b", device="rtx-4090")])
     assert isinstance(forecast, Forecast) and forecast.decode_tps and not asked
     assert forecast.explain().command and len(asked) == 1
+
+
+def test_an_option_that_is_also_a_pick_is_explained_once(predictor):
+    answer = recommend(predictor, shipped_prices(), RecommendRequest(model="qwen3-8b", limit=1))
+    (cheapest,) = (pick.option for pick in answer.picks if "cheapest" in pick.reasons)
+    assert cheapest.prediction is answer.options[0].prediction
 
 
 def test_two_terms_cannot_declare_one_factor():
