@@ -5,8 +5,6 @@ from tokcast.models.guide.search import Tried
 from tokcast.models.guide.shapes import Cost, Option, RecommendRequest
 from tokcast.models.guide.terms import floors, marginal_floors, rig_name
 
-_AS_PRICED = (Cost.__annotations__.keys() & Price.__annotations__.keys()) - {"amount"}
-
 
 def cost(price: Price, count: int, pc_amount: float | None = None, ram_amount: float | None = None) -> Cost:
     thing = "whole machine" if price.what == "machine" else "card" if count == 1 else "cards"
@@ -14,11 +12,21 @@ def cost(price: Price, count: int, pc_amount: float | None = None, ram_amount: f
     words += ["out of stock"] * (not price.in_stock) + ["unverified"] * (not price.verified)
     return Cost(
         amount=round(price.amount * count + (pc_amount or 0) + (ram_amount or 0), 2),
+        currency=price.currency,
+        kind=price.kind,
+        date=price.date,
+        condition=price.condition,
+        what=price.what,
         count=count,
         unit_amount=price.amount,
         pc_amount=pc_amount,
         ram_amount=ram_amount,
-        **{name: getattr(price, name) for name in _AS_PRICED},
+        product=price.product,
+        url=price.url,
+        source=price.source,
+        origin=price.origin,
+        in_stock=price.in_stock,
+        verified=price.verified,
         label=", ".join(words),
     )
 

@@ -123,10 +123,8 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
                 if machine.forced and answer.problems[0].field in ("gpu_layers", "cpu_moe_layers"):
                     raise answer
             elif machine.accepts(shape, attempt, answer):
-                ram_gb, marginal = (
-                    terms.host_ram_gb(answer, setup.host.ram_gb),
-                    terms.marginal_floors(ask, answer),
-                )
+                ram_gb = terms.host_ram_gb(answer, setup.host.ram_gb)
+                marginal = terms.marginal_floors(ask, answer)
                 options.append(RunnableOption(attempt.request.stated(), answer.explain(), ram_gb, marginal))
                 del pending[shape]
 

@@ -25,11 +25,7 @@ class Speeds(NamedTuple):
     cold_ttft_ms: Duration | None = None
     bottleneck: Bottleneck | None = None
     e2e_total_tps: float | None = None
-    spreads: tuple[float, float, float] = (
-        0.0,
-        0.0,
-        0.0,
-    )  # of decode, of prefill, and speculation's log width
+    spreads: tuple[float, float, float] = (0.0, 0.0, 0.0)  # decode, prefill, and speculation's log width
     assumptions: tuple[str, ...] = ()
 
 

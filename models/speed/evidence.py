@@ -106,5 +106,20 @@ class RunIndex:
     def _build_run(self, index: int) -> Run:
         key = self._key(index)
         model, depth, batch, decode_tps, prefill_tps, date, credit = self.stored["runs"][index][len(key) :]
-        setup = (model, key.quant, key.device, key.device_count, key.engine, key.backend, depth, batch)
-        return Run(*setup, key.offloaded, decode_tps, prefill_tps, date, *self.stored["credits"][credit])
+        name, url = self.stored["credits"][credit]
+        return Run(
+            model=model,
+            quant=key.quant,
+            device=key.device,
+            device_count=key.device_count,
+            engine=key.engine,
+            backend=key.backend,
+            depth=depth,
+            batch=batch,
+            offloaded=key.offloaded,
+            decode_tps=decode_tps,
+            prefill_tps=prefill_tps,
+            date=date,
+            credit=name,
+            url=url,
+        )
