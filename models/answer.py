@@ -1,13 +1,19 @@
 """The shape of a prediction, as Python objects and as JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import orjson
 
-FitVerdict = Literal["fits", "tight", "offload", "no"]
+FitVerdict = Literal["fits", "tight", "offload", "overflow", "no"]
 Bottleneck = Literal["memory_bandwidth", "compute", "overhead", "interconnect", "host_memory"]
 EvidenceLevel = Literal["measured", "similar", "extrapolated"]
+
+
+class Caveat(str):
+    """An assumption that belongs beside the verdict. An answer repeats these in `warnings`."""
+
+    __slots__ = ()
 
 
 @dataclass
@@ -38,6 +44,12 @@ class Resolved:
     flash_attention: bool
     ubatch: int
     speculative: bool
+    model_name: str = ""  # as it was asked for; `model` is the catalogue's shape
+    machine: str = ""  # the cards, their memory, the CPU and the RAM, in words
+    cpu: str | None = None
+    ram_gb: float | None = None
+    os: str = "linux"
+    vision: bool = False
 
 
 @dataclass
@@ -57,6 +69,9 @@ class Fit:
     max_batch: int
     gpu_layers: int
     cpu_moe_layers: int
+    projector_gib: float = 0.0
+    draft_gib: float = 0.0
+    reason: str | None = None  # why the engine cannot run here, however much memory there is
 
 
 @dataclass
@@ -120,6 +135,7 @@ class Prediction:
     assumptions: list[str]
     command: str | None
     predictor_version: str
+    warnings: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """The body that `/predict` returns."""

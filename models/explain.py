@@ -1,13 +1,10 @@
 """The last stage: a forecast's figures with their assumptions, the nearest measured runs and a command."""
 
-import math
 from typing import Any, NamedTuple
 
-from tokcast.models.answer import Duration, Evidence, Fit, Prediction, Resolved, Speed
+from tokcast.models.answer import Caveat, Duration, Evidence, Fit, Prediction, Resolved, Speed
 from tokcast.models.artifact import Artifact
-from tokcast.models.engines.launch import Launch
-from tokcast.models.memory.allocation import MemoryModel
-from tokcast.models.memory.layout import Layout
+from tokcast.models.command import command
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.speed.bounds import Speeds
 from tokcast.models.speed.cases import Case
@@ -47,6 +44,7 @@ class Forecast(NamedTuple):
         resolved, case, speeds, artifact = self
         setup, placement = case.setup, case.placement
         command_line, command_notes = command(setup, placement.fit)
+        assumptions = [*setup.assumptions, *placement.assumptions, *command_notes, *speeds.assumptions]
         return Prediction(
             resolved=resolved,
             fit=placement.fit,
@@ -57,9 +55,10 @@ class Forecast(NamedTuple):
             cold_ttft_ms=speeds.cold_ttft_ms,
             bottleneck=speeds.bottleneck,
             evidence=artifact.runs.nearest(case.run_key()) if speeds.decode_tps else _NO_EVIDENCE,
-            assumptions=[*setup.assumptions, *placement.assumptions, *command_notes, *speeds.assumptions],
+            assumptions=list(map(str, assumptions)),
             command=command_line,
             predictor_version=artifact.version,
+            warnings=[str(note) for note in assumptions if isinstance(note, Caveat)],
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -102,25 +101,10 @@ def resolved(setup: Setup) -> Resolved:
         flash_attention=setup.flash_attention,
         ubatch=setup.ubatch,
         speculative=setup.speculative,
+        model_name=setup.checkpoint.name or shape.id,
+        machine=rig.name,
+        cpu=setup.host.cpu.id if setup.host.cpu else None,
+        ram_gb=setup.host.ram_gb,
+        os=setup.os,
+        vision=bool(setup.projector_bytes),
     )
-
-
-def command(setup: Setup, fit: Fit) -> tuple[str | None, list[str]]:
-    """A command line, and its assumptions. None where nothing fits, or the engine has no command."""
-    engine = setup.engine
-    if engine.program.command is None or fit.verdict == "no":
-        return None, []
-    most = fit.max_batch if engine.rules.paged else engine.most_sequences * setup.replicas
-    slots = math.ceil(min(setup.work.batch, most) / setup.replicas)
-    launch = Launch(setup, fit, slots, _card_layers(setup, fit, slots), notes=[])
-    return " ".join(engine.program.command(launch)), launch.notes
-
-
-def _card_layers(setup: Setup, fit: Fit, slots: int) -> list[int] | None:
-    if setup.rig.count == 1 or not setup.engine.rules.offloads:
-        return None
-    layout = Layout(setup, MemoryModel(setup), fit.gpu_layers, fit.cpu_moe_layers)
-    cells = layout.memory.cells(setup.work.context)
-    if not layout.whole_layers or layout.default_split_fits(cells, slots):
-        return None
-    return layout.card_layers(cells, slots)

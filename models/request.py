@@ -25,9 +25,11 @@ MAX_BATCH = 65_536
 MAX_DEVICES = 128
 
 Split = Literal["none", "layer", "tensor", "pipeline", "row", "data", "rpc"]
+OperatingSystem = Literal["linux", "windows", "macos"]
 Backend = Literal["cuda", "rocm", "vulkan", "metal", "sycl", "cpu"]
 
 _BACKEND_SPELLINGS = {"hip": "rocm", "mps": "metal", "mtl": "metal", "xpu": "sycl", "oneapi": "sycl"}
+_OS_SPELLINGS = {"win": "windows", "win32": "windows", "mac": "macos", "darwin": "macos", "osx": "macos"}
 
 
 def lowered(value: object) -> object:
@@ -37,6 +39,11 @@ def lowered(value: object) -> object:
 def _backend(value: object) -> object:
     value = lowered(value)
     return _BACKEND_SPELLINGS.get(value, value) if isinstance(value, str) else value
+
+
+def _operating_system(value: object) -> object:
+    value = lowered(value)
+    return _OS_SPELLINGS.get(value, value) if isinstance(value, str) else value
 
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_CHARS)]
@@ -95,6 +102,12 @@ class Request(Strict):
     hf_config: dict[str, Any] | None = Field(
         None, description="The config.json of a model that the catalogue lacks."
     )
+    gguf_metadata: dict[str, Any] | None = Field(
+        None, description="The keys and values of a GGUF header, for a model that the catalogue lacks."
+    )
+    model_path: Name | None = Field(
+        None, description="The file or folder that the command should load. It is never opened."
+    )
     params_b: float | None = bounded(
         0.001, 20_000, "Billions of parameters, for a model that the catalogue lacks."
     )
@@ -106,6 +119,9 @@ class Request(Strict):
     )
     bpw: float | None = bounded(0.5, 33, "Exact bits per weight, over the whole file.")
     model_bytes: int | None = bounded(10**5, 10**14, "Exact size of the weights, in bytes.")
+    vision: bool | None = Field(
+        None, description="The vision projector is loaded. Default: only where the engine always loads it."
+    )
 
     device: Name | None = Field(
         None,
@@ -129,6 +145,9 @@ class Request(Strict):
     ram: Name | None = Field(None, description="The host's memory, such as `64GB DDR5-6000 2ch`.")
     ram_gb: float | None = bounded(0.25, 65_536, "The host's memory size.")
     ram_bandwidth_gbs: float | None = bounded(1, 10_000, "The host's rated bandwidth.")
+    os: Annotated[OperatingSystem | None, BeforeValidator(_operating_system)] = Field(
+        None, description="Sets usable memory and the command's syntax. Default: macos on a Mac, else linux."
+    )
 
     engine: Name | None = Field(
         None, description="llama.cpp, ollama, mlx, vllm, sglang, ... Default: suits the quant and the device."

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tokcast.models.answer import Fit
+from tokcast.models.command import command
 from tokcast.models.engines.family import FAMILIES
-from tokcast.models.explain import command
 from tokcast.models.memory.placement import place
 from tokcast.models.request import Request
 from tokcast.models.resolve.hardware import Rig, with_memory

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tokcast.models.catalogue import Device, Quant
+from tokcast.models.engines import mlx_commands
 from tokcast.models.engines.family import Engine, Family, Program
-from tokcast.models.engines.launch import Launch
 
 if TYPE_CHECKING:
     from tokcast.models.resolve.setup import Setup
@@ -27,13 +27,4 @@ class Mlx(Family):
         return device.vendor == "Apple" and (published or setup.overrides.engine is not None)
 
 
-def _command(launch: Launch) -> list[str]:
-    kv_bytes = launch.setup.kv_bytes
-    if kv_bytes >= 2:
-        return [f"mlx_lm.server --model {launch.repository}"]
-    # The generator can quantise the cache, and does so from the start only when told to.
-    bits = 8 if kv_bytes >= 1 else 6 if kv_bytes > 0.75 else 4
-    return [f"mlx_lm.generate --model {launch.repository} --kv-bits {bits} --quantized-kv-start 0"]
-
-
-ENGINES = (Engine("mlx", "mlx", "mlx", "MLX-4bit", 2048, program=Program("o?mlx", _command)),)
+ENGINES = (Engine("mlx", "mlx", "mlx", "MLX-4bit", 2048, program=Program("o?mlx", mlx_commands.mlx_lm)),)

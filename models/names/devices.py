@@ -86,6 +86,12 @@ class DeviceNames:
             raise InputError(field, message)
         return DeviceMatch(tuple(units), tuple(dict.fromkeys(assumptions)))
 
+    def name_in(self, text: str) -> str:
+        return text
+
+    def renamed(self, text: str, device: Device) -> str:
+        return device.name
+
     def _parts(self, text: str, field: str) -> list[str]:
         if fold(text) in self._by_full_name:
             return [text]

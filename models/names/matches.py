@@ -1,8 +1,9 @@
 """What a name was taken to mean. `assumptions` reports every guess, quoting the name as given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tokcast.models.catalogue import Device, ModelShape, Quant
+from tokcast.models.catalogue.checkpoints import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,7 @@ class ModelMatch:
     quant: str | None = None  # the quant that the name spells out, as a text that `Names.quant` accepts
     max_context: int | None = None  # where the named release has a longer context than its shape's row
     assumptions: tuple[str, ...] = ()
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
 
 
 @dataclass(frozen=True)
@@ -19,12 +21,6 @@ class Unit:
 
     device: Device
     memory_gb: float | None = None
-
-
-@dataclass(frozen=True)
-class DeviceMatch:
-    units: tuple[Unit, ...]  # `2x 3090` gives two
-    assumptions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +40,20 @@ class Ram:
     modules: int | None = None
     bandwidth_gbs: float | None = None  # only where the text states a rate
     bandwidth_is_measured: bool = False
+
+
+@dataclass(frozen=True)
+class DeviceMatch:
+    """A machine: what runs the model, and as much of its host as the text names."""
+
+    units: tuple[Unit, ...]  # `2x 3090` gives two
+    assumptions: tuple[str, ...] = ()
+    cpus: tuple[Device, ...] = ()  # one for each socket of the host
+    ram: Ram | None = None
+    os: str | None = None
+    variants: tuple[Device, ...] = ()  # what else the first device's name could mean
+    sizes_gb: tuple[float, ...] = ()  # those that the product is sold in, if fewer than its chip's
+    product: str = ""  # such as MacBook Air
 
 
 @dataclass(frozen=True)

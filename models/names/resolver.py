@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from tokcast.models.catalogue import Catalogue, Device, ModelShape, Quant
 from tokcast.models.errors import InputError, UnknownNameError
+from tokcast.models.names.device_search import DeviceSearch
 from tokcast.models.names.devices import DeviceNames
 from tokcast.models.names.matches import DeviceMatch, ModelMatch, QuantMatch, Unit
 from tokcast.models.names.model_words import billions, path_parts, tokenise
@@ -26,8 +27,6 @@ _COMMON_MODELS = (
     *("qwen3.6-35b-a3b", "qwen3.8-27b", "qwen3.5-9b", "qwen3-30b-a3b", "qwen3-8b", "gemma-4-26b-a4b"),
     *("gemma-4-31b", "gemma-3-27b", "gpt-oss-20b", "gpt-oss-120b", "llama-3.1-8b", "llama-3.3-70b"),
 )
-_RECENT_YEAR = 2020
-_SEGMENTS = ("consumer", "workstation", "datacenter", "laptop")
 
 
 class Names:
@@ -36,7 +35,9 @@ class Names:
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self._model = lru_cache(_CACHED_NAMES)(self._match_model)
-        self._devices = lru_cache(_CACHED_NAMES)(DeviceNames(catalogue.devices, self._suggest_devices).match)
+        self._device_search = DeviceSearch(catalogue.devices)
+        self._device_names = DeviceNames(catalogue.devices, self._device_search.suggest)
+        self._devices = lru_cache(_CACHED_NAMES)(self._device_names.match)
         self._quant = lru_cache(_CACHED_NAMES)(self._match_quant)
 
     def model(self, text: str) -> ModelMatch:
@@ -60,7 +61,16 @@ class Names:
         return self._quant(_checked("quant", text), family_hint)
 
     def search_devices(self, q: str) -> list[Device]:
-        return _search(self._device_search, q, lambda: self.devices(q).units[0].device)
+        name = self._device_names.name_in(q)
+        return _search(self._device_search.index, name, lambda: self.devices(q).units[0].device)
+
+    def complete_device(self, q: str, device: Device) -> str:
+        """`q` with its device's name, and nothing else, replaced by this entry's."""
+        return self._device_names.renamed(q, device)
+
+    def complete_model(self, q: str, shape: ModelShape) -> str:
+        """`q` with its model's name, and nothing else, replaced by this entry's."""
+        return shape.id
 
     def search_models(self, q: str) -> list[ModelShape]:
         return _search(self._model_search, q, lambda: self.model(q).shape)
@@ -98,10 +108,6 @@ class Names:
             near = near[:1] + sorted(alike, key=lambda shape: abs(math.log(shape.params_b / size_b)))
         return list(dict.fromkeys(shape.id for shape in near))[:_SUGGESTIONS]
 
-    def _suggest_devices(self, name: str, field: str) -> list[str]:
-        near = self._device_search.similar(name, 4 * _SUGGESTIONS)
-        return [device.id for device in near if field != "cpu" or device.kind != "discrete"][:_SUGGESTIONS]
-
     @cached_property
     def _model_names(self) -> ModelNames:
         return ModelNames(self.catalogue.models)
@@ -114,13 +120,6 @@ class Names:
     def _model_search(self) -> SearchIndex[ModelShape]:
         shapes = _first(_COMMON_MODELS, self.catalogue.models)
         return SearchIndex(shapes, lambda shape: (shape.id, shape.hf_id))
-
-    @cached_property
-    def _device_search(self) -> SearchIndex[Device]:
-        def describe(device: Device) -> tuple[str, str]:
-            return device.id.removeprefix("cpu-"), f"{device.name} {device.architecture} {device.kind}"
-
-        return SearchIndex(sorted(self.catalogue.devices.values(), key=_device_order), describe)
 
     @cached_property
     def _quant_search(self) -> SearchIndex[Quant]:
@@ -136,14 +135,6 @@ def _checked(field: str, text: str) -> str:
     if len(text) > MAX_CHARS:
         raise UnknownNameError(field, f"A name has at most {MAX_CHARS} characters.")
     return text
-
-
-def _device_order(device: Device) -> tuple[bool, bool, int, bool, float, int]:
-    """What people most often look for comes first: recent, fast consumer GPUs."""
-    segment = _SEGMENTS.index(device.segment) if device.segment in _SEGMENTS else len(_SEGMENTS)
-    is_rare = "(modified)" in device.name or "-d-" in f"{device.id}-"  # D models are sold only in China
-    is_old = (device.release_year or _RECENT_YEAR) < _RECENT_YEAR
-    return device.kind == "cpu", is_rare, segment, is_old, -(device.bandwidth_gbs or 0), len(device.id)
 
 
 def _search(index: SearchIndex[Item], query: str, resolve: Callable[[], Item]) -> list[Item]:

@@ -21,6 +21,16 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+def is_slip(typed: str, meant: str) -> bool:
+    """Whether one letter was added, dropped, changed, or swapped with its neighbour."""
+    if typed == meant or abs(len(typed) - len(meant)) > 1:
+        return False
+    while typed and meant and typed[0] == meant[0]:
+        typed, meant = typed[1:], meant[1:]
+    swapped = typed[1::-1] + typed[2:]
+    return meant in (typed[1:], swapped) or meant[1:] in (typed, typed[1:])
+
+
 def quoted(text: str) -> str:
     return f'"{text.strip()[:MAX_CHARS]}"'
 

@@ -8,7 +8,7 @@ from tokcast.models.catalogue import Device, ModelShape
 from tokcast.models.engines import Engine
 from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names import Names, parse_ram
-from tokcast.models.names.matches import Ram, Unit
+from tokcast.models.names.matches import DeviceMatch, Ram, Unit
 from tokcast.models.request import MAX_DEVICES, Request
 from tokcast.models.resolve.hardware import Host, Rig, build_host, build_rig, with_memory
 
@@ -57,8 +57,17 @@ def resolve_units(request: Request, names: Names, notes: list[str]) -> tuple[Uni
     return units
 
 
+def resolve_machine(request: Request, names: Names, notes: list[str]) -> DeviceMatch:
+    return DeviceMatch(resolve_units(request, names, notes))
+
+
 def resolve_host(
-    request: Request, names: Names, units: tuple[Unit, ...], backend: str, notes: list[str]
+    request: Request,
+    names: Names,
+    units: tuple[Unit, ...],
+    backend: str,
+    notes: list[str],
+    named: DeviceMatch | None = None,
 ) -> Host:
     lead, cpu, sockets = units[0].device, None, 1
     if lead.kind != "discrete":
@@ -97,7 +106,12 @@ def resolve_split(request: Request, shape: ModelShape, engine: Engine, count: in
 
 
 def resolve_rig(
-    request: Request, units: tuple[Unit, ...], host: Host, backend: str, notes: list[str]
+    request: Request,
+    units: tuple[Unit, ...],
+    host: Host,
+    backend: str,
+    notes: list[str],
+    named: DeviceMatch | None = None,
 ) -> tuple[Rig, tuple[float, ...]]:
     """The rig at its smallest possible memory size, and the larger sizes that it might have instead."""
     lead, stated_gb, usable_gb = units[0].device, request.device_memory_gb, request.usable_memory_gb

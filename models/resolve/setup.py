@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
-from tokcast.models.catalogue import ModelShape
+from tokcast.models.catalogue import Device, ModelShape
+from tokcast.models.catalogue.checkpoints import Checkpoint
 from tokcast.models.engines import Engine
 from tokcast.models.request import Request
+from tokcast.models.resolve.draft import Draft
 from tokcast.models.resolve.hardware import Host, Rig
 from tokcast.models.resolve.weights import Weights
 from tokcast.models.resolve.workload import Workload
@@ -57,6 +59,11 @@ class Setup:
     request: Request  # for the checker, which asks variations of it; no stage reads it
     assumptions: tuple[str, ...]
     quant_in_name: str | None = None  # as the model's name spells it
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    os: str = "linux"
+    projector_bytes: float = 0.0  # of a vision tower that is loaded
+    draft: Draft | None = None
+    variants: tuple[Device, ...] = ()  # other devices that the name could mean
     overrides: Overrides = field(init=False)
 
     def __post_init__(self) -> None:
