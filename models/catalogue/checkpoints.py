@@ -17,4 +17,6 @@ class Checkpoint:
     ollama_tag: str = ""
     ollama_quant: str = ""  # what that tag holds
     has_mtp: bool = False
-    projector_bytes: float = 0.0  # its vision tower at 16 bits; 0 for a text model
+    projector_bytes: float = 0.0  # its vision tower at 16 bits; 0 if it has none, or `model_bytes` holds it
+    projector_is_estimate: bool = False  # not worked out from this model's own config
+    has_vision: bool = False

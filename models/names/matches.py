@@ -13,6 +13,9 @@ class ModelMatch:
     max_context: int | None = None  # where the named release has a longer context than its shape's row
     assumptions: tuple[str, ...] = ()
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    is_gguf: bool = False  # a GGUF file, repository or header, or an Ollama tag
+    tag_quant: str | None = None  # what the Ollama tag that was asked for holds, where it spells out none
+    tag_bytes: float | None = None  # its weights at that quant, where they are not of the usual size
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,12 @@ def _stated_bytes(request: Request, shape: ModelShape) -> float | None:
 
 
 def resolve_weights(
-    request: Request, shape: ModelShape, quant: Quant, engine: Engine, notes: list[str]
+    request: Request,
+    shape: ModelShape,
+    quant: Quant,
+    engine: Engine,
+    notes: list[str],
+    model: ModelMatch | None = None,
 ) -> Weights:
     file_bytes = _stated_bytes(request, shape)
     if file_bytes is None and quant.typical_bpw is None:
