@@ -4,8 +4,10 @@ from tokcast.models.catalogue import Device
 from tokcast.models.units import GIB
 
 
-def os_reserve_gb(ram_gb: float) -> float:
+def os_reserve_gb(ram_gb: float, os: str = "linux") -> float:
     """What the operating system keeps of a machine's RAM."""
+    if os == "windows":
+        return min(max(2.0, ram_gb / 4), 5.0, ram_gb / 2)
     return min(max(1.0, ram_gb / 8), 3.0, ram_gb / 2)
 
 
@@ -16,10 +18,22 @@ def visible_bytes(device: Device, memory_gb: float) -> float:
     return usable_bytes(device, memory_gb)
 
 
-def usable_bytes(device: Device, memory_gb: float) -> float:
+def _windows_bytes(device: Device, memory_gb: float) -> float:
+    if device.kind == "discrete":
+        # A datacenter card draws no desktop.
+        kept_gib = 0.0 if device.segment == "datacenter" else min(0.25 + 0.02 * memory_gb, 1.0, memory_gb / 4)
+        return usable_bytes(device, memory_gb) - kept_gib * GIB
+    # AMD's Variable Graphics Memory sets aside up to three quarters. Otherwise Windows shares half.
+    sets_aside = device.vendor == "NVIDIA" or device.architecture == "RDNA 3.5"
+    return min(memory_gb * (0.75 if sets_aside else 0.5) * GIB, usable_bytes(device, memory_gb))
+
+
+def usable_bytes(device: Device, memory_gb: float, os: str = "linux") -> float:
     """What the platform lets an engine take by default."""
     if device.kind == "cpu":
-        return (memory_gb - os_reserve_gb(memory_gb)) * GIB
+        return (memory_gb - os_reserve_gb(memory_gb, os)) * GIB
+    if os == "windows":
+        return _windows_bytes(device, memory_gb)
     if device.kind == "discrete":
         if device.segment == "datacenter" and device.memory_type.startswith("GDDR"):
             return memory_gb * 15 / 16 * GIB  # error correction takes its bits from the same chips

@@ -6,7 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from tokcast.models.answer import Prediction
-from tokcast.models.request import Measured, Request
+from tokcast.models.request import Measured
+from tokcast.models.resolve.observed import Observed
 
 Verdict = Literal["plausible", "suspicious", "impossible", "unverifiable"]
 FLAGGED: tuple[Verdict, ...] = ("suspicious", "impossible")
@@ -23,7 +24,7 @@ CauseCode = Literal[
 ]
 
 
-class CheckRequest(Request):
+class CheckRequest(Observed):
     """A request plus what the run measured."""
 
     measured: Measured = Field(description="What the run reported.")

@@ -9,9 +9,20 @@ from importlib import import_module
 
 from tokcast.models.catalogue import Device, Quant
 from tokcast.models.engines.family import Engine, Program
+from tokcast.models.engines.support import format_of
 from tokcast.models.errors import InputError
 
-__all__ = ["ENGINES", "Engine", "choose_backend", "find_engine", "release_date", "running_as", "usual_engine"]
+__all__ = [
+    "ENGINES",
+    "Engine",
+    "choose_backend",
+    "find_engine",
+    "is_current",
+    "release_date",
+    "running_as",
+    "stand_in_engines",
+    "usual_engine",
+]
 
 ENGINES: dict[str, Engine] = {
     engine.name: engine
@@ -38,6 +49,12 @@ def usual_engine(quant: Quant | None, device: Device) -> Engine:
     if quant.name == "BF16" and device.segment != "datacenter":
         return ENGINES["llama.cpp"]
     return ENGINES[_ENGINE_FOR_QUANT_FAMILY.get(quant.family, "mlx" if device.vendor == "Apple" else "vllm")]
+
+
+def stand_in_engines(quant: Quant | None) -> list[Engine]:
+    """What to try where the usual engine cannot run. Few GGUF files hold 8-bit floats or plain integers."""
+    has_gguf = quant is None or format_of(quant) not in ("fp8", "int")
+    return [ENGINES[name] for name in ("llama.cpp",) * has_gguf + ("vllm", "exllama", "transformers")]
 
 
 @lru_cache(maxsize=256)
@@ -67,3 +84,10 @@ def release_date(engine: str, version: str) -> datetime.date | None:
     """When a build came out, or None if the text does not say."""
     releases = ENGINES[engine].program.releases if engine in ENGINES else None
     return releases.date_of(version) if releases else None
+
+
+@lru_cache(maxsize=1024)
+def is_current(engine: str, version: str) -> bool:
+    """Whether a version is newer than any that has a date."""
+    releases = ENGINES[engine].program.releases if engine in ENGINES else None
+    return bool(releases and releases.is_current(version))

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tokcast.models.catalogue import Device, ModelShape, Quant
 from tokcast.models.engines.releases import Releases
+from tokcast.models.engines.shares import least_visible_bytes
+from tokcast.models.engines.support import Support
 from tokcast.models.request import MAX_BATCH, Request
 from tokcast.models.units import MIB
 
@@ -31,11 +33,11 @@ class Program(NamedTuple):
     spelling: str = ""  # matches the start of a name without its punctuation; default: the name itself
     command: Callable[[Launch], list[str]] | None = None
     releases: Releases | None = None
-    vendors: tuple[str, ...] = ()  # the only ones that it supports; default: the family's
     cache_types: tuple[str, ...] = ()  # default: the family's
     one_cache_type: bool = False  # for K and V
     runs_mlx: bool = False  # it hands MLX quants to MLX
     loads_on_demand: bool = False  # so a first token's time may include loading the model
+    title: str = ""  # as its makers write it; default: the name
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +54,15 @@ class Engine:
     most_sequences: int = MAX_BATCH
     program: Program = field(default=Program(), repr=False)
     own_rules: Family | None = field(default=None, repr=False)  # where it departs from its family
+    support: Support = field(default=Support(), repr=False)
 
     @cached_property
     def rules(self) -> Family:
         return self.own_rules or FAMILIES[self.family]
+
+    @property
+    def title(self) -> str:
+        return self.program.title or self.name
 
 
 class Budget(NamedTuple):
@@ -105,6 +112,13 @@ class Family:
     embeds_on_host = False
     improves_with_time = True  # whether its speed follows the date of the build
     block_tokens = 256  # the cache grows by this many
+    needs_bf16 = False  # a card without the type computes a BF16 checkpoint in F16
+    uneven_stages = False  # a pipeline can give a larger card more layers
+    offload_margin = True  # it leaves memory free only when it has to offload
+    always_loads_projector = True  # a vision tower is part of the checkpoint
+    draft_quant = "BF16"
+    draft_vocab_slack = 0  # the tokens by which a draft model's vocabulary may differ
+    past_training = "goes on past it, and its answers fall apart unless the positions are rescaled"
 
     def __init_subclass__(cls) -> None:
         FAMILIES.setdefault(cls.name, cls())
@@ -114,8 +128,9 @@ class Family:
     def loads(self, quant: Quant) -> bool:
         return quant.family not in ("gguf", "mlx", "exl")
 
-    def runs_on(self, setup: Setup, device: Device) -> bool:
-        return device.vendor in (setup.engine.program.vendors or (device.vendor,))
+    def is_published(self, quant: Quant) -> bool:
+        """Whether a buyer can expect to find a model in this quant for it."""
+        return True
 
     def needs_vulkan(self, device: Device) -> bool:
         return False
@@ -134,8 +149,12 @@ class Family:
         """The types of K and V that its kernels can run."""
         return k, v
 
-    def usual_ubatch(self, engine: Engine, rig: Rig) -> int:
+    def usual_ubatch(self, engine: Engine, rig: Rig, date: datetime.date | None) -> int:
         return engine.ubatch
+
+    def draft_methods(self, split: str) -> tuple[str, ...]:
+        """Its ways to speculate, as `Draft.method` names them."""
+        return ("draft", "ngram")
 
     def own_defaults(self, request: Request, rig: Rig, context: int, longest: int | None) -> list[str]:
         """Notes on where the engine, left to itself, would not use the predicted `context` or `ubatch`."""
@@ -152,6 +171,19 @@ class Family:
         """Its part of each device's `usable_bytes`. A limit that the caller stated is not reduced."""
         return Budget(tuple(usable_bytes), self.driver_bytes(backend), 0.0)
 
+    def own_limit(self, setup: Setup, budget: Budget, buffer_bytes: float) -> Budget:
+        """The part of a default budget that it lets this set-up use."""
+        return budget
+
+    def limit_note(self, setup: Setup) -> str:
+        """What `own_limit` did, for an answer that hangs on it."""
+        return ""
+
+    def free_at_start_bytes(self, setup: Setup) -> float:
+        """What the smallest card has free once the driver has its part."""
+        total_bytes = least_visible_bytes(setup.rig)
+        return max(total_bytes - self.driver_bytes(setup.backend), total_bytes / 2)
+
     def driver_bytes(self, backend: str) -> float:
         return _DRIVER_BYTES.get(backend, _OTHER_DRIVER_BYTES)
 
@@ -164,7 +196,7 @@ class Family:
         return self.block_tokens, 1.0
 
     def buffers(self, setup: Setup, cards: int) -> list[Buffer]:
-        shape, shards = setup.shape, setup.rig.count if setup.split == "tensor" else 1
+        shape, shards = setup.shape, setup.shards if setup.split == "tensor" else 1
         activation_bytes = setup.ubatch * 2.0 * (4 * shape.hidden + 3 * shape.widest_ffn / shards)
         return [Buffer(max(activation_bytes, sampler_bytes(setup)), 0.0, 0.0)] * cards
 

@@ -6,12 +6,15 @@ import datetime
 import math
 from typing import TYPE_CHECKING, Any
 
+from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import Device, ModelShape, Quant
 from tokcast.models.engines import ggml_commands
 from tokcast.models.engines.cache_types import element_bytes
-from tokcast.models.engines.family import Buffer, Engine, Family, Program
+from tokcast.models.engines.family import Budget, Buffer, Engine, Family, Program
 from tokcast.models.engines.releases import Releases
+from tokcast.models.engines.support import Support, skips_igpu
 from tokcast.models.request import Request
+from tokcast.models.units import GIB
 
 if TYPE_CHECKING:
     from tokcast.models.resolve.hardware import Rig
@@ -22,6 +25,7 @@ _QUANT_BLOCK_ELEMENTS = 32
 _FLASH_BY_DEFAULT_SINCE = datetime.date(2025, 8, 30)  # llama.cpp's switch to `auto`
 _WINDOW_CACHE_SINCE = datetime.date(2025, 5, 20)  # before it, llama.cpp sized every layer alike
 _MOST_MATRIX_TO_VECTOR = 8  # the ratio on GeForce cards
+_OLLAMA_FREE_BYTES = GIB  # llm/llama_server.go
 
 
 class Ggml(Family):
@@ -33,14 +37,23 @@ class Ggml(Family):
     quant_ladder = ("IQ2_XXS", "Q2_K", "Q3_K_M", "Q4_K_M", "Q6_K", "Q8_0", "F16")
     cache_types = ("f32", "f16", "bf16", "q8_0", "fp8", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl")
     preallocates = offloads = embeds_on_host = True
+    always_loads_projector = False
+    draft_quant, draft_vocab_slack = "Q8_0", 128
+    past_training = "caps each slot there, and answers a longer prompt with HTTP 400"
+    has_sycl = True
 
     def loads(self, quant: Quant) -> bool:
         return quant.family in ("gguf", "fp", "other")
 
     def needs_vulkan(self, device: Device) -> bool:
         """llama.cpp's ROCm and SYCL builds leave out most integrated and old parts."""
-        small_igpu = device.kind == "unified" and device.segment == "laptop" and device.vendor != "Apple"
-        return small_igpu or device.architecture in ("GCN 3", "GCN 4", "RDNA 1")
+        is_laptop_chip = device.kind == "unified" and device.segment == "laptop"
+        small_igpu = is_laptop_chip and device.vendor not in ("Apple", "NVIDIA")
+        no_build = device.vendor == "Intel" and not self.has_sycl
+        return small_igpu or no_build or device.architecture in ("GCN 3", "GCN 4", "RDNA 1")
+
+    def draft_methods(self, split: str) -> tuple[str, ...]:
+        return ("mtp", "draft", "ngram")
 
     def flash_attention(
         self, stated: bool | None, split: str, date: datetime.date | None, small_cache: bool, notes: list[str]
@@ -116,13 +129,48 @@ class _Llamafile(Ggml):
     improves_with_time = False
 
     def needs_vulkan(self, device: Device) -> bool:
-        return False
+        return device.vendor == "Intel"
+
+    def draft_methods(self, split: str) -> tuple[str, ...]:
+        return ("draft", "ngram")
 
     def _flash_by_default(self, date: datetime.date | None) -> bool:
         return False
 
 
-class _Ollama(Ggml):
+class _Packaged(Ggml):
+    """A ready-made build of llama.cpp behind another front."""
+
+    has_sycl = False
+    past_training = Family.past_training
+
+    def draft_methods(self, split: str) -> tuple[str, ...]:
+        return ("draft",)
+
+
+class _LmStudio(_Packaged):
+    always_loads_projector = True
+    past_training = "does not offer a longer one"
+
+
+class _Ollama(_Packaged):
+    always_loads_projector = True
+    offload_margin = False
+    past_training = "cuts the context to that, and drops the start of a longer prompt"
+
+    def draft_methods(self, split: str) -> tuple[str, ...]:
+        return ()
+
+    def own_limit(self, setup: Setup, budget: Budget, buffer_bytes: float) -> Budget:
+        """It offloads sooner than leave less free, unless the layers are forced."""
+        if setup.overrides.gpu_layers is not None or setup.overrides.cpu_moe_layers is not None:
+            return budget
+        left_bytes = [max(each - _OLLAMA_FREE_BYTES, each / 2) for each in budget.card_bytes]
+        return budget._replace(card_bytes=tuple(left_bytes))
+
+    def limit_note(self, setup: Setup) -> str:
+        return "Ollama leaves 1 GiB of each device free, unless `gpu_layers` forces the layers."
+
     def _without_flash(self, k: str, v: str, shape: ModelShape, notes: list[str]) -> tuple[str, str]:
         notes.append("Ollama quantises the cache only with flash attention, so it stays f16.")
         return "f16", "f16"
@@ -139,9 +187,18 @@ class _Ollama(Ggml):
         if request.ubatch is None and context > 4096:
             raised = 2048 if context > 32_768 else 1024
             notes.append(f"The ubatch is taken as 512. Ollama raises it to {raised:,} if memory allows.")
+        skipped = next(filter(skips_igpu, rig.devices), None)
+        if skipped and request.gpu_layers != 0 and request.backend != "cpu":
+            notes.append(
+                Caveat(
+                    f"Ollama uses the {skipped.name} only with OLLAMA_IGPU_ENABLE=1, which these speeds "
+                    "assume. Without it, the CPU runs the model."
+                )
+            )
         return notes
 
 
+# The dates of builds are approximate: most are those of a build's first run in the corpus.
 _BUILDS = Releases(
     "800=2023-07-07 1671=2023-12-21 2824=2024-05-09 4384=2024-12-24 4753=2025-02-21 5921=2025-07-17 "
     "6865=2025-10-28 7423=2025-12-16 8178=2026-02-27 8931=2026-04-26 9601=2026-06-11 10246=2026-08-04 "
@@ -150,33 +207,51 @@ _BUILDS = Releases(
     commits=(("8e672ef", "2023-11-21"),),  # llama.cpp's Apple table pins this build
 )
 _LLAMA_CPP = Program(
-    "llamacpp|llamaserver|llamabench|llamacli|llamabatched|ggml|gguf", ggml_commands.llama_server, _BUILDS
+    "llamacpp|llamaserver|llamabench|llamacli|llamabatched|ggml|gguf",
+    ggml_commands.llama_server,
+    _BUILDS._replace(later_scheme=r"v?0\.\d"),
 )
 _IK_LLAMA = Program("ikllama", ggml_commands.ik_llama, cache_types=(*Ggml.cache_types, "q6_0"))
-_LM_STUDIO = Program(releases=_BUILDS, runs_mlx=True, loads_on_demand=True)
+_LM_STUDIO = Program(releases=_BUILDS, runs_mlx=True, loads_on_demand=True, title="LM Studio")
 _OLLAMA = Program(
     command=ggml_commands.ollama,
-    releases=Releases("1=2024-02-01 3=2024-08-15 5=2025-01-20 12=2025-10-15 32=2026-07-22"),
+    releases=Releases(
+        "0.1=2024-02-01 0.3=2024-08-15 0.5=2025-01-20 0.12=2025-10-15 0.14=2026-01-13 0.20=2026-04-02 "
+        "0.24=2026-05-14 0.30=2026-06-01 0.32=2026-07-22"
+    ),
     cache_types=("f16", "q8_0", "q4_0"),
     one_cache_type=True,
     runs_mlx=True,
     loads_on_demand=True,
+    title="Ollama",
+)
+_KOBOLDCPP = Program("kobold", ggml_commands.koboldcpp, title="KoboldCpp")
+_LLAMAFILE = Program(  # dated from memory
+    command=ggml_commands.llamafile, releases=Releases("0.6=2024-01-09 0.9=2025-01-27 0.10=2026-03-19")
 )
 
+# From memory, and not verified. No run in the corpus is outside these limits.
+_SUPPORT = Support(lacks=("Gaudi",), unread=("mlx", "awq", "gptq", "bnb", "exl", "exl3", "mq"))
+_NO_SYCL = _SUPPORT._replace(backends=("cuda", "rocm", "vulkan", "metal", "cpu"))
+_PREBUILT = _NO_SYCL._replace(least_capability=5.0)
 
-def _engine(name: str, program: Program, kernels: str = "ggml", **own: Any) -> Engine:
-    return Engine(name, "ggml", kernels, "Q4_K_M", 512, most_sequences=_MOST_SLOTS, program=program, **own)
+
+def _engine(name: str, program: Program, support: Support, kernels: str = "ggml", **own: Any) -> Engine:
+    own |= {"most_sequences": _MOST_SLOTS, "program": program, "support": support}
+    return Engine(name, "ggml", kernels, "Q4_K_M", 512, **own)
 
 
 ENGINES = (
-    _engine("llama.cpp", _LLAMA_CPP),
-    _engine("ollama", _OLLAMA, own_rules=_Ollama()),
-    _engine("lmstudio", _LM_STUDIO, trims_window=False),  # the C API's default, as in its one public log
-    _engine("koboldcpp", Program("kobold", ggml_commands.koboldcpp)),
-    _engine("ik_llama.cpp", _IK_LLAMA, trims_window=False),
+    _engine("llama.cpp", _LLAMA_CPP, _SUPPORT),
+    _engine("ollama", _OLLAMA, _PREBUILT, own_rules=_Ollama()),
+    # Whole-context window layers are the C API's default, as in LM Studio's one public log.
+    _engine("lmstudio", _LM_STUDIO, _PREBUILT, trims_window=False, own_rules=_LmStudio()),
+    _engine("koboldcpp", _KOBOLDCPP, _NO_SYCL, own_rules=_Packaged()),
+    _engine("ik_llama.cpp", _IK_LLAMA, _SUPPORT, trims_window=False),
     _engine(
         "llamafile",
-        Program(command=ggml_commands.llamafile),
+        _LLAMAFILE,
+        _NO_SYCL,
         kernels="llamafile",
         trims_window=False,
         moves_experts=False,

@@ -6,12 +6,15 @@ import datetime
 import math
 from typing import TYPE_CHECKING, Any
 
-from tokcast.models.catalogue import Device, ModelShape
+from tokcast.models.catalogue import ModelShape
 from tokcast.models.catalogue.usable_memory import visible_bytes
 from tokcast.models.engines import serving_commands
 from tokcast.models.engines.family import Budget, Engine, Family, Program
 from tokcast.models.engines.releases import Releases
+from tokcast.models.engines.shares import least_visible_bytes
+from tokcast.models.engines.support import Support, capability
 from tokcast.models.errors import InputError
+from tokcast.models.request import Request
 from tokcast.models.units import GIB, MIB, round_up
 
 if TYPE_CHECKING:
@@ -25,15 +28,25 @@ _OLD_VLLM_UNTIL = datetime.date(2026, 1, 1)  # logs of 0.12 still show 0.90
 _VLLM_EXTENSIBLE_SINCE = datetime.date(2026, 12, 1)  # first seen in 0.35
 
 
+def divides_heads(shape: ModelShape, count: int) -> bool:
+    """Whether tensor parallelism can share a layer among this many devices."""
+    kv_heads = max(shape.kv_heads, 1)
+    uneven_kv = not shape.mla_kv_rank and kv_heads % count and count % kv_heads
+    return not (shape.heads and (shape.heads % count or uneven_kv))
+
+
 class Serving(Family):
     name = regime = "serving"
     cache_types = ("f16", "bf16", "fp8", "fp4")
     smallest_cache_type = "fp8"
-    paged = interleaves = one_cache_type = True
+    paged = interleaves = one_cache_type = needs_bf16 = True
     block_tokens = 16
+    past_training = (
+        "starts only if told to allow that, and its answers fall apart unless the positions are rescaled"
+    )
 
-    def runs_on(self, setup: Setup, device: Device) -> bool:
-        return super().runs_on(setup, device) and device.vendor != "Apple" and device.has_matrix_units
+    def draft_methods(self, split: str) -> tuple[str, ...]:
+        return ("mtp", "draft", "ngram")
 
     def split(
         self, engine: Engine, stated: str | None, shape: ModelShape, count: int, notes: list[str]
@@ -42,36 +55,37 @@ class Serving(Family):
         if split == "row":
             notes.append(f"{engine.name} has no row split: tensor parallelism is its nearest.")
             split = "tensor"
-        kv_heads = max(shape.kv_heads, 1)
-        uneven_kv = not shape.mla_kv_rank and kv_heads % count and count % kv_heads
-        if split != "tensor" or not (shape.heads and (shape.heads % count or uneven_kv)):
+        if split != "tensor" or divides_heads(shape, count):
             return split
+        kv_heads = max(shape.kv_heads, 1)
         reason = f"{shape.heads} attention heads and {kv_heads} KV heads do not divide among {count} devices"
         if stated:
             raise InputError("split", f"Tensor parallelism cannot work here: {reason}.", ["pipeline"])
         notes.append(f"Pipeline parallelism is used instead of tensor parallelism, because {reason}.")
         return "pipeline"
 
-    def usual_ubatch(self, engine: Engine, rig: Rig) -> int:
-        """vLLM's server takes 8,192 tokens per step on devices of 70 GB or more, and 2,048 on the others."""
+    def usual_ubatch(self, engine: Engine, rig: Rig, date: datetime.date | None) -> int:
         return 2048 if rig.memory_gb[0] < 70 else engine.ubatch
 
     def budget(
         self, rig: Rig, backend: str, usable_bytes: list[float], is_stated: bool, date: datetime.date | None
     ) -> Budget:
-        card_bytes, reserve_bytes = min(usable_bytes), 0.0  # every rank gets an equal part
-        if not is_stated:
-            card_bytes, reserve_bytes = self._default_take(rig, backend, card_bytes, date)
-        return Budget((card_bytes,) * rig.count, _GRAPH_BYTES, reserve_bytes)
+        if is_stated:
+            return Budget(tuple(usable_bytes), _GRAPH_BYTES, 0.0)
+        cards = zip(usable_bytes, map(visible_bytes, rig.devices, rig.memory_gb), strict=True)
+        taken_bytes, reserves_bytes = zip(
+            *[self._default_take(rig, backend, *card, date) for card in cards], strict=True
+        )
+        return Budget(taken_bytes, _GRAPH_BYTES, reserves_bytes[0])
 
     def _default_take(
-        self, rig: Rig, backend: str, usable_bytes: float, date: datetime.date | None
+        self, rig: Rig, backend: str, usable_bytes: float, total_bytes: float, date: datetime.date | None
     ) -> tuple[float, float]:
-        """What it takes of the smallest card, and the least that it leaves free of that."""
-        return min(usable_bytes, _UTILIZATION * _least_visible_bytes(rig)), 0.0
+        """What it takes of one card, and the least that it leaves free of that."""
+        return min(usable_bytes, _UTILIZATION * total_bytes), 0.0
 
     def cache_copies(self, setup: Setup) -> float:
-        shape, count = setup.shape, setup.rig.count
+        shape, count = setup.shape, setup.shards
         if setup.split != "tensor":
             return 1.0
         return float(count) if shape.mla_kv_rank else max(1.0, count / max(shape.kv_heads, 1))
@@ -86,15 +100,35 @@ class Serving(Family):
         return 2 * half if eight_bit else half, half
 
 
+class _Tgis(Serving):
+    needs_bf16 = False  # its published runs on a T4 are labelled BF16
+
+
 class _Vllm(Serving):
+    uneven_stages = True  # with VLLM_PP_LAYER_PARTITION
+    always_loads_projector = False  # --language-model-only
+
+    def usual_ubatch(self, engine: Engine, rig: Rig, date: datetime.date | None) -> int:
+        """The server's default, from `get_batch_defaults` in engine/arg_utils.py."""
+        lead, total_gib = rig.lead, least_visible_bytes(rig) / GIB
+        is_slow_for_its_size = "a100" in lead.id or (lead.kind == "unified" and "GB20x" in lead.architecture)
+        if math.isinf(total_gib) or lead.kind == "cpu" or total_gib < 70 or is_slow_for_its_size:
+            return 2048
+        return 16_384 if total_gib >= 160 else 8192
+
+    def own_defaults(self, request: Request, rig: Rig, context: int, longest: int | None) -> list[str]:
+        if request.engine_version or request.as_of or 7.0 not in map(capability, rig.devices):
+            return []
+        return ["vLLM's current package is built with CUDA 13, which leaves out Volta: use a CUDA 12 build."]
+
     def _default_take(
-        self, rig: Rig, backend: str, usable_bytes: float, date: datetime.date | None
+        self, rig: Rig, backend: str, usable_bytes: float, total_bytes: float, date: datetime.date | None
     ) -> tuple[float, float]:
         if date and date < _OLD_VLLM_UNTIL:
-            return min(usable_bytes, _OLD_VLLM_UTILIZATION * _least_visible_bytes(rig)), 0.0
+            return min(usable_bytes, _OLD_VLLM_UTILIZATION * total_bytes), 0.0
         extensible = (date is None or date >= _VLLM_EXTENSIBLE_SINCE) and backend in ("cuda", "rocm")
         if not (extensible and rig.lead.kind == "discrete"):
-            return super()._default_take(rig, backend, usable_bytes, date)
+            return super()._default_take(rig, backend, usable_bytes, total_bytes, date)
         free_bytes = max(usable_bytes - self.driver_bytes(backend), usable_bytes / 2)
         return free_bytes, (3 if backend == "rocm" else 1) * GIB
 
@@ -107,27 +141,45 @@ class _Vllm(Serving):
         return block_tokens, round_up(window, full) / window if window > full > 0 else 1.0
 
 
-def _least_visible_bytes(rig: Rig) -> float:
-    return min(map(visible_bytes, rig.devices, rig.memory_gb))
+def serving_engine(
+    name: str, program: Program, support: Support, rules: Serving | None, **own: Any
+) -> Engine:
+    return Engine(
+        name, "serving", name, None, 8192, "tensor", program=program, own_rules=rules, support=support, **own
+    )
 
 
-def _engine(name: str, program: Program, **own: Any) -> Engine:
-    return Engine(name, "serving", name, None, 8192, "tensor", program=program, **own)
-
-
-_VLLM_RELEASES = Releases(
-    "2=2023-10-01 4=2024-04-15 6=2024-10-15 8=2025-04-01 9=2025-06-10 11=2025-10-20 12=2025-12-03 "
-    "17=2026-03-11 20=2026-04-29 26=2026-07-25 35=2026-12-10"
+# vLLM's, from its quantisation methods and platforms in 0.35. The architectures are from memory.
+SERVING_SUPPORT = Support(
+    vendors=("NVIDIA", "AMD", "Intel"),
+    backends=("cuda", "rocm", "sycl", "cpu"),
+    least_capability=7.0,
+    lacks=("GCN", "RDNA 1", "RDNA 2", "Generation", "Xe-LPG"),
+    in_wsl=True,
+    unread=("mlx", "exl", "exl3", "mq"),
+    format_capability=(("awq", 7.5), ("int", 7.5), ("fp8", 7.5), ("nvfp4", 7.5), ("mxfp4", 8.0)),
 )
-_SGLANG_RELEASES = Releases("2=2024-08-01 4=2025-04-30 5=2025-12-01")
-_TENSORRT_RELEASES = Releases("9=2024-04-15 15=2024-12-01 21=2025-08-01")
+_VLLM_SUPPORT = SERVING_SUPPORT._replace(bf16_families=("gemma2", "gemma3"))
+# From memory, and not verified.
+_TENSORRT_SUPPORT = SERVING_SUPPORT._replace(
+    vendors=("NVIDIA",),
+    backends=("cuda",),
+    least_capability=8.0,
+    unread=(*SERVING_SUPPORT.unread, "gguf", "bnb"),
+    format_capability=(("fp8", 8.9), ("mxfp4", 9.0), ("nvfp4", 9.0)),
+)
+
+# These dates are approximate: most are those of a version's first run in the corpus.
+_VLLM_RELEASES = Releases(
+    "0.2=2023-10-01 0.4=2024-04-15 0.6=2024-10-15 0.8=2025-04-01 0.9=2025-06-10 0.11=2025-10-20 "
+    "0.12=2025-12-03 0.17=2026-03-11 0.20=2026-04-29 0.26=2026-07-25 0.35=2026-12-10"
+)
+_TENSORRT_RELEASES = Releases("0.9=2024-04-15 0.15=2024-12-01 0.21=2025-08-01 1.0=2025-09-24 1.2=2025-12-17")
+_VLLM = Program(command=serving_commands.vllm, releases=_VLLM_RELEASES, title="vLLM")
+_TENSORRT = Program("tensorrt|trt", serving_commands.tensorrt, _TENSORRT_RELEASES, title="TensorRT-LLM")
 
 ENGINES = (
-    _engine("vllm", Program(command=serving_commands.vllm, releases=_VLLM_RELEASES), own_rules=_Vllm()),
-    _engine("sglang", Program(command=serving_commands.sglang, releases=_SGLANG_RELEASES)),
-    _engine(
-        "tensorrt-llm",
-        Program("tensorrt|trt", serving_commands.tensorrt, _TENSORRT_RELEASES, vendors=("NVIDIA",)),
-    ),
-    _engine("tgis", Program(), trims_window=False),
+    serving_engine("vllm", _VLLM, _VLLM_SUPPORT, _Vllm()),
+    serving_engine("tensorrt-llm", _TENSORRT, _TENSORRT_SUPPORT, None),
+    serving_engine("tgis", Program(title="TGIS"), SERVING_SUPPORT, _Tgis(), trims_window=False),
 )

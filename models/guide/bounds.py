@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tokcast.models.catalogue import Device
 from tokcast.models.catalogue.usable_memory import usable_bytes
+from tokcast.models.engines.support import refusal
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
 
@@ -53,5 +54,9 @@ def room_bytes(device: Device, memory_gb: float, count: int) -> float:
 
 
 def runs_on(setup: Setup, device: Device) -> bool:
-    """The predictor answers for any pair, but nobody should buy a device that the engine does not support."""
-    return (setup.backend == "cpu") == (device.kind == "cpu") and setup.engine.rules.runs_on(setup, device)
+    """Whether to offer a device for this set-up: its engine runs there, in a format that is published."""
+    engine, quant = setup.engine, setup.weights.quant
+    if (setup.backend == "cpu") != (device.kind == "cpu"):
+        return False
+    is_published = setup.overrides.engine is not None or engine.rules.is_published(quant)
+    return is_published and not refusal(engine, (device,), setup.backend, setup.os, quant, setup.shape.family)

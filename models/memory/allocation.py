@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from tokcast.models.catalogue.usable_memory import os_reserve_gb, usable_bytes
 from tokcast.models.engines.family import Budget, Engine
+from tokcast.models.memory.search import best_layers, layer_room_bytes
 from tokcast.models.resolve.hardware import Rig
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB, round_up
@@ -13,18 +14,29 @@ from tokcast.models.units import GIB, round_up
 
 @lru_cache(maxsize=4096)
 def budget(
-    rig: Rig, engine: Engine, backend: str, split: str, stated_gb: float | None, date: datetime.date | None
+    rig: Rig,
+    engine: Engine,
+    backend: str,
+    split: str,
+    stated_gb: float | None,
+    date: datetime.date | None,
+    os: str = "linux",
+    uneven_stages: bool = False,
 ) -> Budget:
     """`stated_gb` is the caller's figure for each device, which replaces every default."""
     if backend == "cpu":
         ram_gb = rig.memory_gb[0]
-        return Budget(((stated_gb or ram_gb - os_reserve_gb(ram_gb)) * GIB,), 0.0, 0.0)
+        return Budget(((stated_gb or ram_gb - os_reserve_gb(ram_gb, os)) * GIB,), 0.0, 0.0)
     if stated_gb:
         sizes_bytes = [min(stated_gb, size_gb) * GIB for size_gb in rig.memory_gb]
     else:
-        sizes_bytes = list(map(usable_bytes, rig.devices, rig.memory_gb))
+        sizes_bytes = [usable_bytes(*card, os) for card in zip(rig.devices, rig.memory_gb, strict=True)]
     whole = engine.rules.budget(rig, backend, sizes_bytes, bool(stated_gb), date)
-    return whole._replace(card_bytes=(min(whole.card_bytes),)) if split == "data" else whole
+    if split == "data":
+        return whole._replace(card_bytes=(min(whole.card_bytes),))
+    if engine.rules.paged and not uneven_stages:  # every rank gets an equal part
+        return whole._replace(card_bytes=(min(whole.card_bytes),) * rig.count)
+    return whole
 
 
 class MemoryModel:
@@ -35,11 +47,18 @@ class MemoryModel:
         self.paged = rules.paged
         self.replicas = setup.replicas
         stated_gb = setup.overrides.usable_memory_gb
-        self.card_bytes, self.card_overhead_bytes, reserve_bytes = budget(
-            setup.rig, engine, setup.backend, setup.split, stated_gb, setup.software_date
+        uneven = setup.has_uneven_stages
+        limits = budget(
+            setup.rig, engine, setup.backend, setup.split, stated_gb, setup.software_date, setup.os, uneven
         )
-        self.cards, self.available_bytes = len(self.card_bytes), sum(self.card_bytes)
+        self.cards = len(limits.card_bytes)
         self.buffers = rules.buffers(setup, self.cards)
+        self.withheld_bytes = sum(limits.card_bytes)  # by the engine's own choice
+        if not stated_gb and setup.backend != "cpu":
+            limits = rules.own_limit(setup, limits, self.buffers[0].floor_bytes)
+        self.card_bytes, self.card_overhead_bytes, reserve_bytes = limits
+        self.available_bytes = sum(self.card_bytes)
+        self.withheld_bytes -= self.available_bytes
         if reserve_bytes:
             self.card_overhead_bytes += max(reserve_bytes, 0.75 * self.buffers[0].floor_bytes)
         self.scratch_cell_bytes = rules.scratch_cell_bytes(setup)
@@ -50,12 +69,33 @@ class MemoryModel:
         self.block_tokens, padding = rules.paging(shape, self.full_cell_bytes)
         self.window_cell_bytes = shape.swa_kv_elems_per_token * element_bytes * padding
 
+        # A vision tower and a draft stay on the first card. The draft's cache grows with the model's.
+        self.projector_bytes = setup.projector_bytes
+        self.draft_bytes = self.draft_cell_bytes = 0.0
+        if draft := setup.draft:
+            self.draft_bytes = draft.weight_bytes + 4.0 * draft.vocab * setup.ubatch * rules.preallocates
+            self.draft_cell_bytes = draft.kv_elems_per_token * element_bytes
+            self.full_cell_bytes += self.draft_cell_bytes
+        self.extra_bytes = self.projector_bytes + self.draft_bytes
+        self.stage_rooms_bytes = self._fill_stages(setup) if uneven else []
+
         # A window layer holds its window and the ubatch being read. A paged one frees the ubatch afterwards.
         self.window_cells = self.decoding_window_cells = math.inf
         if self.window_cell_bytes and setup.trims_window:
             margin = setup.ubatch if rules.preallocates or rules.paged else 1
             self.window_cells = round_up(shape.window_tokens + margin, self.block_tokens)
             self.decoding_window_cells = round_up(shape.window_tokens + 1, self.block_tokens)
+
+    def _fill_stages(self, setup: Setup) -> list[float]:
+        """Each stage's room for layers. What whole layers cannot use of it is not available."""
+        weights, layers = setup.weights, setup.shape.layers
+        fixed_bytes = self.card_overhead_bytes + self.buffers[0].floor_bytes
+        rooms_bytes = [card_bytes - fixed_bytes for card_bytes in self.card_bytes]
+        rooms_bytes[0] -= weights.lookup_bytes + self.projector_bytes
+        rooms_bytes[-1] -= weights.head_bytes + self.draft_bytes
+        used_bytes = layers * max(layer_room_bytes(rooms_bytes, best_layers(rooms_bytes, layers)), 0.0)
+        self.available_bytes -= sum([max(room, 0.0) for room in rooms_bytes]) - used_bytes
+        return rooms_bytes
 
     def cells(self, tokens: int) -> int:
         return round_up(tokens, self.block_tokens)

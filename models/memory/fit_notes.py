@@ -1,14 +1,19 @@
 """What an answer says about its fit: what was assumed, what it needs, and what would fit instead."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
-from tokcast.models.answer import Fit
+from tokcast.models.answer import Caveat, Fit
 from tokcast.models.catalogue.usable_memory import os_reserve_gb, usable_bytes
+from tokcast.models.memory.allocation import MemoryModel
 from tokcast.models.memory.layout import Layout
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
 
 _FEWEST_BPW = 1.6  # the smallest quants that are published
+_COMMON_RAM_GB = 16  # an answer that takes more for granted warns of it
+_SMALL_UBATCH = 512
 
 
 def _gib(size_bytes: float) -> str:
@@ -16,11 +21,23 @@ def _gib(size_bytes: float) -> str:
     return f"{math.ceil(size_bytes / GIB * 10) / 10:,.1f} GiB"
 
 
-def assumed_size(setup: Setup, has_room: bool) -> str:
+def assumed_size(setup: Setup, has_room: bool, sold_gb: tuple[float, ...] = ()) -> str:
     device, size_gb = setup.rig.lead, setup.rig.memory_gb[0]
-    sold = ", ".join([f"{size:g}" for size in device.memory_gb])
+    sold = ", ".join([f"{size:g}" for size in sold_gb or device.memory_gb])
     which = "smallest that fits" if has_room else "largest"
     return f"The {device.name} is sold with {sold} GB: {size_gb:g} GB, the {which}, is assumed."
+
+
+def about_size(asked: Setup, sized: Setup, fit: Fit, has_room: bool) -> list[str]:
+    """A size that was left open. It is a warning where the smallest likely one would not do."""
+    least_gb, size_gb = asked.rig.memory_gb[0], sized.rig.memory_gb[0]
+    if math.isinf(least_gb):
+        note = f"The RAM's size is unstated: {size_gb:,.0f} GB, which is enough, is assumed."
+        return [Caveat(note) if size_gb > _COMMON_RAM_GB else note]
+    if not asked.larger_rigs:
+        return []
+    note = assumed_size(sized, has_room, (least_gb, *asked.larger_rigs))
+    return [Caveat(note) if size_gb > least_gb and fit.verdict != "no" else note]
 
 
 def queueing(setup: Setup, limit: str, running: int) -> str:
@@ -63,13 +80,47 @@ def _problem(layout: Layout, cells: int, sequences: int) -> str:
 
 
 def overfull(layout: Layout, cells: int, sequences: int) -> str:
-    return f"This forced placement {_problem(layout, cells, sequences)}, so it may fail to load or may spill."
+    setup = layout.setup
+    spills = "spills into shared memory, and runs many times slower"
+    if setup.backend == "cpu" or setup.rig.lead.kind != "discrete":
+        outcome = "It fails, or the system swaps and it runs many times slower"
+    elif setup.os == "windows":
+        outcome = f"On Windows it {spills}, unless the driver is set to let it fail"
+    else:
+        outcome = f"It fails to load, or on Windows {spills}"
+    return (
+        f"This forced placement {_problem(layout, cells, sequences)}. {outcome}. "
+        "The speeds are what it would reach if it fitted."
+    )
 
 
 def _equal_parts_bytes(layout: Layout) -> float:
     """The most that a serving engine could be told to take."""
-    rig = layout.setup.rig
-    return layout.memory.cards * min(map(usable_bytes, rig.devices, rig.memory_gb))
+    setup, rig = layout.setup, layout.setup.rig
+    cards = zip(rig.devices, rig.memory_gb, strict=True)
+    return layout.memory.cards * min(usable_bytes(*card, setup.os) for card in cards)
+
+
+def _fits_with(layout: Layout, cells: int, sequences: int, **changes: Any) -> bool:
+    setup = replace(layout.setup, **changes)
+    return Layout(setup, MemoryModel(setup), layout.gpu_layers, layout.cpu_moe_layers).fits(cells, sequences)
+
+
+def _other_settings(layout: Layout, cells: int, sequences: int) -> list[str]:
+    setup, ways = layout.setup, []
+    # Only where a step's size is what takes the memory: it slows the prompt.
+    grows = layout.memory.withheld_bytes or layout.buffers[0].cell_bytes
+    if grows and setup.ubatch > _SMALL_UBATCH and _fits_with(layout, cells, sequences, ubatch=_SMALL_UBATCH):
+        ways.append(f"a ubatch of {_SMALL_UBATCH}")
+    if layout.memory.draft_bytes and _fits_with(layout, cells, sequences, draft=None):
+        ways.append("no draft")
+    optional = setup.projector_bytes and not setup.engine.rules.always_loads_projector
+    if optional and _fits_with(layout, cells, sequences, projector_bytes=0.0):
+        ways.append("no vision projector")
+    unequal = setup.engine.rules.uneven_stages and min(setup.rig.memory_gb) < max(setup.rig.memory_gb)
+    if unequal and setup.sharded and _fits_with(layout, cells, sequences, split="pipeline", tensor_size=None):
+        ways.append("split=pipeline, which uses all of each card")
+    return ways
 
 
 def what_would_fit(layout: Layout, cells: int, sequences: int) -> str:
@@ -86,9 +137,10 @@ def what_would_fit(layout: Layout, cells: int, sequences: int) -> str:
     cramped = layout.whole_layers and layout.smallest_card_room_bytes(cells) < 0
     if bpw >= _FEWEST_BPW and not (fixed_size or cramped):
         ways.append(f"a quant of {bpw} bits a weight or less")
+    ways += _other_settings(layout, cells, sequences)
 
     needed_bytes, installed_gb = memory.available_bytes + short_bytes, setup.rig.memory_gb[0]
-    within_ram = needed_bytes <= (installed_gb - os_reserve_gb(installed_gb)) * GIB
+    within_ram = needed_bytes <= (installed_gb - os_reserve_gb(installed_gb, setup.os)) * GIB
     if setup.backend == "metal" and setup.rig.lead.kind == "unified" and memory.cards == 1 and within_ram:
         ways.append(f"iogpu.wired_limit_mb raised to {_gib(needed_bytes)} (say so with `usable_memory_gb`)")
     elif memory.paged and not setup.overrides.usable_memory_gb and needed_bytes <= _equal_parts_bytes(layout):
@@ -100,6 +152,25 @@ def what_would_fit(layout: Layout, cells: int, sequences: int) -> str:
         ways.append(f"{_gib(needed_bytes)} of usable memory")
     subject = "This placement" if layout.offloaded else "The whole model with its cache"
     return f"{subject} {_problem(layout, cells, sequences)}. It would fit with {', or '.join(ways)}."
+
+
+def about_limits(asked: Layout, fit: Fit) -> list[str]:
+    """Why less is usable than the device has, where the system or the engine chose that."""
+    setup, memory, notes = asked.setup, asked.memory, []
+    if memory.withheld_bytes > 0 and fit.verdict != "fits":
+        notes.append(setup.engine.rules.limit_note(setup))
+    if setup.os == "windows" and setup.backend != "cpu" and not setup.overrides.usable_memory_gb:
+        lead, size_gb = setup.rig.devices[0], setup.rig.memory_gb[0]
+        left_bytes = usable_bytes(lead, size_gb, "windows")
+        if lead.kind != "discrete":
+            notes.append(
+                f"Windows is taken to let the GPU use {left_bytes / GIB:,.3g} of the {size_gb:g} GB."
+            )
+        elif kept_bytes := usable_bytes(lead, size_gb) - left_bytes:
+            notes.append(
+                f"Windows is taken to keep about {_gib(kept_bytes)} of a card for its desktop and driver."
+            )
+    return notes
 
 
 def about_placement(layout: Layout, fit: Fit) -> list[str]:
@@ -134,17 +205,17 @@ def _offload(layout: Layout, fit: Fit, shares_ram: bool) -> str:
         return note
     note += f" That needs {_gib(fit.host_gib * GIB)} of host RAM"
     if ram_gb is None:
-        return f"{note}, which is assumed."
+        is_common = fit.host_gib <= _COMMON_RAM_GB - os_reserve_gb(_COMMON_RAM_GB, setup.os)
+        return (str if is_common else Caveat)(f"{note}, which is assumed.")
     return f"{note}, so embedding tables are read from disk." if fit.host_gib > ram_gb else f"{note}."
 
 
 def _raised_limit(setup: Setup, fit: Fit) -> list[str]:
     if setup.rig.lead.vendor != "AMD" or fit.required_gib <= sum(setup.rig.memory_gb) / 2:
         return []
-    return [
-        "This needs more GPU memory than the default: raise ttm.pages_limit on Linux, or Variable Graphics "
-        "Memory on Windows, which stops at three quarters of the RAM."
-    ]
+    windows = "Variable Graphics Memory on Windows, which stops at three quarters of the RAM"
+    how = windows if setup.os == "windows" else f"ttm.pages_limit on Linux, or {windows}"
+    return [f"This needs more GPU memory than the default: raise {how}."]
 
 
 def _window(layout: Layout) -> list[str]:

@@ -44,7 +44,7 @@ class Layout:
             self.buffers = [Buffer(first.floor_bytes, upload_bytes, first.cell_bytes), *others]
         self.whole_layers = memory.cards > 1 and not memory.paged and not setup.sharded
         overhead_bytes = memory.cards * memory.card_overhead_bytes
-        self._room_bytes = memory.available_bytes - overhead_bytes - self.weight_bytes
+        self._room_bytes = memory.available_bytes - overhead_bytes - self.weight_bytes - memory.extra_bytes
 
     def compute_bytes(self, cells: int) -> float:
         buffers = self.buffers
@@ -139,6 +139,7 @@ class Layout:
         overhead_bytes = memory.overhead_bytes(cells) / memory.cards
         cards = zip(memory.card_bytes, self.buffers, strict=True)
         rooms_bytes = [card_bytes - overhead_bytes - buffer.at(cells) for card_bytes, buffer in cards]
+        rooms_bytes[0] -= memory.extra_bytes
         rooms_bytes[-1] -= self._table_bytes
         return rooms_bytes
 

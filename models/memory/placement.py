@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from tokcast.models.answer import Fit, FitVerdict
+from tokcast.models.answer import Caveat, Fit, FitVerdict
 from tokcast.models.catalogue.usable_memory import os_reserve_gb
 from tokcast.models.engines.family import sampler_bytes
 from tokcast.models.errors import InputError
@@ -19,6 +19,7 @@ from tokcast.models.units import GIB
 _TIGHT_SPARE_SHARE = 0.05
 _OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE = GIB, 0.06  # llama.cpp's --fit leaves 1 GiB; small cards, less
 _LEAST_RAM_GB = 16
+_USUAL_RAM_GB, _SPILL_SHARE = 32, 0.5  # Windows lends its GPUs up to half of the RAM
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,34 +32,39 @@ class Placement:
     batch: float  # sequences that run at once
     assumptions: tuple[str, ...] = ()
     resized: Setup | None = None  # the set-up at the memory size chosen for it, where that was left open
+    spills: bool = False  # it overflows by its weights alone, whatever the context
 
 
 def place(setup: Setup) -> Placement:
     notes: list[str] = []
     forced = _forced_layers(setup, notes)
-    asked = _sized(setup, forced, notes)
+    asked, has_room = _sized(setup, forced)
+    size_note_at = len(notes)
     if asked.memory.paged:
         layout, fit, batch = _place_paged(asked, notes)
     else:
         layout, fit, batch = _place_slots(asked, forced is not None, notes)
-    notes += fit_notes.about_placement(layout, fit)
+    if setup.refusal and not setup.observed:
+        reason = setup.refusal.reason
+        fit, notes = replace(fit, verdict="no", max_context=0, max_batch=0, reason=reason), [Caveat(reason)]
+    else:
+        notes[size_note_at:size_note_at] = fit_notes.about_size(setup, layout.setup, fit, has_room)
+        notes += fit_notes.about_limits(asked, fit) + fit_notes.about_placement(layout, fit)
     resized = None if layout.setup is setup else layout.setup
-    return Placement(fit, layout.layer_share, layout.expert_share, batch, tuple(notes), resized)
+    spills = fit.verdict == "overflow" and not _weights_fit(layout)
+    return Placement(fit, layout.layer_share, layout.expert_share, batch, tuple(notes), resized, spills)
 
 
-def _sized(setup: Setup, forced: tuple[int, int] | None, notes: list[str]) -> Layout:
-    """The layout asked for. Where the memory's size is open, it is the smallest that has room."""
+def _sized(setup: Setup, forced: tuple[int, int] | None) -> tuple[Layout, bool]:
+    """The layout asked for. Where the memory's size is open, it is the smallest that has room, if any has."""
     if math.isinf(setup.rig.memory_gb[0]):
-        ram_gb = _enough_ram_gb(setup)
-        notes.append(f"The RAM's size is unstated: {ram_gb:,} GB, which is enough, is assumed.")
-        return _as_asked(_resized(setup, ram_gb), forced)
-    layout = _as_asked(setup, forced)
+        return _as_asked(_resized(setup, _enough_ram_gb(setup)), forced), True
+    layout, has_room = _as_asked(setup, forced), True
     if setup.larger_rigs:
         larger_sizes_gb = iter(setup.larger_rigs)
         while not (has_room := _has_room(layout)) and (size_gb := next(larger_sizes_gb, None)):
             layout = _as_asked(_resized(setup, size_gb), forced)
-        notes.append(fit_notes.assumed_size(layout.setup, has_room))
-    return layout
+    return layout, has_room
 
 
 def _resized(setup: Setup, size_gb: float) -> Setup:
@@ -97,8 +103,9 @@ def _enough_ram_gb(setup: Setup) -> int:
     layout = _as_asked(setup, None)
     memory, cells = layout.memory, layout.memory.cells(setup.work.context)
     each_bytes = memory.sequence_bytes(cells) + memory.paged * sampler_bytes(setup)
-    needed_bytes = layout.weight_bytes + layout.compute_bytes(cells) + _sequences(layout) * each_bytes
-    needed_gib = needed_bytes / GIB / (1 - _TIGHT_SPARE_SHARE) + os_reserve_gb(math.inf)
+    needed_bytes = layout.weight_bytes + memory.extra_bytes + layout.compute_bytes(cells)
+    needed_bytes += _sequences(layout) * each_bytes
+    needed_gib = needed_bytes / GIB / (1 - _TIGHT_SPARE_SHARE) + os_reserve_gb(math.inf, setup.os)
     return 1 << math.ceil(math.log2(max(needed_gib, _LEAST_RAM_GB, setup.overrides.usable_memory_gb or 0)))
 
 
@@ -154,17 +161,18 @@ def _choose(
         shortage = _ram_shortage(asked, cells, sequences, forced)
         notes += shortage
         return asked, "no" if shortage else "offload"
-    if forced and _weights_fit(asked):
+    if forced and (_weights_fit(asked) or _could_spill(asked, cells, sequences)):
         shortage = _ram_shortage(asked, 0, 0, forced) if asked.offloaded else []
-        notes += shortage or [fit_notes.overfull(asked, cells, sequences)]
-        return asked, "no" if shortage else "tight"
+        notes += shortage or [Caveat(fit_notes.overfull(asked, cells, sequences))]
+        notes.append(fit_notes.what_would_fit(asked, cells, sequences))
+        return asked, "no" if shortage else "overflow"
 
     notes.append(fit_notes.what_would_fit(asked, cells, sequences))
     if forced:
         return asked, "no"
     memory, shortage = asked.memory, []
     usual_margin_bytes = min(_OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE * min(memory.card_bytes))
-    for margin_bytes in (usual_margin_bytes, 0.0):
+    for margin_bytes in (usual_margin_bytes, 0.0) if asked.setup.engine.rules.offload_margin else (0.0,):
         if offload := _least_offload(asked, cells, sequences, margin_bytes):
             shortage = _ram_shortage(offload, cells, sequences, forced)
             if not shortage:
@@ -180,6 +188,15 @@ def _weights_fit(layout: Layout) -> bool:
         return layout.weight_bytes <= memory.available_bytes
     sizes_gb = setup.rig.memory_gb
     return layout.weight_bytes <= (min(sizes_gb) if memory.replicas > 1 else sum(sizes_gb)) * GIB
+
+
+def _could_spill(layout: Layout, cells: int, sequences: int) -> bool:
+    """Whether a driver could lend the cards what they lack. Past that, nothing starts on any system."""
+    setup = layout.setup
+    if setup.backend == "cpu" or setup.rig.lead.kind != "discrete":
+        return False
+    lent_bytes = _SPILL_SHARE * (setup.host.ram_gb or _USUAL_RAM_GB) * GIB
+    return -layout.spare_bytes(cells, sequences) * layout.memory.replicas <= lent_bytes
 
 
 def _least_offload(whole: Layout, cells: int, sequences: int, margin_bytes: float) -> Layout | None:
@@ -209,7 +226,7 @@ def _ram_shortage(layout: Layout, cells: int, sequences: int, forced: bool) -> l
         needed_bytes += (memory.available_bytes - layout.spare_bytes(cells, sequences)) * memory.replicas
         ram_gb = sum(setup.rig.memory_gb)
     # A forced placement may squeeze the system; one that we choose leaves it its room.
-    if ram_gb is None or needed_bytes <= (ram_gb if forced else ram_gb - os_reserve_gb(ram_gb)) * GIB:
+    if ram_gb is None or needed_bytes <= (ram_gb - (0 if forced else os_reserve_gb(ram_gb, setup.os))) * GIB:
         return []
     return [fit_notes.short_of_ram(needed_bytes, ram_gb)]
 
@@ -278,6 +295,10 @@ def _fit(
     memory, share = layout.memory, layout.layer_share
     state_bytes, overhead_bytes = sequences * memory.state_bytes, memory.overhead_bytes(cells)
     required_bytes = layout.weight_bytes + (kv_bytes + state_bytes) * share + compute_bytes + overhead_bytes
+    required_bytes += memory.extra_bytes
+    draft_kv_bytes = memory.draft_cell_bytes and kv_bytes * cells * memory.draft_cell_bytes / memory.kv_bytes(
+        cells
+    )
     host_bytes = layout.host_block_bytes + layout.host_lookup_bytes
     host_bytes += (kv_bytes + state_bytes) * (1 - share) * memory.replicas
     on_cpu, copies = layout.setup.backend == "cpu", memory.replicas
@@ -287,7 +308,7 @@ def _fit(
         required_gib=required_gib,
         available_gib=_gib(memory.available_bytes * copies),
         weights_gib=_gib(layout.weight_bytes * copies),
-        kv_cache_gib=_gib(kv_bytes * share * copies),
+        kv_cache_gib=_gib((kv_bytes - draft_kv_bytes) * share * copies),
         recurrent_gib=_gib(state_bytes * share * copies),
         compute_gib=_gib(compute_bytes * copies),
         overhead_gib=_gib(overhead_bytes * copies),
@@ -296,6 +317,8 @@ def _fit(
         max_batch=max_batch,
         gpu_layers=0 if on_cpu else layout.gpu_layers,
         cpu_moe_layers=layout.cpu_moe_layers,
+        projector_gib=_gib(memory.projector_bytes * copies),
+        draft_gib=_gib((memory.draft_bytes + draft_kv_bytes * share) * copies),
     )
 
 

@@ -3,16 +3,22 @@
 import datetime
 
 from tokcast.models import engines
-from tokcast.models.catalogue import Catalogue, Device, Quant
+from tokcast.models.catalogue import Catalogue
+from tokcast.models.catalogue.checkpoints import Checkpoint
 from tokcast.models.engines import Engine
 from tokcast.models.engines.cache_types import cache_type
 from tokcast.models.names import Names
-from tokcast.models.names.matches import ModelMatch
 from tokcast.models.request import Request
+from tokcast.models.resolve.draft import Draft, Target, choose_draft
+from tokcast.models.resolve.engine import Platform, catalogue_name, choose_engine, find_refusal
 from tokcast.models.resolve.machine import resolve_host, resolve_machine, resolve_rig, resolve_split
-from tokcast.models.resolve.model import resolve_model, resolve_weights, stated_quant
+from tokcast.models.resolve.model import resolve_model, resolve_weights
+from tokcast.models.resolve.observed import Observed
+from tokcast.models.resolve.parallel import count_nodes, node_notes, tensor_size
 from tokcast.models.resolve.setup import Setup
+from tokcast.models.resolve.system import os_notes, resolve_os
 from tokcast.models.resolve.workload import resolve_workload, workload_assumptions
+from tokcast.models.units import GIB
 
 
 class Resolver:
@@ -24,31 +30,41 @@ class Resolver:
         model = resolve_model(request, self.names, notes)
         machine = resolve_machine(request, self.names, notes)
         shape, units = model.shape, machine.units
-        lead = units[0].device
-        engine, quant = self._engine_and_quant(request, model, lead, notes)
-        weights, rules = resolve_weights(request, shape, quant, engine, notes), engine.rules
+        devices = tuple([unit.device for unit in units])
+        on_cpu = request.gpu_layers == 0 or request.backend == "cpu"
+        os = resolve_os(request.os or machine.os, "os" if request.os else "device", devices, on_cpu)
+        platform = Platform(devices, os, request.backend, on_cpu)
+        engine, quant = choose_engine(request, self.names, model, platform, notes)
+        weights, rules = resolve_weights(request, shape, quant, engine, notes, model), engine.rules
 
-        mixed_vendors = len(units) > 1 and any(unit.device.vendor != lead.vendor for unit in units)
-        backend = engines.choose_backend(request.backend, engine, lead, mixed_vendors)
-        if request.gpu_layers == 0:
-            backend = "cpu"
+        backend = platform.backend(engine)
         if request.backend not in (None, backend):
             notes.append(f"Everything runs on the CPU, so backend={request.backend} is ignored.")
         host = resolve_host(request, self.names, units, backend, notes, machine)
         count = 1 if backend == "cpu" else len(units)
-        split = resolve_split(request, shape, engine, count, notes)
+        shards = tensor_size(shape, engine, count, request.split)
+        split = resolve_split(request, shape, engine, shards if shards > 1 else count, notes)
+        shards = 1 if split not in ("tensor", "row") else shards if shards > 1 else count
         if split == "none" and count > 1:
             notes.append(f"With split=none, only the first of the {count} devices is used.")
             units = units[:1]
         rig, larger_rigs = resolve_rig(request, units, host, backend, notes, machine)
-        if (rules.paged or split == "data") and min(rig.memory_gb) < max(rig.memory_gb):
+        in_stages = rules.uneven_stages and split != "tensor" and shape.layers >= rig.count
+        if (split == "data" or (rules.paged and not in_stages)) and min(rig.memory_gb) < max(rig.memory_gb):
             notes.append("Every device gets an equal part, so each counts as the smallest one.")
+        nodes = count_nodes(rig, engine)
+        notes += node_notes(rig, nodes, split, shards)
+        working = (host.cpu,) if backend == "cpu" and host.cpu else rig.devices
+        refusal = find_refusal(platform._replace(devices=working), engine, quant, shape.family, self.names)
+        if refusal is None:
+            notes += os_notes(os, engine, rig.lead, backend)
 
         trained_context = model.max_context or shape.max_context
         work = resolve_workload(request, rules.paged, trained_context)
-        notes += workload_assumptions(request, work, trained_context)
+        notes += workload_assumptions(request, work, trained_context, engine)
         notes += rules.own_defaults(request, rig, work.context, trained_context)
-        notes += _speculation_notes(request)
+        projector_bytes = _projector_bytes(request, model.checkpoint, engine, notes)
+        draft = _draft(request, Target(shape, weights, model.checkpoint, engine, self.names), split, notes)
         date = _software_date(request, engine, notes)
         kv_type = request.kv_type or "f16"
         small_cache = cache_type(kv_type, engine, shape, True).element_bytes < 2
@@ -70,54 +86,54 @@ class Resolver:
             kv_type=cache.name,
             kv_bytes=cache.element_bytes,
             flash_attention=flash,
-            ubatch=request.ubatch or rules.usual_ubatch(engine, rig),
+            ubatch=request.ubatch or rules.usual_ubatch(engine, rig, date),
             request=request,
             assumptions=tuple(notes),
             quant_in_name=model.quant,
             checkpoint=model.checkpoint,
-            os=request.os or machine.os or ("macos" if lead.vendor == "Apple" else "linux"),
+            os=os,
+            projector_bytes=projector_bytes,
+            draft=draft,
             variants=machine.variants,
+            refusal=refusal,
+            tensor_size=shards if 1 < shards < rig.count else None,
+            nodes=nodes,
+            named_quant=catalogue_name(self.names, model.quant, engine),
         )
-
-    def _engine_and_quant(
-        self, request: Request, model: ModelMatch, device: Device, notes: list[str]
-    ) -> tuple[Engine, Quant]:
-        engine = engines.find_engine(request.engine) if request.engine else None
-        hint = engine.rules.quant_family if engine else "mlx" if device.vendor == "Apple" else None
-        quant = stated_quant(request, self.names, model, hint, engine, notes)
-        if engine is None:
-            engine = engines.usual_engine(quant, device)
-            if name := request.engine:
-                notes.append(f'Engine "{name}" is not known: it is predicted generically, as {engine.name}.')
-                engine = engines.running_as(engine, name, False)
-        elif engine.program.runs_mlx and quant and quant.family == "mlx":
-            engine = engines.running_as(engines.ENGINES["mlx"], engine.name, True)
-
-        if quant is None:
-            native = model.shape.native_quant
-            usual = native if native == "MXFP4" or not engine.default_quant else engine.default_quant
-            quant = self.names.quant("BF16" if usual == "F32" else usual, hint).quant
-            default = f"{quant.name} is the usual one for this model on {engine.name}"
-            notes.append(f"No quant was given: {default}.")
-        elif engine.known and not engine.rules.loads(quant):
-            notes.append(f"{quant.name} is not a native format of {engine.name}, which may not load it.")
-        return engine, quant
 
 
 def _software_date(request: Request, engine: Engine, notes: list[str]) -> datetime.date | None:
     if not (version := request.engine_version):
         return request.as_of
     date = engines.release_date(engine.name, version)
-    if date is None:
+    if date is None and engines.is_current(engine.name, version):
+        taken = "`as_of` dates it" if request.as_of else "it is taken as current"
+        notes.append(f'Engine version "{version}" is newer than any on record, so {taken}.')
+    elif date is None:
         notes.append(f'Engine version "{version}" cannot be dated, and is ignored.')
     elif request.as_of:
         notes.append(f'Engine version "{version}" dates from about {date}, so `as_of` is ignored.')
     return date or request.as_of
 
 
-def _speculation_notes(request: Request) -> list[str]:
-    if request.speculative is False:
-        return ["`speculative` is false, so `accepted_length` is ignored."] if request.accepted_length else []
-    if request.speculative or request.accepted_length:
-        return ["The memory of a draft model or draft layer is not counted."]
-    return []
+def _projector_bytes(request: Request, checkpoint: Checkpoint, engine: Engine, notes: list[str]) -> float:
+    size_bytes, always = checkpoint.projector_bytes, engine.rules.always_loads_projector and engine.known
+    if request.vision and not (size_bytes or checkpoint.has_vision):
+        notes.append("No vision projector is known for this model, so `vision` adds no memory.")
+    if not (size_bytes and (request.vision or always)):
+        return 0.0
+    size = f"{'an estimated ' * checkpoint.projector_is_estimate}{size_bytes / GIB:,.1f} GiB"
+    why = "" if request.vision else f", because {engine.title} always loads it"
+    notes.append(f"The vision projector of this model is counted, at {size}{why}.")
+    return size_bytes
+
+
+def _draft(request: Request, target: Target, split: str, notes: list[str]) -> Draft | None:
+    if request.speculative is False and request.accepted_length:
+        notes.append("`speculative` is false, so `accepted_length` is ignored.")
+    if request.speculative is False or not (request.speculative or request.accepted_length):
+        return None
+    if isinstance(request, Observed):
+        notes.append("What drafted the run's tokens is not known, so its memory is not counted.")
+        return None
+    return choose_draft(target, split, notes)

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from tokcast.models.catalogue import Device, ModelShape
 from tokcast.models.catalogue.checkpoints import Checkpoint
 from tokcast.models.engines import Engine
+from tokcast.models.engines.support import Refusal, has_bf16
 from tokcast.models.request import Request
 from tokcast.models.resolve.draft import Draft
 from tokcast.models.resolve.hardware import Host, Rig
+from tokcast.models.resolve.observed import Observed
 from tokcast.models.resolve.weights import Weights
 from tokcast.models.resolve.workload import Workload
 
@@ -64,10 +66,16 @@ class Setup:
     projector_bytes: float = 0.0  # of a vision tower that is loaded
     draft: Draft | None = None
     variants: tuple[Device, ...] = ()  # other devices that the name could mean
+    refusal: Refusal | None = None  # why the engine, as published, cannot run this
+    tensor_size: int | None = None  # the devices that share each layer, if fewer than all
+    nodes: int = 1
+    named_quant: str | None = None  # the catalogue's name for `quant_in_name`
     overrides: Overrides = field(init=False)
+    observed: bool = field(init=False)  # somebody ran it, so a refusal does not hold
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "overrides", Overrides._make(_overridden(self.request)))
+        object.__setattr__(self, "observed", isinstance(self.request, Observed))
 
     @property
     def replicas(self) -> int:
@@ -78,6 +86,33 @@ class Setup:
     def sharded(self) -> bool:
         """Whether the devices share each layer."""
         return self.split in ("tensor", "row")
+
+    @property
+    def shards(self) -> int:
+        """The devices that share each layer."""
+        return (self.tensor_size or self.rig.count) if self.sharded else 1
+
+    @property
+    def stages(self) -> int:
+        """The groups of devices that hold consecutive layers."""
+        return self.rig.count // self.shards // self.replicas
+
+    @property
+    def has_uneven_stages(self) -> bool:
+        """Whether a pipeline gives its larger cards more layers."""
+        sizes_gb = self.rig.memory_gb
+        fills_cards = self.engine.rules.uneven_stages and self.shape.layers >= self.stages == len(sizes_gb)
+        return fills_cards and min(sizes_gb) < max(sizes_gb)
+
+    @property
+    def compute_dtype(self) -> str | None:
+        """What the engine must be told to compute in, where a card lacks a checkpoint's usual type."""
+        lacks_bf16 = self.backend != "cpu" and not all(map(has_bf16, self.rig.devices))
+        return "float16" if lacks_bf16 and self.engine.rules.needs_bf16 else None
+
+    @property
+    def in_wsl(self) -> bool:
+        return self.os == "windows" and self.engine.support.in_wsl
 
     @property
     def trims_window(self) -> bool:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from tokcast.models.answer import Caveat
+from tokcast.models.engines import Engine
 from tokcast.models.errors import InputError
 from tokcast.models.request import Request
 
@@ -53,7 +55,9 @@ def resolve_workload(request: Request, paged: bool, trained_context: int | None 
     return Workload(context, depth, prompt, output, start, request.batch or 1, used, fills)
 
 
-def workload_assumptions(request: Request, work: Workload, trained_context: int | None) -> list[str]:
+def workload_assumptions(
+    request: Request, work: Workload, trained_context: int | None, engine: Engine | None = None
+) -> list[str]:
     notes = []
     if work.fills_context and work.depth:
         notes.append(f"The context is taken as full: speeds are at a depth of {work.depth:,} tokens.")
@@ -64,5 +68,7 @@ def workload_assumptions(request: Request, work: Workload, trained_context: int 
             "tokens, which are assumed."
         )
     if trained_context and work.context > trained_context:
-        notes.append(f"The context is past the {trained_context:,} tokens that this model was trained for.")
+        past = f"The context is past the {trained_context:,} tokens that this model was trained for."
+        effect = f" {engine.title} {engine.rules.past_training}." if engine and engine.known else ""
+        notes.append(Caveat(past + effect))
     return notes

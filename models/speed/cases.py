@@ -23,6 +23,11 @@ class Case(NamedTuple):
     def runs(self) -> bool:
         return self.placement.fit.verdict != "no"
 
+    @property
+    def holds_weights(self) -> bool:
+        """Whether its speeds can be real: a placement may overflow by no more than its guessed cache."""
+        return self.runs and not self.placement.spills
+
     def run_key(self) -> RunKey:
         setup, q, traits = self.setup, self.quantities, self.traits
         rig, offloaded = setup.rig, bool(traits.offload)

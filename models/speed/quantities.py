@@ -8,12 +8,14 @@ from tokcast._released import takes_released_fields
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.memory.placement import Placement
 from tokcast.models.resolve.hardware import Host, Rig
+from tokcast.models.resolve.parallel import CARDS_PER_NODE
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.resolve.weights import Weights
 from tokcast.models.units import Num
 
 _CLOCK_OF_POWER = 0.4  # power goes with clock times voltage squared
 _UNLIMITED = 1e18
+_INFINIBAND_BYTES_PER_S = 50e9  # 400 Gb/s for each card
 
 
 @takes_released_fields
@@ -77,15 +79,15 @@ _in_order = itemgetter(*Quantities._fields)
 
 def quantities(setup: Setup, placement: Placement) -> Quantities:
     work, overrides, rules = setup.work, setup.overrides, setup.engine.rules
-    count, sharded, replicas = setup.rig.count, setup.sharded, setup.replicas
+    count, replicas = setup.rig.count, setup.replicas
     # Unless the caller says how layers are split, the ceiling allows the fastest way.
     serial = overrides.split in ("layer", "pipeline", "rpc") and placement.batch == 1
     values = {
         **_model(setup.shape, setup.weights, setup.kv_bytes * rules.cache_copies(setup), rules.interleaves),
         **_machine(setup.rig, setup.host, setup.backend == "cpu", setup.split, bool(overrides.bandwidth_gbs)),
         **_compute_rates(setup),
-        "shards": count if sharded else 1,
-        "stages": 1 if sharded else count // replicas,
+        "shards": setup.shards,
+        "stages": setup.stages,
         "parallel": 1 if serial else count // replicas,
         "layer_share": placement.layer_share,
         "expert_share": placement.expert_share if setup.shape.experts else placement.layer_share,
@@ -98,6 +100,8 @@ def quantities(setup: Setup, placement: Placement) -> Quantities:
         "output_tokens": work.output_tokens,
         "decode_depth": work.decode_depth,
     }
+    if setup.nodes > 1 and setup.shards > CARDS_PER_NODE:
+        values["link_bytes_per_s"] = min(values["link_bytes_per_s"], _INFINIBAND_BYTES_PER_S)
     return Quantities._make(_in_order(values))
 
 

@@ -142,7 +142,7 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
         1.0,
         min(max(age_years, 0.0), _OLDEST_YEARS),
         max(_DECODE_POWER_SHARE - power_share, 0.0) * 10,
-        math.log(rig.count / 2) if sharded else 0.0,
+        math.log(setup.shards / 2) if sharded else 0.0,
         math.log(host.threads / 8) if uses_host else 0.0,
         math.log((host.cpu.bandwidth_gbs or 80) / 80) if uses_host and host.cpu else 0.0,
         *device_scales,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tokcast.models.catalogue import Catalogue
 from tokcast.models.errors import InputError
 from tokcast.models.memory.placement import place
+from tokcast.models.resolve.observed import observed
 from tokcast.models.resolve.resolver import Resolver
 from tokcast.models.speed.cases import Case, build_case
 from tokcast.models.speed.ceiling import least_prefill_s, least_token_s
@@ -67,7 +68,7 @@ def _seconds(measurement: Measurement, case: Case) -> dict[int, float]:
 def _row(measurement: Measurement, resolver: Resolver, newest: datetime.date) -> Row:
     """None of these rules looks at a prediction."""
     try:
-        setup = resolver.resolve(measurement.setup)
+        setup = resolver.resolve(observed(measurement.setup))
         case = build_case(setup, place(setup), newest)
     except InputError:
         return Row(measurement, None, "unresolved", {})
@@ -78,7 +79,7 @@ def _row(measurement: Measurement, resolver: Resolver, newest: datetime.date) ->
         "suspect": "suspect" in measurement.flags,
         "speculative": measurement.setup.speculative or measurement.setup.accepted_length,
         "saturated": "saturated" in measurement.flags,
-        "past the ceiling": seconds.get(DECODE, np.inf) < least_token_s(q) and case.runs,
+        "past the ceiling": seconds.get(DECODE, np.inf) < least_token_s(q) and case.holds_weights,
         "no speed": not seconds,
     }
     return Row(measurement, case, next((rule for rule, applies in rules.items() if applies), None), seconds)
@@ -101,7 +102,7 @@ def resolve_rows(
 
 def trainable(row: Row) -> bool:
     """A run that we would not place as it really ran teaches nothing about speed. It is still scored."""
-    if row.excluded or row.case is None or not row.case.runs:
+    if row.excluded or row.case is None or not row.case.holds_weights:
         return False
     stated = row.measurement.setup
     return not row.case.traits.offload or bool(stated.gpu_layers or stated.cpu_moe_layers)

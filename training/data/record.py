@@ -53,7 +53,7 @@ class Measurement(Strict):
     def from_row(cls, row: Mapping[str, str]) -> Self:
         """The inverse of `to_row`."""
         values: dict[str, Any] = {name: cell for name, cell in row.items() if cell}
-        for name in ("details", "hf_config"):
+        for name in ("details", "hf_config", "gguf_metadata"):
             if name in values:
                 try:
                     values[name] = json.loads(values[name])

@@ -12,6 +12,7 @@ from tokcast.models.answer import Speed
 from tokcast.models.errors import InputError
 from tokcast.models.explain import Forecast
 from tokcast.models.predictor import Predictor
+from tokcast.models.resolve.observed import observed
 from tokcast.training.data.dataset import PREFILL, Row
 from tokcast.training.evaluation.slices import SLICES, equal_weights, errors, measured_tps, slices_of
 
@@ -56,7 +57,7 @@ def _naive_tps(row: Row, kind: int) -> float:
 
 def score_rows(predictor: Predictor, rows: Sequence[Row]) -> list[Score]:
     scored = [row for row in rows if not row.excluded and slices_of(row)]
-    requests = [row.measurement.setup for row in scored]
+    requests = [observed(row.measurement.setup) for row in scored]
     roofline = Predictor(predictor.artifact, predictor.catalogue, corrected=False)
     scores = []
     for row, full, alone in zip(

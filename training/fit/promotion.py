@@ -12,6 +12,7 @@ from tokcast.models.artifact import Artifact
 from tokcast.models.catalogue import Catalogue
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Estimate, Predictor
+from tokcast.models.resolve.observed import observed
 from tokcast.training.data.dataset import DECODE, PREFILL, Row, resolve_rows
 from tokcast.training.data.record import Measurement
 from tokcast.training.data.submitted import Accepted
@@ -90,7 +91,7 @@ class _Scores:
         self._errors: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
 
     def add(self, predictor: Predictor, rows: Sequence[Row], contributors: Sequence[str]) -> "_Scores":
-        estimates = predictor.estimate_many([row.measurement.setup for row in rows])
+        estimates = predictor.estimate_many([observed(row.measurement.setup) for row in rows])
         for row, contributor, estimate in zip(rows, contributors, estimates, strict=True):
             self._errors[row.contributor][contributor].append(_log_error(row, estimate))
         return self

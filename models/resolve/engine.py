@@ -1,0 +1,107 @@
+"""The engine and the quant of a request, and whether they run on its machine."""
+
+from typing import NamedTuple
+
+from tokcast.models import engines
+from tokcast.models.catalogue import Device, Quant
+from tokcast.models.engines import Engine
+from tokcast.models.engines.support import Refusal, has_bf16, refusal
+from tokcast.models.errors import InputError
+from tokcast.models.names import Names
+from tokcast.models.names.matches import ModelMatch
+from tokcast.models.request import Request
+from tokcast.models.resolve.model import stated_quant
+from tokcast.models.resolve.system import os_backend
+
+
+class Platform(NamedTuple):
+    """The devices and their system, before an engine is chosen for them."""
+
+    devices: tuple[Device, ...]
+    os: str
+    stated_backend: str | None
+    on_cpu: bool
+
+    def backend(self, engine: Engine) -> str:
+        lead = self.devices[0]
+        mixed_vendors = len(self.devices) > 1 and any(device.vendor != lead.vendor for device in self.devices)
+        backend = engines.choose_backend(self.stated_backend, engine, lead, mixed_vendors)
+        if self.on_cpu or backend == "cpu":
+            return "cpu"
+        return self.stated_backend or os_backend(self.os, self.devices) or backend
+
+    def refusal(self, engine: Engine, quant: Quant, family: str) -> Refusal | None:
+        return refusal(engine, self.devices, self.backend(engine), self.os, quant, family)
+
+
+def choose_engine(
+    request: Request, names: Names, model: ModelMatch, platform: Platform, notes: list[str]
+) -> tuple[Engine, Quant]:
+    engine = engines.find_engine(request.engine) if request.engine else None
+    hint = engine.rules.quant_family if engine else "mlx" if platform.devices[0].vendor == "Apple" else None
+    stated = stated_quant(request, names, model, hint, engine, notes)
+    if engine is None:
+        engine = _engine_that_runs(names, model, stated, platform, hint)
+        if name := request.engine:
+            notes.append(f'Engine "{name}" is not known: it is predicted generically, as {engine.name}.')
+            engine = engines.running_as(engine, name, False)
+    elif engine.program.runs_mlx and stated and stated.family == "mlx":
+        engine = engines.running_as(engines.ENGINES["mlx"], engine.name, True)
+
+    quant = stated or _usual_quant(names, model, engine, hint)
+    old = next((device for device in platform.devices if not has_bf16(device)), None)
+    is_cast = old and quant.name == "BF16" and engine.rules.needs_bf16 and platform.backend(engine) != "cpu"
+    if old and is_cast and not platform.refusal(engine, quant, model.shape.family):
+        notes.append(f"{engine.title} cannot use BF16 on the {old.name}, so the weights are loaded as F16.")
+        quant = names.catalogue.quants["F16"]
+    if stated is None:
+        notes.append(f"No quant was given: {quant.name} is the usual one for this model on {engine.name}.")
+    elif engine.known and not engine.rules.loads(quant) and not platform.refusal(engine, quant, ""):
+        notes.append(f"{quant.name} is not a native format of {engine.name}, which may not load it.")
+    return engine, quant
+
+
+def _usual_quant(names: Names, model: ModelMatch, engine: Engine, hint: str | None) -> Quant:
+    native = model.shape.native_quant
+    usual = native if native == "MXFP4" or not engine.default_quant else engine.default_quant
+    return names.quant("BF16" if usual == "F32" else usual, hint).quant
+
+
+def _engine_that_runs(
+    names: Names, model: ModelMatch, quant: Quant | None, platform: Platform, hint: str | None
+) -> Engine:
+    """The quant's usual engine, or else the first that can run it here. Where none can, the usual one."""
+
+    def runs(engine: Engine) -> bool:
+        return not platform.refusal(
+            engine, quant or _usual_quant(names, model, engine, hint), model.shape.family
+        )
+
+    usual = engines.usual_engine(quant, platform.devices[0])
+    if model.is_gguf and runs(llama_cpp := engines.ENGINES["llama.cpp"]):
+        return llama_cpp
+    return usual if runs(usual) else next(filter(runs, engines.stand_in_engines(quant)), usual)
+
+
+def find_refusal(
+    platform: Platform, engine: Engine, quant: Quant, family: str, names: Names
+) -> Refusal | None:
+    """Why the engine cannot run this, and what can."""
+    if (found := platform.refusal(engine, quant, family)) is None:
+        return None
+    usual, gguf = platform._replace(stated_backend=None), names.catalogue.quants["Q4_K_M"]
+    llama_cpp, own = engines.ENGINES["llama.cpp"], engines.usual_engine(quant, platform.devices[0])
+    if own.name != engine.name and own.rules.is_published(quant) and not usual.refusal(own, quant, family):
+        advice = f" {own.title} can run {quant.name} there."
+    elif not usual.refusal(llama_cpp, gguf, family):
+        advice = f" A GGUF quant such as {gguf.name} runs there on llama.cpp."
+    else:
+        advice = ""
+    return found._replace(reason=found.reason + advice)
+
+
+def catalogue_name(names: Names, spelling: str | None, engine: Engine) -> str | None:
+    try:
+        return names.quant(spelling, engine.rules.quant_family).quant.name if spelling else None
+    except InputError:
+        return None

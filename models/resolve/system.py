@@ -1,0 +1,63 @@
+"""The operating system of a set-up, and what follows from it."""
+
+from tokcast.models.answer import Caveat
+from tokcast.models.catalogue import Device
+from tokcast.models.engines import Engine
+from tokcast.models.engines.support import OS_NAMES
+from tokcast.models.errors import InputError
+
+# From memory, and not verified.
+_MACOS_ARCHITECTURES = ("GCN", "RDNA 1", "RDNA 2", "Generation 9")  # of the GPUs that Intel Macs can drive
+_LINUX_APPLE_CHIPS = ("Apple M1", "Apple M2")  # whose GPUs Asahi Linux drives
+
+
+def usual_os(device: Device) -> str:
+    if device.vendor == "NVIDIA" and device.kind == "unified" and device.segment == "laptop":
+        return "windows"  # the RTX Spark is sold with Windows on Arm
+    return "macos" if device.vendor == "Apple" else "linux"
+
+
+def boots(os: str, device: Device, on_cpu: bool = False) -> bool:
+    """Whether this system can use the device at all."""
+    if device.vendor == "Apple":
+        return os == "macos" or (os == "linux" and (on_cpu or device.architecture in _LINUX_APPLE_CHIPS))
+    if os != "macos" or not device.vendor:
+        return True
+    if device.kind == "cpu":
+        return device.vendor == "Intel"
+    is_amd_apu = device.vendor == "AMD" and device.kind == "unified"
+    return device.architecture.startswith(_MACOS_ARCHITECTURES) and not is_amd_apu
+
+
+def resolve_os(stated: str | None, field: str, devices: tuple[Device, ...], on_cpu: bool) -> str:
+    """`field` is the one that stated it. Of several machines, one has to run the system."""
+    if stated is None:
+        return usual_os(devices[0])
+    odd = [device for device in devices if not boots(stated, device, on_cpu)]
+    several_machines = any(device.kind == "unified" for device in devices)
+    if odd and not (several_machines and len(odd) < len(devices)):
+        suggestions = [usual_os(odd[0])] if field == "os" else []
+        raise InputError(field, f"{OS_NAMES[stated]} cannot use the {odd[0].name}.", suggestions)
+    return stated
+
+
+def os_backend(os: str, devices: tuple[Device, ...]) -> str | None:
+    """The only backend that this system has for these devices, where that is not their usual one."""
+    vendors = {device.vendor for device in devices}
+    if os == "linux" and vendors == {"Apple"}:
+        return "vulkan"
+    return "metal" if os == "macos" and vendors <= {"AMD", "Intel"} else None
+
+
+def os_notes(os: str, engine: Engine, lead: Device, backend: str) -> list[str]:
+    if os == "windows" and engine.support.in_wsl:
+        return [
+            Caveat(f"{engine.title} has no Windows build: it runs under WSL 2, and is predicted as on Linux.")
+        ]
+    if os == "linux" and lead.vendor == "Apple" and backend != "cpu":
+        return [
+            Caveat(
+                "Linux reaches an Apple GPU only through Asahi's Vulkan driver, which is slower than Metal."
+            )
+        ]
+    return []
