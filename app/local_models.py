@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokcast.models.errors import InputError, UnknownNameError
+from tokcast.models.field_values import MAX_NAME_CHARS
 
 if TYPE_CHECKING:
     from tokcast.models.names import Names
+
+_DESCRIPTIONS = frozenset(("hf_config", "gguf_metadata", "params_b"))
 
 
 def with_model(model: str | None, fields: dict[str, Any], names: "Names | None" = None) -> dict[str, Any]:
@@ -17,16 +20,20 @@ def with_model(model: str | None, fields: dict[str, Any], names: "Names | None" 
         return fields
     if "model" in fields:
         raise InputError("model", "Given more than once.")
-    if "hf_config" in fields or "params_b" in fields:  # described already, so MODEL is only its name
+    if fields.keys() & _DESCRIPTIONS:  # described already, so MODEL is only its name
         return {"model": model, **fields}
-    from tokcast.models.catalogue.model_files import describe_model
+    from tokcast.models.catalogue.model_files import describe_model, weights_path
     from tokcast.models.predictor import shipped_predictor
 
     described = describe_model(model, names or shipped_predictor().names)
-    # The file's size says nothing about the model at another quant.
+    # A file, and its size, say nothing about the model at another quant.
     quant = str(fields.get("quant", "")).upper()
-    if "bpw" in fields or ("quant" in described and quant not in ("", described["quant"].upper())):
+    is_other_quant = "quant" in described and quant not in ("", described["quant"].upper())
+    if "bpw" in fields or is_other_quant:
         described.pop("model_bytes", None)
+    path = weights_path(model) if described.keys() & _DESCRIPTIONS and not is_other_quant else None
+    if path and len(path) <= MAX_NAME_CHARS:
+        described["model_path"] = path
     return described | fields
 
 
@@ -38,13 +45,17 @@ def with_local_model(fields: dict[str, Any], names: "Names") -> dict[str, Any]:
     # os.path, unlike pathlib, does not raise on a name that cannot be a path.
     path = os.path.expanduser(os.fsdecode(model))  # noqa: PTH111
     is_file, is_folder = map(os.path.isfile, (path, f"{path}/config.json"))
+    is_folder = is_folder or (os.path.isdir(path) and any(Path(path).glob("*.gguf")))  # noqa: PTH112
     is_there = is_file or is_folder
     if isinstance(model, str):
         with suppress(UnknownNameError):
-            is_described = fields.get("hf_config") is not None or fields.get("params_b") is not None
+            is_described = any(fields.get(name) is not None for name in _DESCRIPTIONS)
             if not (model and is_there) or is_described or (is_folder and names.model(model)):
                 return fields
     elif not is_there:
-        raise InputError("model", f'"{path}" is neither a file nor a folder with a config.json.')
+        raise InputError(
+            "model", f'"{path}" is neither a file nor a folder with a config.json or a GGUF file.'
+        )
     stated = {name: value for name, value in fields.items() if name != "model" and value is not None}
-    return fields | with_model(str(Path(path).absolute()), stated, names)
+    given = os.fsdecode(model)  # a path that is also a catalogue id would be read as that
+    return fields | with_model(f"./{given}" if given in names.catalogue.models else given, stated, names)

@@ -20,6 +20,7 @@ MAX_NESTING = 32
 TOO_DEEP = f"JSON may nest at most {MAX_NESTING} levels."
 NOT_UNICODE = "Not valid Unicode: JSON is UTF-8, with no lone surrogates."
 
+_HEADER_DEPTH = 5
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 
 
@@ -70,6 +71,24 @@ def too_deep(value: object, above: int = 0) -> bool:
         if not level:
             return False
     return True
+
+
+def without_bulk(header: Any) -> Any:
+    """A GGUF header with each list of the tokenizer replaced by its length, and no long text.
+
+    These are megabytes that say nothing else of the shape, and a reply may repeat its request many times.
+    """
+
+    def lighter(value: Any, in_tokenizer: bool, depth: int) -> Any:
+        if isinstance(value, dict) and depth:
+            return {
+                key: lighter(inner, in_tokenizer or str(key).startswith("tokenizer"), depth - 1)
+                for key, inner in value.items()
+                if not (isinstance(inner, str) and len(inner) > MAX_NAME_CHARS)
+            }
+        return len(value) if in_tokenizer and isinstance(value, list) else value
+
+    return lighter(header, False, _HEADER_DEPTH)
 
 
 def _json_form(value: Any) -> object:

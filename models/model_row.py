@@ -6,6 +6,7 @@ import sys
 from dataclasses import asdict
 
 from tokcast.models.catalogue import DATA_DIR, ModelShape, shipped_catalogue
+from tokcast.models.catalogue.gguf_metadata import describe_header
 from tokcast.models.catalogue.hf_config import shape_from_hf_config
 from tokcast.models.catalogue.model_files import describe_model
 from tokcast.models.errors import InputError
@@ -32,9 +33,12 @@ def main(arguments: list[str] | None = None) -> None:
     given = parser.parse_args(arguments)
     try:
         fields = describe_model(given.file, Names(shipped_catalogue()))
-        if "hf_config" not in fields:
+        if "gguf_metadata" in fields:
+            shape = describe_header(fields["gguf_metadata"], given.id).shape
+        elif "hf_config" in fields:
+            shape = shape_from_hf_config(fields["hf_config"], given.id)
+        else:
             parser.error(f"{given.file!r} is not a config.json, a folder with one, or a GGUF file.")
-        shape = shape_from_hf_config(fields["hf_config"], given.id)
     except InputError as error:
         parser.error(str(error))
     csv.writer(sys.stdout, lineterminator="\n").writerow(csv_cells(shape))

@@ -102,7 +102,8 @@ def test_a_local_model_is_read_as_at_the_command_line(cli, folder, gguf_file, fo
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_every_call_takes_a_local_model(folder, name):
     call, fields = getattr(tokcast, name), QUESTIONS[name]
-    assert call(fields, model=folder) == call(fields, model="zorb", hf_config=CONFIG)
+    described = call(fields, model="zorb", hf_config=CONFIG, model_path=str(folder))
+    assert call(fields, model=folder) == described
 
 
 def test_a_local_model_fills_a_file(folder):

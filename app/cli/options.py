@@ -58,8 +58,10 @@ def _json_file(field: str, text: str) -> Any:
             data = file.read(_MOST_JSON_BYTES + 1)
     except (OSError, RuntimeError) as error:
         raise InputError(field, f"Cannot read {text!r}: {getattr(error, 'strerror', error)}.") from None
+    if data.startswith(b"GGUF"):
+        raise InputError(field, f"{text!r} is a GGUF file, and this takes JSON. Give the file as the model.")
     if len(data) > _MOST_JSON_BYTES:
-        raise InputError(field, f"{text!r} is too large to be a config.json.")
+        raise InputError(field, f"{text!r} is too large to be a config.json or a GGUF header.")
     return load_json(data, field)
 
 

@@ -79,10 +79,11 @@ def identity(measurement: dict[str, Any]) -> str:
 
 
 def run_of(request: SubmissionRequest, payload: str) -> Run:
-    try:
-        check_nesting([{}, request.hf_config], above=3)  # or its export could not be read back
-    except InputError:
-        raise InputError("hf_config", "This is nested too deeply to store.") from None
+    for field in ("hf_config", "gguf_metadata"):
+        try:
+            check_nesting([{}, getattr(request, field)], above=3)  # or its export could not be read back
+        except InputError:
+            raise InputError(field, "This is nested too deeply to store.") from None
     return Run(request.record(), payload)
 
 

@@ -21,7 +21,7 @@ _MODEL_TYPES = {
     "starcoder": "gpt_bigcode",
     "command-r": "cohere",
 }
-_KEYS = {
+KEYS = {
     "embedding_length": "hidden_size",
     "context_length": "max_position_embeddings",
     "feed_forward_length": "intermediate_size",
@@ -57,7 +57,7 @@ def config_from_gguf(metadata: Mapping[str, Any], tensors: Mapping[str, tuple[in
     prefix = f"{architecture}."
     own = Config({key.removeprefix(prefix): metadata[key] for key in metadata if key.startswith(prefix)})
     layers = own.size("block_count", high=MAX_LAYERS) - own.count("nextn_predict_layers")
-    config: dict[str, Any] = {name: own.raw(key) for key, name in _KEYS.items() if own.raw(key)}
+    config: dict[str, Any] = {name: own.raw(key) for key, name in KEYS.items() if own.raw(key)}
     config |= {
         "model_type": _MODEL_TYPES.get(architecture, architecture),
         "num_hidden_layers": layers,
@@ -83,7 +83,7 @@ def config_from_gguf(metadata: Mapping[str, Any], tensors: Mapping[str, tuple[in
 
 def _vocab(metadata: Mapping[str, Any], own: Config, tensors: Mapping[str, tuple[int, ...]]) -> int | None:
     tokens, table = metadata.get("tokenizer.ggml.tokens"), tensors.get("token_embd.weight", ())
-    listed = len(tokens) if isinstance(tokens, range) else 0
+    listed = len(tokens) if isinstance(tokens, range | list) else tokens if isinstance(tokens, int) else 0
     return own.count("vocab_size") or listed or (table[1] if len(table) == 2 else None)
 
 

@@ -19,6 +19,7 @@ _FAMILIES = {
     **{name: name for name in ("deepseek", "qwen3", "qwen2", "granite")},
     **{name: name for name in ("phi", "glm", "kimi", "minimax", "cohere", "olmo", "lfm2", "mamba", "mimo")},
 }
+_MTP_KEYS = ("num_nextn_predict_layers", "mtp_num_hidden_layers", "num_mtp_modules")
 _DTYPES = {"float16": "F16", "float32": "F32"}
 
 
@@ -65,6 +66,7 @@ def shape_from_hf_config(config: dict[str, Any], name: str | None = None) -> Mod
     is_tied = fields.flag("tie_word_embeddings")
     per_layer_width = len(layers) * fields.count("hidden_size_per_layer_input")
     per_layer_embedding = per_layer_width * fields.size("vocab_size_per_layer_input", vocab)
+    per_layer_embedding += _ngram_table(fields, hidden)
     params = (
         vocab * hidden * (1 if is_tied else 2)
         + sum(block.params for block in full + sliding)
@@ -76,6 +78,7 @@ def shape_from_hf_config(config: dict[str, Any], name: str | None = None) -> Mod
         + per_layer_embedding
         + 3 * per_layer_width * hidden
         + 2 * (fields.size("altup_num_inputs", 1) - 1) * hidden**2  # Gemma 3n's parallel streams
+        + _stream_mixers(fields, len(layers), hidden)
     )
     if not _PARAMS_RANGE[0] <= params <= _PARAMS_RANGE[1]:
         refuse(f"These dimensions give {params:.3g} parameters, which no language model has.")
@@ -126,6 +129,27 @@ def shape_from_hf_config(config: dict[str, Any], name: str | None = None) -> Mod
     )
 
 
+def has_mtp(config: dict[str, Any]) -> bool:
+    """Whether the checkpoint has layers that draft the tokens after the next."""
+    fields = Config.of_decoder(config)
+    return any(fields.raw(key) for key in _MTP_KEYS)
+
+
+def _stream_mixers(config: Config, layers: int, hidden: int) -> int:
+    """Hyper-connections: two low-rank matrices before each block of a layer, and once before the head."""
+    return (2 * layers + 1) * 2 * config.count("hc_count") * hidden * config.count("hc_lowrank")
+
+
+def _ngram_table(config: Config, hidden: int) -> int:
+    """Each hashed head has its own rows, and the heads share the width between them."""
+    tables = len(config.numbers("ple_layer_ids"))
+    return (
+        tables
+        * config.size("ngram_vocab_size_base", 20_000_000, 2**32)
+        * config.size("ple_embed_dim", hidden)
+    )
+
+
 def _experts(config: Config, layers: list[Layer], hidden: int, matrices: int) -> _Experts:
     def largest(key: str) -> int:
         return max(config.per_layer(key, len(layers)))
@@ -167,9 +191,10 @@ def _native_quant(config: Config) -> str:
     weights = quant.section("config_groups").first_section()
     bits = quant.factor("bits", 0) or quant.count("w_bit") or weights.section("weights").count("num_bits")
     is_float = weights.section("weights").text("type") == "float"
+    has_fp4_experts = "fp4" in (config.text("expert_dtype"), quant.text("expert_dtype"))
     if "nvfp4" in method or (is_float and bits == 4 and weights.section("weights").count("group_size") == 16):
         return "NVFP4"
-    if "mxfp4" in method or config.text("expert_dtype") == "fp4" or (is_float and bits == 4):
+    if "mxfp4" in method or has_fp4_experts or (is_float and bits == 4):
         return "MXFP4"
     if "fp8" in method or is_float:
         return "MXFP8" if "mxfp8" in method else "FP8"

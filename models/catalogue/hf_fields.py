@@ -1,5 +1,6 @@
 """Checked access to a config.json, whose architectures name one dimension in many ways."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -29,6 +30,8 @@ _SPELLINGS = {
         *("moe_shared_expert_intermediate_size", "shared_intermediate_size", "share_expert_dim"),
     ),
     "first_k_dense_replace": ("num_dense_layers", "moe_layer_start_index"),
+    "index_topk": ("indexer_budget",),
+    "rope_scaling": ("rope_parameters",),
     "sliding_window": ("sliding_window_size", "attention_chunk_size"),
     "sliding_window_pattern": ("_sliding_window_pattern", "global_attn_every_n_layers"),
     "layer_types": ("layers_block_type",),
@@ -64,6 +67,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "olmo3": {"sliding_window_pattern": 4},
     "llama4": {"sliding_window_pattern": 4, "n_shared_experts": 1},
     **dict.fromkeys(("qwen3_next", "qwen3_5", "qwen3_5_moe", "afmoe"), _GATED_ATTENTION),
+    "qwen4_exp": _GATED_ATTENTION | {"hc_count": 4, "hc_lowrank": 320},
     **dict.fromkeys(("lfm2", "lfm2_moe", "smollm3", "ernie4_5", "ernie4_5_moe", "mamba"), _TIED),
     **dict.fromkeys(("gpt2", "gpt_neo", "opt", "bloom", "mpt", "starcoder2"), _TIED | _UNGATED),
     **dict.fromkeys(("falcon", "gpt_bigcode"), _TIED | _UNGATED | _MULTI_QUERY),
@@ -104,12 +108,17 @@ class Config:
             if not key:
                 break
             inner, is_nested = cls(inner.section(key)._values, model_type), True
+        if model_type == "deepseek_v3" and cls(config).text("model_type").startswith("kimi"):
+            model_type = "kimi_k2"  # transformers saves Kimi's decoder under the class that runs it
         model_type = model_type.lower().replace("-", "_").removesuffix("_text")
         values = {**inner.section("attn_config")._values, **inner.section("ffn_config")._values}
         merged = cls({**values, **inner._values})
         defaults = {**_DEFAULTS.get(model_type, {}), **inherited}
         if is_nested:
             defaults |= _NESTED_DEFAULTS.get(model_type, {})
+        if merged.has("compress_rates"):  # transformers names each layer's kind, in place of its ratio
+            rates = merged.section("compress_rates")
+            defaults["compress_ratios"] = [rates.count(str(kind)) for kind in merged.items("layer_types")]
         missing = {key: value for key, value in defaults.items() if not merged.has(key)}
         return cls({**merged._values, **missing}, model_type)
 
@@ -169,6 +178,13 @@ class Config:
         if len(values := self.numbers(key)) < layers:
             refuse(f"`{key}` must have one item for each of the {layers} layers.")
         return values[:layers]
+
+    def by_layer(self, key: str, layers: int) -> list[tuple[int, "Config"]]:
+        """An object with a section for some of the layers, under their numbers."""
+        sections = self.section(key)._values
+        if not all(re.fullmatch(r"[0-9]{1,4}", str(at)) for at in sections):
+            refuse(f"`{key}` must have a layer's number for each key.")
+        return [(int(at), as_section(key, own)) for at, own in sections.items() if int(at) < layers]
 
     def first_section(self) -> "Config":
         return as_section("config_groups", next(iter(self._values.values()), {}))

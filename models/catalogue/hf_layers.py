@@ -10,6 +10,9 @@ Mixer = Literal["full", "sliding", "recurrent", "both", "none"]
 
 _KINDS: dict[str, Mixer] = {
     **dict.fromkeys(("full_attention", "attention", "global", "deepseek_sparse_attention", "*"), "full"),
+    **dict.fromkeys(
+        ("indexed_attention", "compressed_sparse_attention", "heavily_compressed_attention"), "full"
+    ),
     **dict.fromkeys(("sliding_attention", "chunked_attention", "local"), "sliding"),
     **dict.fromkeys(("linear_attention", "mamba", "mamba2", "conv", "recurrent", "M"), "recurrent"),
     **dict.fromkeys(("mlp", "moe", "-", "E"), "none"),
@@ -24,6 +27,7 @@ class Layer:
     kv_heads: int
     ffn: int  # the width of its dense feed-forward block; 0 for none
     has_experts: bool
+    head_dim: int = 0  # where it differs from the other layers'
 
     @property
     def attends(self) -> bool:
@@ -51,7 +55,13 @@ def layers_of(config: Config, hidden: int, heads: int) -> list[Layer]:
     else:
         sparse = _expert_layers(config, count)
     rows = zip(mixers, _kv_heads(config, count, heads), widths, sparse, strict=True)
-    return [Layer(mixer, kv_heads, 0 if is_moe else width, is_moe) for mixer, kv_heads, width, is_moe in rows]
+    layers = [Layer(mixer, kv, 0 if is_moe else width, is_moe) for mixer, kv, width, is_moe in rows]
+    for at, own in config.by_layer("per_layer_config", count):
+        layer = layers[at]
+        kv_heads = own.count("num_key_value_heads") or layer.kv_heads
+        width = 0 if layer.has_experts else own.count("intermediate_size") or layer.ffn
+        layers[at] = Layer(layer.mixer, kv_heads, width, layer.has_experts, own.count("head_dim"))
+    return layers
 
 
 def _mixers_by_rule(config: Config, count: int) -> list[Mixer]:

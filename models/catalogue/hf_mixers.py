@@ -31,6 +31,7 @@ def attention(config: Config, layer: Layer, hidden: int, heads: int) -> Attentio
         key_dim = config.count("global_head_dim") or key_dim
         kv_heads = config.count("num_global_key_value_heads") or kv_heads
         shares_projection = config.flag("attention_k_eq_v")  # engines still cache both
+    key_dim = layer.head_dim or key_dim
     if not 1 <= kv_heads <= heads:
         refuse("`num_key_value_heads` must be from 1 to `num_attention_heads`.")
     if not key_dim:

@@ -11,10 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from tokcast.models.catalogue.gguf_config import config_from_gguf
-from tokcast.models.catalogue.gguf_header import MAGIC, read_header
+from tokcast.models.catalogue.gguf_header import MAGIC, Header, file_type_name, read_header
+from tokcast.models.catalogue.gguf_metadata import describe_header
 from tokcast.models.catalogue.hf_config import shape_from_hf_config
 from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names import Names
+from tokcast.models.names.models import why_not_predicted
 from tokcast.models.names.quants import split_quant
 from tokcast.models.names.text import fold, quoted
 from tokcast.models.request import MAX_NAME_CHARS
@@ -35,12 +37,15 @@ def describe_model(argument: str, names: Names) -> dict[str, Any]:
             return _from_config(path / "config.json", _folder_name(path))
         if os.path.isfile(path):  # noqa: PTH113
             return _from_file(path, names)
+        if argument and os.path.isdir(path) and (file := _gguf_in(path)):  # noqa: PTH112
+            return _from_gguf(file, names)
     except OSError as error:
         message = f"Cannot read {quoted(str(error.filename or path))}: {error.strerror}."
         raise InputError("model", message) from None
     if argument.lower().endswith(".json"):
         raise InputError("model", f"There is no file {quoted(argument)}.")
-    if (repository := _REPOSITORY.fullmatch(argument)) and not argument.lower().endswith(".gguf"):
+    repository = None if why_not_predicted(argument) else _REPOSITORY.fullmatch(argument)
+    if repository and not argument.lower().endswith(".gguf"):
         try:
             names.model(argument)
         except UnknownNameError as unknown:
@@ -48,10 +53,13 @@ def describe_model(argument: str, names: Names) -> dict[str, Any]:
     return {"model": argument}
 
 
+def _is_gguf(path: Path) -> bool:
+    with path.open("rb") as file:  # Ollama's blobs have no extension
+        return file.read(len(MAGIC)) == MAGIC or path.suffix.lower() == ".gguf"
+
+
 def _from_file(path: Path, names: Names) -> dict[str, Any]:
-    with path.open("rb") as file:
-        is_gguf = file.read(len(MAGIC)) == MAGIC  # Ollama's blobs have no extension
-    if is_gguf or path.suffix.lower() == ".gguf":
+    if _is_gguf(path):
         return _from_gguf(path, names)
     return _from_config(path, _folder_name(path.parent) if path.name == "config.json" else path.stem)
 
@@ -83,26 +91,45 @@ def _from_gguf(path: Path, names: Names) -> dict[str, Any]:
         numbers = range(1, max(1, int(found[1])) + 1)
         shards = [path.with_name(_SHARD.sub(f"-{n:05}-of-{found[1]}", path.name)) for n in numbers]
     try:
-        headers = [read_header(shard) for shard in shards]
-        metadata = headers[0].metadata
-        tensors = {name: shape for header in headers for name, shape in header.tensor_shapes.items()}
-        config = config_from_gguf(metadata, tensors)
-        shape_from_hf_config(config)
+        headers = [read_header(shard) for shard in shards if shard is shards[0] or shard.exists()]
+        is_whole = len(headers) == len(shards) and all(header.is_whole for header in headers)
+        fields = _from_whole(headers) if is_whole else _from_headers(headers, len(shards))
     except InputError as error:
         message = f"{quoted(str(path))} does not describe a language model: {error.problems[0].message}"
         raise InputError("model", message) from None
     except ValueError as error:
         raise InputError("model", f"Cannot read {quoted(str(path))} as GGUF: {error}.") from None
 
+    metadata = headers[0].metadata
     name, title = _SHARD.sub("", path.name).removesuffix(".gguf"), metadata.get("general.name")
     if path.suffix != ".gguf" and isinstance(title, str) and title.strip():
         name = title
-    fields: dict[str, Any] = {"model": name[:MAX_NAME_CHARS] or path.name, "hf_config": config}
-    if (weight_bytes := sum(header.weight_bytes for header in headers)) >= _MIN_MODEL_BYTES:
-        fields["model_bytes"] = weight_bytes
     if quant := _gguf_quant(path.name, metadata.get("general.file_type"), names):
         fields["quant"] = quant
-    return fields
+    return {"model": name[:MAX_NAME_CHARS] or path.name, **fields}
+
+
+def _from_whole(headers: list[Header]) -> dict[str, Any]:
+    tensors = {name: shape for header in headers for name, shape in header.tensor_shapes.items()}
+    config = config_from_gguf(headers[0].metadata, tensors)
+    shape_from_hf_config(config)
+    weight_bytes = sum(header.weight_bytes for header in headers)
+    return {"hf_config": config} | ({"model_bytes": weight_bytes} if weight_bytes >= _MIN_MODEL_BYTES else {})
+
+
+def _from_headers(headers: list[Header], shards: int) -> dict[str, Any]:
+    """For a download that has only begun. The tensor table gives the size, once every shard has its own."""
+    metadata = {
+        key: len(value) if isinstance(value, range) else value for key, value in headers[0].metadata.items()
+    }
+    tensors = [
+        {"name": name, "shape": list(shape), "type": header.tensor_kinds[name]}
+        for header in headers
+        for name, shape in header.tensor_shapes.items()
+    ]
+    given = {"metadata": metadata, "tensors": tensors if len(headers) == shards else []}
+    describe_header(given, None)
+    return {"gguf_metadata": given}
 
 
 def _gguf_quant(file_name: str, file_type: object, names: Names) -> str | None:
@@ -111,13 +138,34 @@ def _gguf_quant(file_name: str, file_type: object, names: Names) -> str | None:
     with suppress(UnknownNameError):
         if spelled and "_" in spelled:
             return names.quant(spelled, "gguf").quant.name
-    from gguf import LlamaFileType
-
-    stated = next((kind.name.partition("_")[2] for kind in LlamaFileType if kind == file_type), None)
-    for text in filter(None, (stated, spelled)):
+    for text in filter(None, (file_type_name(file_type), spelled)):
         with suppress(UnknownNameError):
             return names.quant(text, "gguf").quant.name
     return None
+
+
+def _gguf_in(folder: Path) -> Path | None:
+    """A folder's one GGUF model: its file, or its first shard."""
+    files = sorted(file for file in folder.glob("*.gguf") if "mmproj" not in file.name.lower())
+    models = {_SHARD.sub("", file.name): file for file in reversed(files)}
+    if len(models) > 1:
+        message = f"{quoted(str(folder))} holds several GGUF models: name one."
+        raise InputError("model", message, [str(file) for file in sorted(models.values())[:5]])
+    return next(iter(models.values()), None)
+
+
+def weights_path(argument: str) -> str | None:
+    """What a command should load for an argument that `describe_model` read, spelled as it was given."""
+    path = Path(os.path.expanduser(argument))  # noqa: PTH111
+    if path.is_dir():
+        file = None if (path / "config.json").is_file() else _gguf_in(path)
+        return os.path.join(argument, file.name) if file else argument  # noqa: PTH118
+    if not path.is_file():
+        return None
+    if _is_gguf(path):
+        return argument
+    has_weights = path.name == "config.json" and any(path.parent.glob("*.safetensors"))
+    return (os.path.dirname(argument) or ".") if has_weights else None  # noqa: PTH120
 
 
 def _download_config(repository: str, unknown: UnknownNameError) -> Path:

@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,28 @@ def test_published_configs():
     assert paths
     for path in paths:
         assert_matches_the_catalogue(json.loads(path.read_text()), path.stem)
+
+
+@pytest.mark.skipif(not SAMPLES.is_dir(), reason="The published config.json samples are absent.")
+def test_configs_that_transformers_saved_again_give_the_same_shapes():
+    paths = sorted(SAMPLES.with_name("hf-config-resaved").glob("*.json"))
+    assert len(paths) > 20
+    for path in paths:
+        again, original = (json.loads(each.read_text()) for each in (path, SAMPLES / path.name))
+        assert asdict(shape_from_hf_config(again)) == asdict(shape_from_hf_config(original)), path.name
+
+
+def test_a_layer_may_have_dimensions_of_its_own():
+    config = {**LLAMA, "per_layer_config": {"05": {"num_key_value_heads": 2, "head_dim": 256}}}
+    assert shape_from_hf_config(config).kv_elems_per_token == 2 * (31 * 8 * 128 + 2 * 256)
+    with pytest.raises(InputError, match="layer's number"):
+        shape_from_hf_config({**LLAMA, "per_layer_config": {"last": {}}})
+
+
+def test_an_ngram_table_is_counted_and_not_read_for_each_token():
+    shape = shape_from_hf_config(CONFIGS["qwen3.8-flash-next"])
+    assert (round(shape.params_b), round(shape.per_layer_embedding_params_b)) == (177, 51)
+    assert shape.active_params_b < 8
 
 
 def test_gpt2():

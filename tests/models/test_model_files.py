@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from huggingface_hub import errors
 
+from tokcast import predict
 from tokcast.models.catalogue import shipped_catalogue
 from tokcast.models.catalogue.hf_config import shape_from_hf_config
 from tokcast.models.catalogue.model_files import describe_model
@@ -199,14 +200,34 @@ def test_gguf_architectures(tmp_path, model_id):
     assert shape.active_params_b == pytest.approx(row.active_params_b, rel=0.04)
 
 
-def test_a_missing_shard_and_a_partial_download_are_named(tmp_path):
-    write_small_model(tmp_path / "m.gguf", split_max_tensors=8)
+def cut_after_header(path):
+    path.write_bytes(path.read_bytes()[: gguf.GGUFReader(path).data_offset])
+
+
+def test_a_header_alone_gives_the_whole_files_answer(tmp_path, cli):
+    path = tmp_path / "small.gguf"
+    write_small_model(path)
+    whole = predict(model=path, device="RTX 4090")
+    cut_after_header(path)
+    begun = predict(model=path, device="RTX 4090")
+    assert (begun.resolved, begun.command) == (whole.resolved, whole.command)
+    resolved = json.loads(cli("predict", path, "--device", "RTX 4090", "--json").out)["resolved"]
+    assert (resolved["model_bytes"], resolved["quant"]) == (whole.resolved.model_bytes, "F16")
+    other = json.loads(cli("predict", path, "--device", "RTX 4090", "--quant", "Q8_0", "--json").out)
+    assert other["resolved"]["model_bytes"] < 0.6 * whole.resolved.model_bytes
+    assert "as the model" in " ".join(cli("predict", "--gguf-metadata", path, "--device", "4090").err.split())
+
+
+def test_a_split_download_that_has_only_begun_is_sized_as_a_whole(tmp_path):
+    params = write_small_model(tmp_path / "m.gguf", split_max_tensors=8)
     first, second = sorted(tmp_path.iterdir())
     second.write_bytes(second.read_bytes()[:50_000])
-    with pytest.raises(InputError, match="cut short"):
-        describe_model(str(first), NAMES)
+    assert predict(model=first, device="RTX 4090").resolved.model_bytes == 2 * params
     second.unlink()
-    with pytest.raises(InputError, match=second.name):
+    cut_after_header(first)
+    assert 2 * params <= predict(model=first, device="RTX 4090").resolved.model_bytes < 3.5 * params
+    first.write_bytes(first.read_bytes()[:2000])
+    with pytest.raises(InputError, match="cut short"):
         describe_model(str(first), NAMES)
 
 
@@ -222,7 +243,7 @@ def test_a_damaged_header_is_an_input_error(tmp_path):
             damaged[at] = generator.choice((0, 1, 9, 255))
         path.write_bytes(damaged)
         try:
-            assert describe_model(str(path), NAMES)["hf_config"]
+            assert describe_model(str(path), NAMES).keys() & {"hf_config", "gguf_metadata"}
         except InputError as error:
             assert error.problems[0].field == "model"
             refused += 1

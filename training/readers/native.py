@@ -58,7 +58,7 @@ def _record(row: Fields) -> Measurement:
 
 
 def _storable(record: Measurement) -> Measurement:
-    free_form = [record.details, record.setup.hf_config]
+    free_form = [record.details, record.setup.hf_config, record.setup.gguf_metadata]
     if any(free_form):
         check_nesting(free_form, above=3)  # room for an export's envelope
         try:

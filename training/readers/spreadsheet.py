@@ -166,8 +166,8 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
         run.flags += cast(list[Flag], text.split("|"))  # checked with the rest of the record
     elif field == "details":
         run.details |= _json_object(name, cell.values[name])
-    elif field == "hf_config":
-        run.set(hf_config=_json_object(name, cell.values[name]))
+    elif field in ("hf_config", "gguf_metadata"):
+        run.set(**{field: _json_object(name, cell.values[name])})
     elif field == "ram" and text.isdigit():
         run.set(ram_gb=cell.number(name, scale=found.scale or 1))
     else:

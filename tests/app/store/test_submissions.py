@@ -98,6 +98,7 @@ def nested(depth):
         (run() | {"note": "a\0b"}, "note"),
         (run() | {"date": "yesterday"}, "date"),
         (run() | {"hf_config": nested(29)}, "hf_config"),
+        (run() | {"gguf_metadata": nested(29)}, "gguf_metadata"),
         ({"requests": 3}, "requests"),
         ({"requests": [{}] * 1001}, "requests"),
         ([1, 2], "file"),

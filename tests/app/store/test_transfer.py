@@ -31,6 +31,10 @@ PIECES = [
     "\\",
     " ",
 ]
+HEADER = {
+    **{"general.architecture": "llama", "llama.block_count": 32, "llama.embedding_length": 4096},
+    **{"llama.feed_forward_length": 11008, "llama.attention.head_count": 32, "llama.vocab_size": 32000},
+}
 MAMBA = {
     "model_type": "mamba",
     "hidden_size": 768,
@@ -56,6 +60,7 @@ def filled(client, submitter, store):
     bodies = [run(rng.choice([1, 30]), contributor=text(), machine=text(), note=text()) for _ in range(40)]
     bodies += [run() | {"model": text(), "device": text()} for _ in range(10)]
     bodies += [run() | {"hf_config": MAMBA | {"time_step_limit": [0, float("inf")]}, "batch": 2}]
+    bodies += [run() | {"model": "Zorb", "gguf_metadata": HEADER}]
     reply = client.post("/submissions", content=json.dumps({"requests": bodies}), headers=submitter).json()
     assert reply["stored"] == len(bodies)
     for result in reply["results"][::3]:

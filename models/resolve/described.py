@@ -1,0 +1,120 @@
+"""A model that the request describes, by its config.json, its GGUF header or its parameter counts."""
+
+import json
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from tokcast.models.answer import Caveat
+from tokcast.models.catalogue import ModelShape
+from tokcast.models.catalogue.checkpoints import USUAL_TOWER_BYTES, Checkpoint
+from tokcast.models.catalogue.estimated_shape import shape_from_params
+from tokcast.models.catalogue.gguf_metadata import Described, describe_header
+from tokcast.models.catalogue.hf_config import has_mtp, shape_from_hf_config
+from tokcast.models.catalogue.hf_vision import tower_bytes, vision_config
+from tokcast.models.errors import InputError
+from tokcast.models.names import Names
+from tokcast.models.names.matches import ModelMatch
+from tokcast.models.names.model_shapes import quant_in
+from tokcast.models.names.model_source import read_source
+
+_SAME_PARAMS = 0.03
+_SAME_STATED_PARAMS = 0.1  # a published count may take in a vision tower and a draft layer
+
+_estimated_shape = lru_cache(maxsize=256)(shape_from_params)
+
+
+class _Given:
+    """A request's JSON object as a cache key. A search asks about the same one many times."""
+
+    def __init__(self, value: dict[str, Any]) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Given) and other.value is self.value
+
+
+def _canonical(config: dict[str, Any]) -> str:
+    try:
+        return json.dumps(config)
+    except (TypeError, ValueError, RecursionError):
+        raise InputError("hf_config", "This should hold only what a config.json can.") from None
+
+
+@lru_cache(maxsize=16)  # a search asks about one config many times
+def _configured_shape(config_json: str, name: str | None) -> ModelShape:
+    return shape_from_hf_config(json.loads(config_json), name)
+
+
+@lru_cache(maxsize=4)
+def _header(given: _Given, name: str | None) -> Described:
+    return describe_header(given.value, name)
+
+
+def _named(shape: ModelShape, name: str | None, names: Names) -> ModelMatch:
+    """With the name's references, where the catalogue agrees that it is a model of this shape."""
+    if name is None:
+        return ModelMatch(shape, checkpoint=Checkpoint(name=shape.id))
+    source, known = read_source(name), names.find_model(name)
+    is_same = known and not known.corrected and known.shape.layers == shape.layers
+    if known and is_same and abs(known.shape.params_b / shape.params_b - 1) < _SAME_PARAMS:
+        return ModelMatch(shape, checkpoint=known.checkpoint, is_gguf=known.is_gguf, is_tag=known.is_tag)
+    return ModelMatch(shape, checkpoint=source.checkpoint(), is_gguf=source.is_gguf, is_tag=bool(source.tag))
+
+
+def from_config(config: dict[str, Any], name: str | None, names: Names) -> ModelMatch:
+    match = _named(_configured_shape(_canonical(config), name), name, names)
+    checkpoint = replace(match.checkpoint, has_mtp=match.checkpoint.has_mtp or has_mtp(config))
+    if vision_config(config) is not None:
+        size = tower_bytes(config, match.shape.hidden)
+        checkpoint = checkpoint.with_tower(size or checkpoint.projector_bytes or USUAL_TOWER_BYTES, not size)
+    return replace(match, checkpoint=checkpoint)
+
+
+def from_header(metadata: dict[str, Any], name: str | None, names: Names) -> ModelMatch:
+    header = _header(_Given(metadata), name)
+    shape, notes = header.shape, list(header.notes)
+    if shape.basis == "estimated":
+        known = names.find_model(name or header.name) if name or header.name else None
+        if known and abs(known.shape.params_b / shape.params_b - 1) < _SAME_STATED_PARAMS:
+            return replace(known, is_gguf=True, file_quant=header.quant or known.file_quant, file_bytes=None)
+        notes.append(
+            Caveat(
+                f"The header gives no dimensions, so this is a typical dense model of {shape.params_b:.3g}B "
+                "parameters. For a mixture of experts give `params_b` and `active_params_b` instead."
+            )
+        )
+    match = _named(shape, name, names)
+    checkpoint = replace(match.checkpoint, has_mtp=header.has_mtp)
+    if header.tower_bytes:
+        checkpoint = checkpoint.with_tower(header.tower_bytes, False)
+    return replace(
+        match,
+        quant=_finer(quant_in(name or ""), header.quant),
+        assumptions=tuple(notes),
+        checkpoint=checkpoint,
+        is_gguf=True,
+        file_bytes=header.weight_bytes,
+    )
+
+
+def _finer(named: str | None, stated: str | None) -> str | None:
+    """The header calls UD-Q4_K_XL and Q4_K_L plain Q4_K_M, so a name of the same bits says more."""
+    if not (named and stated):
+        return stated or named
+    bits = [next((char for char in quant if char.isdigit()), "") for quant in (named, stated)]
+    return named if "_" in named and bits[0] == bits[1] else stated
+
+
+def from_counts(params_b: float, active_b: float | None, name: str | None) -> ModelMatch:
+    shape = _estimated_shape(params_b, active_b, name)
+    label = f'"{name}"' if name else "The model"
+    note = (
+        f"{label} is taken as a typical model of {params_b:g}B parameters, so its cache size is a guess "
+        "and the interval is wider. `hf_config` gives the exact shape."
+    )
+    source = read_source(name or shape.id)
+    return ModelMatch(shape, None, None, (note,), source.checkpoint(), source.is_gguf, bool(source.tag))
