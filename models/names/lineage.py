@@ -1,4 +1,4 @@
-"""What a model's name does not say: which base a renamed model is built on, and what a bare tag means.
+"""What a model's name does not say: which base a renamed model is built on, and what a bare family means.
 
 These tables are model-labelled, and every use of one is reported as an assumption.
 """
@@ -13,6 +13,12 @@ BASES = {
     # Releases that their own makers built on an earlier shape.
     "deepseek r 1": f"{_R1_QWEN_DISTILLS} qwen3-8b llama-3.1-8b llama-3.3-70b",
     "distill qwen": _R1_QWEN_DISTILLS,
+    "deepseek 14b": "qwen2.5-14b",
+    "deepseek 32b": "qwen2.5-32b",
+    "deepseek 70b": "llama-3.3-70b",
+    "ring flash 2": "ling-flash-2.0",
+    "ring mini 2": "ling-mini-2.0",
+    "voxtral small": "mistral-small-3-24b",
     "deepseek v 3.1": "deepseek-v3",
     "deepseek coder v 2": "deepseek-v2 deepseek-v2-lite",
     "deepseek math": "deepseek-llm-7b",
@@ -26,6 +32,9 @@ BASES = {
     "devstral small 2505": "mistral-small-3-24b",
     "devstral small 2507": "mistral-small-3-24b",
     "magistral": "mistral-small-3-24b",
+    "magistral small 1": "mistral-small-3-24b",
+    "magistral small 1.1": "mistral-small-3-24b",
+    "magistral small 1.2": "mistral-small-3-24b",
     "nemo 12b": "mistral-nemo-12b",
     "mn 12b": "mistral-nemo-12b",
     "oss 20b": "gpt-oss-20b",
@@ -40,6 +49,7 @@ BASES = {
     "gemma 1": "gemma-7b gemma-2b",
     "gemma 1.1": "gemma-7b gemma-2b",
     "medgemma": "gemma-3-",
+    "medgemma 1.5": "gemma-3-",
     "translategemma": "gemma-3-",
     "functiongemma": "gemma-3-270m",
     "shieldgemma": "gemma-2-",
@@ -57,6 +67,7 @@ BASES = {
     "minimax m 2.1": "minimax-m2",
     "nemotron cascade 2": "nemotron-3-nano-30b-a3b",
     "nemotron super": "llama-3.3-nemotron-super-49b",
+    "nemotron 49b": "llama-3.3-nemotron-super-49b",
     "nemotron 70b": "llama-3.1-70b",
     "openreasoning nemotron": "qwen2.5-",
     "acereason": "qwen2.5-",
@@ -85,6 +96,13 @@ BASES = {
     "mythomax": "llama-2-13b",
     "miqu": "llama-2-70b",
     "cydonia": "mistral-small-3-24b codestral-22b",
+    "magnum": "qwen2.5-72b mistral-nemo-12b codestral-22b mistral-large-2-123b gemma-2-9b gemma-2-27b",
+    "anubis 70b": "llama-3.3-70b",
+    "behemoth 123b": "mistral-large-2-123b",
+    "behemoth x 123b": "mistral-large-2-123b",
+    "fimbulvetr": "solar-10.7b",
+    "openhands lm": "qwen2.5-coder-",
+    "ui tars 1.5": "qwen2.5-vl-",
     "rocinante": "mistral-nemo-12b",
     "wayfarer": "mistral-nemo-12b llama-3.3-70b",
     "athene": "qwen2.5-72b llama-3-70b",
@@ -104,6 +122,8 @@ BASES = {
     "tongyi deepresearch": "qwen3-30b-a3b",
     "bonsai": "qwen3- qwen3.6-27b",
     "ornith": "qwen3.5-",
+    "ornith 1": "qwen3.5-",
+    "ornith 1.5": "qwen3.5-",
     "fara": "qwen2.5-vl-7b",
     "fara 1.5": "qwen3.5-",
     "tess 4": "qwen3.6- qwen3.5-",
@@ -125,6 +145,9 @@ BASES = {
     "cohere 2": "command-r7b command-a-111b",
 }
 
+# Brands whose bases hold only for the versions listed above, since a maker may change base with the next.
+ONE_GENERATION = word_set("qwq qvq magistral mathstral pixtral medgemma translategemma ornith fara bonsai")
+
 # Other spellings of a family's word.
 SPELLINGS = {
     "gptoss": ("gpt", "oss"),
@@ -135,7 +158,7 @@ SPELLINGS = {
 }
 JOINED = {("code", "llama"), ("tiny", "llama"), ("deep", "seek"), ("smol", "lm"), ("star", "coder")}
 
-# What a name with no size means: the model behind Ollama's `latest` tag, or else the family's best known.
+# What a name with no size means: the family's best known model.
 USUAL = (
     *("llama-2-7b", "llama-3-8b", "llama-3.1-8b", "llama-3.2-3b", "llama-4-scout-17b-16e", "codellama-7b"),
     *("mistral-7b-v0.3", "mistral-small-3-24b", "mistral-large-2-123b", "mixtral-8x7b", "ministral-3-8b"),
@@ -144,21 +167,32 @@ USUAL = (
     *("gemma-4-e4b", "phi-3-mini", "phi-3.5-mini", "gpt-oss-20b", "deepseek-coder-1.3b", "glm-4-9b"),
     *("granite-3-8b", "granite-4.0-micro", "smollm-1.7b", "olmo-2-7b", "olmo-3-7b", "falcon3-7b", "yi-6b"),
     *("starcoder2-3b", "internlm2-7b", "exaone-3.5-7.8b", "nemotron-3-nano-30b-a3b", "command-r-32b"),
+    "devstral-small-2-24b",
 )
-# Ollama tags that mean another model than the same words do elsewhere.
-OLLAMA_LATEST = {"deepseek-r1": "qwen3-8b", "deepseek-v2": "deepseek-v2-lite", "lfm2": "lfm2-24b-a2b"}
 
 # Words that tell a family's models apart, so that a name with no size must agree on them.
 TIERS = word_set(
     "nano micro tiny mini small medium large xs lite air flash pro plus max ultra super turbo next moe "
-    "scout maverick behemoth omni multimodal audio image video ocr tts embedding mamba"
+    "lightning scout maverick behemoth omni multimodal audio image video ocr tts embedding mamba"
 )
+# Words that make another product of a model, and often leave its size alone.
+USES = word_set("code coder vl vision")
+# Models that turn a text into a vector, and have no decode speed.
+EMBEDDERS = word_set("embed embedding embeddings embeddinggemma bge minilm gte mpnet paraphrase")
+# Small networks that draft tokens for the model that their name mentions.
+DRAFTERS = word_set("dflash eagle medusa speculator draft drafter")
 # Words that mean another network than the base that the name mentions.
-OTHER_NETWORKS = word_set("dflash eagle medusa speculator draft drafter mmproj pruned upscaled")
-# Words that say how a model was trained or packaged, which leaves its shape alone.
-PLAIN = word_set(
-    "instruct inst it chat base pt hf gguf ggml model latest v thinking think reasoning qat dynamic text moe "
-    "quantized mtp preview meta ai org kv bartowski unsloth cloud"
+OTHER_NETWORKS = ("pruned", "upscaled", "t 5 gemma", "gemma 4 n")
+# Models that fine-tunes learn from, and name after their own base.
+TEACHERS = word_set("claude opus sonnet gemini gpt deepseek glm kimi minimax")
+# Words that join the names of two models.
+LINKS = word_set("vs versus or")
+# Words that say how the same weights were packaged, or by whom.
+PACKAGING = word_set(
+    "hf gguf ggml model latest v dynamic moe dense quantized imatrix mtp meta ai org kv bartowski unsloth"
 )
+CHAT = word_set("instruct inst it chat")
+# With those, the words that say how a model was trained, which leaves its shape alone.
+PLAIN = PACKAGING | CHAT | word_set("base pt thinking think reasoning qat text preview")
 # Words for a fine-tune that may follow even a name with no size.
-TUNINGS = word_set("uncensored abliterated heretic dolphin plus")
+TUNINGS = word_set("uncensored abliterated heretic dolphin plus distill distilled rl sft dpo ft rp free")

@@ -14,8 +14,11 @@ class ModelMatch:
     assumptions: tuple[str, ...] = ()
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     is_gguf: bool = False  # a GGUF file, repository or header, or an Ollama tag
-    tag_quant: str | None = None  # what the Ollama tag that was asked for holds, where it spells out none
-    tag_bytes: float | None = None  # its weights at that quant, where they are not of the usual size
+    is_tag: bool = False  # of Ollama
+    corrected: str = ""  # the name without its slip, if it had one
+    file_quant: str | None = None  # what the tag or header holds, where the name spells out no quant
+    file_bytes: float | None = None  # its weights in that quant, without a vision tower
+    named_bytes: float | None = None  # a size written beside the name, which may be rounded, or a card's
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,20 @@
 """How well a model's name suits one catalogue entry."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from tokcast.models.catalogue import ModelShape
-from tokcast.models.names.model_words import Reading, billions, read, tokenise
+from tokcast.models.catalogue.checkpoints import references
+from tokcast.models.names.lineage import USES
+from tokcast.models.names.model_words import Reading, billions, date_in, read, tokenise
 from tokcast.models.names.text import word_set
 
 SAME_SIZE, NEAR_SIZE, OTHER_SIZE = range(3)
 
 _SIZE_TOLERANCE = 0.06  # makers round, and count vision towers and MTP layers that the catalogue leaves out
 _ACTIVE_TOLERANCE = 0.35  # they also differ on whether embeddings are active
-_USES = word_set("code coder vl")  # these leave a model's size alone
 _VERSION_LETTERS = word_set("k m b")  # Kimi K2, MiniMax M2, BitNet b1.58
 
 
@@ -26,6 +29,7 @@ class Release:
     tokens: frozenset[str]  # all those of its id and its repository
     qualifiers: frozenset[str]  # the words that a full name would have
     pruning: frozenset[str]
+    dates: frozenset[str]  # of every known release of its shape
 
     @classmethod
     def of(cls, shape: ModelShape, order: int) -> "Release | None":
@@ -44,7 +48,16 @@ class Release:
             frozenset(token.text for token in tokens + hf_tokens),
             frozenset(word for word in reading.words - _VERSION_LETTERS if word.isalpha()),
             _pruning(reading.words),
+            frozenset(filter(None, (date_in(hf_tokens), *_dates()[shape.id]))),
         )
+
+
+@cache
+def _dates() -> dict[str, list[str | None]]:
+    dates = defaultdict(list)
+    for reference in references().values():
+        dates[reference.shape_id].append(date_in(tokenise(reference.checkpoint.hf_repo.lower())))
+    return dates
 
 
 class Misfit(NamedTuple):
@@ -84,7 +97,7 @@ def misfit(asked: Reading, telling: frozenset[str], release: Release) -> Misfit 
         if not is_named_by_size and not (pruning and release.pruning and asked.size and "reap" in pruning):
             return None
     foreign = telling - release.reading.words - {"moe"}
-    if asked.size is None and foreign - _USES - ({"plus"} if "reasoning" in asked.words else set()):
+    if asked.size is None and foreign - USES - ({"plus"} if "reasoning" in asked.words else set()):
         return None
     missing_version = asked.version is None and release.reading.version is not None
     return Misfit(size, len(foreign), len(release.qualifiers - asked.words), missing_version)

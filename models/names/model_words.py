@@ -12,10 +12,14 @@ _TOKEN = re.compile(
     r"|(?P<word>reap ?\d\d(?![\d.bm])|\d{1,3}e(?![a-z0-9])|[a-z]+)"
     r"|(?P<number>\d+(?:\.\d+(?![\d.]*b\b))*)"
 )
-_FILE_NOISE = re.compile(r"-\d{5}-of-\d{5}|\.(?:gguf|safetensors|llamafile|bin)\b(?:\.part\d+of\d+)?|\bi1\b")
+_FILE_NOISE = re.compile(
+    r"-\d{5}-of-\d{5}|\.(?:gguf|safetensors|llamafile|bin)\b(?:\.part\d+of\d+)?|\bi1\b"
+    r"| \(\d\)(?=\.gguf)|\.(?:part|incomplete|crdownload)$"  # what a browser adds to a download
+)
 _SPACED_SIZE = re.compile(r"(?<=\d) ?billion\b|(?<=\d) b\b")
 _BILLIONS = {"m": 0.001, "b": 1.0, "t": 1000.0}
 _UNDERSCORE_POINT = re.compile(r"(?<=\d)_(?=\d(?![\db]))|(?<=[-_ ]\d)_(?=\db)(?=.*-)|(?<=-\d)_(?=\db)")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d(?!\d))")
 _DASH_POINT = re.compile(r"(?<![\d.])(\d)[-p ](\d)(?![\d.a-z])")  # llama-3-1-8b, llama-v3p1-8b
 _SHORT_LLAMA = re.compile(r"(?<![a-z\d])l(?=[23](?:\.[123])? )")  # L3.3-70B
 _VISION = re.compile(r"(?<=\d)v\b")  # GLM-4.5V
@@ -34,6 +38,7 @@ class Reading(NamedTuple):
     size: str | None
     active: str | None
     words: frozenset[str]
+    date: str | None = None  # the 2512 of Mistral-Large-2512
 
 
 def tokenise(name: str) -> list[Token]:
@@ -41,6 +46,7 @@ def tokenise(name: str) -> list[Token]:
     name = _SPACED_SIZE.sub("b", _FILE_NOISE.sub(" ", name))
     if "_" in name:
         name = _UNDERSCORE_POINT.sub(".", name)
+    name = _DECIMAL_COMMA.sub(".", name)
     name = _DASH_POINT.sub(r"\1.\2", name).replace("-", " ").replace("bx", "b ")
     name = _VISION.sub(" vision", _SHORT_LLAMA.sub("llama", name))
     tokens: list[Token] = []
@@ -73,7 +79,13 @@ def read(tokens: list[Token], at: int, skippable: frozenset[str]) -> Reading:
     if size is None and at >= 0:
         size = _size_without_unit(tokens[(where or at) + 1 :], skippable)
     version = tokens[where].text.removesuffix(".0") if where else None
-    return Reading(family, version, size, active, frozenset(words - {family, "v"}))
+    return Reading(family, version, size, active, frozenset(words - {family, "v"}), date_in(tokens))
+
+
+def date_in(tokens: list[Token]) -> str | None:
+    return next(
+        (text for kind, text in tokens if kind == "number" and len(text) == 4 and text.isdigit()), None
+    )
 
 
 def _size_without_unit(rest: list[Token], skippable: frozenset[str]) -> str | None:
@@ -105,5 +117,5 @@ def path_parts(name: str) -> list[str]:
     """The parts of a path, URL or repository id, last first."""
     if "/" not in name and "\\" not in name:
         return [name]
-    parts = re.split(r"[/\\]", name.partition("?")[0])
+    parts = re.split(r"[/\\]|%2f", name.replace("?show_file_info=", "/").partition("?")[0])
     return [part.rpartition("--")[2] for part in reversed(parts) if part]

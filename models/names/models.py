@@ -1,193 +1,192 @@
-"""Model names. A name matches on family, version and size, and never across sizes or generations."""
+"""A model's name as a whole: its shape, the very release that it means, and what was guessed on the way."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
 
+from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import ModelShape
+from tokcast.models.catalogue.checkpoints import USUAL_TOWER_BYTES, Checkpoint, reference_of
+from tokcast.models.catalogue.ollama_library import library
 from tokcast.models.names import lineage
 from tokcast.models.names.matches import ModelMatch
-from tokcast.models.names.model_fit import OTHER_SIZE, Release, misfit, size_fit
-from tokcast.models.names.model_words import Reading, Token, path_parts, read, tokenise, version_at
-from tokcast.models.names.quants import split_quant
-from tokcast.models.names.text import fold, quoted, taken_as, word_set
+from tokcast.models.names.model_doubts import guesses, is_other_product, is_sized
+from tokcast.models.names.model_identity import Identities, telling_words
+from tokcast.models.names.model_pasted import read_pasted
+from tokcast.models.names.model_shapes import BROAD_FAMILIES, Found, ShapeFinder, quant_in
+from tokcast.models.names.model_slips import Correction, corrections
+from tokcast.models.names.model_source import Source, read_source
+from tokcast.models.names.model_words import Token, path_parts, tokenise
+from tokcast.models.names.ollama_tags import OllamaTags
+from tokcast.models.names.quants import gguf_types_in, split_quant, unknown_quant_in
+from tokcast.models.names.text import fold, quoted, word_set, worded
 
-_MAX_FOLDERS = 4
-_MAX_BRAND_TOKENS = 4
-_BRAND_STARTS = {brand.split()[0] for brand in lineage.BASES}
-# These have too many generations and sizes for the word alone to mean any one.
-_BROAD_FAMILIES = word_set("llama qwen gemma phi gpt deepseek glm granite nemotron falcon")
+_CLOUD = re.compile(r"[:-]cloud$")
+_SEEING = word_set("vl vision llava pixtral qvq medgemma translategemma fara")
 
 
-class _Choice(NamedTuple):
-    release: Release
-    is_sure: bool  # the name gave all that tells this release from the others
-    has_version: bool = True
-    others: tuple[str, ...] = ()
+def why_not_predicted(text: str) -> str | None:
+    """Why a name is of nothing that has a decode speed of its own on the caller's machine."""
+    source = read_source(read_pasted(text).name)
+    name = fold(source.name)
+    if source.tag and _CLOUD.search(name):
+        return f"{quoted(text)} runs on Ollama's servers, so its speed does not depend on your machine."
+    words = [word for _, word in tokenise(next(iter(path_parts(name)), ""))]
+    if lineage.EMBEDDERS.intersection(words):
+        return f"{quoted(text)} is an embedding model. Only models that generate text can be predicted."
+    if "mmproj" in words:
+        return f"{quoted(text)} is a vision projector. Name the model that it belongs to, and set `vision`."
+    if lineage.DRAFTERS.intersection(words) or ("it", "assistant") in pairwise(words):
+        return f"{quoted(text)} drafts tokens for a larger model. Name that model, and set `speculative`."
+    return None
+
+
+def without_cloud(text: str) -> str:
+    return _CLOUD.sub("", fold(text))
+
+
+def entry_match(shape: ModelShape) -> ModelMatch:
+    return ModelMatch(shape, checkpoint=reference_of(shape).checkpoint)
 
 
 class ModelNames:
     def __init__(self, models: Mapping[str, ModelShape]) -> None:
-        self._exact = {shape.hf_id.lower().rpartition("/")[2]: shape for shape in models.values()}
-        self._exact |= {name.lower(): shape for name, shape in models.items()}
-        self._exact.pop("", None)
-        self._by_id: dict[str, Release] = {}
-        self._by_family: dict[str, list[Release]] = defaultdict(list)
-        for order, shape in enumerate(models.values()):
-            if release := Release.of(shape, order):
-                self._by_id[shape.id] = release
-                self._by_family[release.reading.family].append(release)
-        self._telling_words = {
-            family: lineage.TIERS.union(*(release.reading.words for release in releases))
-            for family, releases in self._by_family.items()
-        }
-        self._bases_of = cache(self._find_bases)
+        self._models = models
+        self._by_words = ShapeFinder(models)
+        self._identities = Identities(models)
+        self._tags = OllamaTags(models, self._by_words, self._identities)
 
     def match(self, text: str) -> ModelMatch | None:
+        if shape := self._models.get(text):
+            return entry_match(shape)
+        if why_not_predicted(text):
+            return None
+        pasted = read_pasted(text)
+        match = self._match_name(pasted.name)
+        if match is None:
+            return None
+        notes = [*pasted.notes, *match.assumptions]
+        if len(types := gguf_types_in(fold(match.checkpoint.name))) > 1:
+            notes.append(Caveat(f"{quoted(text)} names {worded(types, 'and')}. Only the first is used."))
+        return replace(match, assumptions=tuple(notes), named_bytes=pasted.size_bytes)
+
+    def _match_name(self, text: str) -> ModelMatch | None:
+        if shape := self._models.get(text):
+            return entry_match(shape)
+        if unknown_quant_in(fold(text)):
+            return None
+        source = read_source(text)
+        tag = source.tag or self._bare_tag(text)
+        if listing := self._tags.listing(tag):
+            is_listed = fold(tag) == listing.tag
+            if is_listed or not self._corrections(text, source):
+                return _from_source(self._tags.match(text, tag, listing), source)
+        if slips := self._corrections(text, source):
+            return self._corrected(text, source, slips)
+        found = self._by_words.find(text)
+        if found is None or self._is_misread(text, source, found):
+            return None
+        if _is_catalogue_key(source, found.choice.release.shape):
+            source = Source(source.name)
+        return _from_source(self._described(text, source, found), source)
+
+    def _bare_tag(self, text: str) -> str:
+        """Ollama reads a bare name as its `latest` tag. An id keeps its meaning, and `qwen` has too many."""
         name = fold(text)
-        parts = path_parts(name)
-        quant = None
-        # A file such as ggml-model-q4_0.gguf takes its model from its folder. An owner is not a model.
-        is_repository = len(parts) == 2 and not name.endswith((".gguf", ".safetensors", ".bin", ".json"))
-        for part in parts[: 1 if is_repository else _MAX_FOLDERS]:
-            spelled, rest = split_quant(part)
-            quant = quant or spelled
-            tokens = tokenise(rest)
-            if match := self._match_part(text, part, tokens):
-                return replace(match, quant=_quant_in_context(quant, name))
-            if any(kind == "size" or word in self._by_family for kind, word in tokens):
-                break
-        return None
+        name = name if name in library() else split_quant(name)[1].strip(" -_")
+        if name not in library() or name in BROAD_FAMILIES:
+            return ""
+        found = self._by_words.find(name)
+        return "" if found and found.is_exact else f"{name}:latest"
 
-    def _match_part(self, text: str, part: str, tokens: list[Token]) -> ModelMatch | None:
-        if shape := self._exact.get(part):
-            return ModelMatch(shape)
-        name, _, tag = part.partition(":")
-        if tag == "latest" and (release := self._by_id.get(lineage.OLLAMA_LATEST.get(name, ""))):
-            guess = taken_as(text, release.shape.id, why="as in Ollama's library")
-            return ModelMatch(release.shape, None, _longer_context(tokens, release.shape), (guess,))
-        words = {word for kind, word in tokens if kind == "word"}
-        if words & lineage.OTHER_NETWORKS:
+    def _corrections(self, text: str, source: Source) -> list[Correction]:
+        """Slips whose correction names a model by the very word that was meant."""
+        start, vocabulary = self._by_words.vocabulary(text)
+        slips = list(corrections(text, start, vocabulary))
+        as_typed = self._by_words.find(text) if slips else None
+        if as_typed and as_typed.is_exact:
+            return []
+
+        def is_meant(slip: Correction) -> bool:
+            found = self._by_words.find(slip.text) if quant_in(slip.text) == quant_in(text) else None
+            if found is None or slip.meant not in found.choice.release.tokens:
+                return False
+            if as_typed is None:
+                return True
+            if source.is_published and is_sized(as_typed):  # a fine-tune may be called Codex
+                words = found.tokens, found.choice.release
+                if self._identities.find(*words, is_published=True) is None:
+                    return False
+            # Chat is a slip of nothing, and in Qwen3-Next-80B-text the word has no slip to make good.
+            is_new = slip.meant not in {word for _, word in as_typed.tokens}
+            return is_new and slip.typed.lower() not in as_typed.choice.release.tokens
+
+        return list(filter(is_meant, slips))
+
+    def _corrected(self, text: str, source: Source, slips: list[Correction]) -> ModelMatch | None:
+        matches = [self._match_name(slip.text) for slip in slips[:3]]
+        match, slip = matches[0], slips[0]
+        if match is None or any(other and other.shape is not match.shape for other in matches):
             return None
-        readings = self._readings(tokens)
-        choices = filter(None, map(self._choose, readings))
-        choice = min(choices, key=lambda choice: (not choice.has_version, not choice.is_sure), default=None)
-        choice = self._by_lineage(tokens, choice) or choice
-        if choice is None and not readings:
-            choice = self._by_signature(tokens)
-        if choice is None:
-            return None
-        shape = choice.release.shape
-        assumptions: tuple[str, ...] = ()
-        if choice.others:
-            assumptions = (taken_as(text, shape.id, choice.others),)
-        elif not choice.is_sure or words - choice.release.tokens - lineage.PLAIN:
-            assumptions = (f"{quoted(text)} was taken to have the shape of {shape.id}.",)
-        return ModelMatch(shape, None, _longer_context(tokens, shape), assumptions)
+        note = f'In {quoted(text)}, "{slip.typed}" was read as "{slip.meant}", which gives {match.shape.id}.'
+        if source.path:  # a file is called whatever its owner typed
+            match = _from_source(match, source)
+        return replace(match, assumptions=(Caveat(note), *match.assumptions), corrected=slip.text)
 
-    def _readings(self, tokens: list[Token]) -> list[Reading]:
-        """One for each family that the name mentions. Owners repeat it, as in Qwen_Qwen3-8B."""
-        readings: dict[str, Reading] = {}
-        for at, (_, word) in enumerate(tokens):
-            if word in self._by_family and not (word in readings and readings[word].version):
-                readings[word] = read(tokens, at, self._telling_words[word])
-        return list(readings.values())
+    def _is_misread(self, text: str, source: Source, found: Found) -> bool:
+        if found.is_exact:
+            return False
+        # qwen:8b is not Qwen3: a name in the library has only its own generation's sizes.
+        name, _, variant = fold(source.tag).partition(":")
+        is_other_generation = is_sized(found) and (found.choice.others or _is_other(found))
+        if name in library() and (is_other_generation or variant.isdigit()):  # nor is there a gemma3:27
+            return True
+        return is_other_product(found, self._by_words.vocabulary(text)[1])
 
-    def _choose(self, asked: Reading) -> _Choice | None:
-        releases = self._by_family[asked.family]
-        if asked.version:
-            spellings = {asked.version, ".".join(asked.version)}  # qwen35 is Qwen3.5
-            releases = [release for release in releases if release.versions & spellings]
-        telling = asked.words & self._telling_words[asked.family]
-        ranked = [(faults, release) for release in releases if (faults := misfit(asked, telling, release))]
-        if not ranked:
-            return None
-        ranked.sort(key=lambda item: (item[0], item[1].shape.id not in lineage.USUAL, -item[1].order))
-        least, best = ranked[0]
-        rivals = [release.shape for faults, release in ranked[1:] if faults == least]
-        if asked.size is None:
-            usual = [
-                item for item in ranked if item[1].shape.id in lineage.USUAL and item[0][:2] == least[:2]
-            ]
-            if usual and any(least):  # a name with nothing missing stays itself
-                least, best = usual[0]
-                rivals = [other.shape for faults, other in ranked if faults <= least and other is not best]
-            shapes = {shape.same_shape_as or shape.id for shape in (best.shape, *rivals)}
-            is_bare = not asked.version and not telling and asked.family in _BROAD_FAMILIES
-            # Qwen3 alone is the usual model, but Qwen3-Reranker could be any size.
-            is_vague = (rivals or any(least)) and asked.words - best.tokens - lineage.PLAIN - lineage.TUNINGS
-            if is_bare or is_vague or (len(shapes) > 1 and not usual):
-                return None
-        return _Choice(best, not any(least), asked.version is not None, tuple(shape.id for shape in rivals))
-
-    def _by_lineage(self, tokens: list[Token], direct: _Choice | None) -> _Choice | None:
-        """The base of a brand that the name mentions, where that says more than the direct match did."""
-        for brand in sorted(self._brands_in(tokens), key=lambda brand: -brand.count(" ")):
-            words = brand.split()
-            bases = self._bases_of(brand)
-            if direct and words[0] == direct.release.reading.family:
-                if set(words) <= direct.release.tokens:
-                    continue
-            elif direct and direct.has_version:
-                continue
-            elif direct and direct.release.reading.family not in words:
-                bases = [base for base in bases if base[0].reading.family == direct.release.reading.family]
-            stated = read(tokens, -1, frozenset())
-            if stated.size in words:
-                stated = stated._replace(size=None)
-            if stated.size:
-                fits = [(size_fit(stated, base), at) for at, (base, _) in enumerate(bases)]
-                fit, at = min(fits, default=(OTHER_SIZE, 0))
-                found = None if fit == OTHER_SIZE else bases[at][0]
-            else:
-                tiers = (stated.words & lineage.TIERS).difference(words)
-                whole = (base for base, is_whole in bases if is_whole or stated.active)
-                suited = (base for base in whole if size_fit(stated, base) != OTHER_SIZE)
-                found = next((base for base in suited if tiers <= base.tokens), None)
-            if found and not any(word.startswith("reap") for word in stated.words):
-                return _Choice(found, False)
-        return None
-
-    def _find_bases(self, brand: str) -> list[tuple[Release, bool]]:
-        """Each base, and whether the table gives its whole id."""
-        return [
-            (release, name == base)
-            for base in lineage.BASES[brand].split()
-            for name, release in self._by_id.items()
-            if name == base or (base[-1] == "-" and name.startswith(base) and "reap" not in name)
-        ]
-
-    def _brands_in(self, tokens: list[Token]) -> Iterator[str]:
-        for at, (_, word) in enumerate(tokens):
-            if word in _BRAND_STARTS:
-                has_own_version = word in self._by_family and version_at(tokens, at, lineage.TIERS)
-                for end in range(at + (2 if has_own_version else 1), at + _MAX_BRAND_TOKENS + 1):
-                    brand = " ".join(text.removesuffix(".0") for _, text in tokens[at:end])
-                    if end <= len(tokens) and brand in lineage.BASES:
-                        yield brand
-
-    def _by_signature(self, tokens: list[Token]) -> _Choice | None:
-        """Qwen's fine-tunes often swap its name and keep the version and size: Qwopus3.6-27B."""
-        stated = read(tokens, -1, frozenset())
-        versions = {
-            text
-            for before, (kind, text) in pairwise(tokens)
-            if kind == "number" and before.text != "v" and "3.5" <= text < "4" and len(text) == 3
-        }
-        for release in self._by_family.get("qwen", ()):
-            if stated.size and release.versions & versions and not size_fit(stated, release):
-                return _Choice(release, False)
-        return None
+    def _described(self, text: str, source: Source, found: Found) -> ModelMatch:
+        release, words = found.choice.release, telling_words(found.tokens)
+        shape, own = release.shape, reference_of(release.shape)
+        is_id = found.is_exact and words == telling_words(tokenise(shape.id)) and not source.is_published
+        reference = own if is_id else self._identities.find(found.tokens, release, source.is_published)
+        checkpoint = reference.checkpoint if reference else Checkpoint()
+        if not checkpoint.name:  # a fine-tune keeps its base's vision tower, unless it is of another line
+            tower_bytes = 0.0 if found.choice.is_base else own.checkpoint.projector_bytes
+            if words & _SEEING:
+                tower_bytes = own.checkpoint.projector_bytes or USUAL_TOWER_BYTES
+            checkpoint = checkpoint.with_tower(tower_bytes)
+        context = (reference and reference.max_context) or _longer_context(found.tokens, shape)
+        return ModelMatch(shape, quant_in(text), context, tuple(guesses(text, found, reference)), checkpoint)
 
 
-def _quant_in_context(quant: str | None, name: str) -> str | None:
-    """The owner or the tag may say what a bare bit width means."""
-    if quant and quant.endswith("bit") and quant[0].isdigit() and "mlx" in name:
-        return f"MLX-{quant}"
-    return "Q4_0" if quant is None and ":" in name and name.endswith("-qat") else quant
+def _from_source(match: ModelMatch, source: Source) -> ModelMatch:
+    checkpoint = replace(
+        match.checkpoint,
+        name=source.name,
+        path=source.path,
+        given_repository=source.repository,
+        given_file=source.file,
+    )
+    name = fold(source.tag).partition(":")[0]
+    is_id_with_quant = name == match.shape.id and match.quant and not match.file_quant
+    is_tag = bool(name) and not is_id_with_quant
+    if is_tag and fold(checkpoint.ollama_tag) != fold(source.tag):
+        checkpoint = replace(checkpoint, ollama_tag=source.tag, ollama_quant=match.quant or "")
+    is_gguf = is_tag or (source.is_gguf and not source.tag)
+    return replace(match, checkpoint=checkpoint, is_gguf=is_gguf, is_tag=is_tag)
+
+
+def _is_other(found: Found) -> bool:
+    choice = found.choice
+    return not choice.is_base and not choice.has_version and choice.release.reading.version is not None
+
+
+def _is_catalogue_key(source: Source, shape: ModelShape) -> bool:
+    """LM Studio and OpenRouter write qwen/qwen3-coder-30b, which is no repository of Qwen's."""
+    given, published = source.repository, reference_of(shape).checkpoint.hf_repo
+    is_makers = given.partition("/")[0] == published.partition("/")[0].lower()
+    is_plain = source.name == given and given.islower() and not (source.is_gguf or quant_in(given))
+    return is_makers and is_plain and not published.islower() and given != published.lower()
 
 
 def _longer_context(tokens: list[Token], shape: ModelShape) -> int | None:

@@ -20,10 +20,11 @@ _MARK = (  # slow to compile, and a listed name never needs it
     r"|(?P<bpw>\d{1,2}(?:[._]\d{1,4})?) ?-?bpw|bpw[-_ ]?(?P<bpw_after>\d{1,2}(?:\.\d{1,4})?)"
     r"|(?P<bits>\d{1,2}(?:\.\d{1,2})?)[-_ ]?bits?|(?:sym_|u)?int(?P<int>[2-8])|w(?P<w>[2348])a(?:4|8|16|fp8)"
     r"|(?:g|gs|group[-_ ]?size[-_ ]?)(?P<group>32|64|128)"
-    r"|(?P<word>exl[23]|awq|gptq|auto-?round|mlx|dwq|optiq|jangtq|bnb|bitsandbytes|nf4|rocmfp4|mq4r?|i2_s"
+    r"|(?P<word>exl[23]|awq|gptq|auto-?round|mlx-mixed|mlx-2bit-ternary|mlx|dwq|optiq|jangtq|bnb|bitsandbytes|nf4|rocmfp4|mq4r?|i2_s"
     r"|mxfp4[-_ ]moe|(?:mx|nv)?fp[48]|b?f16|fp16|b?float16|f(?:p|loat)?32)"
     rf"){_END}"
 )
+_TYPE_LIKE = re.compile(rf"{_START}i?q\d{{1,2}}_(?:\d|[a-z]{{1,2}})(?:_[a-z]{{1,2}})?(?![a-z0-9_])")
 _BARE = re.compile(r"(?:q|int ?)(\d)|(\d{1,2})[-_ ]?bits?")
 _MLX = re.compile(r"mlx-(\d(?:\.\d+)?)bit(?:-g(\d+))?")
 _EXL = re.compile(r"(exl[23])-(\d(?:\.\d+)?)bpw")
@@ -60,6 +61,26 @@ def split_quant(name: str) -> tuple[str | None, str]:
     return (_spell(found, words) if found or words else None), rest
 
 
+def unknown_quant_in(name: str) -> str | None:
+    """A mistyped GGUF type in a folded name, such as Q4_K_N or Q9_0."""
+    for found in _TYPE_LIKE.finditer(name):
+        quant, rest = split_quant(found[0])
+        if quant is None or rest.strip(" _"):
+            return found[0]
+    return None
+
+
+def gguf_types_in(name: str) -> list[str]:
+    """Every whole GGUF type in a folded name. `split_quant` takes the first."""
+    types = (_gguf_name(mark) for mark in re.finditer(_MARK, name) if mark["type"])
+    return list(dict.fromkeys(each for each in types if "_" in each))
+
+
+def is_bit_width(text: str) -> bool:
+    """Whether a quant's name gives its bits, and leaves the format open."""
+    return bool(_BARE.fullmatch(fold(text)))
+
+
 def _gguf_name(mark: re.Match[str]) -> str:
     mix = mark["mix"]
     if mark["type"][0] == "q":  # KS is a type of its own only among the I-quants
@@ -80,7 +101,9 @@ def _spell(found: Mapping[str, str], words: set[str]) -> str | None:
     if number_format := next((word for word in _NUMBER_FORMATS if word in words), None):
         return number_format.upper()
     bits = bits or gguf[-1:]
-    if words & {"optiq", "jangtq"}:
+    if "mlx_2bit_ternary" in words:
+        return "MLX-2bit-ternary"
+    if words & {"optiq", "jangtq", "mlx_mixed"}:
         return "MLX-mixed"
     if words & {"bnb", "bitsandbytes", "nf4"}:
         return "BNB-INT8" if bits == "8" else "BNB-NF4"

@@ -1,6 +1,6 @@
 """The one entry point for names: caches, errors and search."""
 
-import math
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -11,9 +11,9 @@ from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names.device_search import DeviceSearch
 from tokcast.models.names.devices import DeviceNames
 from tokcast.models.names.matches import DeviceMatch, ModelMatch, QuantMatch, Unit
-from tokcast.models.names.model_words import billions, path_parts, tokenise
-from tokcast.models.names.models import ModelNames
-from tokcast.models.names.quants import QuantNames, split_quant
+from tokcast.models.names.model_search import ModelSearch
+from tokcast.models.names.models import ModelNames, entry_match, why_not_predicted, without_cloud
+from tokcast.models.names.quants import QuantNames, unknown_quant_in
 from tokcast.models.names.search import SearchIndex
 from tokcast.models.names.text import MAX_CHARS, fold, quoted
 
@@ -23,10 +23,6 @@ _CACHED_NAMES = 4096
 _SUGGESTIONS = 5
 _SIMILAR_RESULTS = 10
 _COMMON_QUANTS = ("Q4_K_M", "Q8_0", "Q5_K_M", "Q6_K", "Q4_0", "IQ4_XS", "MLX-4bit", "FP8", "AWQ-4bit", "BF16")
-_COMMON_MODELS = (
-    *("qwen3.6-35b-a3b", "qwen3.8-27b", "qwen3.5-9b", "qwen3-30b-a3b", "qwen3-8b", "gemma-4-26b-a4b"),
-    *("gemma-4-31b", "gemma-3-27b", "gpt-oss-20b", "gpt-oss-120b", "llama-3.1-8b", "llama-3.3-70b"),
-)
 
 
 class Names:
@@ -41,9 +37,14 @@ class Names:
         self._quant = lru_cache(_CACHED_NAMES)(self._match_quant)
 
     def model(self, text: str) -> ModelMatch:
+        if match := self.find_model(_checked("model", text)):
+            return match
+        raise self._unknown_model(text)
+
+    def find_model(self, text: str) -> ModelMatch | None:
         if shape := self.catalogue.models.get(text):
-            return ModelMatch(shape)
-        return self._model(_checked("model", text))
+            return entry_match(shape)
+        return self._model(text) if len(text) <= MAX_CHARS else None
 
     def devices(self, text: str, memory_gb: float | None = None) -> DeviceMatch:
         """`memory_gb` picks among variants where the name gives no size."""
@@ -62,7 +63,8 @@ class Names:
 
     def search_devices(self, q: str) -> list[Device]:
         name = self._device_names.name_in(q)
-        return _search(self._device_search.index, name, lambda: self.devices(q).units[0].device)
+        builds = self._device_names.builds_of(q)
+        return builds or _search(self._device_search.index, name, lambda: self.devices(q).units[0].device)
 
     def complete_device(self, q: str, device: Device) -> str:
         """`q` with its device's name, and nothing else, replaced by this entry's."""
@@ -70,22 +72,31 @@ class Names:
 
     def complete_model(self, q: str, shape: ModelShape) -> str:
         """`q` with its model's name, and nothing else, replaced by this entry's."""
-        return shape.id
+        return self._model_search.complete(q, shape)
 
     def search_models(self, q: str) -> list[ModelShape]:
-        return _search(self._model_search, q, lambda: self.model(q).shape)
+        return self._model_search.search(q)
 
     def search_quants(self, q: str) -> list[Quant]:
         return _search(self._quant_search, q, lambda: self.quant(q).quant)
 
-    def _match_model(self, text: str) -> ModelMatch:
-        if match := self._model_names.match(text):
-            return match
-        raise UnknownNameError(
+    def _match_model(self, text: str) -> ModelMatch | None:
+        return self._model_names.match(text)
+
+    def _unknown_model(self, text: str) -> UnknownNameError:
+        if why := why_not_predicted(text):
+            local = self.find_model(without_cloud(text))
+            return UnknownNameError("model", why, [local.shape.id] if local else [])
+        if typed := unknown_quant_in(fold(text)):
+            near = (quant.name for quant in self._quant_search.similar(typed, _SUGGESTIONS))
+            names = [re.sub(re.escape(typed), quant, text, flags=re.I) for quant in near]
+            message = f'In {quoted(text)}, "{typed}" is not a known quant.'
+            return UnknownNameError("model", message, [name for name in names if self.find_model(name)])
+        return UnknownNameError(
             "model",
             f"{quoted(text)} does not name one model in the catalogue. To describe a model that it lacks, "
             "give `params_b` (with `active_params_b` for a mixture of experts) or `hf_config`.",
-            self._suggest_models(text),
+            self._model_search.suggest(text),
         )
 
     def _match_quant(self, text: str, family_hint: str | None) -> QuantMatch:
@@ -94,19 +105,6 @@ class Names:
         near = [quant.name for quant in self._quant_search.similar(text, _SUGGESTIONS)]
         message = f"{quoted(text)} is not a known quant. For an unlisted format, give `bpw` or `model_bytes`."
         raise UnknownNameError("quant", message, near or _COMMON_QUANTS[:_SUGGESTIONS])
-
-    def _suggest_models(self, text: str) -> list[str]:
-        """Models with a similar name, or else of a similar size."""
-        name = split_quant(next(iter(path_parts(fold(text))), ""))[1].removesuffix(".gguf")
-        near = self._model_search.search(name) if name.strip() else []
-        near = near or self._model_search.similar(name, _SUGGESTIONS)
-        tokens = tokenise(name)
-        size_b = next((billions(word) for kind, word in tokens if kind == "size"), None)
-        is_moe = any(kind == "active" for kind, _ in tokens)
-        if size_b and not any(shape.id.startswith(name[:3]) for shape in near):
-            alike = (shape for shape in self.catalogue.models.values() if bool(shape.experts) == is_moe)
-            near = near[:1] + sorted(alike, key=lambda shape: abs(math.log(shape.params_b / size_b)))
-        return list(dict.fromkeys(shape.id for shape in near))[:_SUGGESTIONS]
 
     @cached_property
     def _model_names(self) -> ModelNames:
@@ -117,9 +115,8 @@ class Names:
         return QuantNames(self.catalogue.quants)
 
     @cached_property
-    def _model_search(self) -> SearchIndex[ModelShape]:
-        shapes = _first(_COMMON_MODELS, self.catalogue.models)
-        return SearchIndex(shapes, lambda shape: (shape.id, shape.hf_id))
+    def _model_search(self) -> ModelSearch:
+        return ModelSearch(self.catalogue.models, self.find_model)
 
     @cached_property
     def _quant_search(self) -> SearchIndex[Quant]:

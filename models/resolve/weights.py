@@ -1,7 +1,7 @@
 """How a model's bytes divide among embedding, head, routed experts and the rest, at a given quant."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from tokcast._released import takes_released_fields
@@ -133,3 +133,14 @@ def weigh(shape: ModelShape, quant: Quant, gguf: bool, file_bytes: float | None)
     min_share = min(min_bits / 8 / streamed, 1.0) / max(scale, 1.0)
     sizes = (estimate * scale, lookup * scale, head * scale, layers * scale, experts * scale)
     return Weights(quant, kind, *sizes, layer_params, table_params, expert_params, min_share)
+
+
+@lru_cache(maxsize=256)
+def weigh_listed(shape: ModelShape, quant: Quant, file_bytes: float) -> Weights:
+    """An Ollama build. One that is larger than usual keeps a lookup table wider, or a tied one twice."""
+    usual = weigh(shape, quant, True, None)
+    extra_bytes = file_bytes - usual.file_bytes
+    has_table = shape.per_layer_embedding_params_b or (shape.tied_embeddings and not shape.experts)
+    if extra_bytes > 0 and has_table:
+        return replace(usual, file_bytes=file_bytes, lookup_bytes=usual.lookup_bytes + extra_bytes)
+    return weigh(shape, quant, True, file_bytes)

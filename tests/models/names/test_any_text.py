@@ -8,6 +8,7 @@ import pytest
 
 from tokcast.models.errors import InputError
 from tokcast.models.names import parse_ram
+from tokcast.models.names.model_pasted import read_pasted
 from tokcast.models.request import MAX_DEVICES
 
 ODD_PIECES = [
@@ -57,7 +58,8 @@ def test_mangled_names(names, labelled):
     for text in [*ODD_PIECES, *mangled_names(labelled, 500)]:
         with suppress(InputError):
             match = names.model(text)
-            assert all(text.strip() in assumption for assumption in match.assumptions)
+            name = read_pasted(text).name.removeprefix("ollama run ")
+            assert not match.assumptions or name in match.assumptions[0], text
         for resolve in (names.devices, names.cpu):
             with suppress(InputError):
                 units = resolve(text).units

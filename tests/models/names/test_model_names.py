@@ -102,7 +102,7 @@ def test_the_tables_name_only_catalogue_models(names):
     ids = names.catalogue.models
     for base in " ".join(lineage.BASES.values()).split():
         assert any(key.startswith(base) for key in ids) if base.endswith("-") else base in ids, base
-    assert {*lineage.USUAL, *lineage.OLLAMA_LATEST.values()} <= set(ids)
+    assert set(lineage.USUAL) <= set(ids)
 
 
 def test_a_new_row_needs_no_rule(names):
