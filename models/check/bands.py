@@ -145,7 +145,7 @@ def expect(predictor: Predictor, estimate: Estimate, figures: Figures) -> Expect
     """The bands for these figures, or None if the set-up does not fit in memory."""
     answer, setup = estimate.forecast, estimate.case.setup
     each, total, end_to_end = answer.decode_tps, answer.decode_total_tps, estimate.e2e_total_tps
-    if each is None or total is None or end_to_end is None:
+    if each is None or total is None or end_to_end is None or not estimate.case.holds_weights:
         return None
     decode = _decode_ratios(predictor, estimate)
     prefill = _ratios(predictor, estimate, "prefill", _PREFILL_TAILS)

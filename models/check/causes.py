@@ -13,6 +13,7 @@ from tokcast.models.check.judge import Run
 from tokcast.models.check.misreports import misreports
 from tokcast.models.check.other_setups import other_setups, setups_that_fit
 from tokcast.models.check.verdict import FLAGGED, Cause, CauseCode, CheckResult
+from tokcast.models.errors import InputError
 from tokcast.models.predictor import Estimate, Predictor
 
 _MOST_CAUSES = 4
@@ -58,12 +59,23 @@ def add_causes(predictor: Predictor, checked: Sequence[tuple[Run, CheckResult]])
             figures, expected = explanation.figures(inquiry.run.figures), basis
             if explanation.changes:
                 estimate = next(estimates)
-                expected = expect(predictor, estimate, figures) if isinstance(estimate, Estimate) else None
+                expected = _expect_alternative(predictor, inquiry.run, estimate, figures)
             elif basis and not figures.keys() <= inquiry.run.figures.keys():
                 expected = expect(predictor, basis.estimate, figures)
             if expected and (found := _weigh(inquiry, explanation, expected, figures, base_cost)):
                 weighed.append(found)
         inquiry.result.causes = _ranked(weighed)
+
+
+def _expect_alternative(
+    predictor: Predictor, run: Run, estimate: Estimate | InputError, figures: Figures
+) -> Expected | None:
+    """A set-up that its engine does not support explains nothing, unless the run's own is one too."""
+    if isinstance(estimate, InputError):
+        return None
+    if estimate.case.setup.refusal and not run.estimate.case.setup.refusal:
+        return None
+    return expect(predictor, estimate, figures)
 
 
 def _open(predictor: Predictor, run: Run, result: CheckResult) -> _Inquiry | None:
@@ -121,6 +133,9 @@ def _weigh(
     settled = [name for name in inquiry.odd if _settles(inquiry.basis, explanation, expected, figures, name)]
     if not settled or (inquiry.basis is None and cost > IMPOSSIBLE_COST):
         return None
+    may_have_spilled = inquiry.basis is None and inquiry.result.verdict == "suspicious"
+    if may_have_spilled and any(name in OUTPUT_RATES and name not in settled for name in inquiry.odd):
+        return None  # the spill accounts for the slow output, and this does not
     return _Weighed(math.log(explanation.prior) - cost, explanation, expected, figures, settled)
 
 

@@ -8,6 +8,7 @@ from tokcast.models.check.bands import expect
 from tokcast.models.check.causes import add_causes
 from tokcast.models.check.figures import DECODE, PREFILL, TOTAL, TTFT, Figures
 from tokcast.models.check.judge import Reading, Run, judge, unpredicted
+from tokcast.models.check.unsupported import against_engine
 from tokcast.models.check.verdict import CheckRequest, CheckResult
 from tokcast.models.errors import InputError, Problem, UnknownNameError
 from tokcast.models.predictor import Estimate, Predictor
@@ -53,7 +54,7 @@ def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[C
     _add_readings(predictor, [run for run in runs.values() if run.outliers()])
     judged = {index: judge(run) for index, run in runs.items()}
     add_causes(predictor, [(runs[index], result) for index, result in judged.items()])
-    results |= judged
+    results |= {index: against_engine(predictor, runs[index], result) for index, result in judged.items()}
     return [results[index] for index in range(len(requests))]
 
 
@@ -67,7 +68,7 @@ def _gap(request: CheckRequest, problem: Problem) -> str:
     name = problem.field
     if name in ("model", "device", *_DEVICE_FACTS) and getattr(request, name) is None:
         what = problem.message if name in _DEVICE_FACTS else f"The {name} is not stated."
-        return f"{what} The field `{name}` or the flag --{name.replace('_', '-')} supplies it."
+        return f"{what} Give `{name}`."
     return str(problem)
 
 

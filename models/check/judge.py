@@ -7,6 +7,7 @@ from tokcast.models.check.allowances import Allowance
 from tokcast.models.check.bands import Expected
 from tokcast.models.check.consistency import contradictions
 from tokcast.models.check.figures import LABELS, MEMORY, TTFT, Figures, amount, as_speed, number, sentence
+from tokcast.models.check.spill import could_have_spilled
 from tokcast.models.check.verdict import FLAGGED, CheckResult, Metric, Verdict
 from tokcast.models.predictor import Estimate
 from tokcast.models.speed.bounds import five_digits
@@ -120,12 +121,18 @@ def _too_large(run: Run) -> CheckResult:
     fit, resolved = answer.fit, answer.resolved
     needs_host = fit.cpu_moe_layers or fit.host_gib > fit.required_gib
     host = f" and {amount(MEMORY, fit.host_gib)} of host RAM" if needs_host else ""
+    has_host = resolved.ram_gb and run.estimate.case.setup.rig.lead.kind == "discrete"
+    ram = f", with {resolved.ram_gb:g} GB of RAM" if has_host else ""
     message = (
-        f"{resolved.model} at {resolved.quant} does not fit in memory as declared: it needs "
+        f"{resolved.model_name} at {resolved.quant} does not fit in memory as declared: it needs "
         f"{amount(MEMORY, fit.required_gib)}{host}, and the {resolved.device_name} set-up has "
-        f"{amount(MEMORY, fit.available_gib)} usable."
+        f"{amount(MEMORY, fit.available_gib)} usable{ram}."
     )
-    return CheckResult("impossible", message, [], unpredicted(run.figures, "impossible"), answer)
+    verdict: Verdict = "impossible"
+    if could_have_spilled(run.estimate, run.figures):
+        verdict = "suspicious"
+        message += " It probably spilled into shared memory, as Windows allows, and ran far slower for it."
+    return CheckResult(verdict, message, [], unpredicted(run.figures, verdict), answer)
 
 
 def judge(run: Run) -> CheckResult:
@@ -153,4 +160,9 @@ def judge(run: Run) -> CheckResult:
         told.append(f"every figure{' that can be judged' if texts else ''} is as predicted")
     if allowance := readings[0].allowance:
         told.append(f"the model fits in memory only allowing for {allowance.reason}, and is judged so")
+    elif run.estimate.forecast.fit.verdict == "overflow":
+        told.append(
+            "the declared placement overflows the memory, so the run either took less than is counted here, "
+            "or spilled into shared memory or swap, which is slow"
+        )
     return CheckResult(verdict, " ".join(map(sentence, told)), [], metrics, run.estimate.prediction)

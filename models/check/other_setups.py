@@ -11,12 +11,15 @@ from tokcast.models.check.explanation import Explanation
 from tokcast.models.check.figures import DECODE, Figures
 from tokcast.models.predictor import Estimate, Predictor
 from tokcast.models.request import MAX_DEVICES
+from tokcast.models.resolve.machine import host_fields
 from tokcast.models.resolve.setup import Setup
 
 _SLOW_RAM_GBS, _FAST_RAM_GBS = 30.0, 250.0  # one channel or a small VM; a workstation
 _LARGEST_HIDDEN_BATCH = 512
 _LEAST_THROTTLED_SHARE = 0.4
 _UNSIZED: dict[str, Any] = {"bpw": None, "model_bytes": None}
+_ON_CPU: dict[str, Any] = {"gpu_layers": 0, "cpu_moe_layers": None, "usable_memory_gb": None}
+_ON_CPU_QUESTION = "Did the model run on the CPU? The engine's log says how many layers went to the GPU."
 
 
 def _speculation(setup: Setup, ratio: float) -> Iterator[Explanation]:
@@ -58,13 +61,11 @@ def _fallbacks(setup: Setup, ratio: float) -> Iterator[Explanation]:
     request, layers = setup.request, setup.shape.layers
     prior = 0.12 if request.gpu_layers is None else 0.06
     if ratio < 0.6:
-        question = "Did the model run on the CPU? The engine's log says how many layers went to the GPU."
-        on_cpu: dict[str, Any] = {"gpu_layers": 0, "cpu_moe_layers": None, "usable_memory_gb": None}
-        yield Explanation("cpu_fallback", prior, question, on_cpu)
+        yield Explanation("cpu_fallback", prior, _ON_CPU_QUESTION, _ON_CPU)
         if setup.host.bandwidth_basis == "typical":
             for ram_gbs, threads in ((_SLOW_RAM_GBS, 4), (_FAST_RAM_GBS, 32)):
                 host = {"ram_bandwidth_gbs": ram_gbs, "threads": request.threads or threads}
-                yield Explanation("cpu_fallback", prior / 2, question, on_cpu | host)
+                yield Explanation("cpu_fallback", prior / 2, _ON_CPU_QUESTION, _ON_CPU | host)
     if not setup.engine.rules.offloads:
         return
     # With one layer placed, the GPU still does the prefill, as it does in a GPU build with none.
@@ -152,7 +153,7 @@ def _other_model(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[E
             relatives, key=lambda m: _distance(m.active_params_b, wanted_b) + 0.3 * (m.family != shape.family)
         )
         changes = {"model": other.id, "quant": setup.weights.quant.name, **_UNSIZED}
-        changes |= dict.fromkeys(("hf_config", "params_b", "active_params_b"))
+        changes |= dict.fromkeys(("hf_config", "gguf_metadata", "model_path", "params_b", "active_params_b"))
         question = f"Was the model really {shape.id}, and not one the size of {other.id}?"
         yield Explanation("wrong_model_or_quant", 0.015 * _mislabelling(setup), question, changes)
 
@@ -193,7 +194,8 @@ def _more_devices(setup: Setup, times: int) -> Iterator[Explanation]:
     count = rig.count * times
     if rig.lead.kind == "discrete" and setup.backend != "cpu" and not rig.mixed and count <= MAX_DEVICES:
         question = f"Did the run use more devices, such as {count}? If so, give `device_count`."
-        changes = {"device": rig.lead.id, "device_count": count, "split": None}
+        changes = host_fields(setup) | {"device": rig.lead.id, "device_count": count, "split": None}
+        changes["device_memory_gb"] = rig.memory_gb[0]
         yield Explanation("wrong_device", 0.08 / times, question, changes)
 
 
@@ -205,7 +207,7 @@ def other_setups(
     if ratio > 1:
         yield from _speculation(setup, ratio)
         yield from _hidden_batches(setup, figures, ratio)
-        if setup.engine.rules.paged or estimate.forecast.fit.verdict == "offload":
+        if setup.engine.rules.paged or estimate.forecast.fit.verdict in ("offload", "overflow"):
             yield from _more_devices(setup, 2)
     else:
         yield from _fallbacks(setup, ratio)
@@ -226,8 +228,9 @@ def setups_that_fit(predictor: Predictor, estimate: Estimate) -> Iterator[Explan
     sizes = dict.fromkeys(("device_memory_gb", "usable_memory_gb", "ram_gb", "ram"))
     lead = {} if setup.rig.mixed or not setup.rig.lead.vendor else allowances.on_device(setup, setup.rig.lead)
     question = "Does the machine have more memory than was declared?"
-    yield Explanation("wrong_device", 0.05, question, sizes | lead)
+    yield Explanation("wrong_device", 0.05, question, lead | sizes)
     if setup.backend != "cpu":
         question = "Did part of the model run from host memory? If so, say how much with `gpu_layers`."
         changes = {"gpu_layers": None, "cpu_moe_layers": None, "engine": "llama.cpp", "split": None}
         yield Explanation("cpu_fallback", 0.1, question, changes)
+        yield Explanation("cpu_fallback", 0.05, _ON_CPU_QUESTION, _ON_CPU)

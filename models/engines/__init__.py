@@ -11,6 +11,7 @@ from tokcast.models.catalogue import Device, Quant
 from tokcast.models.engines.family import Engine, Program
 from tokcast.models.engines.support import format_of
 from tokcast.models.errors import InputError
+from tokcast.models.names.text import is_slip
 
 __all__ = [
     "ENGINES",
@@ -18,6 +19,7 @@ __all__ = [
     "choose_backend",
     "find_engine",
     "is_current",
+    "is_spelling_of",
     "release_date",
     "running_as",
     "stand_in_engines",
@@ -35,10 +37,26 @@ _VENDOR_OF_BACKEND = {"cuda": "NVIDIA", "rocm": "AMD", "metal": "Apple", "sycl":
 _BACKEND_OF_VENDOR = {vendor: backend for backend, vendor in _VENDOR_OF_BACKEND.items()}
 
 
+def _letters(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+def is_spelling_of(name: str, engine: Engine) -> bool:
+    return bool(re.match(engine.program.spelling or engine.name, _letters(name)))
+
+
+def _is_slip_of(name: str, engine: Engine) -> bool:
+    """MLC, xLLM and Llama are not slips, so a short name or another first letter does not count."""
+    typed, meant = _letters(name), _letters(engine.name)
+    return len(meant) > 3 and typed[:1] == meant[0] and is_slip(typed, meant)
+
+
 @lru_cache(maxsize=256)
 def find_engine(name: str) -> Engine | None:
-    letters = re.sub(r"[^a-z0-9]", "", name.lower())
-    return next((e for e in ENGINES.values() if re.match(e.program.spelling or e.name, letters)), None)
+    found = (
+        engine for rule in (is_spelling_of, _is_slip_of) for engine in ENGINES.values() if rule(name, engine)
+    )
+    return next(found, None)
 
 
 def usual_engine(quant: Quant | None, device: Device) -> Engine:
@@ -53,8 +71,10 @@ def usual_engine(quant: Quant | None, device: Device) -> Engine:
 
 def stand_in_engines(quant: Quant | None) -> list[Engine]:
     """What to try where the usual engine cannot run. Few GGUF files hold 8-bit floats or plain integers."""
-    has_gguf = quant is None or format_of(quant) not in ("fp8", "int")
-    return [ENGINES[name] for name in ("llama.cpp",) * has_gguf + ("vllm", "exllama", "transformers")]
+    form = format_of(quant) if quant else "gguf"
+    names = ["vllm"] if form in ("fp8", "int") else ["llama.cpp", "vllm"]
+    names += {"gptq": ["exllama"], "bnb": ["transformers"]}.get(form, [])
+    return [ENGINES[name] for name in names]
 
 
 @lru_cache(maxsize=256)

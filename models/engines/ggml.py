@@ -12,7 +12,7 @@ from tokcast.models.engines import ggml_commands
 from tokcast.models.engines.cache_types import element_bytes
 from tokcast.models.engines.family import Budget, Buffer, Engine, Family, Program
 from tokcast.models.engines.releases import Releases
-from tokcast.models.engines.support import Support, skips_igpu
+from tokcast.models.engines.support import Support, format_of, skips_igpu
 from tokcast.models.request import Request
 from tokcast.models.units import GIB
 
@@ -43,7 +43,7 @@ class Ggml(Family):
     has_sycl = True
 
     def loads(self, quant: Quant) -> bool:
-        return quant.family in ("gguf", "fp", "other")
+        return quant.family in ("gguf", "fp", "other") and format_of(quant) not in ("fp8", "int")
 
     def needs_vulkan(self, device: Device) -> bool:
         """llama.cpp's ROCm and SYCL builds leave out most integrated and old parts."""
@@ -157,6 +157,14 @@ class _Ollama(_Packaged):
     always_loads_projector = True
     offload_margin = False
     past_training = "cuts the context to that, and drops the start of a longer prompt"
+
+    def split(
+        self, engine: Engine, stated: str | None, shape: ModelShape, count: int, notes: list[str]
+    ) -> str:
+        if stated in ("tensor", "row", "rpc"):
+            notes.append(f"Ollama has no {stated} split: it deals whole layers out to one machine's cards.")
+            return "layer"
+        return super().split(engine, stated, shape, count, notes)
 
     def draft_methods(self, split: str) -> tuple[str, ...]:
         return ()

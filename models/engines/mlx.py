@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Before 0.22, mlx-lm read a prompt 512 tokens at a time, and attention was not fused.
 _FUSED_SINCE, _OLD_UBATCH = datetime.date(2025, 3, 15), 512
-_OLD_SCORE_BYTES = 8  # set by one report: 12.6 GiB for Llama 3.1 8B and a 32,159-token prompt in 0.21
+_OLD_SCORE_BYTES = 8.75  # set by one report: 12.6 GiB for Llama 3.1 8B and a 32,159-token prompt in 0.21
 _SCORE_BYTES = 2
 _WIDEST_FUSED_HEAD = 128
 
@@ -77,6 +77,7 @@ _RELEASES = Releases(
 )
 _SUPPORT = Support(
     vendors=("Apple",),
+    ports=("NVIDIA",),
     backends=("metal", "cpu"),
     systems=("macos",),
     unread=("gguf", "exl", "exl3", "bnb", "mq"),

@@ -175,7 +175,8 @@ _VLLM_RELEASES = Releases(
     "0.12=2025-12-03 0.17=2026-03-11 0.20=2026-04-29 0.26=2026-07-25 0.35=2026-12-10"
 )
 _TENSORRT_RELEASES = Releases("0.9=2024-04-15 0.15=2024-12-01 0.21=2025-08-01 1.0=2025-09-24 1.2=2025-12-17")
-_VLLM = Program(command=serving_commands.vllm, releases=_VLLM_RELEASES, title="vLLM")
+# vllm-mlx, vllm-metal and vllm-gfx906 are other projects, for machines that vLLM lacks.
+_VLLM = Program("vllm(?!mlx|metal|gfx)", serving_commands.vllm, _VLLM_RELEASES, title="vLLM")
 _TENSORRT = Program("tensorrt|trt", serving_commands.tensorrt, _TENSORRT_RELEASES, title="TensorRT-LLM")
 
 ENGINES = (

@@ -19,14 +19,8 @@ if TYPE_CHECKING:
 # The figures are from srt/arg_groups/memory_hook.py and cuda_graph_hook.py in 1.0.1.
 # Under each size of card in GiB: the chunk, and the largest decode graph on under four cards and on more.
 _TIERS = ((20, 2048, 8, 8), (60, 4096, 128, 160), (160, 8192, 256, 512), (float("inf"), 16_384, 512, 512))
-_PREFILL_GRAPHS = (
-    (32, 4),
-    (256, 16),
-    (512, 32),
-    (1024, 64),
-    (4096, 256),
-    (float("inf"), 512),
-)  # up to, every
+# Up to each count of tokens: the tokens between one prefill graph and the next.
+_PREFILL_GRAPHS = ((32, 4), (256, 16), (512, 32), (1024, 64), (4096, 256), (float("inf"), 512))
 _LARGE_CARD_BYTES, _LARGE_CARD_RESERVE_MIB = 60 * GIB, 10 * 1024
 _VISION_SHARE = 0.95
 _FLAT_FRACTION, _FLAT_UNTIL = 0.88, datetime.date(2025, 6, 1)  # as in 0.4.6; 0.4.8 has a reserve
@@ -102,6 +96,7 @@ _RELEASES = Releases(
     number=PATCH_VERSION,
 )
 _SUPPORT = SERVING_SUPPORT._replace(
+    ports=("Apple",),
     least_capability=7.5,
     cpu_needs_matrix_units=True,
     format_capability=(("fp8", 8.0), ("mxfp4", 8.0), ("nvfp4", 8.0)),

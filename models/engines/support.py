@@ -33,6 +33,7 @@ class Support(NamedTuple):
     """The limits of an engine as its makers publish it. The defaults allow everything."""
 
     vendors: tuple[str, ...] = ()  # of GPUs
+    ports: tuple[str, ...] = ()  # other makers, for whose GPUs it has a separate backend that nobody measured
     backends: tuple[str, ...] = (*_BACKEND_NAMES, "cpu")
     least_capability: float = 0.0  # NVIDIA's compute capability
     lacks: tuple[str, ...] = ()  # other makers' architectures, by the start of their names
@@ -47,6 +48,11 @@ class Support(NamedTuple):
 class Refusal(NamedTuple):
     reason: str
     has_forks: bool = True  # an old release, a plugin or a patched build may do it all the same
+    advice: str = ""  # what does run there
+
+    @property
+    def text(self) -> str:
+        return f"{self.reason} {self.advice}".rstrip()
 
 
 def format_of(quant: Quant) -> str:
@@ -85,9 +91,12 @@ def _too_old(subject: str, least: float, device: Device) -> Refusal | None:
 
 def _gpu_refusal(title: str, support: Support, device: Device) -> Refusal | None:
     if device.vendor and support.vendors and device.vendor not in support.vendors:
+        where = f"runs on {in_words(support.vendors)} GPUs, and not on the {device.name}."
+        if device.vendor in support.ports:
+            port = f"Its port to {device.vendor} GPUs is not predicted."
+            return Refusal(f"{title}'s usual build {where} {port}")
         # Engines for several makers are ported by plugins. One maker's own engine is not.
-        reason = f"{title} runs on {in_words(support.vendors)} GPUs, and not on the {device.name}."
-        return Refusal(reason, has_forks=len(support.vendors) > 1)
+        return Refusal(f"{title} {where}", has_forks=len(support.vendors) > 1)
     if device.architecture and device.architecture.startswith(support.lacks):
         return Refusal(f"{title} is not built for the {device.name}, which is {device.architecture}.")
     return _too_old(title, support.least_capability, device)
@@ -96,11 +105,8 @@ def _gpu_refusal(title: str, support: Support, device: Device) -> Refusal | None
 def _cpu_refusal(title: str, support: Support, device: Device) -> Refusal | None:
     if "cpu" not in support.backends:
         return Refusal(f"{title} needs a GPU, and does not run on a CPU.", has_forks=False)
-    if (
-        support.cpu_needs_matrix_units
-        and device.vendor
-        and not (device.kind == "cpu" and device.has_matrix_units)
-    ):
+    has_amx = device.kind == "cpu" and device.has_matrix_units
+    if support.cpu_needs_matrix_units and device.vendor and not has_amx:
         return Refusal(f"On a CPU, {title} needs a Xeon with AMX.")
     return None
 
@@ -112,11 +118,12 @@ def _machine_refusal(engine: Engine, devices: tuple[Device, ...], backend: str, 
         return found
     if os not in support.systems and any(device.vendor for device in devices):
         systems = in_words([OS_NAMES[name] for name in support.systems])
-        return Refusal(f"{title} runs on {systems}, and not on {OS_NAMES[os]}.", has_forks=False)
-    if backend in support.backends or not devices[0].vendor:
-        return None
-    if len(vendors := sorted({device.vendor for device in devices})) > 1:
+        return Refusal(f"{title}'s usual build runs on {systems}, and not on {OS_NAMES[os]}.")
+    vendors = sorted({device.vendor for device in devices if device.vendor})
+    if len(vendors) > 1 and backend != "cpu" and "vulkan" not in support.backends:
         return Refusal(f"{title} cannot use {in_words(vendors)} GPUs together.", has_forks=False)
+    if backend in support.backends or not vendors:
+        return None
     return Refusal(f"{title} has no {_BACKEND_NAMES[backend]} backend.")
 
 

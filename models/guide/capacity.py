@@ -1,6 +1,7 @@
 """How many users one server takes at a given speed for each, and what stops it taking more."""
 
 from collections.abc import Callable, Iterable
+from typing import Literal
 
 from tokcast.models.answer import Speed
 from tokcast.models.errors import InputError
@@ -81,17 +82,20 @@ def capacity(predictor: Predictor, ask: CapacityRequest) -> Capacity:
         notes.append(f"No speed was given: each user gets at least {floor_tps:g} tok/s.")
     if memory_users == forecast.case.setup.engine.most_sequences < MAX_BATCH:
         notes.append(f"Memory is counted up to the {memory_users} sequences that one llama.cpp server runs.")
+    limit: Literal["memory", "speed"] = "memory" if users == memory_users else "speed"
+    size_notes = _size_notes(server)
     return Capacity(
         users=users,
         users_low=min(served(lambda speed: speed.low), users),
         users_high=max(served(lambda speed: speed.high), users),
-        limited_by="memory" if users == memory_users else "speed",
+        limited_by="engine" if prediction.fit.reason else limit,
         memory_users=memory_users,
         min_decode_tps=floor_tps,
         request=server.request.replace(batch=float(shown)).stated(),
         prediction=prediction,
         points=points_at(predictor, server.request, "batch", counts),
-        assumptions=list(dict.fromkeys([*notes, *prediction.assumptions, *_size_notes(server)])),
+        assumptions=list(dict.fromkeys([*notes, *prediction.assumptions, *size_notes])),
+        warnings=[*prediction.warnings, *(note for note in size_notes if note in server.alone.warnings)],
     )
 
 

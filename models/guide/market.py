@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from tokcast.models.catalogue import Catalogue, Device
 from tokcast.models.errors import InputError
+from tokcast.models.guide.machines import listed_machines
 from tokcast.models.guide.prices import Condition, Price, PriceBook, best_price
 from tokcast.models.guide.shapes import MAX_LISTED, RecommendRequest, listed
 from tokcast.models.names import Names
@@ -30,6 +31,7 @@ class Offer(NamedTuple):
     memory_gb: float
     units: int
     price: Price | None
+    machine: str = ""  # as it was named, where the name also gives a host or a system
 
 
 class Ladder(NamedTuple):
@@ -49,16 +51,17 @@ def _ladders(
     currency: str,
     condition: Condition | None,
     count: int | None,
-    memory_gb: float | None = None,
+    sizes_gb: Sequence[float] = (),
+    machine: str = "",
 ) -> Iterator[Ladder]:
     tiers: dict[Tier, list[Offer]] = {}
-    for size_gb in [memory_gb] if memory_gb else book.sizes_gb(device, currency):
+    for size_gb in sizes_gb or book.sizes_gb(device, currency):
         price = best_price(book.quotes(device, size_gb, currency), condition)
         is_card = device.kind == "discrete" and device.segment != "laptop"
         stacks = is_card and (price is None or price.what == "card")
         counts = [count] if count else [n for n, least in _LEAST_GB_FOR_COUNT.items() if size_gb >= least]
         offers = tiers.setdefault(price.kind if price else "unpriced", [])
-        offers += [Offer(device, size_gb, n, price) for n in counts if n == 1 or stacks]
+        offers += [Offer(device, size_gb, n, price, machine) for n in counts if n == 1 or stacks]
     odd = "(modified)" in device.name or bool(_ODD_ID.search(device.id))
     least = min((o.price.amount for offers in tiers.values() for o in offers if o.price), default=0)
     for tier, offers in tiers.items():
@@ -78,7 +81,7 @@ def _whole_market(
 
 def _named_market(names: Names, book: PriceBook, ask: RecommendRequest, notes: list[str]) -> list[Ladder]:
     ladders: list[Ladder] = []
-    if len(texts := listed(ask.devices)) > MAX_LISTED:
+    if len(texts := listed_machines(ask.devices, names)) > MAX_LISTED:
         raise InputError("devices", f"Name at most {MAX_LISTED} devices.")
     for text in texts:
         try:
@@ -90,7 +93,10 @@ def _named_market(names: Names, book: PriceBook, ask: RecommendRequest, notes: l
             raise InputError("devices", f"{quoted(text)} mixes devices. Compare such rigs with a sweep.")
         notes += match.assumptions
         count = len(match.units) if others else ask.device_count
-        found = list(_ladders(unit.device, book, ask.currency, ask.condition, count, unit.memory_gb))
+        shared_gb = match.ram.size_gb if match.ram and unit.device.kind != "discrete" else None
+        sizes_gb = [size_gb] if (size_gb := unit.memory_gb or shared_gb) else match.sizes_gb
+        machine = text if match.cpus or match.ram or match.os else ""
+        found = list(_ladders(unit.device, book, ask.currency, ask.condition, count, sizes_gb, machine))
         if not found:
             notes.append(f"{quoted(text)} is not a card or a machine that can be bought as named.")
         ladders += found

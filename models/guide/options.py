@@ -69,7 +69,7 @@ def _cautions(item: Tried, ask: RecommendRequest) -> list[str]:
 
 
 def option(item: Tried, ask: RecommendRequest) -> Option:
-    device, memory_gb, count, price = item.offer
+    device, memory_gb, count, price, _ = item.offer
     return Option(
         name=rig_name(device, memory_gb, count),
         request=item.request.stated(),

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from tokcast._released import serve_old_names
 from tokcast.models.catalogue import Device
 from tokcast.models.errors import InputError, UnknownNameError
+from tokcast.models.guide.machines import match_of, names_host
+from tokcast.models.guide.prices import What, sold_as
 from tokcast.models.names import Names
 from tokcast.models.names.device_words import size_sold
 from tokcast.models.names.text import quoted
@@ -115,7 +117,8 @@ def read_device(
         raise InputError("device", f"{quoted(text)} names several devices. Give the price of one.")
     if memory_gb and unit.memory_gb and memory_gb != unit.memory_gb:
         raise InputError("memory_gb", f"{quoted(text)} does not have {memory_gb:g} GB.")
-    stated_gb = memory_gb or unit.memory_gb
+    shared_gb = match.ram.size_gb if match.ram and device.kind != "discrete" else None
+    stated_gb = memory_gb or unit.memory_gb or shared_gb
     sizes = ", ".join(f"{size:g}" for size in device.memory_gb)
     if stated_gb is None and len(device.memory_gb) != 1:
         sold = f"is sold with {sizes} GB" if sizes else "has no memory of its own"
@@ -128,6 +131,12 @@ def read_device(
     elif match.assumptions:
         raise InputError("device", f"{match.assumptions[0]} Confirm it by giving the id.", [device.id])
     return device, size_gb
+
+
+def priced_as(text: str, device: Device, names: Names) -> What:
+    """A card that is named with its CPU or RAM is priced with the computer around it."""
+    match = match_of(names, text)
+    return "machine" if match and names_host(match) else sold_as(device)
 
 
 serve_old_names(__name__)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tokcast._released import serve_old_names
 from tokcast.models.errors import InputError, Problem
 from tokcast.models.guide import price_cells as cells
-from tokcast.models.guide.prices import Price, is_shop_link, sold_as
+from tokcast.models.guide.prices import Price, is_shop_link
 from tokcast.models.names import Names
 from tokcast.models.names.text import quoted
 from tokcast.models.sniffing import day_comes_first, decode, delimiters, read_date, split_row
@@ -144,7 +144,8 @@ class _Reader:
             self.notes.append('"$" was taken to be USD. A `currency` column says otherwise.')
         if (url := row.get("url")) and not is_shop_link(url):
             raise InputError("url", f"{quoted(url)} is not an http or https link.")
-        choices: dict[str, Any] = {"what": sold_as(device), **_choices(row)}
+        what = cells.priced_as(row["device"], device, self.names)
+        choices: dict[str, Any] = {"what": what, **_choices(row)}
         return Price(
             device.id,
             memory_gb,

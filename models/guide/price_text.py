@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any
 
 from tokcast.models.errors import InputError
-from tokcast.models.guide.price_cells import read_amount, read_device, settle_currency, split_money
-from tokcast.models.guide.prices import Price, PriceBook, is_shop_link, sold_as
+from tokcast.models.guide.price_cells import priced_as, read_amount, read_device, settle_currency, split_money
+from tokcast.models.guide.prices import Price, PriceBook, is_shop_link
 from tokcast.models.guide.shapes import Priced
 from tokcast.models.names import Names
 from tokcast.models.names.text import quoted
@@ -48,7 +48,7 @@ def _price(entry: str, currency: str, names: Names, guesses: list[str]) -> Price
             raise InputError("", f"The {field} is given twice.")
     details["currency"] = settle_currency([sign, details.get("currency", "")], currency)
     device, memory_gb = read_device(name.strip(), None, names, guesses)
-    details.setdefault("what", sold_as(device))
+    details.setdefault("what", priced_as(name.strip(), device, names))
     return Price(device.id, memory_gb, read_amount(figure, details["currency"]), origin="page", **details)
 
 

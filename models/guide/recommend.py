@@ -1,7 +1,9 @@
 """What to buy for a model: options ranked, the best of them picked, and doubtful prices kept apart."""
 
+from collections import Counter
 from collections.abc import Callable
 
+from tokcast.models.answer import Caveat
 from tokcast.models.guide.bounds import Needs
 from tokcast.models.guide.market import Offer, Tier
 from tokcast.models.guide.misses import nearest_misses
@@ -10,7 +12,7 @@ from tokcast.models.guide.price_text import with_page_prices
 from tokcast.models.guide.prices import PriceBook
 from tokcast.models.guide.search import Order, Search, Tried
 from tokcast.models.guide.shapes import Option, Pick, Reason, Recommendation, RecommendRequest, Sort
-from tokcast.models.guide.terms import marginal_floors, rig_name
+from tokcast.models.guide.terms import marginal_floors, rig_name, warnings_among
 from tokcast.models.predictor import Predictor
 from tokcast.models.units import GIB
 
@@ -27,7 +29,7 @@ def _shortlist_order(sort: Sort) -> Order:
     """For the lists apart, bandwidth stands in for speed. With no price, the newest and smallest lead."""
 
     def order(offer: Offer) -> tuple[float, ...]:
-        device, memory_gb, count, price = offer
+        device, memory_gb, count, price, _ = offer
         gbs, amount = device.bandwidth_gbs or 1, price.amount * count if price else 0
         first = amount if sort == "price" else -gbs if sort == "speed" else amount / gbs
         return first, amount, count, -(device.release_year or 0), memory_gb, -gbs
@@ -90,6 +92,22 @@ def _makers_without_power(search: Search) -> list[str]:
     return sorted({ladder.device.vendor for ladder in search.ladders if not ladder.device.tdp_w})
 
 
+def _refusals(search: Search) -> list[str]:
+    """A buyer who named a device hears why it is missing."""
+    reasons = [search.refusal(ladder.offers[0]) for ladder in search.ladders if search.named]
+    return [Caveat(reason) for reason in reasons if reason]
+
+
+def _reason(search: Search) -> str | None:
+    """The commonest refusal, if every device that was considered meets one."""
+    reasons: Counter[str] = Counter()
+    for ladder in search.ladders:
+        if (reason := search.refusal(ladder.offers[0])) is None:
+            return None
+        reasons[reason] += 1
+    return max(reasons, key=reasons.__getitem__, default=None)
+
+
 def _remarks(search: Search, answer: Recommendation) -> list[str]:
     ask, notes = search.ask, []
     priced = answer.options + [pick.option for pick in answer.picks] + [miss.option for miss in answer.misses]
@@ -104,7 +122,8 @@ def _remarks(search: Search, answer: Recommendation) -> list[str]:
         host = search.setup.host
         if ask.ram_price_per_gb is None:
             notes.append("An offload's host RAM is not in its price. `ram_price_per_gb` counts that too.")
-        if host.bandwidth_basis == "typical":
+        offloads_gbs = [item.prediction.resolved.ram_bandwidth_gbs for item in priced if item.host_ram_gb]
+        if host.bandwidth_basis == "typical" and round(host.bandwidth_gbs, 1) in offloads_gbs:
             notes.append(f"Offloads assume RAM of {host.bandwidth_gbs:g} GB/s: describe yours with `ram`.")
     if answer.picks and all(pick.option.marginal for pick in answer.picks):
         notes.append("No option meets the floors at the low end of its interval.")
@@ -112,7 +131,9 @@ def _remarks(search: Search, answer: Recommendation) -> list[str]:
         notes.append("A launch price can be far below today's, so such options are not ranked with the rest.")
     if ask.max_power_w and not ask.power_limit_w and (vendors := _makers_without_power(search)):
         notes.append(f"The power limit leaves out {' and '.join(vendors)} parts with no known rating.")
-    if not (priced or answer.launch_priced or answer.unpriced):
+    if answer.reason:
+        notes.append(Caveat(answer.reason))
+    elif not (priced or answer.launch_priced or answer.unpriced):
         needed_gib = Needs.of(search.setup).whole_bytes / GIB
         notes.append(f"Nothing considered runs this as asked. It needs over {needed_gib:,.0f} GiB of memory.")
     return notes
@@ -146,6 +167,8 @@ def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) ->
         misses=[] if by_price else nearest_misses(search),
         currency=ask.currency,
         assumptions=[],
+        reason=None if any(found.values()) else _reason(search),
     )
-    answer.assumptions = list(dict.fromkeys([*search.notes, *guesses, *_remarks(search, answer)]))
+    notes = [*search.notes, *guesses, *_refusals(search), *_remarks(search, answer)]
+    answer.assumptions, answer.warnings = list(dict.fromkeys(map(str, notes))), warnings_among(notes)
     return answer

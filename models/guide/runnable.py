@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import ModelShape
+from tokcast.models.engines.support import Refusal
 from tokcast.models.errors import InputError
 from tokcast.models.explain import Predicted
 from tokcast.models.guide import terms
 from tokcast.models.guide.bounds import Needs, room_bytes
 from tokcast.models.guide.shapes import ASSUMED_RAM_GB, Runnable, RunnableOption, RunnableRequest
+from tokcast.models.memory.fit_notes import sizes_sold
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
 from tokcast.models.resolve.setup import Setup
@@ -32,15 +35,16 @@ class _Machine:
             raise InputError("min_prefill_tps", "There is no prefill speed without a prompt.")
         # The predictor would choose a size for each model, and the answer has to be about one machine.
         if setup.larger_rigs:
-            size_gb, sold = setup.rig.memory_gb[0], ", ".join(f"{gb:g}" for gb in setup.rig.lead.memory_gb)
+            size_gb = setup.rig.memory_gb[0]
             self.request = self.request.replace(device_memory_gb=size_gb)
-            self.notes.append(
-                f"It is sold with {sold} GB: {size_gb:g} is assumed. `device_memory_gb` sets it."
-            )
+            sold = sizes_sold(setup.rig.lead, (size_gb, *setup.larger_rigs))
+            self.notes.append(Caveat(f"{sold}: {size_gb:g} is assumed. `device_memory_gb` sets it."))
         elif setup.rig.memory_gb[0] == float("inf"):
             self.request = self.request.replace(ram_gb=ASSUMED_RAM_GB)
-            self.notes.append(f"The RAM's size is unstated: {ASSUMED_RAM_GB} GB is assumed.")
+            self.notes.append(Caveat(f"The RAM's size is unstated: {ASSUMED_RAM_GB} GB is assumed."))
         self.setup = setup = self._reference()
+        self.refusals: list[Refusal] = []  # over the models and quants tried
+        self.is_supported = False  # for any of them
         self.most_ram_gb = 0 if ask.offload is False else setup.host.ram_gb or ASSUMED_RAM_GB
         self.forced = ask.gpu_layers is not None or ask.cpu_moe_layers is not None
         sizes = zip(setup.rig.devices, setup.rig.memory_gb, strict=True)
@@ -64,9 +68,13 @@ class _Machine:
         for name in names:
             request = self.request.replace(model=shape.id, quant=name)
             try:
-                needs = Needs.of(self.predictor.resolver.resolve(request))
+                setup = self.predictor.resolver.resolve(request)
             except InputError:  # such as heads that do not divide among the devices
                 return
+            if setup.refusal:
+                self.refusals.append(setup.refusal)
+                continue
+            needs, self.is_supported = Needs.of(setup), True
             if not self._may_be_fast_enough(needs):
                 continue
             if self._may_fit(needs, 0):
@@ -76,6 +84,12 @@ class _Machine:
                 offloads.append(_Attempt(request, True))
         if self.most_ram_gb and not self.forced:
             yield from offloads
+
+    def reason(self) -> str | None:
+        """Why the engine runs nothing here, if that is so of everything that was tried."""
+        if self.is_supported or not self.refusals:
+            return None
+        return (self.setup.refusal or self.refusals[0]).text
 
     def _may_fit(self, needs: Needs, ram_gb: float) -> bool:
         if self.forced:
@@ -98,7 +112,7 @@ class _Machine:
             return False
         if terms.holds_whole(prediction):
             return True
-        ram_gb = terms.host_ram_gb(prediction, self.setup.host.ram_gb) or 0
+        ram_gb = terms.host_ram_gb(prediction) or 0
         allowed = self.forced or prediction.fit.gpu_layers > shape.layers
         return attempt.may_offload and allowed and ram_gb < self.most_ram_gb + 1
 
@@ -123,7 +137,7 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
                 if machine.forced and answer.problems[0].field in ("gpu_layers", "cpu_moe_layers"):
                     raise answer
             elif machine.accepts(shape, attempt, answer):
-                ram_gb = terms.host_ram_gb(answer, setup.host.ram_gb)
+                ram_gb = terms.host_ram_gb(answer)
                 marginal = terms.marginal_floors(ask, answer)
                 options.append(RunnableOption(attempt.request.stated(), answer.explain(), ram_gb, marginal))
                 del pending[shape]
@@ -134,7 +148,13 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
         return (size, tps, resolved.model) if ask.sort == "size" else (tps, size, resolved.model)
 
     if setup.host.ram_gb is None and any(item.host_ram_gb for item in options):
-        notes.append(f"Offloads may use up to {ASSUMED_RAM_GB} GB of host RAM: describe yours with `ram`.")
+        note = f"Offloads may use up to {ASSUMED_RAM_GB} GB of host RAM: describe yours with `ram`."
+        notes.append(Caveat(note))
+    if reason := machine.reason():
+        notes.append(Caveat(reason))
+    else:
+        notes += dict.fromkeys(f"Not tried: {refusal.reason}" for refusal in machine.refusals)
     rig = setup.rig
     name = rig.name if rig.mixed else terms.rig_name(rig.lead, rig.memory_gb[0], rig.count)
-    return Runnable(sorted(options, key=rank)[: ask.limit], len(options), len(matching), name, notes)
+    shown, warnings = sorted(options, key=rank)[: ask.limit], terms.warnings_among(notes)
+    return Runnable(shown, len(options), len(matching), name, list(map(str, notes)), warnings, reason)

@@ -20,6 +20,7 @@ from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb, me
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
 from tokcast.models.resolve.setup import Setup
+from tokcast.models.resolve.system import boots
 
 _REFERENCE_DEVICE = "rtx-4090"  # resolves whatever in a request does not depend on the device
 _DESKTOP_RAM_GB = 256  # four slots of 64 GB
@@ -56,7 +57,7 @@ class Tried:
 
 
 class _Kind(NamedTuple):
-    """What holds for every device of one kind, vendor and class."""
+    """What holds for every device of one kind, vendor, architecture and class."""
 
     setup: Setup
     needs: Needs
@@ -71,12 +72,11 @@ class Search:
         self.memo: Memo = {} if memo is None else memo
         self._for_card = ask.request(device_count=None)
         self._for_machine = self._for_card.replace(**_NO_HOST)
-        self._kinds: dict[tuple[str, str, bool], _Kind | None] = {}
+        self._kinds: dict[tuple[str, str, str, bool], _Kind | None] = {}
 
-        reference = self._for_card.replace(device=_REFERENCE_DEVICE, backend=None)
+        reference = self._for_card.replace(device=_REFERENCE_DEVICE, backend=None, os=None)
         self.setup = predictor.resolver.resolve(reference)
-        if self.setup.shape.experts:
-            self._for_card = on_one_host(self._for_card)
+        self._on_one_host = on_one_host(self._for_card) if self.setup.shape.experts else self._for_card
         if ask.min_prefill_tps and not self.setup.work.prompt_tokens:
             raise InputError("min_prefill_tps", "There is no prefill speed without a prompt.")
         self.notes = list(self.setup.assumptions)
@@ -129,7 +129,7 @@ class Search:
         done: set[object] = set()
 
         def is_open(offer: Offer) -> bool:
-            return offer.device not in done and self._twin_key(offer) not in done
+            return (offer.device, offer.machine) not in done and self._twin_key(offer) not in done
 
         in_order = sorted([offer for ladder in self._tier(tier) for offer in ladder.offers], key=order)
         queue = (offer for offer in in_order if is_open(offer) and self._is_hopeful(offer))
@@ -140,9 +140,9 @@ class Search:
                 item = self._tried(offer)
                 if item and self._qualifies(item) and len(found) < limit:
                     found.append(item)
-                    done |= {offer.device, self._twin_key(offer)}
+                    done |= {(offer.device, offer.machine), self._twin_key(offer)}
                 elif item and self._is_enough(item):
-                    done.add(offer.device)
+                    done.add((offer.device, offer.machine))
             batch *= 2
 
     def power_w(self, offer: Offer) -> float | None:
@@ -153,11 +153,13 @@ class Search:
     def _twin_key(self, offer: Offer) -> object:
         device = offer.device
         if self.named or self.ask.twins:
-            return device
+            return device, offer.machine
         return device.vendor, device.architecture, device.bandwidth_gbs, offer.memory_gb, offer.units
 
     def _kind(self, device: Device) -> _Kind | None:
-        key = device.kind, device.vendor, device.segment == "datacenter"
+        if self.ask.os and not boots(self.ask.os, device):
+            return None
+        key = device.kind, device.vendor, device.architecture, device.segment == "datacenter"
         if key not in self._kinds:
             try:
                 setup = self.predictor.resolver.resolve(self._request(Offer(device, 64, 1, None)))
@@ -168,6 +170,15 @@ class Search:
                 self._kinds[key] = _Kind(setup, Needs.of(setup), split in ("tensor", "row", "data"))
         return self._kinds[key]
 
+    def refusal(self, offer: Offer) -> str | None:
+        """Why the engine, the backend or the system rules an offer out, however much memory it has."""
+        try:
+            found = self.predictor.resolver.resolve(self._request(offer)).refusal
+        except InputError as error:
+            problem = error.problems[0]
+            return problem.message if problem.field in ("os", "backend") else None
+        return found.text if found else None
+
     def _tier(self, tier: Tier) -> list[Ladder]:
         ladders, budget = [ladder for ladder in self.ladders if ladder.tier == tier], self.ask.budget
         if tier != "unpriced" or budget is None or self.named:
@@ -176,6 +187,9 @@ class Search:
         return [ladder for ladder in ladders if ladder.least_amount <= budget]
 
     def _is_hopeful(self, offer: Offer) -> bool:
+        os, is_apple = self.ask.os, offer.device.vendor == "Apple"
+        if os and not self.named and is_apple != (os == "macos"):
+            return False  # nobody buys a card for an Intel Mac, or a Mac for Linux, unless they name it
         kind = self._kind(offer.device)
         return bool(kind and runs_on(kind.setup, offer.device) and self._may_qualify(offer, kind))
 
@@ -187,7 +201,8 @@ class Search:
         if not needs.may_fit(room_bytes(*offer[:3]), self._ram_allowed_gb(offer)):
             return False
         # Speculation, and RAM faster than a CPU's rating, can pass the bound on speed.
-        if ask.min_decode_tps and not (ask.speculative or ask.accepted_length or device.kind == "cpu"):
+        is_unbounded = ask.speculative or ask.accepted_length or device.kind == "cpu" or offer.machine
+        if ask.min_decode_tps and not is_unbounded:
             shards = offer.units if kind.sharded else 1
             if needs.most_decode_tps(device, shards, self.setup.host.bandwidth_gbs) < ask.min_decode_tps:
                 return False
@@ -197,6 +212,9 @@ class Search:
         """Nearly any card runs an offload, so the lists apart keep to those that hold the whole model."""
         if offer.device.kind != "discrete":
             return 0
+        if offer.machine and self.most_ram_gb and not self.setup.host.ram_gb:
+            ram = self.predictor.names.devices(offer.machine).ram
+            return (ram and ram.size_gb) or self.most_ram_gb
         on_sale = offer.price is not None and offer.price.kind == "street"
         usual = on_sale and (offer.units <= _MOST_OFFLOADING_CARDS or self.ask.device_count)
         return self.most_ram_gb if usual or self.named else 0
@@ -230,14 +248,18 @@ class Search:
     def _request(self, offer: Offer) -> Request:
         device = offer.device
         is_card = device.kind == "discrete"
-        return (self._for_card if is_card else self._for_machine).replace(
-            device=device.id,
+        request = self._on_one_host if is_card else self._for_machine
+        if is_card and offer.machine and self.setup.shape.experts:
+            request = on_one_host(self._for_card, self.predictor.names.devices(offer.machine))
+        return request.replace(
+            device=offer.machine or device.id,
             device_count=offer.units if offer.units > 1 else None,
             device_memory_gb=None if is_card and device.memory_gb == (offer.memory_gb,) else offer.memory_gb,
         )
 
     def _key(self, offer: Offer) -> tuple[object, ...]:
-        return offer.device, offer.memory_gb, offer.units, self.ask.quant, self.ask.context, self.ask.ram_gb
+        ask = self.ask
+        return offer.device, offer.memory_gb, offer.units, offer.machine, ask.quant, ask.context, ask.ram_gb
 
     def _predict(self, offers: Iterable[Offer]) -> None:
         new = {key: self._request(offer) for offer in offers if (key := self._key(offer)) not in self.memo}
@@ -249,7 +271,7 @@ class Search:
         if isinstance(forecast, InputError) or not forecast.decode_tps or not holds_batch(forecast):
             return None
         ask, price = self.ask, offer.price
-        ram_gb = host_ram_gb(forecast, self.setup.host.ram_gb)
+        ram_gb = host_ram_gb(forecast)
         pc_amount = ask.pc_price if price and price.what == "card" else None
         ram_amount = None
         if price and ram_gb and ask.ram_price_per_gb is not None:

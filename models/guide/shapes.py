@@ -113,6 +113,8 @@ class RunnableRequest(Floors):
 
     model: ClassVar[None] = None  # type: ignore[misc]
     hf_config: ClassVar[None] = None  # type: ignore[misc]
+    gguf_metadata: ClassVar[None] = None  # type: ignore[misc]
+    model_path: ClassVar[None] = None  # type: ignore[misc]
     params_b: ClassVar[None] = None  # type: ignore[misc]
     active_params_b: ClassVar[None] = None  # type: ignore[misc]
     bpw: ClassVar[None] = None  # type: ignore[misc]
@@ -220,6 +222,8 @@ class Recommendation:
     misses: list[Miss]
     currency: str
     assumptions: list[str]
+    warnings: list[str] = field(default_factory=list)  # the assumptions that belong beside the answer
+    reason: str | None = None  # why there are no options, where the engine or the system rules them out
 
 
 @dataclass
@@ -237,6 +241,8 @@ class Runnable:
     considered: int  # models tried
     device_name: str
     assumptions: list[str]
+    warnings: list[str] = field(default_factory=list)  # the assumptions that belong beside the answer
+    reason: str | None = None  # why there are no options, where the engine or the system rules them out
 
 
 @dataclass
@@ -263,6 +269,7 @@ class Sweep:
     over: Over
     points: list[Point]
     assumptions: list[str]
+    warnings: list[str] = field(default_factory=list)  # the assumptions that belong beside the answer
 
 
 @dataclass
@@ -272,10 +279,11 @@ class Capacity:
     users: int
     users_low: int  # if the speed is at the low end of its interval
     users_high: int
-    limited_by: Literal["memory", "speed"]
+    limited_by: Literal["memory", "speed", "engine"]  # engine: it does not run there, as `fit.reason` says
     memory_users: int  # the most that memory holds, at any speed
     min_decode_tps: float
     request: dict[str, Any]
     prediction: Prediction
     points: list[Point]  # speed against users
     assumptions: list[str]
+    warnings: list[str] = field(default_factory=list)  # the assumptions that belong beside the answer

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from tokcast.models.answer import Prediction
 from tokcast.models.errors import InputError
 from tokcast.models.guide import shapes
+from tokcast.models.guide.machines import listed_machines, match_of, names_host
 from tokcast.models.guide.options import cost
 from tokcast.models.guide.price_text import with_page_prices
 from tokcast.models.guide.prices import PriceBook, best_price
 from tokcast.models.guide.recommend import recommend
 from tokcast.models.guide.shapes import Point, PointError, RecommendRequest, Sweep, SweepRequest, listed
-from tokcast.models.guide.terms import host_ram_gb, on_one_host, rig_name, usual_quants
+from tokcast.models.guide.terms import host_ram_gb, on_one_host, rig_name, usual_quants, warnings_among
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
+from tokcast.models.resolve.machine import host_fields
 from tokcast.models.resolve.setup import Setup
 
 Value = int | float | str
@@ -50,6 +53,7 @@ def _token_counts(over: str, request: Request, setup: Setup) -> list[int]:
 def _usual_devices(predictor: Predictor, book: PriceBook, ask: SweepRequest, request: Request) -> list[str]:
     """The request's own device, and those that nothing cheaper beats."""
     shared = {name: v for name, v in request.stated().items() if name in RecommendRequest.model_fields}
+    shared |= _own_host(predictor, request)
     shared |= {"currency": ask.currency, "condition": ask.condition, "other_limit": _USUAL_DEVICES}
     found = recommend(predictor, book, RecommendRequest.parse(shared | {"limit": 1000}))
     options = [option for option in found.options if option.unbeaten] or found.launch_priced or found.unpriced
@@ -89,11 +93,16 @@ def _value(over: str, text: str) -> Value:
 
 def points_at(predictor: Predictor, request: Request, over: str, values: Sequence[Value]) -> list[Point]:
     """A value that cannot be answered gets its error in its place."""
-    stated, points, requests = request.stated(), [], {}
-    for index, value in enumerate(values):
+    stated = request.stated()
+    return _points(predictor, [(value, stated | {over: value}) for value in values])
+
+
+def _points(predictor: Predictor, questions: Sequence[tuple[Value, dict[str, Any]]]) -> list[Point]:
+    points, requests = [], {}
+    for index, (value, fields) in enumerate(questions):
         points.append(Point(value, None, None))
         try:
-            requests[index] = Request.parse(stated | {over: value})
+            requests[index] = Request.parse(fields)
         except InputError as error:
             points[index].error = PointError(list(error.problems), str(error))
     answers = predictor.predict_many(list(requests.values()))
@@ -104,6 +113,31 @@ def points_at(predictor: Predictor, request: Request, over: str, values: Sequenc
             point.error = PointError(list(answer.problems), str(answer))
         else:
             point.prediction, point.host_ram_gb = answer, host_ram_gb(answer)
+    return points
+
+
+def _own_host(predictor: Predictor, request: Request) -> dict[str, Any]:
+    """The host that the request's own device text names, which the cards that replace its cards go into."""
+    try:
+        return host_fields(predictor.resolver.resolve(request)) if request.device else {}
+    except InputError:
+        return {}
+
+
+def _device_points(predictor: Predictor, request: Request, values: Sequence[Value]) -> list[Point]:
+    """Cards that offload are predicted again, on a host of the same speed."""
+    host, questions, on_same_host = _own_host(predictor, request), [], []
+    for value in values:
+        match, asked = match_of(predictor.names, str(value)), request.replace(device=value)
+        if match and match.units[0].device.kind == "discrete" and not (names_host(match) or match.os):
+            asked = asked.replace(**host)
+        questions.append((value, asked.stated()))
+        on_same_host.append((value, on_one_host(asked, match).stated()))
+    points = _points(predictor, questions)
+    offloaded = [index for index, point in enumerate(points) if point.host_ram_gb]
+    again = _points(predictor, [on_same_host[index] for index in offloaded])
+    for index, point in zip(offloaded, again, strict=True):
+        points[index] = point
     return points
 
 
@@ -126,28 +160,33 @@ def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
     notes += [f"`{name}` is ignored, because it holds for only one {over}." for name in dropped]
     request = ask.request(**dict.fromkeys(dropped))
 
-    values: Sequence[Value] = [_value(over, text) for text in listed(ask.values)]
+    is_devices = over == "device"
+    texts = listed_machines(ask.values, predictor.names) if is_devices else listed(ask.values)
+    values: Sequence[Value] = [_value(over, text) for text in texts]
     if len(values) > shapes.MAX_LISTED:
         raise InputError("values", f"A sweep takes at most {shapes.MAX_LISTED} values.")
-    if not values and over == "device":
+    if not values and is_devices:
         values = _usual_devices(predictor, book, ask, request)
         notes.append("No `values` were given: these are devices that nothing cheaper beats.")
     elif not values:
         values = _usual_values(predictor, over, request)
 
-    points = points_at(predictor, request, over, values)
+    if is_devices:
+        points = _device_points(predictor, request, values)
+    else:
+        points = points_at(predictor, request, over, values)
     faults = {p.error.errors[0] for p in points if p.error and p.error.errors[0].field != over}
     if len(faults) == 1 and not any(point.prediction for point in points):
         (fault,) = faults
         raise InputError(fault.field, fault.message, fault.suggestions)
-    if over == "device":
-        offloaded = {index: point.value for index, point in enumerate(points) if point.host_ram_gb}
-        again = points_at(predictor, on_one_host(request), over, list(offloaded.values()))
-        for index, point in zip(offloaded, again, strict=True):
-            points[index] = point
-        for point in points:
-            if point.prediction:
-                _label(point, point.prediction, predictor, book, ask)
-    told = [point.prediction.assumptions for point in points if point.prediction]
-    notes += [note for first in told[:1] for note in first if all(note in other for other in told)]
-    return Sweep(over, points, notes)
+    for point in points:
+        if is_devices and point.prediction:
+            _label(point, point.prediction, predictor, book, ask)
+    answers = [point.prediction for point in points if point.prediction]
+    warnings = warnings_among(notes) + _shared([answer.warnings for answer in answers])
+    notes += _shared([answer.assumptions for answer in answers])
+    return Sweep(over, points, list(map(str, notes)), warnings)
+
+
+def _shared(told: list[list[str]]) -> list[str]:
+    return [note for first in told[:1] for note in first if all(note in other for other in told)]

@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterable
 
-from tokcast.models.answer import Speed
+from tokcast.models.answer import Caveat, Speed
 from tokcast.models.catalogue import Device
 from tokcast.models.engines import Engine
 from tokcast.models.explain import Predicted
 from tokcast.models.guide.shapes import Floors
+from tokcast.models.names.matches import DeviceMatch, Ram
 from tokcast.models.request import Request
 from tokcast.models.resolve.hardware import TYPICAL_RAM_GBS
 
@@ -41,7 +43,8 @@ def marginal_floors(ask: Floors, prediction: Predicted) -> list[str]:
 
 
 def holds_batch(prediction: Predicted) -> bool:
-    return prediction.fit.verdict != "no" and prediction.fit.max_batch >= prediction.resolved.batch
+    fit = prediction.fit
+    return fit.verdict not in ("no", "overflow") and fit.max_batch >= prediction.resolved.batch
 
 
 def holds_whole(prediction: Predicted) -> bool:
@@ -55,6 +58,7 @@ def host_ram_gb(prediction: Predicted, stated_gb: float | None = None) -> int | 
         return None
     needed_gb = fit.host_gib + _SYSTEM_GB
     kit_gb = next((gb for gb in _RAM_KITS_GB if gb >= needed_gb), 512 * math.ceil(needed_gb / 512))
+    stated_gb = stated_gb or prediction.resolved.ram_gb
     return min(kit_gb, math.ceil(stated_gb)) if stated_gb else kit_gb
 
 
@@ -67,7 +71,12 @@ def rig_name(device: Device, memory_gb: float | None, count: int) -> str:
     return f"{count}x {name}" if count > 1 else name
 
 
-def on_one_host(request: Request) -> Request:
+def on_one_host(request: Request, named: DeviceMatch | None = None) -> Request:
     """An undescribed host follows its card's age, which would tilt a comparison of cards."""
-    described = request.cpu or request.ram or request.ram_bandwidth_gbs
+    in_name = named and (named.cpus or (named.ram and named.ram != Ram(named.ram.size_gb)))
+    described = in_name or request.cpu or request.ram or request.ram_bandwidth_gbs
     return request if described else request.replace(ram_bandwidth_gbs=TYPICAL_RAM_GBS)
+
+
+def warnings_among(notes: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(str(note) for note in notes if isinstance(note, Caveat)))

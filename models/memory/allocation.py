@@ -109,6 +109,10 @@ class MemoryModel:
         """The same with its recurrent state."""
         return self.kv_bytes(cells) + self.state_bytes
 
+    def draft_share(self, cells: int) -> float:
+        """The part of `kv_bytes` that is the draft's."""
+        return cells * self.draft_cell_bytes / self.kv_bytes(cells) if self.draft_cell_bytes else 0.0
+
     def decoding_kv_bytes(self, cells: int) -> float:
         """The pages that a sequence keeps once its prompt is read."""
         return cells * self.full_cell_bytes + min(cells, self.decoding_window_cells) * self.window_cell_bytes

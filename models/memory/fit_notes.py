@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from tokcast.models.answer import Caveat, Fit
+from tokcast.models.catalogue import Device
 from tokcast.models.catalogue.usable_memory import os_reserve_gb, usable_bytes
 from tokcast.models.memory.allocation import MemoryModel
 from tokcast.models.memory.layout import Layout
+from tokcast.models.names.device_words import has_fixed_memory
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
 
@@ -21,11 +23,19 @@ def _gib(size_bytes: float) -> str:
     return f"{math.ceil(size_bytes / GIB * 10) / 10:,.1f} GiB"
 
 
+def sizes_sold(device: Device, sizes_gb: tuple[float, ...]) -> str:
+    """The start of a sentence. A product may come in only some of its chip's sizes."""
+    sizes = ", ".join([f"{size:g}" for size in sizes_gb])
+    if device.kind == "unified" and not has_fixed_memory(device):
+        return f"The {device.name} shares the machine's RAM, which is usually one of {sizes} GB"
+    subject = f"The {device.name}" if sizes_gb == device.memory_gb else "This machine"
+    return f"{subject} is sold with {sizes} GB"
+
+
 def assumed_size(setup: Setup, has_room: bool, sold_gb: tuple[float, ...] = ()) -> str:
     device, size_gb = setup.rig.lead, setup.rig.memory_gb[0]
-    sold = ", ".join([f"{size:g}" for size in sold_gb or device.memory_gb])
     which = "smallest that fits" if has_room else "largest"
-    return f"The {device.name} is sold with {sold} GB: {size_gb:g} GB, the {which}, is assumed."
+    return f"{sizes_sold(device, sold_gb or device.memory_gb)}: {size_gb:g} GB, the {which}, is assumed."
 
 
 def about_size(asked: Setup, sized: Setup, fit: Fit, has_room: bool) -> list[str]:
@@ -92,6 +102,13 @@ def overfull(layout: Layout, cells: int, sequences: int) -> str:
         f"This forced placement {_problem(layout, cells, sequences)}. {outcome}. "
         "The speeds are what it would reach if it fitted."
     )
+
+
+def unforced(setup: Setup) -> list[str]:
+    if setup.backend == "cpu" or not setup.engine.rules.offloads:
+        return []
+    forced = [name for name in ("gpu_layers", "cpu_moe_layers") if getattr(setup.overrides, name) is not None]
+    return [f"Leave out `{'` and `'.join(forced)}` to have a placement chosen."]
 
 
 def _equal_parts_bytes(layout: Layout) -> float:

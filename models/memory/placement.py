@@ -19,7 +19,8 @@ from tokcast.models.units import GIB
 _TIGHT_SPARE_SHARE = 0.05
 _OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE = GIB, 0.06  # llama.cpp's --fit leaves 1 GiB; small cards, less
 _LEAST_RAM_GB = 16
-_USUAL_RAM_GB, _SPILL_SHARE = 32, 0.5  # Windows lends its GPUs up to half of the RAM
+_SPILL_SHARE = 0.5  # Windows lends its GPUs up to half of the RAM
+_MOST_UNSTATED_RAM_GB = 256  # a full desktop
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,7 @@ def place(setup: Setup) -> Placement:
     else:
         layout, fit, batch = _place_slots(asked, forced is not None, notes)
     if setup.refusal and not setup.observed:
-        reason = setup.refusal.reason
+        reason = setup.refusal.text
         fit, notes = replace(fit, verdict="no", max_context=0, max_batch=0, reason=reason), [Caveat(reason)]
     else:
         notes[size_note_at:size_note_at] = fit_notes.about_size(setup, layout.setup, fit, has_room)
@@ -164,11 +165,12 @@ def _choose(
     if forced and (_weights_fit(asked) or _could_spill(asked, cells, sequences)):
         shortage = _ram_shortage(asked, 0, 0, forced) if asked.offloaded else []
         notes += shortage or [Caveat(fit_notes.overfull(asked, cells, sequences))]
-        notes.append(fit_notes.what_would_fit(asked, cells, sequences))
+        notes += [fit_notes.what_would_fit(asked, cells, sequences), *fit_notes.unforced(asked.setup)]
         return asked, "no" if shortage else "overflow"
 
     notes.append(fit_notes.what_would_fit(asked, cells, sequences))
     if forced:
+        notes += fit_notes.unforced(asked.setup)
         return asked, "no"
     memory, shortage = asked.memory, []
     usual_margin_bytes = min(_OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE * min(memory.card_bytes))
@@ -195,7 +197,7 @@ def _could_spill(layout: Layout, cells: int, sequences: int) -> bool:
     setup = layout.setup
     if setup.backend == "cpu" or setup.rig.lead.kind != "discrete":
         return False
-    lent_bytes = _SPILL_SHARE * (setup.host.ram_gb or _USUAL_RAM_GB) * GIB
+    lent_bytes = _SPILL_SHARE * (setup.host.ram_gb or _MOST_UNSTATED_RAM_GB) * GIB
     return -layout.spare_bytes(cells, sequences) * layout.memory.replicas <= lent_bytes
 
 
@@ -296,9 +298,7 @@ def _fit(
     state_bytes, overhead_bytes = sequences * memory.state_bytes, memory.overhead_bytes(cells)
     required_bytes = layout.weight_bytes + (kv_bytes + state_bytes) * share + compute_bytes + overhead_bytes
     required_bytes += memory.extra_bytes
-    draft_kv_bytes = memory.draft_cell_bytes and kv_bytes * cells * memory.draft_cell_bytes / memory.kv_bytes(
-        cells
-    )
+    draft_kv_bytes = kv_bytes * memory.draft_share(cells)
     host_bytes = layout.host_block_bytes + layout.host_lookup_bytes
     host_bytes += (kv_bytes + state_bytes) * (1 - share) * memory.replicas
     on_cpu, copies = layout.setup.backend == "cpu", memory.replicas

@@ -15,11 +15,8 @@ def stage_layers(setup: Setup, fit: Fit) -> list[int] | None:
     """Each card's layers, by its size if that holds the workload. None where an even split is right."""
     if not setup.has_uneven_stages:
         return None
-    rooms_bytes, layers, sizes_gb = (
-        MemoryModel(setup).stage_rooms_bytes,
-        setup.shape.layers,
-        setup.rig.memory_gb,
-    )
+    rooms_bytes = MemoryModel(setup).stage_rooms_bytes
+    layers, sizes_gb = setup.shape.layers, setup.rig.memory_gb
     best = best_layers(rooms_bytes, layers)
     ends = [round(layers * size_gb / sum(sizes_gb)) for size_gb in accumulate(sizes_gb, initial=0.0)]
     by_size = [end - start for start, end in pairwise(ends)]

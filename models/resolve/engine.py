@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from tokcast.models import engines
+from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import Device, Quant
 from tokcast.models.engines import Engine
-from tokcast.models.engines.support import Refusal, has_bf16, refusal
+from tokcast.models.engines.support import Refusal, format_of, has_bf16, refusal
 from tokcast.models.errors import InputError
 from tokcast.models.names import Names
 from tokcast.models.names.matches import ModelMatch
@@ -38,14 +39,18 @@ def choose_engine(
     request: Request, names: Names, model: ModelMatch, platform: Platform, notes: list[str]
 ) -> tuple[Engine, Quant]:
     engine = engines.find_engine(request.engine) if request.engine else None
-    hint = engine.rules.quant_family if engine else "mlx" if platform.devices[0].vendor == "Apple" else None
+    is_apple = platform.devices[0].vendor == "Apple"
+    hint = engine.rules.quant_family if engine else "mlx" if is_apple else None
     stated = stated_quant(request, names, model, hint, engine, notes)
     if engine is None:
-        engine = _engine_that_runs(names, model, stated, platform, hint)
+        engine = _engine_that_runs(names, model, stated, platform, hint, notes)
         if name := request.engine:
-            notes.append(f'Engine "{name}" is not known: it is predicted generically, as {engine.name}.')
+            note = f'Engine "{name}" is not known: it is predicted generically, as {engine.name}'
+            notes.append(Caveat(f"{note}, and is assumed to run on this machine."))
             engine = engines.running_as(engine, name, False)
-    elif engine.program.runs_mlx and stated and stated.family == "mlx":
+    elif request.engine and not engines.is_spelling_of(request.engine, engine):
+        notes.append(Caveat(f'Engine "{request.engine}" was taken to be {engine.title}.'))
+    if engine.program.runs_mlx and is_apple and stated and stated.family == "mlx":
         engine = engines.running_as(engines.ENGINES["mlx"], engine.name, True)
 
     quant = stated or _usual_quant(names, model, engine, hint)
@@ -57,7 +62,7 @@ def choose_engine(
     if stated is None:
         notes.append(f"No quant was given: {quant.name} is the usual one for this model on {engine.name}.")
     elif engine.known and not engine.rules.loads(quant) and not platform.refusal(engine, quant, ""):
-        notes.append(f"{quant.name} is not a native format of {engine.name}, which may not load it.")
+        notes.append(Caveat(f"{quant.name} is not a native format of {engine.title}, which may not load it."))
     return engine, quant
 
 
@@ -68,19 +73,28 @@ def _usual_quant(names: Names, model: ModelMatch, engine: Engine, hint: str | No
 
 
 def _engine_that_runs(
-    names: Names, model: ModelMatch, quant: Quant | None, platform: Platform, hint: str | None
+    names: Names,
+    model: ModelMatch,
+    quant: Quant | None,
+    platform: Platform,
+    hint: str | None,
+    notes: list[str],
 ) -> Engine:
     """The quant's usual engine, or else the first that can run it here. Where none can, the usual one."""
 
     def runs(engine: Engine) -> bool:
-        return not platform.refusal(
-            engine, quant or _usual_quant(names, model, engine, hint), model.shape.family
-        )
+        chosen = quant or _usual_quant(names, model, engine, hint)
+        return not platform.refusal(engine, chosen, model.shape.family)
 
     usual = engines.usual_engine(quant, platform.devices[0])
     if model.is_gguf and runs(llama_cpp := engines.ENGINES["llama.cpp"]):
         return llama_cpp
-    return usual if runs(usual) else next(filter(runs, engines.stand_in_engines(quant)), usual)
+    chosen = next(filter(runs, (usual, *engines.stand_in_engines(quant))), usual)
+    if chosen is not usual:
+        notes.append(
+            f"{usual.title}, the usual engine for this quant, cannot run it here: {chosen.title} is used."
+        )
+    return chosen
 
 
 def find_refusal(
@@ -91,13 +105,14 @@ def find_refusal(
         return None
     usual, gguf = platform._replace(stated_backend=None), names.catalogue.quants["Q4_K_M"]
     llama_cpp, own = engines.ENGINES["llama.cpp"], engines.usual_engine(quant, platform.devices[0])
-    if own.name != engine.name and own.rules.is_published(quant) and not usual.refusal(own, quant, family):
-        advice = f" {own.title} can run {quant.name} there."
+    is_offered = own.name != engine.name and own.rules.is_published(quant) and format_of(quant) != "float"
+    if is_offered and not usual.refusal(own, quant, family):
+        advice = f"{own.title} supports {quant.name} there."
     elif not usual.refusal(llama_cpp, gguf, family):
-        advice = f" A GGUF quant such as {gguf.name} runs there on llama.cpp."
+        advice = f"llama.cpp works there, with a GGUF quant such as {gguf.name}."
     else:
         advice = ""
-    return found._replace(reason=found.reason + advice)
+    return found._replace(advice=advice)
 
 
 def catalogue_name(names: Names, spelling: str | None, engine: Engine) -> str | None:

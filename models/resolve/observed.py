@@ -6,7 +6,7 @@ from tokcast.models.request import Request
 class Observed(Request):
     """The run shows that some build of its engine starts there, and nothing says what drafted its tokens.
 
-    So it is not refused for its engine, and no draft is guessed for it.
+    So it gets speeds even where `Setup.refusal` is set, and no draft is guessed for it.
     """
 
 

@@ -1,6 +1,7 @@
 """From a request's names and defaults to one concrete set-up."""
 
 import datetime
+import re
 
 from tokcast.models import engines
 from tokcast.models.catalogue import Catalogue
@@ -19,6 +20,8 @@ from tokcast.models.resolve.setup import Setup
 from tokcast.models.resolve.system import os_notes, resolve_os
 from tokcast.models.resolve.workload import resolve_workload, workload_assumptions
 from tokcast.models.units import GIB
+
+_VERSION_IN_NAME = re.compile(r"[ =@:(-]v?(b\d{4,5}|\d+\.\d[\w.]*)")  # vLLM 0.11, llama.cpp b4753
 
 
 class Resolver:
@@ -103,7 +106,8 @@ class Resolver:
 
 
 def _software_date(request: Request, engine: Engine, notes: list[str]) -> datetime.date | None:
-    if not (version := request.engine_version):
+    in_name = _VERSION_IN_NAME.search(request.engine) if request.engine and engine.known else None
+    if not (version := request.engine_version or (in_name and in_name[1])):
         return request.as_of
     date = engines.release_date(engine.name, version)
     if date is None and engines.is_current(engine.name, version):

@@ -9,6 +9,8 @@ from tokcast.models.errors import InputError
 # From memory, and not verified.
 _MACOS_ARCHITECTURES = ("GCN", "RDNA 1", "RDNA 2", "Generation 9")  # of the GPUs that Intel Macs can drive
 _LINUX_APPLE_CHIPS = ("Apple M1", "Apple M2")  # whose GPUs Asahi Linux drives
+_LINUX_ARCHITECTURES = ("CDNA", "Gaudi")  # accelerators that have no Windows driver
+_GRACE_MODULES = ("gh200", "gb200", "gb300")
 
 
 def usual_os(device: Device) -> str:
@@ -21,8 +23,13 @@ def boots(os: str, device: Device, on_cpu: bool = False) -> bool:
     """Whether this system can use the device at all."""
     if device.vendor == "Apple":
         return os == "macos" or (os == "linux" and (on_cpu or device.architecture in _LINUX_APPLE_CHIPS))
-    if os != "macos" or not device.vendor:
+    if os == "linux" or not device.vendor:
         return True
+    if os == "windows":
+        is_arm_board = device.vendor == "NVIDIA" and device.kind != "discrete" and device.segment != "laptop"
+        has_grace_cpu = device.id.startswith(_GRACE_MODULES)
+        has_no_driver = device.architecture.startswith(_LINUX_ARCHITECTURES) and not on_cpu
+        return not (is_arm_board or has_grace_cpu or has_no_driver)
     if device.kind == "cpu":
         return device.vendor == "Intel"
     is_amd_apu = device.vendor == "AMD" and device.kind == "unified"
@@ -36,8 +43,10 @@ def resolve_os(stated: str | None, field: str, devices: tuple[Device, ...], on_c
     odd = [device for device in devices if not boots(stated, device, on_cpu)]
     several_machines = any(device.kind == "unified" for device in devices)
     if odd and not (several_machines and len(odd) < len(devices)):
-        suggestions = [usual_os(odd[0])] if field == "os" else []
-        raise InputError(field, f"{OS_NAMES[stated]} cannot use the {odd[0].name}.", suggestions)
+        usual = usual_os(odd[0])
+        message = f"{OS_NAMES[stated]} cannot use the {odd[0].name}, but {OS_NAMES[usual]} can."
+        suggestions = [usual] if field == "os" else []
+        raise InputError(field, message, suggestions)
     return stated
 
 
@@ -51,13 +60,9 @@ def os_backend(os: str, devices: tuple[Device, ...]) -> str | None:
 
 def os_notes(os: str, engine: Engine, lead: Device, backend: str) -> list[str]:
     if os == "windows" and engine.support.in_wsl:
-        return [
-            Caveat(f"{engine.title} has no Windows build: it runs under WSL 2, and is predicted as on Linux.")
-        ]
+        note = f"{engine.title} has no Windows build: it runs under WSL 2, and its speed is taken as Linux's."
+        return [Caveat(note)]
     if os == "linux" and lead.vendor == "Apple" and backend != "cpu":
-        return [
-            Caveat(
-                "Linux reaches an Apple GPU only through Asahi's Vulkan driver, which is slower than Metal."
-            )
-        ]
+        note = "Linux reaches an Apple GPU only through Asahi's Vulkan driver, which is slower than Metal."
+        return [Caveat(note)]
     return []

@@ -70,5 +70,5 @@ def workload_assumptions(
     if trained_context and work.context > trained_context:
         past = f"The context is past the {trained_context:,} tokens that this model was trained for."
         effect = f" {engine.title} {engine.rules.past_training}." if engine and engine.known else ""
-        notes.append(Caveat(past + effect))
+        notes.append(Caveat(f"{past}{effect} The figures are for the context as it was asked."))
     return notes

@@ -14,8 +14,9 @@ def test_a_plain_request_needs_none(predictor):
     [
         ({"quant": None}, "No quant was given"),
         ({"quant": "home-made", "bpw": 6.5}, '"home-made" is not known: it is taken as Q6_K'),
-        ({"quant": "AWQ", "engine": "llama.cpp"}, "not a native format"),
-        ({"quant": "MLX-4bit", "engine": "vllm"}, "not a native format"),
+        ({"quant": "AWQ", "engine": "llama.cpp"}, "cannot load AWQ-4bit"),
+        ({"quant": "Q4_K_M", "engine": "vllm"}, "not a native format"),
+        ({"device_count": 2, "engine": "ollama", "split": "tensor"}, "has no tensor split"),
         ({"model_bytes": 5 * 10**9, "bpw": 8}, "`bpw` is ignored"),
         ({"model": None, "params_b": 11}, "typical model of 11B"),
         ({"params_b": 8}, "stated parameters are ignored"),
@@ -58,7 +59,7 @@ def test_a_plain_request_needs_none(predictor):
         ({"quant": "BF16", "engine": "sglang", "context": 53_000}, "memory utilization raised to"),
         ({"quant": "F32", "engine": "transformers"}, "Offloading is not predicted"),
         ({"usable_memory_gb": 0.8}, "`gpu_layers=0` runs on the CPU"),
-        ({"speculative": True}, "draft layer is not counted"),
+        ({"speculative": True}, "taken to come from llama-3.2-1b"),
         ({"speculative": False, "accepted_length": 3}, "`accepted_length` is ignored"),
     ],
 )

@@ -23,6 +23,7 @@ def setups(predictor):
     models = list(catalogue.models)
     devices = [d for d in catalogue.devices.values() if d.bandwidth_gbs and (d.memory_gb or d.kind == "cpu")]
     cards = [device for device in devices if device.kind == "discrete" and device.memory_gb[0] >= 8]
+    desktop_cards = [card for card in cards if card.segment != "laptop"]
     pairs = [(model, rng.choice(cards)) for model in models * 2]
     pairs += [(rng.choice(models), device) for device in devices]
     found = []
@@ -37,9 +38,13 @@ def setups(predictor):
             "kv_type": rng.choice([None, None, "q8_0", "q4_0"]),
             "flash_attention": rng.choice([None, None, False]),
             "ubatch": rng.choice([None, None, 64, 2048]),
+            "vision": rng.choice([None, None, True]),
+            "speculative": rng.choice([None, None, None, True]),
         }
-        if device.kind == "discrete" and rng.random() < 0.2:
-            fields |= {"device": f"{device.id} + {rng.choice(cards).id}", "device_memory_gb": None}
+        if device.segment == "consumer" and device.vendor != "Apple":
+            fields["os"] = rng.choice([None, None, "windows"])
+        if device in desktop_cards and rng.random() < 0.2:
+            fields |= {"device": f"{device.id} + {rng.choice(desktop_cards).id}", "device_memory_gb": None}
         elif device.kind == "discrete":
             fields |= {
                 "device_count": rng.choice([1, 1, 2, 3, 4, 8]),
@@ -55,7 +60,7 @@ def answered(predictor, setups):
     assert not [answer for answer in answers if isinstance(answer, InputError)]
     for verdict in ("fits", "tight", "offload", "no"):
         assert sum(answer.fit.verdict == verdict for answer in answers) > 20
-    return list(zip(setups, answers, strict=True))
+    return [(fields, answer) for fields, answer in zip(setups, answers, strict=True) if not answer.fit.reason]
 
 
 @pytest.fixture
@@ -72,6 +77,7 @@ def test_the_parts_add_up_and_agree_with_the_verdict(answered):
     for fields, answer in answered:
         fit = answer.fit
         parts = (fit.weights_gib, fit.kv_cache_gib, fit.recurrent_gib, fit.compute_gib, fit.overhead_gib)
+        parts += (fit.projector_gib, fit.draft_gib)
         assert min(*parts, fit.host_gib) >= 0, fields
         assert fit.required_gib == pytest.approx(sum(parts), abs=1e-4), fields
         assert (fit.verdict == "no") == (answer.decode_tps is None), fields
@@ -148,7 +154,9 @@ def test_each_suggestion_really_fits(answered, fit_with):
 
 
 def test_a_tensor_split_flag_accounts_for_every_layer(answered):
-    splits = [(a, re.search(r"-ts ([\d,]+)", a.command)) for _, a in answered if "-ts " in (a.command or "")]
+    splits = [
+        (a, re.search(r"-ts '?([\d,]+)", a.command)) for _, a in answered if "-ts " in (a.command or "")
+    ]
     assert len(splits) > 20
     for answer, found in splits:
         counts = list(map(int, found[1].split(",")))
@@ -198,6 +206,8 @@ def test_any_valid_request_gets_a_finite_answer_or_an_input_error(predictor):
         "as_of": ["0001-01-01", "2024-06-01", "9999-12-31"],
         "flash_attention": [True, False],
         "speculative": [True, False],
+        "vision": [True, False],
+        "os": ["linux", "windows", "macos"],
     }
     numbers = {name: field for name, field in Request.model_fields.items() if len(field.metadata) == 2}
     requests = []

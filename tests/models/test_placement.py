@@ -49,11 +49,12 @@ def test_an_offload_gives_up_its_margin_before_giving_up(fit):
     assert fit(SEVENTY_B, device="RTX 4090", ram_gb=16).verdict == "no"
 
 
-def test_a_forced_placement_is_answered_while_its_weights_fit(predictor, fit):
+def test_a_forced_placement_overflows_while_the_machine_could_hold_it(predictor, fit):
     over = predictor.predict(model="qwen3-32b", device="RTX 4090", context=40_960, gpu_layers=-1)
-    assert (over.fit.verdict, over.fit.max_batch) == ("tight", 0)
+    assert (over.fit.verdict, over.fit.max_batch) == ("overflow", 0)
     assert over.decode_tps and over.fit.required_gib > over.fit.available_gib
-    assert fit(SEVENTY_B, device="RTX 4090", gpu_layers=-1).verdict == "no"
+    assert fit(SEVENTY_B, device="RTX 4090", gpu_layers=-1).verdict == "overflow"
+    assert fit(SEVENTY_B, device="RTX 4090", gpu_layers=-1, ram_gb=16).verdict == "no"
     assert fit(SEVENTY_B, device="RTX 4090", gpu_layers=10, ram_gb=16).verdict == "no"
 
 
@@ -120,7 +121,7 @@ def test_data_parallelism_is_whole_copies(fit):
     [
         ({"engine_version": "0.11.0"}, 0.90),
         ({"engine_version": "0.26.0"}, 0.92),
-        ({"engine": "sglang"}, 0.92),
+        ({"engine": "tensorrt-llm"}, 0.92),
     ],
 )
 def test_a_serving_engine_takes_its_share_of_the_card(fit, fields, share):

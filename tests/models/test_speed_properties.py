@@ -77,7 +77,8 @@ def assert_never_faster(steps):
 
 def test_intervals_are_ordered_finite_and_under_the_ceiling(answers):
     running = [answer for answer in answers if answer.fit.verdict != "no"]
-    assert len(running) > 0.8 * len(answers)
+    supported = [answer for answer in answers if not answer.fit.reason]
+    assert len(running) > 0.8 * len(supported) > 0.5 * len(answers)
     for answer in running:
         for speed in filter(None, (answer.decode_tps, answer.decode_total_tps, answer.prefill_tps)):
             assert 0 < speed.low <= speed.value <= speed.high <= speed.ceiling < math.inf

@@ -94,7 +94,7 @@ def test_a_verdict_gets_no_better_as_a_claim_moves_further_out(predictor, name):
             )
             ranks = [RANK[result.verdict] for result in results]
             assert ranks == sorted(ranks), setup
-            assert ranks[0] == 0, setup
+            assert ranks[0] == bool(probe.prediction.fit.reason), setup
             flagged += results[-1].verdict in FLAGGED
     assert flagged
 

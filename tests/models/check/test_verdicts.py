@@ -56,9 +56,9 @@ def test_one_bad_figure_flags_the_run_and_is_named(predictor, judged):
 @pytest.mark.parametrize(
     ("setup", "named"),
     [
-        ({"model": "llama-3.1-8b"}, ["`device`", "--device"]),
-        ({"device": "rtx-4090"}, ["`model`", "--model"]),
-        ({}, ["--model", "--device"]),
+        ({"model": "llama-3.1-8b"}, ["`device`"]),
+        ({"device": "rtx-4090"}, ["`model`"]),
+        ({}, ["`model`", "`device`"]),
         (NAMED | {"device": "RTX 9999"}, ["RTX 9999", "bandwidth_gbs"]),
         (NAMED | {"model": "zzyzx", "device": "Zork GPU"}, ["zzyzx", "params_b", "Zork GPU"]),
         (NAMED | {"quant": "zzz"}, ["zzz", "bpw"]),
