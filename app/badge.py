@@ -22,11 +22,12 @@ class Badge:
     label: str
     message: str
     colour: str
+    note: str = ""  # follows the text in the image's title, which has no limit of width
 
     def svg(self) -> str:
         label, message = _printable(self.label), _printable(self.message)
         left, right = (_width_px(text) + 2 * _PADDING_PX for text in (label, message))
-        title = escape(f"{label}: {message}")
+        title = escape(f"{label}: {message}" + f". {_one_line(self.note)}" * bool(self.note))
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img" '
             f'aria-label="{title}"><title>{title}</title>'
@@ -43,9 +44,13 @@ def _text(text: str, x: int) -> str:
     return f'<text x="{x}" y="14" {fitted}>{escape(text)}</text>'
 
 
+def _one_line(text: str) -> str:
+    """XML cannot hold most control characters, even escaped."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
 def _printable(text: str) -> str:
-    """One short line. XML cannot hold most control characters, even escaped."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    text = _one_line(text)
     return text if len(text) <= _MOST_CHARS else f"{text[: _MOST_CHARS - 1]}…"
 
 
@@ -74,20 +79,33 @@ def prediction_badge(prediction: Prediction, request: Request) -> Badge:
     device = _VENDOR.sub("", resolved.device_name)
     if resolved.device_count > 1 and " + " not in resolved.device:  # a mixed rig's name lists every device
         device = f"{resolved.device_count}x {device}"
-    parts = [f"{resolved.model} {resolved.quant}", device]
+    is_ram = resolved.ram_bandwidth_gbs is None or resolved.backend == "cpu"
+    if is_ram and resolved.device_memory_gb and " + " not in resolved.device:  # sold in several sizes
+        device += f" {resolved.device_memory_gb:g} GB"
+    parts = [f"{resolved.model_name or resolved.model} {resolved.quant}", device]
     if request.context:
         thousands, rest = divmod(resolved.context, 1024)
         parts.append(f"{resolved.context:,} tokens" if rest else f"{thousands}k")
     label = " · ".join(parts)
+    said = dict.fromkeys([f"Taken as {resolved.machine or device}.", fit.reason, *prediction.warnings])
+    note = " ".join(filter(None, said))
+    if fit.reason:
+        return Badge(label, f"{resolved.engine} cannot run here", _RED, note)
     if speed is None:
-        return Badge(label, "does not fit", _RED)
+        return Badge(label, "does not fit", _RED, note)
     each = f" each of {resolved.batch:g}" if resolved.batch > 1 else ""
     message = f"~{_rate(speed.value)} tok/s{each} ({_rate(speed.low)}\N{EN DASH}{_rate(speed.high)})"
+    if fit.verdict == "overflow":
+        return Badge(label, f"overflows; {message} if it fitted", _RED, note)
     if fit.verdict == "offload":
-        return Badge(label, f"{message} with {math.ceil(fit.host_gib):,} GiB in RAM", _AMBER)
-    if fit.verdict == "tight":
-        return Badge(label, f"{message}, tight fit", _AMBER)
-    return Badge(label, message, _TEAL)
+        message += f" with {math.ceil(fit.host_gib):,} GiB in RAM"
+    elif fit.verdict == "tight":
+        message += ", tight fit"
+    elif count := len(prediction.warnings):
+        message += f", {count} warning{'s' * (count > 1)}"
+    else:
+        return Badge(label, message, _TEAL, note)
+    return Badge(label, message, _AMBER, note)
 
 
 def error_badge(error: InputError, request: Request | None) -> Badge:

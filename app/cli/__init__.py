@@ -74,11 +74,19 @@ def application(command: str | None = None) -> typer.Typer:
 
 def run(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit status. Bad input is one line on standard error."""
+    command = next((word for word in arguments if not word.startswith("-")), None)
     try:
-        app = application(next((word for word in arguments if not word.startswith("-")), None))
+        app = application(command)
         status = typer.main.get_command(app).main(arguments or ["--help"], "tokcast", standalone_mode=False)
         sys.stdout.flush()
-    except (InputError, ArtifactError, StoreUnavailable) as error:
+    except InputError as error:
+        from tokcast.app.cli.flags import in_words_of
+
+        # A line of a price file is wrong in its columns, which are named like fields.
+        is_in_file = error.problems[0].field.startswith(("file", "line "))
+        error_line(str(error) if is_in_file else in_words_of(command, str(error)))
+        return _BAD_INPUT
+    except (ArtifactError, StoreUnavailable) as error:
         error_line(str(error))
         return _BAD_INPUT
     except typer.TyperException as error:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tokcast.app.cli.flags import with_flags
 from tokcast.app.cli.options import JsonFlag, with_fields
 from tokcast.app.cli.output import console, error_line, figure, note, print_json, safe, table
 from tokcast.app.settings import Settings
@@ -92,7 +93,7 @@ def _set_up(run: "CheckedRun") -> str:
     model, quant, device = (stated.get(name) for name in ("model", "quant", "device"))
     if run.prediction:
         resolved = run.prediction.resolved
-        model, quant, device = resolved.model, resolved.quant, resolved.device
+        model, quant, device = resolved.model_name or resolved.model, resolved.quant, resolved.device
         if resolved.device_count > 1 and " + " not in device:
             device = f"{resolved.device_count}x {device}"
         if resolved.backend == "cpu" and not device.startswith("cpu-"):
@@ -141,19 +142,22 @@ def _numbered(numbers: list[int]) -> str:
 
 
 def _print_remarks(results: list["CheckedRun"], lines: list[int]) -> None:
-    """Why each run got its verdict, then what was guessed. Runs with the same remark share it."""
+    """Why each run got its verdict, then its warnings and guesses. Runs with the same remark share it."""
     from rich.padding import Padding
     from rich.text import Text
 
     out = console()
     remarks: dict[tuple[str, ...], list[int]] = {}
+    warnings: dict[str, list[int]] = {}
     guesses: dict[str, list[int]] = {}
     for number, run in enumerate(results, 1):
         if run.verdict != "plausible" or run.causes:
-            causes = [f"{cause.code}: {cause.message}" for cause in run.causes]
-            remarks.setdefault((run.verdict, run.message, *causes), []).append(number)
-        for assumption in run.prediction.assumptions if run.prediction else ():
-            guesses.setdefault(assumption, []).append(number)
+            causes = [f"{cause.code}: {with_flags(cause.message)}" for cause in run.causes]
+            remarks.setdefault((run.verdict, with_flags(run.message), *causes), []).append(number)
+        if prediction := run.prediction:
+            for line in dict.fromkeys([*prediction.warnings, *prediction.assumptions]):
+                kind = warnings if line in prediction.warnings else guesses
+                kind.setdefault(with_flags(line), []).append(number)
     for (verdict, message, *causes), numbers in remarks.items():
         where = f" (line {lines[numbers[0] - 1]})" if len(numbers) == 1 and lines else ""
         out.print()
@@ -162,8 +166,9 @@ def _print_remarks(results: list["CheckedRun"], lines: list[int]) -> None:
         )
         for cause in causes:
             out.print(Padding(safe(cause), (0, 0, 0, 2), expand=False))
-    if guesses:
-        out.print("\nAssumed:")
-    for guess, numbers in guesses.items():
-        which = "" if len(numbers) == len(results) else f"{_numbered(numbers)}: "
-        out.print(Padding(safe(f"- {which}{guess}"), (0, 0, 0, 2), expand=False), style="dim")
+    for title, style, notes in (("Warnings", "yellow", warnings), ("Assumed", "dim", guesses)):
+        if notes:
+            out.print(f"\n{title}:")
+        for text, numbers in notes.items():
+            which = "" if len(numbers) == len(results) else f"{_numbered(numbers)}: "
+            out.print(Padding(safe(f"- {which}{text}"), (0, 0, 0, 2), expand=False), style=style)

@@ -2,14 +2,25 @@
 
 from collections.abc import Collection
 
+from pydantic import BaseModel
 from rich.console import Console
 
 from tokcast.app.cli import guide_text
+from tokcast.app.cli.flags import with_flags
 from tokcast.app.cli.guide_text import LEGEND, MARGINAL, heading, page, paragraph, print_assumptions, speed
 from tokcast.app.cli.output import duration
+from tokcast.app.cli.report import model_name, shared_shape
 from tokcast.models.answer import Prediction
 from tokcast.models.guide.prices import money
-from tokcast.models.guide.shapes import Capacity, Point, Runnable, RunnableRequest, Sweep
+from tokcast.models.guide.shapes import (
+    Capacity,
+    CapacityRequest,
+    Point,
+    Runnable,
+    RunnableRequest,
+    Sweep,
+    SweepRequest,
+)
 
 _ROWS_UNLESS_ASKED = 30
 _HEADERS = {"cpu_moe_layers": "--n-cpu-moe", "prompt_tokens": "Prompt"}
@@ -24,18 +35,39 @@ def _print_table(out: Console, rows: list[dict[str, str]], legend: list[str]) ->
         out.print()
         guide_text.print_rows(out, rows, text=("Model", "Device", "Quant", "Fit"))
         out.print()
+        if any(row["Fit"] == "overflow" for row in rows):
+            legend = [
+                *legend,
+                "overflow: it is placed past the memory. Its speeds are what it would reach if it fitted.",
+            ]
         paragraph(out, " ".join([LEGEND, *legend]))
 
 
 def _memory(prediction: Prediction, host_ram_gb: int | None) -> dict[str, str]:
-    fit = f"{host_ram_gb} GB RAM" if host_ram_gb else prediction.fit.verdict
-    return {"GiB": f"{prediction.fit.required_gib:,.1f}", "Fit": fit}
+    fit = prediction.fit
+    if fit.reason:
+        return {"GiB": "-", "Fit": "cannot run"}
+    verdict = f"{host_ram_gb} GB RAM" if host_ram_gb and fit.verdict != "overflow" else fit.verdict
+    return {"GiB": f"{fit.required_gib:,.1f}", "Fit": verdict}
 
 
 def _device(prediction: Prediction) -> str:
-    resolved = prediction.resolved
-    several = resolved.device_count > 1 and " + " not in resolved.device
-    return f"{resolved.device_count}x " * several + resolved.device_name
+    return prediction.resolved.machine or prediction.resolved.device_name
+
+
+def _print_own_warnings(
+    out: Console, rows: list[tuple[str, Prediction]], schema: type[BaseModel], said: Collection[str | None]
+) -> list[str]:
+    """Under a table, each with the rows that it is about. Returns them."""
+    about: dict[str, list[str]] = {}
+    for name, prediction in rows:
+        for line in dict.fromkeys([prediction.fit.reason, *prediction.warnings]):
+            if line and line not in said:
+                about.setdefault(line, []).append(name)
+    if about:
+        out.print()
+    guide_text.print_warnings(out, (f"{', '.join(names)}: {line}" for line, names in about.items()), schema)
+    return list(about)
 
 
 def print_runnable(answer: Runnable, ask: RunnableRequest) -> None:
@@ -45,18 +77,26 @@ def print_runnable(answer: Runnable, ask: RunnableRequest) -> None:
         wants += guide_text.floor_words(ask)
         title = f"{answer.device_name} runs {answer.total} of {answer.considered} models"
         paragraph(out, f"{title} with {' and '.join(wants)}" if wants else title, style="bold")
+        predictions = [option.prediction for option in options]
+        if predictions:
+            paragraph(out, f"Taken as {_device(predictions[0])}.")
+        warned = [*filter(None, [answer.reason]), *answer.warnings, *guide_text.shared_warnings(predictions)]
+        guide_text.print_warnings(out, warned, RunnableRequest)
         rows = []
         for option in options:
             resolved, speeds = option.prediction.resolved, _speeds(option.prediction, option.marginal)
             memory = _memory(option.prediction, option.host_ram_gb)
-            rows.append({"Model": resolved.model, "Quant": resolved.quant, **speeds, **memory})
+            rows.append({"Model": model_name(resolved), "Quant": resolved.quant, **speeds, **memory})
         legend = [MARGINAL] if any(option.marginal for option in options) else []
         if any(option.host_ram_gb for option in options):
             legend.append("RAM: some experts stay in that much host RAM.")
         if more := answer.total - len(options):
             legend.append(f"{more} more: see them with --limit, or search with --q.")
         _print_table(out, rows, legend)
-        print_assumptions(out, answer.assumptions)
+        _print_own_warnings(
+            out, [(model_name(each.resolved), each) for each in predictions], RunnableRequest, warned
+        )
+        print_assumptions(out, answer.assumptions, RunnableRequest, warned)
 
 
 def _value(point: Point) -> str:
@@ -79,7 +119,7 @@ def _print_points(out: Console, first: str, points: list[Point]) -> None:
 def _sweep_title(answer: Sweep, prediction: Prediction) -> str:
     resolved, over = prediction.resolved, answer.over
     quants = {point.prediction.resolved.quant for point in answer.points if point.prediction}
-    title = resolved.model + f" {resolved.quant}" * (len(quants) == 1)
+    title = model_name(resolved) + f" {resolved.quant}" * (len(quants) == 1)
     title += f" on {_device(prediction)}" * (over != "device")
     if answer.points[0].request and "context" in answer.points[0].request and over != "context":
         title += f", context {resolved.context:,}"
@@ -90,7 +130,12 @@ def print_sweep(answer: Sweep) -> None:
     answered = [(point, point.prediction) for point in answer.points if point.prediction]
     with page() as out:
         paragraph(out, _sweep_title(answer, answered[0][1]) if answered else "No value worked.", style="bold")
+        if answered and (shape := shared_shape(answered[0][1].resolved)):
+            paragraph(out, shape)
+        warned = [*answer.warnings, *guide_text.shared_warnings([each for _, each in answered])]
+        guide_text.print_warnings(out, warned, SweepRequest)
         _print_points(out, _HEADERS.get(answer.over, answer.over.capitalize()), answer.points)
+        warned += _print_own_warnings(out, [(_value(p), each) for p, each in answered], SweepRequest, warned)
         if any(point.price for point in answer.points):
             heading(out, "Prices")
             for point, _ in answered:
@@ -101,16 +146,16 @@ def print_sweep(answer: Sweep) -> None:
         if failed := [(point, point.error) for point in answer.points if point.error]:
             heading(out, "Not answered")
             for point, error in failed:
-                reason = guide_text.as_flags(error.detail.removeprefix(f"{answer.over}: "))
+                reason = with_flags(error.detail.removeprefix(f"{answer.over}: "), SweepRequest)
                 paragraph(out, f"{_value(point)}: {reason}", "- ")
         # Along a curve each point's own notes repeat its row; between devices they say how a name was read.
         own = [
             f"{_value(point)}: {note}"
             for point, prediction in answered
             for note in prediction.assumptions
-            if answer.over == "device" and note not in answer.assumptions
+            if answer.over == "device" and note not in (*answer.assumptions, *warned)
         ]
-        print_assumptions(out, [*answer.assumptions, *own])
+        print_assumptions(out, [*answer.assumptions, *own], SweepRequest, warned)
 
 
 def _users(count: int) -> str:
@@ -119,6 +164,8 @@ def _users(count: int) -> str:
 
 def _limit(answer: Capacity) -> str:
     each = speed(answer.prediction.decode_tps)
+    if reason := answer.prediction.fit.reason:
+        return with_flags(reason, CapacityRequest)
     if not answer.memory_users:
         return "Memory sets the limit: the model and one user's context do not fit."
     if answer.limited_by == "memory":
@@ -131,12 +178,18 @@ def _limit(answer: Capacity) -> str:
 def print_capacity(answer: Capacity) -> None:
     prediction, resolved = answer.prediction, answer.prediction.resolved
     with page() as out:
-        paragraph(out, f"{resolved.model} {resolved.quant} on {_device(prediction)} with {resolved.engine}")
+        paragraph(
+            out, f"{model_name(resolved)} {resolved.quant} with {resolved.engine} on {_device(prediction)}"
+        )
+        if shape := shared_shape(resolved):
+            paragraph(out, shape)
         heading(out, f"{_users(answer.users)} at {answer.min_decode_tps:,g} tok/s each or more")
         paragraph(out, _limit(answer))
         if answer.users_low != answer.users_high:
             low, high = answer.users_low, answer.users_high
             paragraph(out, f"At the low end of the range it is {low:,}, and at the high end {high:,}.")
+        warned = [line for line in (*answer.warnings, *prediction.warnings) if line != prediction.fit.reason]
+        guide_text.print_warnings(out, warned, CapacityRequest)
         if answer.memory_users:
             rows = [
                 {"Users": _value(point), **guide_text.speeds(point.prediction, total=True), "Prefill": ""}
@@ -145,7 +198,7 @@ def print_capacity(answer: Capacity) -> None:
                 if point.prediction
             ]
             _print_table(out, rows, [])
-        print_assumptions(out, answer.assumptions)
+        print_assumptions(out, answer.assumptions, CapacityRequest, [*warned, prediction.fit.reason])
         if answer.users and prediction.command:
             heading(out, "Run it with")
             guide_text.print_command(out, prediction.command)

@@ -1,20 +1,21 @@
 """The pieces that the guide's terminal reports share."""
 
-import re
 import textwrap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from pydantic import BaseModel
 from rich.console import Console
 
+from tokcast.app.cli.flags import with_flags
 from tokcast.app.cli.output import console, figure, safe, table
+from tokcast.app.cli.report import print_command as print_command
 from tokcast.models.answer import Prediction, Speed
-from tokcast.models.guide.shapes import Cost, Floors
+from tokcast.models.guide.shapes import Cost, Floors, RecommendRequest
 
 LEGEND = "Speeds are in tok/s, and 80% of runs fall in the range."
 MARGINAL = "?: the low end of the range misses your floor."
 
-_FIELD = re.compile(r"`([a-z][a-z0-9_]*)(?:=(\w+))?`")
 _LONGEST_LINE = 100
 _LEAST_NAME_CHARS = 12  # with less room than this left, a cell that may not wrap would be cut short
 
@@ -40,21 +41,32 @@ def heading(out: Console, text: str) -> None:
     paragraph(out, text, style="bold")
 
 
-def as_flags(text: str) -> str:
-    """A message names fields, and at a terminal they are flags."""
-    return _FIELD.sub(lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}".strip(), text)
+def as_flags(text: str, schema: type[BaseModel] = RecommendRequest) -> str:
+    return with_flags(text, schema)
 
 
-def print_assumptions(out: Console, assumptions: Iterable[str]) -> None:
-    for index, assumption in enumerate(assumptions):
+def print_warnings(out: Console, warnings: Iterable[str], schema: type[BaseModel], indent: str = "") -> None:
+    for warning in dict.fromkeys(warnings):
+        paragraph(out, with_flags(warning, schema), f"{indent}Warning: ", style="yellow")
+
+
+def print_assumptions(
+    out: Console,
+    assumptions: Iterable[str],
+    schema: type[BaseModel] = RecommendRequest,
+    said: Collection[str | None] = (),
+) -> None:
+    """`said` is what the report has higher up."""
+    for index, assumption in enumerate(line for line in dict.fromkeys(assumptions) if line not in said):
         if not index:
             heading(out, "Assumptions")
-        paragraph(out, as_flags(assumption), "- ")
+        paragraph(out, with_flags(assumption, schema), "- ")
 
 
-def print_command(out: Console, command: str | None, indent: str = "") -> None:
-    if command:
-        out.print(indent + safe(command), soft_wrap=True)  # one line, so that it can be pasted
+def shared_warnings(predictions: Sequence[Prediction]) -> list[str]:
+    """Those that hold for every one of them."""
+    first = predictions[0].warnings if predictions else []
+    return [line for line in first if all(line in other.warnings for other in predictions)]
 
 
 def print_rows(out: Console, rows: Sequence[Mapping[str, str]], text: Collection[str]) -> None:

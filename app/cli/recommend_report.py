@@ -6,6 +6,7 @@ from rich.console import Console
 
 from tokcast.app.cli import guide_text
 from tokcast.app.cli.guide_text import heading, page, paragraph, print_command, span, speed
+from tokcast.app.cli.report import model_name, shared_shape
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.shapes import Cost, Option, Reason, Recommendation, RecommendRequest
 
@@ -23,7 +24,7 @@ def _title(shown: Sequence[Option], ask: RecommendRequest) -> str:
     what = ask.model or "The model"
     if shown:
         resolved = shown[0].prediction.resolved
-        what = f"{resolved.model} {resolved.quant}" + f" with {resolved.engine}" * bool(ask.engine)
+        what = f"{model_name(resolved)} {resolved.quant}" + f" with {resolved.engine}" * bool(ask.engine)
     wants = [f"context {ask.context:,}"] if ask.context else []
     wants += [f"{ask.batch:,g} at once"] if ask.batch else []
     wants += [f"up to {money(ask.budget, ask.currency)}"] if ask.budget is not None else []
@@ -39,7 +40,8 @@ def _sum(price: Cost) -> str:
     return f"{' + '.join(parts)}; " if len(parts) > 1 or price.count > 1 else ""
 
 
-def _describe(out: Console, option: Option) -> None:
+def _describe(out: Console, option: Option, warned: Sequence[str]) -> None:
+    """`warned` is what the report says of every option."""
     prediction, price, lines = option.prediction, option.price, []
     if price:
         product = f" ({price.product})" if price.what == "machine" and price.product else ""
@@ -51,7 +53,10 @@ def _describe(out: Console, option: Option) -> None:
     if option.not_included:
         lines.append(f"Not in the price: {' and '.join(option.not_included)}.")
     for line in [*lines, *option.notes]:
-        paragraph(out, line, "  ")
+        paragraph(out, guide_text.as_flags(line), "  ")
+    guide_text.print_warnings(
+        out, (w for w in prediction.warnings if w not in warned), RecommendRequest, "  "
+    )
     if price and price.url:
         print_command(out, price.url, "  ")
 
@@ -92,10 +97,15 @@ def print_recommendation(answer: Recommendation, ask: RecommendRequest) -> None:
     shown = [*answer.options, *answer.launch_priced, *answer.unpriced]
     with page() as out:
         paragraph(out, _title(shown, ask), style="bold")
+        predictions = [option.prediction for option in (*shown, *(miss.option for miss in answer.misses))]
+        if predictions and (shape := shared_shape(predictions[0].resolved)):
+            paragraph(out, shape)
+        warned = [*filter(None, [answer.reason]), *answer.warnings, *guide_text.shared_warnings(predictions)]
+        guide_text.print_warnings(out, warned, RecommendRequest)
         for pick in answer.picks:
             reasons = [_REASONS[r] for r in pick.reasons if r != "safe" or "cheapest" not in pick.reasons]
             heading(out, "; ".join(reasons).capitalize())
-            _describe(out, pick.option)
+            _describe(out, pick.option, warned)
             print_command(out, pick.option.prediction.command, "  ")
         if answer.options:
             count = f"{len(answer.options)} of {answer.total}" if answer.total > ask.limit else answer.total
@@ -108,7 +118,7 @@ def print_recommendation(answer: Recommendation, ask: RecommendRequest) -> None:
             heading(out, "Nothing with a street price does all of that.")
         for miss in answer.misses:
             heading(out, " ".join(relax.message for relax in miss.relax))
-            _describe(out, miss.option)
+            _describe(out, miss.option, warned)
         for title, options in (
             ("With only a launch price, which is not today's", answer.launch_priced),
             (f"With no known price in {answer.currency}", answer.unpriced),
@@ -119,4 +129,4 @@ def print_recommendation(answer: Recommendation, ask: RecommendRequest) -> None:
         if shown:
             out.print()
             paragraph(out, _legend(shown))
-        guide_text.print_assumptions(out, answer.assumptions)
+        guide_text.print_assumptions(out, answer.assumptions, said=warned)

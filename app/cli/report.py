@@ -1,10 +1,13 @@
 """A prediction, laid out for a person at a terminal."""
 
+import re
 from collections.abc import Iterable
 
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from tokcast.app.cli.flags import with_flags
 from tokcast.app.cli.output import console, duration, figure, gib, interval, safe, table
 from tokcast.models.answer import Duration, Fit, Prediction, Resolved, Run, Speed
 
@@ -12,6 +15,7 @@ _VERDICTS = {
     "fits": ("Fits", "green"),
     "tight": ("Fits, with little to spare", "yellow"),
     "offload": ("Runs with part of the model in system RAM", "yellow"),
+    "overflow": ("Overflows", "red"),
     "no": ("Does not fit", "red"),
 }
 _BOTTLENECKS = {
@@ -37,13 +41,25 @@ def _setup(resolved: Resolved) -> str:
     return f"{resolved.engine} ({resolved.backend}); context {resolved.context:,}; {work}"
 
 
+def shared_shape(resolved: Resolved) -> str:
+    """A sentence where the model that was asked for is predicted as another, and otherwise nothing."""
+    asked, shape = (re.sub(r".*/|\W|_", "", name.lower()) for name in (resolved.model_name, resolved.model))
+    return f"{resolved.model_name} has the shape of {resolved.model}." if asked not in ("", shape) else ""
+
+
+def model_name(resolved: Resolved) -> str:
+    return resolved.model_name or resolved.model
+
+
+def print_command(out: Console, command: str | None, indent: str = "") -> None:
+    """Never wrapped, so that it can be pasted. Several lines may hold a file, so are not indented."""
+    lines = command.split("\n") if command else []
+    for line in lines:
+        out.print(indent * (len(lines) == 1) + safe(line), soft_wrap=True)
+
+
 def _title(resolved: Resolved) -> str:
-    device = resolved.device_name
-    if resolved.device_count > 1 and " + " not in resolved.device and not device[:1].isdigit():
-        device = f"{resolved.device_count}x {device}"
-    if resolved.device_memory_gb and f"{resolved.device_memory_gb:g}GB" not in device.replace(" ", ""):
-        device += f" ({resolved.device_memory_gb:g} GB)"
-    return f"{resolved.model} {resolved.quant} on {device}"
+    return f"{model_name(resolved)} {resolved.quant} on {resolved.machine or resolved.device_name}"
 
 
 def _speeds(prediction: Prediction) -> Table:
@@ -67,8 +83,12 @@ def _speeds(prediction: Prediction) -> Table:
 
 def _facts(prediction: Prediction) -> list[tuple[str, str]]:
     fit = prediction.fit
+    if fit.reason:  # no amount of memory would help
+        return []
     parts = {
         "weights": fit.weights_gib,
+        "vision projector": fit.projector_gib,
+        "draft": fit.draft_gib,
         "KV cache": fit.kv_cache_gib,
         "recurrent state": fit.recurrent_gib,
         "buffers": fit.compute_gib,
@@ -82,7 +102,7 @@ def _facts(prediction: Prediction) -> list[tuple[str, str]]:
         facts.append(("System RAM", f"{gib(fit.host_gib)}, {placed}"))
     elif fit.verdict == "no" and fit.required_gib <= fit.available_gib:
         facts.append(("System RAM", f"{gib(fit.host_gib)} more would be needed"))
-    if fit.verdict != "no" and fit.max_context:
+    if fit.verdict not in ("no", "overflow") and fit.max_context:
         room = f"a context of {fit.max_context:,} tokens"
         facts.append(("Room for", room + (f", or {fit.max_batch:,} sequences" if fit.max_batch > 1 else "")))
     if prediction.bottleneck:
@@ -91,11 +111,15 @@ def _facts(prediction: Prediction) -> list[tuple[str, str]]:
 
 
 def _verdict(fit: Fit) -> Text:
+    if fit.reason:
+        return Text.assemble(("Cannot run", "bold red"), f": {safe(with_flags(fit.reason))}")
     words, colour = _VERDICTS[fit.verdict]
     verb = "uses" if fit.verdict == "offload" else "needs"
     sizes = f": {verb} {gib(fit.required_gib)} of {gib(fit.available_gib)}"
     if fit.verdict == "no" and fit.required_gib <= fit.available_gib:  # it is the host's RAM that is short
         sizes = ""
+    elif fit.verdict == "overflow":
+        sizes += ". The speeds are what it would reach if it fitted."
     return Text.assemble((words, f"bold {colour}"), sizes)
 
 
@@ -122,18 +146,24 @@ def print_prediction(prediction: Prediction) -> None:
     out = console()
     with out.capture() as captured:
         out.print(safe(_title(prediction.resolved)), style="bold")
+        if shape := shared_shape(prediction.resolved):
+            out.print(safe(shape))
         out.print(safe(_setup(prediction.resolved)), end="\n\n")
-        out.print(_verdict(prediction.fit), end="\n\n")
+        out.print(_verdict(prediction.fit))
+        if warnings := [line for line in prediction.warnings if line != prediction.fit.reason]:
+            out.print(_hanging(("Warning:", with_flags(line)) for line in warnings), style="yellow")
         if prediction.decode_tps:
-            out.print(_speeds(prediction), "")
-        out.print(_hanging(_facts(prediction), gap=2))
-        if prediction.assumptions:
+            out.print("", _speeds(prediction))
+        if facts := _facts(prediction):
+            out.print("", _hanging(facts, gap=2))
+        said = (*warnings, prediction.fit.reason)
+        if assumptions := [line for line in prediction.assumptions if line not in said]:
             out.print("\nAssumptions", style="bold")
-            out.print(_hanging(("-", assumption) for assumption in prediction.assumptions))
+            out.print(_hanging(("-", with_flags(line)) for line in assumptions))
         if prediction.decode_tps:
             out.print(f"\n{_EVIDENCE[prediction.evidence.level]}", style="bold")
             out.print(_hanging(("-", _run(run)) for run in prediction.evidence.runs))
         if prediction.command:
             out.print("\nRun it with", style="bold")
-            out.print(safe(prediction.command), soft_wrap=True)  # one line, so that it can be pasted
+            print_command(out, prediction.command)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))

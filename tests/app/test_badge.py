@@ -50,6 +50,9 @@ def test_it_names_every_device_of_a_rig(reader, rig):
         ({"model": "gpt-oss-120b", "device": "3090"}, r"~.* with \d+ GiB in RAM"),
         ({"model": "qwen3-8b", "device": "4090", "batch": 4}, r"~\d+ tok/s each of 4 .*"),
         ({"model": "llama-3.1-405b", "device": "3060", "ram_gb": 16}, "does not fit"),
+        ({"model": "qwen3-8b", "device": "P40", "engine": "vllm"}, "vllm cannot run here"),
+        ({"model": "qwen3-8b", "device": "GTX 1650", "gpu_layers": 999}, "overflows; ~.* if it fitted"),
+        ({"model": "gemma-2-9b", "device": "4090", "context": 16384}, "~.*, 1 warning"),
         ({"model": "frobnicator", "device": "4090"}, "unknown model: frobnicator"),
         ({"model": "qwen3-8b", "device": "Voodoo"}, "unknown device: Voodoo"),
         ({"model": "qwen3-8b"}, "no device given"),
@@ -60,6 +63,20 @@ def test_it_names_every_device_of_a_rig(reader, rig):
 )
 def test_every_outcome_is_a_readable_image(reader, fields, wanted):
     assert re.fullmatch(wanted, badge(reader, **fields)[1])
+
+
+def test_it_says_what_the_names_were_taken_to_mean(reader):
+    assert re.fullmatch(
+        "deepseek-r1:14b Q4_K_M · M4 .* 24 GB",
+        badge(reader, model="deepseek-r1:14b", device="Mac mini M4 24/512")[0],
+    )
+    fields = {"model": "gemma-2-9b", "device": "RTX 4090, 64GB DDR5", "context": 16384}
+    title = ElementTree.fromstring(reader.get("/badge.svg", params=fields).content).findtext(f"{SVG}title")
+    prediction = reader.get("/predict", params=fields).json()
+    assert prediction["warnings"]
+    assert [
+        text for text in (prediction["resolved"]["machine"], *prediction["warnings"]) if text not in title
+    ] == []
 
 
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
