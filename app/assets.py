@@ -5,6 +5,7 @@ import hashlib
 import json
 import posixpath
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -16,11 +17,12 @@ STATIC_DIR = Path(__file__).parent / "static"
 
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _WIDGET_ENTRY = "widget/element.js"
-_WIDGET_STYLES = ("css/base.css", "css/answer.css", "css/charts.css", "css/options.css", "css/widget.css")
+_WIDGET_STYLES = ("css/base.css", "css/answer.css", "css/memory.css", "css/options.css", "css/widget.css")
 
 # The widget's modules keep to these two forms, which is what lets them be joined without a parser.
 _IMPORT = re.compile(r'^import (\{[\w\s,]+\}) from "(\.[\w./-]+)";$', re.MULTILINE)
-_EXPORT = re.compile(r"^export ((?:async )?(?:function|const|class) (\w+))", re.MULTILINE)
+_EXPORT = re.compile(r"^export (?=(?:async )?(?:function|const|class) )", re.MULTILINE)
+_DECLARATION = re.compile(r"^(?:async )?(?:function|const|let|class) (\w+)", re.MULTILINE)
 _PAGE_SCRIPT = re.compile(r'<script type="module" src="static/([\w./-]+)"></script>')
 
 
@@ -81,23 +83,20 @@ def document(name: str) -> Asset:
     return Asset(html.replace('="static/', f'="static/{static_version()}/'), "text/html")
 
 
-def _scoped(name: str) -> str:
-    """A module as a statement of a classic script, in a scope of its own."""
-    source = static_files()[name].text
-    exports = ", ".join(exported for _, exported in _EXPORT.findall(source))
-    body = _IMPORT.sub(lambda found: f'const {found[1]} = modules["{_imported(name, found[2])}"];', source)
-    body = _EXPORT.sub(r"\1", body)
-    return f'modules["{name}"] = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();'
+def _joined(entry: str) -> str:
+    """A module and all that it imports, in one scope, which is a twentieth smaller than a scope for each."""
+    source = "\n".join(static_files()[name].text for name in _modules(entry))
+    source = _EXPORT.sub("", _IMPORT.sub("", source))
+    # JavaScript would let the later of two functions replace the earlier, silently.
+    if twice := [name for name, count in Counter(_DECLARATION.findall(source)).items() if count > 1]:
+        raise ValueError(f"More than one of the widget's modules declares {', '.join(twice)}.")
+    return source
 
 
 @cache
 def widget_script() -> Asset:
     css = cssmin("\n".join(static_files()[name].text for name in _WIDGET_STYLES))
-    lines = [
-        '(() => {\n"use strict";\nconst modules = {};',
-        *map(_scoped, _modules(_WIDGET_ENTRY)),
-        f'modules["{_WIDGET_ENTRY}"].start(document.currentScript.src, {json.dumps(css)});',
-        "})();",
-    ]
-    script = jsmin("\n".join(lines))  # it misreads a template inside a template, so a test forbids them
+    start = f'start(document.currentScript.src, "static/{static_version()}/", {json.dumps(css)});'
+    # The minifier misreads a template inside a template, so a test forbids them.
+    script = jsmin(f'(() => {{\n"use strict";\n{_joined(_WIDGET_ENTRY)}\n{start}\n}})();')
     return Asset(f"/* tokcast widget, MIT licence */\n{script}\n", "text/javascript")

@@ -35,25 +35,40 @@ class CataloguePage(Generic[Entry]):
     offset: int
 
 
-async def _page(request: Request, find: Callable[[Names, str], list[Entry]]) -> Response:
+@dataclass
+class CompletedPage(CataloguePage[Entry]):
+    """Best matches first. For each item, `completions` has `q` with only its name replaced by that item's."""
+
+    completions: list[str]
+
+
+async def _page(
+    request: Request,
+    find: Callable[[Names, str], list[Entry]],
+    complete: Callable[[Names, str, Entry], str] | None = None,
+) -> Response:
     def answer(snapshot: Snapshot, search: Search) -> CataloguePage[Entry]:
-        found = find(snapshot.predictor.names, search.q)
+        names = snapshot.predictor.names
+        found = find(names, search.q)
         items = found[search.offset : search.offset + search.limit]
-        return CataloguePage(items, len(found), search.limit, search.offset)
+        if complete is None:
+            return CataloguePage(items, len(found), search.limit, search.offset)
+        completions = [complete(names, search.q, item) for item in items]
+        return CompletedPage(items, len(found), search.limit, search.offset, completions)
 
     return await answer_query(request, Search, answer)
 
 
-@router.get("/devices", **describe(query=Search, reply=CataloguePage[Device], example={"q": "4090"}))
+@router.get("/devices", **describe(query=Search, reply=CompletedPage[Device], example={"q": "4090"}))
 async def search_devices(request: Request) -> Response:
     """GPUs, unified-memory chips and CPUs. `source` and `basis` say how far to trust an entry."""
-    return await _page(request, Names.search_devices)
+    return await _page(request, Names.search_devices, Names.complete_device)
 
 
-@router.get("/models", **describe(query=Search, reply=CataloguePage[ModelShape], example={"q": "qwen3"}))
+@router.get("/models", **describe(query=Search, reply=CompletedPage[ModelShape], example={"q": "qwen3"}))
 async def search_models(request: Request) -> Response:
     """Model shapes. `source` and `basis` say how far to trust an entry."""
-    return await _page(request, Names.search_models)
+    return await _page(request, Names.search_models, Names.complete_model)
 
 
 @router.get("/quants", **describe(query=Search, reply=CataloguePage[Quant], example={"q": "q4"}))

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from tokcast.app import assets
 from tokcast.app.assets import static_files, widget_script
 from tokcast.app.routes import pages
 from tokcast.training.data.corpus_files import sources
@@ -21,6 +22,18 @@ def test_the_widget_is_at_most_20_kb_gzipped_as_served(reader):
     assert not re.search(r"^(import|export)\b", script, re.MULTILINE)
 
 
+def test_two_of_the_widgets_modules_may_not_declare_one_name(monkeypatch):
+    files = {
+        "widget/element.js": 'import { start } from "./other.js";\nfunction draw() {}\n',
+        "widget/other.js": "function draw() {}\nexport function start() {}\n",
+    }
+    made = {name: assets.Asset(text, "text/javascript") for name, text in files.items()}
+    real = assets.static_files()
+    monkeypatch.setattr(assets, "static_files", lambda: real | made)
+    with pytest.raises(ValueError, match="declares draw"):
+        assets.widget_script.__wrapped__()
+
+
 def test_the_widget_has_no_template_inside_a_template():
     """The minifier would take the inner one's text for code, and drop its spaces."""
     templates = re.findall(r"`[^`]*`", widget_script().text)
@@ -37,9 +50,9 @@ def test_a_document_has_a_strict_policy_and_its_assets_are_kept_for_good(reader,
     assert ("frame-ancestors 'none'" in policy) == (route == "/")
     assert "x-frame-options" not in reply.headers or route == "/"
     assert reply.headers["cache-control"] == "no-cache"
-    assets = re.findall(r'="(static/[^"]+)"', reply.text)
-    assert len(assets) > 5
-    for asset in assets:
+    linked = re.findall(r'="(static/[^"]+)"', reply.text)
+    assert len(linked) > 5
+    for asset in linked:
         assert "immutable" in reader.get(asset).headers["cache-control"], asset
 
 

@@ -81,6 +81,7 @@ def answered(scope):
     """Waits for an answer that is not an error or a prompt, and returns its headline."""
     headline = scope.locator(".answer:not([aria-busy]) .headline h2")
     expect(headline).to_be_visible()
+    expect(scope.locator(".awaited")).to_have_count(0)
     for chart in scope.locator(".chart").all():
         expect(chart.locator("svg")).to_be_attached()
     return headline

@@ -1,8 +1,9 @@
 // The Accuracy view: the evaluation's table and plot, and the credits of the data.
 
-import { chart, legend, logAxis } from "../shared/chart.js";
+import { chart, logAxis } from "../shared/chart.js";
 import { h, outsideLink, section, show, svg } from "../shared/dom.js";
 import { count, percent, plural, rate } from "../shared/format.js";
+import { legend } from "../shared/legend.js";
 import { headline, stats } from "../shared/parts.js";
 import { table } from "./table.js";
 
@@ -169,12 +170,12 @@ function accuracyAnswer(reply, { fields, change }) {
   const [main] = reply.slices;
   if (!main) {
     const advice = "This installation has no evaluation. Run “tokcast evaluate” to make one.";
-    return [headline("Accuracy", "Not evaluated yet", advice), credits(reply.credits)];
+    return [headline({ kicker: "Accuracy", title: "Not evaluated yet" }, advice), credits(reply.credits)];
   }
+  const within = h("em", `within\u00a0${percent(main.error)}`);
   return [
     headline(
-      main.label,
-      ["Half of predictions land ", h("em", `within\u00a0${percent(main.error)}`), " of the measured speed"],
+      { kicker: main.label, title: ["Half of predictions land ", within, " of the measured speed"] },
       `That is over ${plural(main.rows, "run")} from ${plural(main.contributors, "contributor")}, each scored by a `,
       "fit that had never seen that contributor. Other kinds of run can be harder: the table gives each.",
       reply.predictor_version &&

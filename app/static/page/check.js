@@ -1,9 +1,10 @@
 // The Check view: paste or drop benchmark output, and read the verdicts.
 
-import { legend } from "../shared/chart.js";
 import { h, section, show } from "../shared/dom.js";
 import { count, dotted, plural, range, rate, rigName } from "../shared/format.js";
-import { bullets, headline, rangeBar, sentence, tag } from "../shared/parts.js";
+import { legend } from "../shared/legend.js";
+import { bullets, sentence, warnings } from "../shared/messages.js";
+import { headline, rangeBar, tag, takenAs } from "../shared/parts.js";
 import { REQUEST } from "../shared/questions.js";
 
 const TONES = { impossible: "bad", suspicious: "warn", unverifiable: "plain", plausible: "good" };
@@ -88,7 +89,8 @@ function verdictEntry({ verdict, message, causes, metrics, prediction, measureme
   const resolved = prediction?.resolved;
   const device = resolved ? rigName(resolved) : (measurement.device ?? "an unnamed device");
   const { quant, engine, batch, depth } = resolved ?? measurement;
-  const guesses = prediction?.assumptions ?? [];
+  const warned = prediction?.warnings.filter((line) => !message.includes(line)) ?? [];
+  const guesses = prediction?.assumptions.filter((line) => !prediction.warnings.includes(line)) ?? [];
   return h(
     "li",
     h(
@@ -102,8 +104,10 @@ function verdictEntry({ verdict, message, causes, metrics, prediction, measureme
         "p.note",
         dotted(quant, engine, batch > 1 && `batch ${count(batch)}`, depth && `depth ${count(depth)}`),
       ),
+      takenAs(resolved),
     ),
     h("p", sentence(message)),
+    warnings(warned),
     Object.entries(metrics).map(metricRow),
     causes.length > 0 &&
       h("div", h("p.note", h("b", "Likely causes")), bullets(causes.map((cause) => cause.message))),
@@ -112,12 +116,13 @@ function verdictEntry({ verdict, message, causes, metrics, prediction, measureme
 }
 
 /** A leaderboard can have thousands of rows: they are drawn a page at a time. */
-function verdictList(results) {
+function verdictList(results, linkLabels) {
   const list = h("ol.entries.verdicts");
   const footer = h("div.buttons");
   function extend() {
     const drawn = list.children.length;
     list.append(...results.slice(drawn, drawn + PAGE_SIZE).map(verdictEntry));
+    linkLabels();
     const left = results.length - list.children.length;
     button.textContent = `Show more (${count(left)} left)`;
     if (!left) show(footer);
@@ -141,7 +146,7 @@ function title(tally, total) {
   return `${count(total - tally.plausible)} of ${plural(total, "run")} cannot be verified`;
 }
 
-function checkAnswer({ format, results, notices }) {
+function checkAnswer({ format, results, notices }, { linkLabels }) {
   const order = Object.keys(TONES);
   const tally = Object.fromEntries(
     order.map((name) => [name, results.filter(({ verdict }) => verdict === name).length]),
@@ -154,10 +159,9 @@ function checkAnswer({ format, results, notices }) {
   if (notices.length > PAGE_SIZE) lines.push(`And ${count(notices.length - PAGE_SIZE)} more.`);
   return [
     headline(
-      dotted(source.name, `Read as ${format}`),
-      title(tally, results.length),
+      { kicker: dotted(source.name, `Read as ${format}`), title: title(tally, results.length) },
       counts.length > 0 && `${counts.join(", ")}. `,
-      tally.unverifiable && "Name the model or device in the form to check runs that leave it out.",
+      tally.unverifiable && sentence("Give `model` or `device` to check runs that leave it out."),
     ),
     results.length > 0 &&
       section(
@@ -167,7 +171,7 @@ function checkAnswer({ format, results, notices }) {
           ["line", "Predicted"],
           ["band", "Likely range"],
         ]),
-        verdictList(sorted),
+        verdictList(sorted, linkLabels),
       ),
     lines.length > 0 && section("Notes from reading it", bullets(lines)),
   ];

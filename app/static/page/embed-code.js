@@ -16,12 +16,21 @@ function markdownUrl(url) {
   return url.replaceAll("(", "%28").replaceAll(")", "%29");
 }
 
+/** The badge takes numbers written in full. It draws its own error for one that cannot be read. */
+function inFull(fields) {
+  try {
+    return forServer(fields);
+  } catch {
+    return fields;
+  }
+}
+
 /** [title, where it is for, code], the best first. */
 function snippets(base, { view, fields, theme }) {
   const settings = Object.entries({ view, ...fields, theme }).filter(([, value]) => value);
   const attributes = settings.map(([name, value]) => attribute(name.replaceAll("_", "-"), value)).join(" ");
   const frame = attribute("src", `${base}embed${address(view, { ...fields, theme })}`);
-  const badge = markdownUrl(`${base}badge.svg?${new URLSearchParams(forServer(fields))}`);
+  const badge = markdownUrl(`${base}badge.svg?${new URLSearchParams(inFull(fields))}`);
   return [
     view in QUESTIONS && [
       "Widget",

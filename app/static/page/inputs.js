@@ -1,123 +1,133 @@
-// What the page's form has beyond the widget's: type-ahead, and the fields under "More options".
+// What the page's form has beyond the widget's: type-ahead, menus, and a control for every field that a view takes.
 
-import { h, show } from "../shared/dom.js";
+import { h } from "../shared/dom.js";
 import { FIELDS } from "../shared/fields.js";
 import { field } from "../shared/form.js";
-import { count, dotted, rate, shortDevice } from "../shared/format.js";
 import { combobox } from "./combobox.js";
+import { SEARCHES } from "./searches.js";
 
-const SUGGESTED = 7;
+const words = (text) => text.split(" ");
 
-const MORE = {
-  predict: [
-    "ram",
-    "engine",
-    "kv_type",
-    "prompt_tokens",
-    "output_tokens",
-    "batch",
-    "speculative",
-    "params_b",
-    "active_params_b",
-  ],
-  buy: [
-    "sort",
-    "condition",
-    "vendor",
-    "segment",
-    "ram",
-    "min_prefill_tps",
-    "max_power_w",
-    "pc_price",
-    "ram_price_per_gb",
-    "prices",
-    "currency",
-  ],
-  compare: ["ram", "engine", "kv_type", "condition", "currency", "prices"],
-  runnable: ["q", "quant", "engine", "sort", "offload"],
-  users: ["quant", "kv_type"],
-  check: ["quant", "engine", "ram", "batch", "prompt_tokens", "speculative"],
+// What "More options" starts with. The view's other fields are folded into GROUPS.
+const FIRST = {
+  predict: words("ram engine os kv_type vision prompt_tokens output_tokens batch speculative"),
+  buy: words(
+    "sort condition vendor segment ram min_prefill_tps max_power_w pc_price ram_price_per_gb prices currency",
+  ),
+  compare: words("ram engine kv_type condition currency prices"),
+  runnable: words("q quant engine sort offload os"),
+  users: words("quant kv_type"),
+  check: words("quant engine ram batch prompt_tokens speculative"),
+};
+const GROUPS = {
+  "Your own file, or an unlisted model": words(
+    "params_b active_params_b bpw model_bytes model_path hf_config gguf_metadata",
+  ),
+  "Your own hardware, or an unlisted device": words(
+    "device_count device_memory_gb usable_memory_gb bandwidth_gbs fp16_tflops power_limit_w cpu ram ram_gb " +
+      "ram_bandwidth_gbs os",
+  ),
+  "Engine settings": words(
+    "engine engine_version backend as_of quant vision kv_type flash_attention gpu_layers cpu_moe_layers split " +
+      "threads ubatch speculative accepted_length",
+  ),
+  Workload: words("context depth prompt_tokens output_tokens decode_depth batch"),
+};
+const LAST_GROUP = "What is listed";
+
+const HINTS = {
+  params_b: "27",
+  active_params_b: "All",
+  model_bytes: "4.7 GB",
+  model_path: "~/models/model.gguf",
+  hf_config: '{"model_type": …}',
+  gguf_metadata: '{"general.architecture": …}',
+  device_count: "1",
+  device_memory_gb: "Of each",
+  usable_memory_gb: "Of each",
+  cpu: "Ryzen 9 7950X",
+  engine_version: "Current",
+  as_of: "2026-06-30",
+  kv_type: "f16",
+  batch: "1",
+  min_prefill_tps: "tok/s",
+  max_power_w: "watts",
+  pc_price: "0",
+  ram_price_per_gb: "0",
+  currency: "USD",
+  prices: "RTX 3090=750 used 2026-12; …",
+  q: "qwen",
+  vendor: "Any",
+  segment: "Desktop",
 };
 
-const SPECS = {
-  ...FIELDS,
-  kv_type: { label: "KV cache type", hint: "f16" },
-  batch: { label: "Batch", hint: "1", number: true },
-  params_b: { label: "Billion parameters", hint: "If unlisted", number: true },
-  active_params_b: { label: "Of them active", hint: "All", number: true },
-  min_prefill_tps: { label: "Prefill at least", hint: "tok/s", number: true },
-  max_power_w: { label: "Power at most", hint: "watts", number: true },
-  pc_price: { label: "Add for the PC", hint: "0", number: true },
-  ram_price_per_gb: { label: "RAM, for each GB", hint: "0", number: true },
-  currency: { label: "Currency", hint: "USD" },
-  prices: { label: "Your own prices", wide: true, hint: "RTX 3090=750 used 2026-12; …" },
-  q: { label: "Only models like", wide: true, hint: "qwen" },
-  limit: { label: "Rows", number: true },
-  vendor: { label: "Vendor", hint: "Any" },
-  segment: { label: "Segment", hint: "Desktop" },
-  sort: { label: "Rank by", options: { "": "Price", speed: "Speed", value: "Value" } },
-  "runnable sort": { label: "Rank by", options: { "": "Size", speed: "Speed" } },
-  condition: { label: "Condition", options: { "": "Any", new: "New", used: "Used" } },
-  speculative: { label: "Speculative", options: { "": "Unstated", true: "Yes", false: "No" } },
-  offload: { label: "Use system RAM", options: { "": "Yes", false: "No" } },
+const yesOrNo = (unstated) => ({ "": unstated, true: "Yes", false: "No" });
+const MENUS = {
+  sort: { "": "Price", speed: "Speed", value: "Value" },
+  "runnable sort": { "": "Size", speed: "Speed" },
+  condition: { "": "Any", new: "New", used: "Used" },
+  os: { "": "Usual", linux: "Linux", windows: "Windows", macos: "macOS" },
+  backend: {
+    "": "Usual",
+    cuda: "CUDA",
+    rocm: "ROCm",
+    vulkan: "Vulkan",
+    metal: "Metal",
+    sycl: "SYCL",
+    cpu: "CPU",
+  },
+  split: {
+    "": "Usual",
+    ...Object.fromEntries(words("none layer tensor pipeline row data rpc").map((way) => [way, way])),
+  },
+  vision: yesOrNo("Usual"),
+  flash_attention: yesOrNo("Usual"),
+  speculative: yesOrNo("Unstated"),
+  offload: yesOrNo("Usual"),
+  twins: yesOrNo("Usual"),
 };
 
-function fixed(...values) {
-  return async () => values.map((value) => ({ value }));
+/** Pasted JSON travels in the URL, where its indentation would take most of the room. */
+function jsonArea(name) {
+  function onchange({ target }) {
+    try {
+      target.value = JSON.stringify(JSON.parse(target.value));
+    } catch {
+      // The server says what is wrong with it.
+    }
+  }
+  return h("textarea", { placeholder: HINTS[name], spellcheck: "false", onchange });
 }
 
-function catalogue(route, describe) {
-  return async (text, call) => (await call(route, { q: text.trim(), limit: SUGGESTED })).items.map(describe);
-}
-
-const devices = catalogue("devices", ({ name, memory_gb: sizes, bandwidth_gbs: gbs }) => ({
-  value: shortDevice(name),
-  note: dotted(sizes.length && `${sizes.join(", ")} GB`, gbs && `${count(Math.round(gbs))} GB/s`),
-}));
-
-const SEARCHES = {
-  model: catalogue("models", ({ id, params_b: size, hf_id: repo }) => ({
-    value: id,
-    note: dotted(`${rate(size)}B`, repo),
-  })),
-  device: devices,
-  devices,
-  quant: catalogue("quants", ({ name }) => ({ value: name })),
-  context: fixed("4k", "8k", "16k", "32k", "64k", "128k", "256k"),
-  engine: fixed("llama.cpp", "ollama", "mlx", "vllm", "sglang", "exllama"),
-  kv_type: fixed("f16", "q8_0", "q4_0", "fp8"),
-  vendor: fixed("NVIDIA", "AMD", "Intel", "Apple"),
-  segment: fixed("consumer", "workstation", "datacenter", "laptop", "embedded", "all"),
-};
-
-/** Fills `form` for a view. Whatever is in force gets an input, even a field that only a link can set. */
-export function fillForm(form, call, { view, fields }, question) {
+/** Fills `form` for a view. */
+export function fillForm(form, call, { view, fields }, { inputs, takes, action }) {
   const { send } = form;
-  const spec = (name) => SPECS[`${view} ${name}`] ?? SPECS[name] ?? {};
+  const menu = (name) => MENUS[`${view} ${name}`] ?? MENUS[name] ?? {};
   // A menu cannot show a value that it does not list.
-  const isMenu = (name) => Object.hasOwn(spec(name).options ?? {}, fields[name] ?? "");
+  const isMenu = (name) => Object.hasOwn(menu(name), fields[name] ?? "");
 
   function input(name) {
+    const spec = { hint: HINTS[name], ...FIELDS[name] };
     if (isMenu(name)) {
-      const options = Object.entries(spec(name).options).map(([value, text]) => h("option", { value }, text));
-      return field(name, spec(name), h("select", { onchange: send }, options));
+      const options = Object.entries(menu(name)).map(([value, text]) => h("option", { value }, text));
+      return field(name, spec, h("select", { onchange: send }, options));
     }
-    const node = field(name, spec(name));
-    if (SEARCHES[name]) node.append(combobox(node.lastChild, (text) => SEARCHES[name](text, call), send));
+    if (["hf_config", "gguf_metadata"].includes(name)) return field(name, spec, jsonArea(name));
+    const node = field(name, spec);
+    const search = (text, typing) => SEARCHES[name](text, call, typing);
+    if (SEARCHES[name]) node.append(combobox(node.lastChild, search, send));
     return node;
   }
 
-  const more = [...new Set([...MORE[view], ...Object.keys(fields)])].filter(
-    (name) => !question.inputs.includes(name),
-  );
-  const inputs = () => [
-    question.inputs.map(input),
-    h("details.wide", h("summary"), h("div.fields", more.map(input))),
-  ];
-  form.fill(fields, `${view} ${more} ${more.map(isMenu)}`, inputs, question.action);
-  const inForce = more
-    .filter((name) => fields[name])
-    .map((name) => `${spec(name).label ?? name}: ${fields[name]}`);
-  const said = dotted(...inForce).replace(/^(.{120}).+/s, "$1…");
-  show(form.node.querySelector("summary"), "More options", said && h("span.in-force", ` ${said}`));
+  function layOut() {
+    const left = new Set(takes);
+    const place = (names) => names.filter((name) => left.delete(name)).map(input);
+    function group([title, names]) {
+      const placed = place(names);
+      return placed.length > 0 && h("details.wide", h("summary", title), h("div.fields", placed));
+    }
+    return [place(inputs), [place(FIRST[view]), [...Object.entries(GROUPS), [LAST_GROUP, takes]].map(group)]];
+  }
+
+  form.fill(fields, `${view} ${takes.filter(isMenu)}`, layOut, action);
 }

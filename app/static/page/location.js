@@ -2,6 +2,7 @@
 
 import { QUESTIONS, address, impliedView, stated, taken } from "../shared/questions.js";
 import { accuracy } from "./accuracy.js";
+import { buy } from "./buy.js";
 import { check } from "./check.js";
 import { OPENING } from "./examples.js";
 import { predict } from "./predict.js";
@@ -9,9 +10,9 @@ import { predict } from "./predict.js";
 // Chat programs and link shorteners cut longer links. Longer output stays in the browser's history entry.
 const MOST_LINKED_CHARS = 4000;
 
-export const VIEWS = { ...QUESTIONS, predict, check, accuracy };
+export const VIEWS = { ...QUESTIONS, predict, buy, check, accuracy };
 
-/** {view, fields, theme, source}. `source` is the Check view's text or file. */
+/** {view, fields, theme, source, focus}. `source` is the Check view's text or file, and `focus` a field to go to. */
 export function readState({ search, hash } = location) {
   const given = stated(new URLSearchParams(search));
   const theme = ["light", "dark"].includes(given.theme) ? given.theme : undefined;
@@ -19,7 +20,7 @@ export function readState({ search, hash } = location) {
   const named = Object.hasOwn(VIEWS, given.view ?? "") && given.view;
   const view = named || impliedView(given);
   const fields = taken(VIEWS[view], given);
-  if (named || Object.keys(fields).length) return { view, fields, theme, source };
+  if (named || Object.keys(fields).length) return { view, fields, theme, source, focus: given.focus };
   return { view: "predict", fields: OPENING.predict, theme, source };
 }
 

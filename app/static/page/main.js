@@ -1,12 +1,15 @@
 // The page: its navigation, examples and buttons, around the workspace.
 
 import { h, show } from "../shared/dom.js";
+import { MODEL, withDropped } from "../shared/fields.js";
+import { stated } from "../shared/questions.js";
 import { offerEmbedCode } from "./embed-code.js";
 import { EXAMPLES, OPENING } from "./examples.js";
 import { VIEWS, readState, stateUrl } from "./location.js";
 import { workspace } from "./workspace.js";
 
 const GUIDE_VIEWS = ["buy", "compare", "runnable", "users"];
+const CARRIED = [...Object.keys(MODEL), "quant", "vision", "context"];
 const NEXT_THEME = { auto: "dark", dark: "light", light: undefined };
 
 const base = new URL(".", location.href).href;
@@ -23,10 +26,11 @@ const modes = h(
 
 /** A view opens as it was left, but for the model that the reader is asking about now. */
 function fieldsFor(view) {
-  const { model, quant, context } = current.fields;
   const fields = lastFields[view] ?? {};
   const follows = [view, current.view].every((name) => ["predict", "buy", "compare"].includes(name));
-  return follows && model ? { ...fields, model, quant, context } : fields;
+  if (!follows || !current.fields.model) return fields;
+  const carried = Object.fromEntries(CARRIED.map((name) => [name, current.fields[name]]));
+  return stated(Object.entries({ ...fields, ...withDropped(fields, carried), ...carried }));
 }
 
 function exampleLink({ text, view, fields }) {
@@ -54,12 +58,12 @@ function update(state) {
 
 /** Links to the page's own views change its state without a reload. */
 function followLink(event) {
-  const link = event.target.closest("a[href^='?']");
+  const link = event.target.closest("a[href^='?'], a[data-field][href*='focus=']");
   if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
-  const [inNavigation, { view, fields }] = [link.closest("nav"), readState(link)];
-  go({ view, fields });
-  if (inNavigation) return;
+  const [inNavigation, { view, fields, focus }] = [link.closest("nav"), readState(link)];
+  go({ view, fields, focus });
+  if (inNavigation || focus) return;
   panel.node.focus({ preventScroll: true });
   const besideForm = panel.node.offsetLeft > ask.offsetLeft + 1;
   if (besideForm) scrollTo(0, 0);

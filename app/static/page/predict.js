@@ -1,10 +1,12 @@
 // The Predict view: the shared prediction, plus speed against context and the nearest measured runs.
 
-import { legend, logAxis } from "../shared/chart.js";
+import { logAxis } from "../shared/chart.js";
 import { speedCurve } from "../shared/curve.js";
 import { h, outsideLink, section } from "../shared/dom.js";
+import { withDropped } from "../shared/fields.js";
 import { count, dotted, month, rate, tokens } from "../shared/format.js";
-import { assumptions } from "../shared/parts.js";
+import { legend } from "../shared/legend.js";
+import { sentence } from "../shared/messages.js";
 import { predictionAnswer } from "../shared/prediction.js";
 import { QUESTIONS, taken } from "../shared/questions.js";
 
@@ -53,7 +55,7 @@ function contextCurve(sweep, { resolved, decode_tps: asked }) {
   // With a part-filled context the answer is not on this curve, which is for full ones.
   const here = points.find(({ at, speed }) => at === resolved.context && speed.value === asked?.value);
   const firstOf = (verdict) => sweep.points.find((point) => point.prediction?.fit.verdict === verdict)?.value;
-  const [offloadFrom, fullFrom] = [firstOf("offload"), firstOf("no")];
+  const [offloadFrom, overFrom, fullFrom] = ["offload", "overflow", "no"].map(firstOf);
   return section(
     "Speed against context",
     speedCurve({
@@ -67,10 +69,11 @@ function contextCurve(sweep, { resolved, decode_tps: asked }) {
       ["line", "Predicted"],
       ["band", "Likely range"],
     ]),
-    (offloadFrom > contexts[0] || fullFrom) &&
+    (offloadFrom > contexts[0] || overFrom || fullFrom) &&
       h(
         "p.note",
         offloadFrom > contexts[0] && `By ${tokens(+offloadFrom)}, part of the model moves to system RAM. `,
+        overFrom && `From ${tokens(+overFrom)} it overflows, and these are the speeds if it fitted. `,
         fullFrom && `At ${tokens(+fullFrom)} it does not fit.`,
       ),
   );
@@ -80,17 +83,26 @@ async function ask(call, fields) {
   const { context, depth, decode_depth, prompt_tokens, output_tokens, ...setup } = fields;
   // The answer stands without its curve.
   const curve = call("sweep", { ...setup, over: "context" }).catch(() => null);
-  return [await call("predict", fields), await curve];
+  return { prediction: await call("predict", fields), sweep: await curve };
+}
+
+/** What to try when it does not run. The search for other hardware leaves this device's figures behind. */
+function wayOut({ fit, decode_tps: decode }, { fields, pageLink }) {
+  if (fit.reason) return h("p", sentence("Try another `engine`, or leave it empty for the usual one."));
+  if (fit.verdict === "overflow")
+    return h(
+      "p",
+      sentence("Lower `gpu_layers`, or leave it and `cpu_moe_layers` empty for a placement that fits."),
+    );
+  const elsewhere = taken(QUESTIONS.buy, { ...fields, ...withDropped(fields, { device: "" }) });
+  return !decode && h("p", h("a", pageLink("buy", elsewhere), "See what would run it"));
 }
 
 export const predict = {
   ...QUESTIONS.predict,
   ask,
-  answer: ([prediction, sweep], context) => [
-    predictionAnswer(prediction, context),
-    !prediction.decode_tps &&
-      h("p", h("a", context.pageLink("buy", taken(QUESTIONS.buy, context.fields)), "See what would run it")),
-    assumptions(prediction.assumptions),
+  answer: ({ prediction, sweep }, context) => [
+    predictionAnswer(prediction, context, wayOut(prediction, context)),
     sweep ? contextCurve(sweep, prediction) : h("p.note", "Speed against context could not be loaded."),
     measuredRuns(prediction.evidence),
   ],

@@ -1,7 +1,9 @@
 // The form and the answer of whichever view the URL names.
 
 import { client } from "../shared/api.js";
+import { drawChart } from "../shared/charts.js";
 import { h } from "../shared/dom.js";
+import { withDropped } from "../shared/fields.js";
 import { questionForm } from "../shared/form.js";
 import { answerPanel } from "../shared/panel.js";
 import { stated } from "../shared/questions.js";
@@ -26,19 +28,22 @@ export function workspace(base, onState) {
       sources.hidden = state.view !== "check";
       if (!sources.hidden) setSource(state.source);
       if (!ask.hidden) fillForm(form, client(base), state, question);
-      panel.run(question, { fields: state.fields, change, pageLink });
+      panel.run(question, { fields: state.fields, change, pageLink, reach: form.reach, chart: drawChart });
+      if (question.takes.includes(state.focus) && !ask.hidden) form.reach(state.focus);
     }
     onState(state);
   }
 
   function go(changes, redraw = true) {
-    state = { ...state, ...changes };
+    state = { ...state, focus: undefined, ...changes };
     writeState(state);
     render(redraw);
   }
 
-  function change(changes, { redraw = true, ...others } = {}) {
-    go({ fields: stated(Object.entries({ ...state.fields, ...changes })), ...others }, redraw);
+  /** What hung on a changed field is dropped, unless `keep` says that the field still means the same. */
+  function change(changes, { redraw = true, keep = false, ...others } = {}) {
+    const edits = keep ? changes : withDropped(state.fields, changes, panel.resolved());
+    go({ fields: stated(Object.entries({ ...state.fields, ...edits })), ...others }, redraw);
   }
 
   addEventListener("popstate", () => {

@@ -2,20 +2,11 @@
 
 import { h, section } from "./dom.js";
 import { dotted, modelName, money, plural, rate, shortDevice, tokens } from "./format.js";
-import {
-  amount,
-  floorCaution,
-  leftOut,
-  memoryCaution,
-  optionList,
-  priceTerms,
-  sharedAssumptions,
-  shopLink,
-} from "./options.js";
-import { assumptions, figure, headline, sentence, tag } from "./parts.js";
-import { priceChart } from "./price-chart.js";
+import { sentence } from "./messages.js";
+import { amount, leftOut, optionList, priceTerms, saidOnce } from "./options.js";
+import { assumptions, headline, tag, takenAs } from "./parts.js";
 
-const REASONS = { cheapest: "Cheapest", safe: "Safe choice", value: "Best value", fastest: "Fastest" };
+export const REASONS = { cheapest: "Cheapest", safe: "Safe choice", value: "Best value", fastest: "Fastest" };
 const ORDERS = { price: "cheapest first", speed: "fastest first", value: "best value first" };
 
 function same(a, b) {
@@ -44,33 +35,18 @@ function lead(picks, { sort, budget, min_decode_tps: decode, min_prefill_tps: pr
   return [picks[0], ""];
 }
 
-function verdict(kicker, { option }, why) {
+function verdict(heading, { option }, why) {
   const { price, host_ram_gb: ramGb, prediction } = option;
   const speed = prediction.decode_tps;
+  const title = [
+    `${shortDevice(option.name)}: `,
+    h("em.own-line", `about ${rate(speed.value)} tokens a second for ${amount(price)}`),
+  ];
   return headline(
-    kicker,
-    [
-      `${shortDevice(option.name)}: `,
-      h("em.own-line", `about ${rate(speed.value)} tokens a second for ${amount(price)}`),
-    ],
+    { ...heading, title, warned: [...heading.warned, ...prediction.warnings] },
     `${why} Expect ${rate(speed.low)} to ${rate(speed.high)}\u00a0tok/s. `,
     ramGb && `Part of the model sits in system RAM, so the PC needs ${ramGb} GB. `,
     h("span.note", `Price: ${priceTerms(price)}. `, leftOut(option)),
-  );
-}
-
-function pickCard({ reasons, option }) {
-  return h(
-    "li",
-    h("p.reasons", dotted(...reasons.map((reason) => REASONS[reason] ?? reason))),
-    h("p.name", shortDevice(option.name)),
-    h("p.deal", h("b", amount(option.price)), figure(option.prediction.decode_tps)),
-    h("p.note", priceTerms(option.price), " ", shopLink(option)),
-    h(
-      "div",
-      memoryCaution(option) || h("p.note", "The whole model fits in its memory"),
-      floorCaution(option),
-    ),
   );
 }
 
@@ -104,7 +80,8 @@ function apart(title, why, rows, list, folded) {
   return h("details.apart", h("summary", `${title} (${rows.length})`), h("div.part", contents));
 }
 
-export function buyingAnswer(reply, { fields, change, pageLink, compact }) {
+/** `overview(picks, floorTps)` is what the page draws between the headline and the lists. */
+export function buyingAnswer(reply, { fields, change, pageLink, compact }, overview) {
   const { options, picks, misses, launch_priced: launch, unpriced, total } = reply;
   const all = [...options, ...misses.map(({ option }) => option), ...launch, ...unpriced];
   const resolved = all[0]?.prediction.resolved;
@@ -115,28 +92,35 @@ export function buyingAnswer(reply, { fields, change, pageLink, compact }) {
     fields.budget && `up to ${money(+fields.budget, reply.currency)}`,
     floorTps && `at least ${rate(floorTps)} tok/s`,
   );
-  const list = { said: sharedAssumptions(reply, all), priced: true, pageLink, floorTps };
+  const list = { ...saidOnce(reply, all), priced: true, pageLink, floorTps };
+  const heading = { kicker, taken: takenAs({ ...resolved, machine: "" }), warned: list.warned };
   function praise(row) {
     const pick = picks.find(({ option }) => same(option, row));
     const names = pick?.reasons.map((reason) => REASONS[reason] ?? reason) ?? [];
     return (names.length > 0 || row.unbeaten) && tag("good", dotted(...names) || "Best at its price");
   }
   const counted = total > options.length ? `${options.length} of ${total} options` : plural(total, "option");
-  const advice = misses.length
-    ? "These come closest, each with what would have to give."
-    : "Try a smaller model or quant, or fewer limits.";
+  const [title, remedy] =
+    unpriced.length && unpriced.length === all.length
+      ? [`No price in ${reply.currency} is known for these`, "Try another `currency`, or give `prices`."]
+      : [
+          "Nothing at a known street price meets all of that",
+          "Try a smaller `model` or `quant`, or fewer limits.",
+        ];
+  const advice = sentence(
+    reply.reason ?? (misses.length ? "These come closest, each with what would have to give." : remedy),
+  );
+  // The currency may have come from the sign of the budget that is being replaced.
+  const relax = (changes) => change({ currency: fields.currency, ...changes }, { keep: true });
   const more = () => change({ limit: Math.min(total, options.length + 20) });
   const [first, why] = picks.length ? lead(picks, fields) : [];
   return [
-    first
-      ? verdict(kicker, first, why)
-      : headline(kicker, "Nothing at a known street price meets all of that", advice),
-    !compact && picks.length > 1 && h("ul.picks", [...new Set([first, ...picks])].map(pickCard)),
+    first ? verdict(heading, first, why) : headline({ ...heading, title }, advice),
+    first && overview?.([...new Set([first, ...picks])], floorTps),
     // The pick is made from all options, so it may lie past the rows on show.
     first &&
       !options.some((row) => same(row, first.option)) &&
       section("The pick", optionList([first.option], { ...list, praise })),
-    !compact && priceChart(options, floorTps),
     options.length > 0 &&
       section(
         `${counted}, ${ORDERS[fields.sort] ?? ORDERS.price}`,
@@ -144,7 +128,7 @@ export function buyingAnswer(reply, { fields, change, pageLink, compact }) {
         total > options.length &&
           h("div.buttons", h("button", { type: "button", onclick: more }, "Show more")),
       ),
-    misses.length > 0 && missList(misses, list, change),
+    misses.length > 0 && missList(misses, list, relax),
     apart(
       "Launch price only",
       "Today's prices can be far above these, so they are not ranked with the rest.",
@@ -153,6 +137,6 @@ export function buyingAnswer(reply, { fields, change, pageLink, compact }) {
       compact,
     ),
     apart("No price known", "These run it, but may cost more than your budget.", unpriced, list, compact),
-    assumptions(list.said),
+    assumptions(list.said, list.warned),
   ];
 }

@@ -127,11 +127,3 @@ export function chart({ height = 280, ...plan }) {
   observer.observe(frame);
   return frame;
 }
-
-/** `entries` are [class of the swatch, its meaning]. */
-export function legend(entries) {
-  return h(
-    "ul.legend",
-    entries.map(([kind, ...text]) => h("li", h(`i.${kind}`), text)),
-  );
-}

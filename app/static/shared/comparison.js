@@ -2,15 +2,16 @@
 
 import { h, section } from "./dom.js";
 import { count, dotted, modelName, rate, shortDevice, tokens, wait } from "./format.js";
-import { optionList, sharedAssumptions } from "./options.js";
-import { assumptions, headline } from "./parts.js";
-import { priceChart } from "./price-chart.js";
+import { optionList, ownAssumptions, saidOnce } from "./options.js";
+import { assumptions, headline, takenAs } from "./parts.js";
 
-/** A device asked for by a nickname, such as Strix Halo, keeps it beside its proper name. */
+/** A row's note has its host, where one was stated, or else a nickname such as Strix Halo. */
 function named(point) {
   const name = point.name ?? point.value;
+  const { machine, cpu, ram_gb: ramGb } = point.prediction?.resolved ?? {};
   const [firstWord] = point.value.toLowerCase().split(/[ -]/);
-  return { ...point, name, note: !name.toLowerCase().includes(firstWord) && point.value };
+  const nickname = !name.toLowerCase().includes(firstWord) && point.value;
+  return { ...point, name, note: cpu || ramGb ? shortDevice(machine) : nickname };
 }
 
 function waitSentence(running) {
@@ -27,36 +28,43 @@ function waitSentence(running) {
   return `Reading ${count(depth + prompt)} tokens from a cold cache, the first token takes ${spread}.`;
 }
 
-export function comparisonAnswer(reply, { fields, pageLink }) {
+export function comparisonAnswer(reply, context) {
+  const { fields } = context;
   const rows = reply.points.map(named);
   const speed = (row) => row.prediction?.decode_tps;
   const running = rows.filter(speed).sort((a, b) => speed(b).value - speed(a).value);
   const [best, next] = running;
   const resolved = rows.find((row) => row.prediction)?.prediction.resolved;
   const floorTps = +fields.min_decode_tps || null;
-  const said = sharedAssumptions(reply, rows);
-  const ownAssumptions = ({ value, prediction }) =>
-    (prediction?.assumptions ?? [])
-      .filter((line) => !said.includes(line))
-      .map((line) => (line.includes(value) ? line : `${value}: ${line}`));
+  const { said, warned } = saidOnce(reply, rows);
+  // A field that such a line names is set in its own row's full prediction.
+  const own = new Map();
+  for (const { value, prediction, request } of rows.filter((row) => row.prediction))
+    for (const line of ownAssumptions(prediction, said))
+      own.set(line.includes(value) ? line : `${value}: ${line}`, context.pageLink("predict", request).href);
+  const unread = rows
+    .filter((row) => best && !row.prediction)
+    .map((row) => `"${row.value}" is left out: its row says why.`);
   const title = best
     ? [
         `${shortDevice(best.name)}${next ? " leads" : ""}: `,
         h("em.own-line", `about ${rate(speed(best).value)} tokens a second`),
       ]
-    : "None of these runs it";
+    : rows.every((row) => row.prediction)
+      ? "None of these runs it"
+      : "Not every device could be read";
+  const kicker = dotted(
+    resolved ? modelName(resolved, fields.model) : fields.model,
+    resolved && `${tokens(resolved.context)} context`,
+  );
   return [
     headline(
-      dotted(
-        resolved ? modelName(resolved, fields.model) : fields.model,
-        resolved && `${tokens(resolved.context)} context`,
-      ),
-      title,
+      { kicker, title, taken: takenAs({ ...resolved, machine: "" }), warned: [...warned, ...unread] },
       next && speed(next).high > speed(best).value && `${shortDevice(next.name)} is too close to rule out. `,
       waitSentence(running),
     ),
-    section("Side by side", optionList(rows, { said, pageLink, floorTps })),
-    priceChart(rows, floorTps),
-    assumptions([...said, ...rows.flatMap(ownAssumptions)]),
+    section("Side by side", optionList(rows, { ...context, said, warned, floorTps })),
+    context.chart("price", rows, floorTps),
+    assumptions([...said, ...own.keys()], warned, own),
   ];
 }

@@ -40,7 +40,11 @@ export function section(title, ...children) {
 
 /** A block of code with a button that copies it. */
 export function copyable(text, what) {
-  const code = h("code", text);
+  // A line may break at a hyphen, which would part a flag from its dash.
+  const code = h(
+    "code",
+    text.split(/(\S+)/).map((word, index) => (index % 2 ? h("span", word) : word)),
+  );
   const said = h("span", { "aria-live": "polite" }, "Copy");
   async function copy() {
     said.textContent = (await copyText(text, code)) ? "Copied" : "Press Ctrl+C";

@@ -76,7 +76,7 @@ export function rigName({ device, device_name: name, device_count: units }) {
   return shortDevice(units > 1 && !device.includes(" + ") ? `${units}x ${name}` : name);
 }
 
-/** The catalogue's id, in the asker's capitals where they typed that very name. */
-export function modelName(resolved, asked) {
-  return asked?.toLowerCase() === resolved.model ? asked : resolved.model;
+/** The model that was asked for, in the asker's capitals where they typed that very name. */
+export function modelName({ model_name: name }, asked) {
+  return asked?.toLowerCase() === name.toLowerCase() ? asked : name;
 }

@@ -2,7 +2,8 @@
 
 import { copyable, h, outsideLink } from "./dom.js";
 import { count, dotted, gib, money, month, shortDevice } from "./format.js";
-import { FITS, bullets, figure, rangeBar, waitFigure } from "./parts.js";
+import { bullets, explained, sentence, warnings } from "./messages.js";
+import { FITS, figure, rangeBar, waitFigure, warningsOf } from "./parts.js";
 
 export function amount(price) {
   return money(price.amount, price.currency);
@@ -37,7 +38,8 @@ export function shopLink({ price, name }) {
 }
 
 export function memoryCaution({ prediction: { fit }, host_ram_gb: ramGb }) {
-  if (ramGb) return h("p.caution", `Needs ${ramGb} GB of system RAM`);
+  if (fit.reason) return h("p.caution", sentence(fit.reason));
+  if (ramGb && fit.verdict !== "overflow") return h("p.caution", `Needs ${ramGb} GB of system RAM`);
   return fit.verdict !== "fits" && h("p.caution", FITS[fit.verdict]?.[1]);
 }
 
@@ -46,14 +48,27 @@ export function floorCaution({ marginal }, field = "min_decode_tps") {
   return marginal?.includes(field) && h("p.caution", "May be too slow");
 }
 
-/** What is said once, under the lists: the reply's own assumptions, and those that every row shares. */
-export function sharedAssumptions(reply, rows) {
-  const lists = rows.filter((row) => row.prediction).map((row) => row.prediction.assumptions);
-  const shared = (lists[0] ?? []).filter((line) => lists.every((list) => list.includes(line)));
-  const cold = lists.length
-    ? ["“First token” is the wait from a cold cache, with all that is in the context still to read."]
-    : [];
-  return [...reply.assumptions, ...shared, ...cold];
+/** What is said once: the reply's own lines of a `kind`, and those that every row shares. */
+function sharedLines(reply, rows, kind) {
+  const lists = rows.filter((row) => row.prediction).map((row) => row.prediction[kind]);
+  return (lists[0] ?? [])
+    .filter((line) => lists.every((list) => list.includes(line)))
+    .concat(reply[kind] ?? []);
+}
+
+/** `warned` goes beside the headline, and the rest of `said` under the lists. */
+export function saidOnce(reply, rows) {
+  const said = sharedLines(reply, rows, "assumptions");
+  if (rows.some((row) => row.prediction?.decode_tps))
+    said.push("“First token” is the wait from a cold cache, with all that is in the context still to read.");
+  const reasons = [reply.reason, ...rows.map((row) => row.prediction?.fit.reason)]; // these have their own place
+  const left = (lines) => lines.filter((line) => !reasons.includes(line));
+  return { said: left(said), warned: left(sharedLines(reply, rows, "warnings")) };
+}
+
+/** The assumptions of a row that it shows nowhere else. */
+export function ownAssumptions({ assumptions: lines, warnings: warned, fit }, said) {
+  return lines.filter((line) => ![...said, ...warned, fit.reason].includes(line));
 }
 
 function details(row, { said, pageLink }) {
@@ -64,7 +79,7 @@ function details(row, { said, pageLink }) {
     leftOut(row),
     twins.length && `Much the same, for more: ${twins.join(", ")}.`,
     price?.source && `Price${product} from ${price.source}.`,
-    ...prediction.assumptions.filter((line) => !said.includes(line)),
+    ...ownAssumptions(prediction, said),
   ];
   return h(
     "details",
@@ -78,7 +93,7 @@ function details(row, { said, pageLink }) {
       "div",
       prediction.command && copyable(prediction.command, "the command"),
       bullets(lines.filter(Boolean)),
-      h("a", pageLink("predict", row.request), "See the full prediction"),
+      h("a.full", pageLink("predict", row.request), "See the full prediction"),
     ),
   );
 }
@@ -93,7 +108,10 @@ function priceCell(row) {
 function optionRow(row, list) {
   const { prediction } = row;
   const title = h("div.tags", h("h4", shortDevice(row.name)), list.praise?.(row));
-  if (!prediction) return h("li.option", h("div.what", title, h("p.caution", row.error.detail)));
+  if (!prediction) {
+    const explain = (error) => explained({ ...error, field: "devices", entry: row.value }, list);
+    return h("li.option", title, h("div.caution.wide", row.error.errors.map(explain)));
+  }
   const { fit, resolved, decode_tps: decode } = prediction;
   const cell = (kind, name, ...content) => h(`div.${kind}`, h("span.cell-name", `${name} `), content);
   const memory = decode && `${count(fit.required_gib)} of ${gib(fit.available_gib)}`;
@@ -113,13 +131,14 @@ function optionRow(row, list) {
       cell("prefill", "Prefill", figure(prediction.prefill_tps), floorCaution(row, "min_prefill_tps")),
       cell("wait", "First token", waitFigure(prediction.cold_ttft_ms)),
     ],
+    warnings(warningsOf(prediction).filter((line) => !list.warned.includes(line))),
     list.footer?.(row),
     details(row, list),
   );
 }
 
 /**
- * `list` has `said` (assumptions shown elsewhere) and `pageLink`. It may have `floorTps`, `praise(row)`,
+ * `list` has the answer's context, and what `saidOnce` gives. It may have `floorTps`, `praise(row)`,
  * `footer(row)`, and `priced`, which keeps the price column even where no row has one.
  */
 export function optionList(rows, list, subject = "Device") {

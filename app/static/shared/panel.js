@@ -2,57 +2,64 @@
 
 import { ApiError, client } from "./api.js";
 import { h, show } from "./dom.js";
-import { FIELDS, forServer } from "./fields.js";
-import { sentence } from "./parts.js";
+import { forServer } from "./fields.js";
+import { explained } from "./messages.js";
+import { REQUEST } from "./questions.js";
 
 function state(kind, title, ...contents) {
   return h(`div.state.${kind}`, h("h2", title), contents);
 }
 
-/** In a list, a suggestion replaces only the name that the message quotes. */
-function corrected({ field, message }, suggestion, fields) {
-  if (field !== "devices") return suggestion;
-  const names = fields.devices.split(",").map((name) => name.trim());
-  return names.map((name) => (message.includes(`"${name}"`) ? suggestion : name)).join(", ");
-}
-
-function refusal(problems, { fields, change }) {
-  function explain(problem) {
-    const { field, message, suggestions = [] } = problem;
-    const use = (suggestion) => () => change({ [field]: corrected(problem, suggestion, fields) });
-    // A suggestion for one entry of `prices` is not a value for the whole field.
-    const usable = field in fields && field !== "prices";
-    const offer = (suggestion) =>
-      usable ? h("button", { type: "button", onclick: use(suggestion) }, suggestion) : h("code", suggestion);
-    return [
-      h("p", field && h("b", `${FIELDS[field]?.label ?? field}: `), sentence(message)),
-      suggestions.length > 0 && h("div.buttons", h("span.note", "Did you mean"), suggestions.map(offer)),
-    ];
+/**
+ * Makes each label in a message lead to its control, or set the value that the message proposes. A field that
+ * this question lacks is about one set-up, and is set in that row's full prediction.
+ */
+function linkFields(node, { takes }, { fields, change, pageLink, reach }) {
+  for (const link of node.querySelectorAll("[data-field]")) {
+    const { field, value } = link.dataset;
+    if (reach && takes.includes(field)) {
+      link.href = `#field-${field}`;
+      link.onclick = (event) => {
+        event.preventDefault();
+        if (value) change({ [field]: value });
+        reach(field, fields[field]);
+      };
+    } else if (REQUEST.includes(field)) {
+      Object.assign(link, pageLink("predict", fields));
+      const rowLink = (link.closest(".option") ?? node).querySelector(".full") ?? link;
+      const url = new URL(link.closest("li")?.dataset.full ?? rowLink.href, link.href);
+      url.searchParams.set("focus", field);
+      if (value) url.searchParams.set(field, value);
+      link.href = url;
+    }
   }
-  return state("problem", "That cannot be answered as asked", problems.map(explain));
 }
 
-/** `onProblems` is told which fields the server refused. */
+/** `onProblems` is told which fields were refused. `resolved()` is the set-up of the last answer. */
 export function answerPanel(base, onProblems) {
   const node = h("div.answer", { tabindex: -1 });
   const status = h("p.unseen", { role: "status" });
-  let current, shownQuestion;
+  let current, shownQuestion, resolved;
 
-  function present(contents, problems = []) {
-    // A button in the old answer may hold the focus, which must not fall back to the top of the page.
-    const focused = node.matches(":focus-within");
-    show(node, contents).removeAttribute("aria-busy");
-    if (focused) node.focus({ preventScroll: true });
-    status.textContent = node.querySelector("h2")?.textContent ?? "";
-    onProblems(problems);
-  }
-
-  /** `context` has `fields`, `change(fields)`, `pageLink(view, fields)` and `compact`. A later call wins. */
+  /**
+   * `context` has `fields`, `change(fields)`, `pageLink(view, fields)`, `chart(name, ...data)` and `compact`,
+   * and `reach(name)` where there is a form. A later call wins.
+   */
   async function run(question, context) {
+    const linkLabels = () => linkFields(node, question, context);
+    function present(contents, problems = []) {
+      // A button in the old answer may hold the focus, which must not fall back to the top of the page.
+      const focused = node.matches(":focus-within");
+      show(node, contents).removeAttribute("aria-busy");
+      linkLabels();
+      if (focused) node.focus({ preventScroll: true });
+      status.textContent = node.querySelector("h2")?.textContent ?? "";
+      onProblems(problems);
+    }
+
     current?.abort();
     const { signal } = (current = new AbortController());
-    const fields = forServer(context.fields);
-    const lacking = question.lacks?.(fields);
+    const lacking = question.lacks?.(context.fields);
     // An answer to the same kind of question stays, faded, so that the layout does not jump.
     const stays = shownQuestion === question;
     shownQuestion = null;
@@ -64,10 +71,12 @@ export function answerPanel(base, onProblems) {
     node.setAttribute("aria-busy", "true");
     status.textContent = "Working it out…";
     try {
+      const fields = forServer(context.fields);
       const reply = await question.ask(client(base, signal), fields, context.compact);
       if (signal.aborted) return;
-      present(question.answer(reply, { ...context, fields }));
+      present(question.answer(reply, { ...context, fields, linkLabels }));
       shownQuestion = question;
+      resolved = (reply.prediction ?? reply.options?.[0]?.prediction ?? reply).resolved;
     } catch (error) {
       if (signal.aborted) return;
       if (!(error instanceof ApiError)) console.error(error);
@@ -75,12 +84,15 @@ export function answerPanel(base, onProblems) {
       const problems = error.problems?.map((item) =>
         item.field === "values" ? { ...item, field: "devices" } : item,
       );
-      if (problems?.length) return present(refusal(problems, context), problems);
+      if (problems?.length) {
+        const said = problems.map((problem) => explained(problem, context));
+        return present(state("problem", "That cannot be answered as asked", said), problems);
+      }
       const why = error instanceof ApiError ? error.message : "The reply could not be shown.";
       const retry = h("button", { type: "button", onclick: () => run(question, context) }, "Try again");
       present(state("problem", "No answer for now", h("p", why), retry));
     }
   }
 
-  return { node, status, run };
+  return { node, status, run, resolved: () => resolved };
 }

@@ -1,13 +1,15 @@
 // The pieces that every answer is made of.
 
-import { legend } from "./chart.js";
 import { h, section } from "./dom.js";
-import { dotted, gib, range, rate, tokens, wait } from "./format.js";
+import { dotted, gib, range, rate, shortDevice, tokens, wait } from "./format.js";
+import { legend } from "./legend.js";
+import { bullets, warnings } from "./messages.js";
 
 export const FITS = {
   fits: ["good", "Fits"],
   tight: ["warn", "Tight fit"],
   offload: ["warn", "Part in system RAM"],
+  overflow: ["bad", "Overflows its memory"],
   no: ["bad", "Does not fit"],
 };
 
@@ -15,14 +17,30 @@ export function tag(tone, text) {
   return h(`span.tag.${tone}`, text);
 }
 
-/** The answer in a sentence, under a line that says what was asked. */
-export function headline(kicker, title, ...summary) {
+/** The answer in a sentence, under a line that says what was asked. `taken` and `warned` qualify it. */
+export function headline({ kicker, title, taken, warned = [] }, ...summary) {
   return h(
     "header.headline",
     h("p.kicker", kicker),
     h("h2", title),
+    taken,
     summary.some(Boolean) && h("p.summary", summary),
+    warnings(warned),
   );
+}
+
+/** What the texts were taken to mean: the machine in words, and the shape that the model shares. */
+export function takenAs({ machine, model_name: name, model } = {}) {
+  const letters = (text) => text.toLowerCase().replace(/.*\/|[^a-z\d]/g, "");
+  const shape = name && letters(name) !== letters(model) && [`${name} has the shape of `, h("b", model), "."];
+  return (
+    (machine || shape) && h("p.taken", machine && ["Taken as ", h("b", shortDevice(machine)), ". "], shape)
+  );
+}
+
+/** A prediction's warnings, but for the reason that its verdict gives. */
+export function warningsOf({ warnings: lines, fit }) {
+  return lines.filter((line) => line !== fit.reason);
 }
 
 export function setupLine({ quant, engine, context, batch, kv_type }) {
@@ -68,8 +86,11 @@ export function rangeBar({ value, low, high }, mostTps, floorTps) {
 
 /** What the device's memory holds, against its capacity, and what is left to the host. */
 export function memoryBar(fit) {
+  if (fit.reason) return null; // no amount of memory would help
   const parts = [
     ["weights", "Weights", fit.weights_gib],
+    ["projector", "Vision projector", fit.projector_gib],
+    ["draft", "Draft", fit.draft_gib],
     ["cache", "KV cache", fit.kv_cache_gib],
     ["recurrent", "Recurrent state", fit.recurrent_gib],
     ["buffers", "Buffers and overhead", fit.compute_gib + fit.overhead_gib],
@@ -103,21 +124,9 @@ export function memoryBar(fit) {
   );
 }
 
-/** The server's sentences put field names in backticks. */
-export function sentence(text) {
-  return text.split(/`([\w=.-]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
-}
-
-export function bullets(lines) {
-  return (
-    lines.length > 0 &&
-    h(
-      "ul.bullets",
-      lines.map((line) => h("li", sentence(line))),
-    )
-  );
-}
-
-export function assumptions(lines) {
-  return lines.length > 0 && section("What this assumes", bullets([...new Set(lines)]));
+/** `said` is what the answer shows higher up. `fullLinks` is as for `bullets`. */
+export function assumptions(lines, said, fullLinks = undefined) {
+  const left = lines.filter((line) => !said.includes(line));
+  const list = bullets(left, "bullets", fullLinks);
+  return list && section("What this assumes", list);
 }

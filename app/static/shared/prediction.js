@@ -1,8 +1,19 @@
 // One model on one device: the answer of /predict.
 
 import { copyable, h, section } from "./dom.js";
-import { count, dotted, gib, modelName, rate, rigName, tokens } from "./format.js";
-import { figure, headline, memoryBar, setupLine, stats, waitFigure } from "./parts.js";
+import { count, gib, modelName, rate, rigName, tokens } from "./format.js";
+import { sentence } from "./messages.js";
+import {
+  assumptions,
+  figure,
+  headline,
+  memoryBar,
+  setupLine,
+  stats,
+  takenAs,
+  waitFigure,
+  warningsOf,
+} from "./parts.js";
 
 const BOTTLENECKS = {
   memory_bandwidth: "Memory bandwidth sets the pace.",
@@ -12,12 +23,14 @@ const BOTTLENECKS = {
   host_memory: "The speed of system RAM sets the pace.",
 };
 
-function fitSentence({ fit, resolved }) {
+export function fitSentence({ fit, resolved }) {
+  if (fit.reason) return sentence(fit.reason);
   const room =
     fit.max_context > resolved.context ? `, and room for ${tokens(fit.max_context)} tokens of context` : "";
   const spare = gib(Math.max(fit.available_gib - fit.required_gib, 0));
-  if (fit.verdict === "no")
-    return "It needs more memory than this machine has. The assumptions say what would fit.";
+  if (fit.verdict === "no") return "It needs more memory than this machine has.";
+  if (fit.verdict === "overflow")
+    return `As placed, it needs ${gib(fit.required_gib)} of ${gib(fit.available_gib)}. It fails to load, or runs far slower.`;
   if (fit.verdict !== "offload")
     return `It ${fit.verdict === "tight" ? "just " : ""}fits, with ${spare} to spare${room}.`;
   const moved = fit.cpu_moe_layers ? `the experts of ${fit.cpu_moe_layers} layers` : "some of its layers";
@@ -28,23 +41,29 @@ export function commandPart({ command }) {
   return command && section("Run it", copyable(command, "the command"));
 }
 
-export function predictionAnswer(prediction, { fields }) {
-  const { resolved, decode_tps: decode } = prediction;
-  const [model, device] = [modelName(resolved, fields.model), rigName(resolved)];
+function predictionTitle({ resolved, fit, decode_tps: decode }, asked) {
+  const [model, device] = [modelName(resolved, asked), rigName(resolved)];
+  if (fit.reason) return `${resolved.engine} cannot run ${model} on ${device}`;
+  if (!decode) return `${model} does not fit on ${device}`;
+  const speed = `about ${rate(decode.value)} tokens a second${resolved.batch > 1 ? " each" : ""}`;
+  if (fit.verdict === "overflow")
+    return [`${model} overflows ${device}: `, h("em.own-line.bad", `${speed}, if it fitted`)];
+  return [`${model} on ${device}: `, h("em.own-line", speed)];
+}
+
+/** `next` is what to try, and comes before the assumptions. */
+export function predictionAnswer(prediction, { fields }, next) {
+  const { resolved, fit, decode_tps: decode } = prediction;
   const batched = resolved.batch > 1;
-  const title = decode
-    ? [
-        `${model} on ${device}: `,
-        h("em.own-line", `about ${rate(decode.value)} tokens a second${batched ? " each" : ""}`),
-      ]
-    : `${model} does not fit on ${device}`;
   const read = count(resolved.depth + resolved.prompt_tokens);
-  const kicker = dotted(
-    setupLine(resolved),
-    resolved.device_memory_gb && `${resolved.device_memory_gb} GB${resolved.device_count > 1 ? " each" : ""}`,
-  );
+  const [title, warned] = [predictionTitle(prediction, fields.model), warningsOf(prediction)];
   return [
-    headline(kicker, title, fitSentence(prediction), " ", BOTTLENECKS[prediction.bottleneck]),
+    headline(
+      { kicker: setupLine(resolved), title, taken: takenAs(resolved), warned },
+      fitSentence(prediction),
+      " ",
+      fit.verdict !== "overflow" && BOTTLENECKS[prediction.bottleneck],
+    ),
     decode &&
       stats(
         ["Decode", figure(decode), batched ? "writing, for each sequence" : "writing the reply"],
@@ -56,7 +75,9 @@ export function predictionAnswer(prediction, { fields }) {
           `${read} tokens, cold cache`,
         ],
       ),
-    memoryBar(prediction.fit),
+    memoryBar(fit),
     commandPart(prediction),
+    next,
+    assumptions(prediction.assumptions, [...warned, fit.reason]),
   ];
 }

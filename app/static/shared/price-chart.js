@@ -1,10 +1,10 @@
 // Price against decode speed.
 
-import { chart, legend, linearAxis, logAxis } from "./chart.js";
+import { chart, linearAxis, logAxis } from "./chart.js";
 import { floorLine } from "./curve.js";
 import { section, svg } from "./dom.js";
 import { money, range, rate, shortDevice } from "./format.js";
-import { amount } from "./options.js";
+import { legend } from "./legend.js";
 
 const MARKS = {
   dot: "Fastest at its street price or less",
@@ -20,8 +20,9 @@ export function priceChart(rows, floorTps) {
   const beats = (a, b) => a.price.amount < b.price.amount && speed(a).value >= speed(b).value;
   const beaten = (row) => row.unbeaten === false || street.some((other) => beats(other, row));
   const kind = (row) => (street.includes(row) ? (beaten(row) ? "other" : "dot") : "hollow");
+  const cost = (value) => money(value, shown[0].price.currency);
   const tell = (row) =>
-    `${row.name}: ${amount(row.price)}, ${rate(speed(row).value)} tok/s (${range(speed(row))})`;
+    `${row.name}: ${cost(row.price.amount)}, ${rate(speed(row).value)} tok/s (${range(speed(row))})`;
   function marks(plot) {
     const { x, y, point, label } = plot;
     const at = (row) => [x(row.price.amount), y(speed(row).value)];
@@ -47,7 +48,6 @@ export function priceChart(rows, floorTps) {
   }
   const prices = shown.map((row) => row.price.amount);
   const [least, most] = [Math.min(...prices), Math.max(...prices)];
-  const cost = (value) => money(value, shown[0].price.currency);
   const kinds = Object.entries(MARKS).filter(([mark]) => shown.some((row) => kind(row) === mark));
   return section(
     "Price against speed",

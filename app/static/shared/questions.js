@@ -6,26 +6,15 @@
 import { buyingAnswer } from "./buying.js";
 import { capacityAnswer } from "./capacity.js";
 import { comparisonAnswer } from "./comparison.js";
-import { assumptions } from "./parts.js";
+import { BUYER, DEVICE, FLOORS, MODEL, PRICES, SETTINGS } from "./fields.js";
 import { predictionAnswer } from "./prediction.js";
 import { runnableAnswer } from "./runnable.js";
 
 const words = (text) => text.split(" ");
-const MODEL = words("model hf_config params_b active_params_b bpw model_bytes");
-const DEVICE = words(
-  "device device_memory_gb usable_memory_gb bandwidth_gbs fp16_tflops gpu_layers cpu_moe_layers",
-);
-const SETTINGS = words(
-  "quant device_count power_limit_w cpu threads ram ram_gb ram_bandwidth_gbs engine backend engine_version as_of " +
-    "context depth prompt_tokens output_tokens decode_depth kv_type flash_attention ubatch split speculative " +
-    "accepted_length",
-);
-const FLOORS = words("min_decode_tps min_prefill_tps offload sort limit");
-const PRICES = words("currency condition prices");
-const BUYER = words("budget other_limit devices vendor segment max_power_w pc_price ram_price_per_gb twins");
-export const REQUEST = [...MODEL, ...DEVICE, ...SETTINGS, "batch"];
+const namesOf = (...groups) => groups.flatMap(Object.keys);
+export const REQUEST = [...namesOf(MODEL, DEVICE, SETTINGS), "batch"];
 
-const lacksModel = (fields) => !(fields.model || fields.params_b || fields.hf_config);
+const lacksModel = (fields) => !(fields.model || fields.params_b || fields.hf_config || fields.gguf_metadata);
 const lacksDevice = (fields) => !(fields.device || fields.bandwidth_gbs);
 
 export const QUESTIONS = {
@@ -35,12 +24,12 @@ export const QUESTIONS = {
     takes: REQUEST,
     lacks: (fields) => (lacksModel(fields) || lacksDevice(fields)) && "Name a model and a device",
     ask: (call, fields) => call("predict", fields),
-    answer: (reply, context) => [predictionAnswer(reply, context), assumptions(reply.assumptions)],
+    answer: predictionAnswer,
   },
   buy: {
     title: "What to buy",
     inputs: words("model budget min_decode_tps context quant"),
-    takes: [...MODEL, ...SETTINGS, "batch", ...FLOORS, ...PRICES, ...BUYER],
+    takes: [...namesOf(MODEL, SETTINGS, FLOORS, PRICES, BUYER), "batch"],
     lacks: (fields) => lacksModel(fields) && "Name the model that you want to run",
     ask: (call, fields, compact) => call("recommend", { limit: compact ? 5 : 10, other_limit: 3, ...fields }),
     answer: buyingAnswer,
@@ -48,7 +37,7 @@ export const QUESTIONS = {
   compare: {
     title: "Compare",
     inputs: words("model devices quant context"),
-    takes: [...MODEL, ...SETTINGS, "batch", ...PRICES, "devices", "min_decode_tps"],
+    takes: [...namesOf(MODEL, SETTINGS, PRICES), "batch", "min_decode_tps"],
     lacks: (fields) => (lacksModel(fields) || !fields.devices) && "Name a model and the devices to compare",
     // The speed floor is only drawn: a device that misses it stays in the comparison.
     ask: (call, { devices, min_decode_tps, ...fields }) =>
@@ -58,7 +47,7 @@ export const QUESTIONS = {
   runnable: {
     title: "What will it run",
     inputs: words("device ram context min_decode_tps"),
-    takes: [...DEVICE, ...SETTINGS, "batch", ...FLOORS, "q"],
+    takes: [...namesOf(DEVICE, SETTINGS, FLOORS), "batch", "q"],
     lacks: (fields) => lacksDevice(fields) && "Name your machine",
     ask: (call, fields, compact) => call("runnable", { limit: compact ? 5 : 12, ...fields }),
     answer: runnableAnswer,
@@ -66,7 +55,7 @@ export const QUESTIONS = {
   users: {
     title: "How many users",
     inputs: words("model device engine min_decode_tps prompt_tokens output_tokens"),
-    takes: [...MODEL, ...DEVICE, ...SETTINGS, "min_decode_tps"],
+    takes: [...namesOf(MODEL, DEVICE, SETTINGS), "min_decode_tps"],
     lacks: (fields) => (lacksModel(fields) || lacksDevice(fields)) && "Name a model and the server's device",
     ask: (call, fields) => call("capacity", fields),
     answer: capacityAnswer,

@@ -1,21 +1,28 @@
 // <tokcast-guide>. /widget.js is this file and all that it imports, joined into one classic script.
 
 import { h, show } from "../shared/dom.js";
+import { HANGS_ON, withDropped } from "../shared/fields.js";
 import { field, questionForm } from "../shared/form.js";
 import { answerPanel } from "../shared/panel.js";
 import { QUESTIONS, address, impliedView, stated, taken } from "../shared/questions.js";
+import { lateCharts } from "./late-charts.js";
 
 const TAG = "tokcast-guide";
 const FIELD_NAMES = [...new Set(Object.values(QUESTIONS).flatMap((question) => question.takes)), "gpu"];
 const ATTRIBUTES = ["view", "theme", "controls", ...FIELD_NAMES.map((name) => name.replaceAll("_", "-"))];
+// Any other field gets its control when it has a value, or when a message asks for it.
+const MORE_OPTIONS = ["ram", "engine", "os", "vision"];
+// The site's own choices, and no part of the reader's question.
+const SITES_OWN = ["prices", "limit", "other_limit"];
 
-/** `scriptUrl` says where the server is. */
-export function start(scriptUrl, css) {
+/** `scriptUrl` says where the server is, and `staticPath` where it keeps its files. */
+export function start(scriptUrl, staticPath, css) {
   if (customElements.get(TAG)) return;
   const base = new URL(".", scriptUrl);
   // Unlike a <style> element, a constructed sheet is allowed under the host page's style-src.
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(css);
+  const { chart, chartSheet } = lateCharts(new URL(staticPath, base));
 
   function pageLink(view, fields) {
     return { href: new URL(address(view, fields), base), target: "_blank", rel: "noopener noreferrer" };
@@ -24,17 +31,18 @@ export function start(scriptUrl, css) {
   class Guide extends HTMLElement {
     static observedAttributes = ATTRIBUTES;
     #edits = {}; // what the reader has changed, over the attributes
+    #fields; // both together
     #asked; // the question on show, to tell whether a change needs another
     #pending = false;
     #frame = h("div.tokcast");
     #footer = h("footer.note");
-    #form = questionForm((changes) => this.#change(changes));
+    #form = questionForm((changes) => this.#change(changes), SITES_OWN);
     #panel = answerPanel(base, this.#form.markInvalid);
 
     constructor() {
       super();
       const root = this.attachShadow({ mode: "open" });
-      root.adoptedStyleSheets = [sheet];
+      root.adoptedStyleSheets = [sheet, chartSheet];
       this.#frame.lang = "en";
       show(this.#frame, this.#form.node, this.#panel.status, this.#panel.node, this.#footer);
       root.append(h("div", this.#frame));
@@ -49,8 +57,9 @@ export function start(scriptUrl, css) {
       this.#schedule();
     }
 
-    attributeChangedCallback(name) {
-      delete this.#edits[name === "gpu" ? "device" : name.replaceAll("-", "_")];
+    attributeChangedCallback(attribute) {
+      const name = attribute === "gpu" ? "device" : attribute.replaceAll("-", "_");
+      for (const each of [name, ...(HANGS_ON[name] ?? [])]) delete this.#edits[each];
       this.#schedule();
     }
 
@@ -64,8 +73,8 @@ export function start(scriptUrl, css) {
       });
     }
 
-    #change(changes) {
-      Object.assign(this.#edits, changes);
+    #change(changes, { keep } = {}) {
+      Object.assign(this.#edits, keep ? changes : withDropped(this.#fields, changes, this.#panel.resolved()));
       this.#asked = null;
       this.#render();
     }
@@ -81,12 +90,17 @@ export function start(scriptUrl, css) {
       const asked = address(view, fields);
       if (asked === this.#asked) return;
       this.#asked = asked;
-      this.#form.fill(fields, view, () => question.inputs.map((name) => field(name)));
+      this.#fields = fields;
+      const others = MORE_OPTIONS.filter((name) => !question.inputs.includes(name));
+      const inputs = (names) => names.map((name) => field(name));
+      this.#form.fill(fields, view, () => [inputs(question.inputs), known && inputs(others)]);
       this.#panel.run(question, {
         fields,
         pageLink,
+        chart,
         compact: true,
-        change: (changes) => this.#change(changes),
+        change: this.#change.bind(this),
+        reach: !this.#form.node.hidden && this.#form.reach,
       });
       show(
         this.#footer,

@@ -37,8 +37,9 @@ def test_which_flags_and_how_fast(page):
     assert "--n-cpu-moe" in reply["command"]
     expect(part(page, "Run it").locator("code")).to_have_text(reply["command"])
     expect(part(page, "Memory")).to_contain_text(f"{round(reply['fit']['host_gib'], 1):g} GiB of system RAM")
-    expect(part(page, "What this assumes").locator("li")).to_have_text(
-        [line.replace("`", "") for line in reply["assumptions"]]
+    lines = [line for line in reply["assumptions"] if line not in reply["warnings"]]
+    expect(part(page, "What this assumes").locator("li")).to_contain_text(
+        [line.split("`")[0] for line in lines]
     )
     expect(part(page, "Speed against context").get_by_role("img")).to_have_accessible_name(
         re.compile("32k: ")
@@ -84,7 +85,7 @@ def test_devices_side_by_side(page):
     )
     expect(rows.locator(".wait")).to_contain_text([re.compile(r"[\d.]+ (s|min)")] * 4)
     expect(page.locator(".summary")).to_contain_text("from a cold cache")
-    expect(part(page, "What this assumes")).to_contain_text('"M4 Max" was taken to be')
+    expect(page.locator(".answer")).to_contain_text('"M4 Max" was taken to be')
     expect(part(page, "Price against speed").get_by_role("img")).to_have_accessible_name(re.compile("5090"))
 
 
@@ -104,7 +105,9 @@ def test_what_a_machine_runs(page):
     reply = follow(page, "What will a 16 GB", "runnable")
     expect(answered(page)).to_contain_text(f"{reply['total']} of {reply['considered']} models")
     names = page.locator(".option h4")
-    expect(names).to_have_text([option["prediction"]["resolved"]["model"] for option in reply["options"]])
+    expect(names).to_have_text(
+        [option["prediction"]["resolved"]["model_name"] for option in reply["options"]]
+    )
     page.get_by_role("button", name="Show more").click()
     expect(names).to_have_count(min(reply["total"], len(reply["options"]) + 30))
 

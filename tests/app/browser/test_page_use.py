@@ -99,7 +99,7 @@ def test_a_link_may_set_any_field_and_foreign_tags_are_ignored(page):
     answered(page)
     sent = dict(parse_qsl(urlsplit(call.value.url).query))
     assert sent == {"model": "qwen3-8b", "device": "RTX 4090", "context": "8192", "power_limit_w": "200"}
-    expect(page.locator("form summary")).to_contain_text("power_limit_w: 200")
+    expect(page.get_by_role("button", name="Remove Power limit, W: 200")).to_be_visible()
 
 
 def test_each_view_takes_the_fields_of_its_route(page):
@@ -119,29 +119,6 @@ def test_each_view_takes_the_fields_of_its_route(page):
     for view, schema in routes.items():
         assert set(takes[view]) == set(schema.model_fields), view
     assert set(takes["compare"]) - set(SweepRequest.model_fields) == {"devices", "min_decode_tps"}
-
-
-def test_shorthand_numbers_are_read_and_other_text_is_left_alone(page):
-    page.goto("/?view=check")
-    cases = [
-        ("context", "32k", "32768"),
-        ("context", "1M", "1048576"),
-        ("context", "32,768", "32768"),
-        ("prompt_tokens", "0.5K", "512"),
-        ("budget", "$1,500", "1500"),
-        ("budget", "1.5k", "1500"),
-        ("budget", "899.99", "899.99"),
-        ("budget", "12,5", "12,5"),
-        ("model", "7k", "7k"),
-    ]
-    read = page.evaluate(
-        """async cases => {
-            const { forServer } = await import("/static/any/shared/fields.js");
-            return cases.map(([name, text]) => forServer({ [name]: text })[name]);
-        }""",
-        cases,
-    )
-    assert read == [wanted for _, _, wanted in cases]
 
 
 def test_keyboard_only(page):

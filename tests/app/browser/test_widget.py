@@ -64,6 +64,24 @@ def test_a_strict_policy_on_the_host_page_is_kept(article, server):
     assert widget.locator(".memory .weights").bounding_box()["width"] > 50
 
 
+def test_charts_are_fetched_only_to_be_drawn_and_an_answer_stands_without_them(page, article, server):
+    scripts = []
+    page.on("request", lambda call: call.resource_type == "script" and scripts.append(call.url))
+    for widget in article(guide(**SMALL) + guide(**QUESTIONS["buy"]) + guide(**QUESTIONS["runnable"])).all():
+        answered(widget)
+    assert scripts == [f"{server.url}/widget.js"]
+
+    policy = f"default-src 'none'; script-src {server.url}; connect-src {server.url}; "
+    policy += "img-src 'self'; require-trusted-types-for 'script'"
+    charted = guide(**QUESTIONS["compare"]) + guide(view="users", **QUESTIONS["users"])
+    expect(article(charted, policy=policy).locator(".chart svg")).to_have_count(2)
+
+    page.route("**/charts.js", lambda route: route.abort())
+    for widget in article(charted).all():
+        answered(widget)
+    expect(page.locator(".chart, .state")).to_have_count(0)
+
+
 def test_two_widgets_are_independent_and_the_script_may_load_twice(article, server):
     again = f'<script src="{server.url}/widget.js?again"></script>'
     widgets = article(again + guide(**SMALL, theme="dark") + guide(**QUESTIONS["buy"]) + again)

@@ -1,0 +1,67 @@
+// What each field's type-ahead offers.
+
+import { count, dotted, rate, shortDevice } from "../shared/format.js";
+
+const SUGGESTED = 7;
+const SEARCHED_FOR_CPUS = 100;
+
+/** While the reader types, only what the text begins is offered, and nothing once it is complete. */
+function fixed(...values) {
+  return async (text, _call, typing) => {
+    const typed = text.trim().toLowerCase();
+    const begun = (value) => value.toLowerCase().startsWith(typed) && value.toLowerCase() !== typed;
+    return values.filter((value) => !typing || begun(value)).map((value) => ({ value }));
+  };
+}
+
+/** The server completes the text, as only it can tell a name from the count, size or quant around it. */
+function catalogue(route, describe, wanted) {
+  return async (text, call) => {
+    const { items, completions } = await call(route, {
+      q: text.trim(),
+      limit: wanted ? SEARCHED_FOR_CPUS : SUGGESTED,
+    });
+    // A bare name, where the best match kept more of the text, is a device that the rest does not suit.
+    const saysMore = route === "devices" && completions[0] !== items[0]?.name;
+    return items
+      .map((item, index) => ({ item, value: completions?.[index] ?? item.name }))
+      .filter(({ item, value }) => (wanted?.(item) ?? true) && !(saysMore && value === item.name))
+      .slice(0, SUGGESTED)
+      .map(({ item, value }) => ({ id: item.id, value, note: describe?.(item, value) }));
+  };
+}
+
+function aboutDevice({ name, memory_gb: sizes, bandwidth_gbs: gbs }, completion) {
+  return dotted(
+    !completion.includes(shortDevice(name)) && shortDevice(name),
+    sizes.length && `${sizes.join(", ")} GB`,
+    gbs && `${count(Math.round(gbs))} GB/s`,
+  );
+}
+
+/** In a comma-separated list, only the last entry is completed. */
+function lastOf(search) {
+  return async (text, call) => {
+    const [, others, last] = /^((?:.*,)?\s*)(.*)$/.exec(text);
+    return (await search(last, call)).map((choice) => ({
+      ...choice,
+      label: choice.value,
+      value: others + choice.value,
+    }));
+  };
+}
+
+const devices = catalogue("devices", aboutDevice);
+
+export const SEARCHES = {
+  model: catalogue("models", ({ params_b: size, hf_id: repo }) => dotted(`${rate(size)}B`, repo)),
+  device: devices,
+  devices: lastOf(devices),
+  cpu: catalogue("devices", aboutDevice, ({ kind }) => kind === "cpu"),
+  quant: catalogue("quants"),
+  context: fixed("4k", "8k", "16k", "32k", "64k", "128k", "256k"),
+  engine: fixed("llama.cpp", "ollama", "mlx", "vllm", "sglang", "exllama"),
+  kv_type: fixed("f16", "q8_0", "q4_0", "fp8"),
+  vendor: fixed("NVIDIA", "AMD", "Intel", "Apple"),
+  segment: fixed("consumer", "workstation", "datacenter", "laptop", "embedded", "all"),
+};
