@@ -6,6 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 from html import escape
 
+from tokcast.app.naming import model_and_quant, shared_shape
 from tokcast.models.answer import Prediction
 from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.request import Request
@@ -82,12 +83,13 @@ def prediction_badge(prediction: Prediction, request: Request) -> Badge:
     is_ram = resolved.ram_bandwidth_gbs is None or resolved.backend == "cpu"
     if is_ram and resolved.device_memory_gb and " + " not in resolved.device:  # sold in several sizes
         device += f" {resolved.device_memory_gb:g} GB"
-    parts = [f"{resolved.model_name or resolved.model} {resolved.quant}", device]
+    parts = [model_and_quant(resolved), device]
     if request.context:
         thousands, rest = divmod(resolved.context, 1024)
         parts.append(f"{resolved.context:,} tokens" if rest else f"{thousands}k")
     label = " · ".join(parts)
-    said = dict.fromkeys([f"Taken as {resolved.machine or device}.", fit.reason, *prediction.warnings])
+    taken = f"Taken as {resolved.machine or device}."
+    said = dict.fromkeys([taken, shared_shape(resolved), fit.reason, *prediction.warnings])
     note = " ".join(filter(None, said))
     if fit.reason:
         return Badge(label, f"{resolved.engine} cannot run here", _RED, note)

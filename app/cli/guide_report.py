@@ -9,7 +9,7 @@ from tokcast.app.cli import guide_text
 from tokcast.app.cli.flags import with_flags
 from tokcast.app.cli.guide_text import LEGEND, MARGINAL, heading, page, paragraph, print_assumptions, speed
 from tokcast.app.cli.output import duration
-from tokcast.app.cli.report import model_name, shared_shape
+from tokcast.app.naming import model_and_quant, model_name, shared_shape
 from tokcast.models.answer import Prediction
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.shapes import (
@@ -119,7 +119,7 @@ def _print_points(out: Console, first: str, points: list[Point]) -> None:
 def _sweep_title(answer: Sweep, prediction: Prediction) -> str:
     resolved, over = prediction.resolved, answer.over
     quants = {point.prediction.resolved.quant for point in answer.points if point.prediction}
-    title = model_name(resolved) + f" {resolved.quant}" * (len(quants) == 1)
+    title = model_and_quant(resolved) if len(quants) == 1 else model_name(resolved)
     title += f" on {_device(prediction)}" * (over != "device")
     if answer.points[0].request and "context" in answer.points[0].request and over != "context":
         title += f", context {resolved.context:,}"
@@ -178,9 +178,7 @@ def _limit(answer: Capacity) -> str:
 def print_capacity(answer: Capacity) -> None:
     prediction, resolved = answer.prediction, answer.prediction.resolved
     with page() as out:
-        paragraph(
-            out, f"{model_name(resolved)} {resolved.quant} with {resolved.engine} on {_device(prediction)}"
-        )
+        paragraph(out, f"{model_and_quant(resolved)} with {resolved.engine} on {_device(prediction)}")
         if shape := shared_shape(resolved):
             paragraph(out, shape)
         heading(out, f"{_users(answer.users)} at {answer.min_decode_tps:,g} tok/s each or more")

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from tokcast.app.cli import guide_text
 from tokcast.app.cli.guide_text import heading, page, paragraph, print_command, span, speed
-from tokcast.app.cli.report import model_name, shared_shape
+from tokcast.app.naming import model_and_quant, shared_shape
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.shapes import Cost, Option, Reason, Recommendation, RecommendRequest
 
@@ -24,7 +24,7 @@ def _title(shown: Sequence[Option], ask: RecommendRequest) -> str:
     what = ask.model or "The model"
     if shown:
         resolved = shown[0].prediction.resolved
-        what = f"{model_name(resolved)} {resolved.quant}" + f" with {resolved.engine}" * bool(ask.engine)
+        what = model_and_quant(resolved) + f" with {resolved.engine}" * bool(ask.engine)
     wants = [f"context {ask.context:,}"] if ask.context else []
     wants += [f"{ask.batch:,g} at once"] if ask.batch else []
     wants += [f"up to {money(ask.budget, ask.currency)}"] if ask.budget is not None else []

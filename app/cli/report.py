@@ -1,6 +1,5 @@
 """A prediction, laid out for a person at a terminal."""
 
-import re
 from collections.abc import Iterable
 
 from rich.console import Console
@@ -9,6 +8,7 @@ from rich.text import Text
 
 from tokcast.app.cli.flags import with_flags
 from tokcast.app.cli.output import console, duration, figure, gib, interval, safe, table
+from tokcast.app.naming import model_and_quant, shared_shape
 from tokcast.models.answer import Duration, Fit, Prediction, Resolved, Run, Speed
 
 _VERDICTS = {
@@ -41,16 +41,6 @@ def _setup(resolved: Resolved) -> str:
     return f"{resolved.engine} ({resolved.backend}); context {resolved.context:,}; {work}"
 
 
-def shared_shape(resolved: Resolved) -> str:
-    """A sentence where the model that was asked for is predicted as another, and otherwise nothing."""
-    asked, shape = (re.sub(r".*/|\W|_", "", name.lower()) for name in (resolved.model_name, resolved.model))
-    return f"{resolved.model_name} has the shape of {resolved.model}." if asked not in ("", shape) else ""
-
-
-def model_name(resolved: Resolved) -> str:
-    return resolved.model_name or resolved.model
-
-
 def print_command(out: Console, command: str | None, indent: str = "") -> None:
     """Never wrapped, so that it can be pasted. Several lines may hold a file, so are not indented."""
     lines = command.split("\n") if command else []
@@ -59,7 +49,7 @@ def print_command(out: Console, command: str | None, indent: str = "") -> None:
 
 
 def _title(resolved: Resolved) -> str:
-    return f"{model_name(resolved)} {resolved.quant} on {resolved.machine or resolved.device_name}"
+    return f"{model_and_quant(resolved)} on {resolved.machine or resolved.device_name}"
 
 
 def _speeds(prediction: Prediction) -> Table:

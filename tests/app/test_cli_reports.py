@@ -102,6 +102,13 @@ def test_an_engine_that_cannot_run_there_gives_its_reason_and_not_memory(cli, ar
     assert not re.search("(?i)not fit|Memory sets", text)
 
 
+@pytest.mark.parametrize("name", ["qwen3:8b-q8_0", "Qwen3-8B-Q8_0.gguf", "qwen3-8b Q8_0"])
+def test_a_name_that_shows_its_shape_and_quant_gets_neither_again(cli, name):
+    title, second, *_ = cli("predict", name, "--device", "4090").out.splitlines()
+    assert title.startswith(f"{name} on ")
+    assert "shape" not in second
+
+
 def test_an_overflow_keeps_its_speeds_and_says_what_they_mean(cli):
     text = report(cli, "predict", "qwen3-8b", "--device", "GTX 1650", "--gpu-layers", "999")
     assert re.search(r"Overflows: needs .*if it fitted.* Decode [\d.]+ tok/s", text)

@@ -14,6 +14,13 @@ function fixed(...values) {
   };
 }
 
+/** Whether a completion has a count, a size or a product beside the entry's name. */
+function hasMore(completion, { id, name }) {
+  const words = (text) => text.toLowerCase().match(/[a-z\d]+/g) ?? [];
+  const own = words(`${id} ${name}`);
+  return words(completion).some((word) => !own.includes(word));
+}
+
 /** The server completes the text, as only it can tell a name from the count, size or quant around it. */
 function catalogue(route, describe, wanted) {
   return async (text, call) => {
@@ -22,7 +29,7 @@ function catalogue(route, describe, wanted) {
       limit: wanted ? SEARCHED_FOR_CPUS : SUGGESTED,
     });
     // A bare name, where the best match kept more of the text, is a device that the rest does not suit.
-    const saysMore = route === "devices" && completions[0] !== items[0]?.name;
+    const saysMore = route === "devices" && items.length > 0 && hasMore(completions[0], items[0]);
     return items
       .map((item, index) => ({ item, value: completions?.[index] ?? item.name }))
       .filter(({ item, value }) => (wanted?.(item) ?? true) && !(saysMore && value === item.name))

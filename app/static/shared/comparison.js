@@ -8,10 +8,11 @@ import { assumptions, headline, takenAs } from "./parts.js";
 /** A row's note has its host, where one was stated, or else a nickname such as Strix Halo. */
 function named(point) {
   const name = point.name ?? point.value;
-  const { machine, cpu, ram_gb: ramGb } = point.prediction?.resolved ?? {};
+  const resolved = point.prediction?.resolved;
+  const hasHost = resolved?.ram_bandwidth_gbs && (resolved.cpu || resolved.ram_gb);
   const [firstWord] = point.value.toLowerCase().split(/[ -]/);
   const nickname = !name.toLowerCase().includes(firstWord) && point.value;
-  return { ...point, name, note: cpu || ramGb ? shortDevice(machine) : nickname };
+  return { ...point, name, note: hasHost ? shortDevice(resolved.machine) : nickname };
 }
 
 function waitSentence(running) {

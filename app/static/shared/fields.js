@@ -45,7 +45,7 @@ export const SETTINGS = {
   ram: { label: "System RAM", wide: true, hint: "64GB DDR5-6000" },
   ram_gb: { label: "RAM size, GB", unit: GB },
   ram_bandwidth_gbs: { label: "RAM speed, GB/s", unit: GB_S },
-  os: { label: "Operating system", hint: "windows" },
+  os: { label: "Operating system", hint: "Usual" },
   engine: { label: "Engine", hint: "Usual" },
   backend: { label: "Backend" },
   engine_version: { label: "Version" },

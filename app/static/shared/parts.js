@@ -32,7 +32,8 @@ export function headline({ kicker, title, taken, warned = [] }, ...summary) {
 /** What the texts were taken to mean: the machine in words, and the shape that the model shares. */
 export function takenAs({ machine, model_name: name, model } = {}) {
   const letters = (text) => text.toLowerCase().replace(/.*\/|[^a-z\d]/g, "");
-  const shape = name && letters(name) !== letters(model) && [`${name} has the shape of `, h("b", model), "."];
+  const shape = name &&
+    !letters(name).includes(letters(model)) && [`${name} has the shape of `, h("b", model), "."];
   return (
     (machine || shape) && h("p.taken", machine && ["Taken as ", h("b", shortDevice(machine)), ". "], shape)
   );
