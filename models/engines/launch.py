@@ -2,55 +2,163 @@
 
 from __future__ import annotations
 
+import datetime
 import re
-import shlex
 from typing import TYPE_CHECKING, NamedTuple
 
-from tokcast.models.answer import Fit
+from tokcast.models.answer import Caveat, Fit
+from tokcast.models.engines.shell import POSIX, Shell
+from tokcast.models.engines.sources import (
+    COMMONEST_QUANTS,
+    GATED,
+    SHIPS_CODE,
+    Source,
+    draft_gguf_repository,
+    draft_safetensors_repository,
+    file_safe,
+    gguf_source,
+    safetensors_source,
+)
 
 if TYPE_CHECKING:
+    from tokcast.models.resolve.draft import Draft
     from tokcast.models.resolve.setup import Setup
 
-_UNSAFE_IN_FILE_NAME = re.compile(r"[^\w.+-]", re.ASCII)
-_REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
-
-
-def file_safe(text: str) -> str:
-    return _UNSAFE_IN_FILE_NAME.sub("_", text)
+_DRAFTERS = {"mtp": "multi-token prediction", "ngram": "n-gram lookup", "draft": "a draft model"}
 
 
 class Launch(NamedTuple):
-    """A placed set-up. A command appends to `notes` whatever it leaves to the user."""
+    """A placed set-up. A command returns its words, with any text that came from the user quoted for
+    `shell`, and appends to `notes` whatever it leaves to the user."""
 
     setup: Setup
     fit: Fit
     slots: int  # sequences on one copy of the model
     card_layers: list[int] | None  # where the engine's own split would overfill a card
     notes: list[str]
+    shell: Shell = POSIX
+
+    def is_before(self, date: datetime.date) -> bool:
+        """Whether the engine's build is known to be older."""
+        return (self.setup.software_date or date) < date
 
     @property
-    def own_name(self) -> str:
-        """The caller's name for the model, unless it would read as a flag or names another quant."""
+    def label(self) -> str:
+        """The model and its quant, in characters that are safe anywhere."""
         setup = self.setup
-        name, named, stated = setup.overrides.model or "", setup.quant_in_name, setup.overrides.quant
-        differs = named and stated and named.lower() not in (stated.lower(), setup.weights.quant.name.lower())
-        return name if name.isprintable() and not name.startswith("-") and not differs else ""
+        last_part = re.split(r"[\\/]", setup.checkpoint.name)[-1]
+        name = file_safe(last_part.replace(":", "-")).strip("-_.") or setup.shape.id
+        quant = setup.weights.quant.name
+        return file_safe(name if name.lower().endswith(quant.lower()) else f"{name}-{quant}")
 
-    @property
-    def placeholder(self) -> str:
-        """A name for weights that the user has yet to download."""
-        return file_safe(f"{self.setup.shape.id}-{self.setup.weights.quant.name}").lstrip("-")
+    def placeholder(self, what: str, name: str, where: str = "") -> str:
+        """A path that the user has to replace."""
+        path = f"/path/to/{file_safe(name)}"
+        self.notes.append(f"In the command, {path} is a placeholder: put {what} there.{where}")
+        return path
 
-    @property
-    def gguf_file(self) -> str:
-        name = self.own_name
-        return shlex.quote(name) if name.lower().endswith(".gguf") else f"{self.placeholder}.gguf"
+    def gguf(self) -> Source:
+        """Where its GGUF file is, for an engine that can fetch a quant from a repository."""
+        source, checkpoint = gguf_source(self.setup), self.setup.checkpoint
+        if checkpoint.given_repository.lower() != checkpoint.hf_repo.lower():
+            self._note_unused_repository(source, "a GGUF file of that quant")
+        if source.repository and not source.file and source.quant not in (*COMMONEST_QUANTS, "MXFP4", ""):
+            self.notes.append(
+                f"The command takes {source.repository} to hold {source.quant}, which was not checked."
+            )
+        self._note_licence(source.repository)
+        return source
+
+    def _note_unused_repository(self, source: Source, wanted: str) -> None:
+        if (given := self.setup.checkpoint.given_repository) and not source.given:
+            self.notes.append(f"The command does not use {given}, which is not known to hold {wanted}.")
+
+    def _note_licence(self, repository: str) -> None:
+        if GATED.match(repository):
+            self.notes.append(
+                f"Before the command can fetch {repository}, accept its licence on Hugging Face, and set "
+                "HF_TOKEN to your token."
+            )
+
+    def gguf_path(self, source: Source) -> str:
+        """The quoted path of a source that has to be a local file."""
+        if source.path:
+            engine, path = self.setup.engine, source.path.lower()
+            if path.endswith(".llamafile"):
+                if engine.name != "llamafile":
+                    self.notes.append(
+                        Caveat("The command needs the GGUF file inside that llamafile: unzip it first.")
+                    )
+            elif not path.endswith(".gguf"):
+                self.notes.append(
+                    f"{engine.title} loads one GGUF file. If the path in the command is a folder, name the "
+                    "file in it, or make one with llama.cpp's convert_hf_to_gguf.py."
+                )
+            return self.shell.path(source.path)
+        what = f"the path of the model's {self.setup.weights.quant.name} GGUF file"
+        if source.repository:
+            where = f" Download it from {source.repository}."
+        else:
+            reference = self.setup.checkpoint.gguf_repo
+            where = f" {reference} has this model, but perhaps not at that quant." if reference else ""
+        return self.placeholder(what, f"{self.label}.gguf", where)
+
+    def safetensors(self, made_on_load: tuple[str, ...] = (), advice: str = "") -> tuple[str, str]:
+        """The quoted folder or repository to serve, and the quant that it holds."""
+        setup, source = self.setup, safetensors_source(self.setup, made_on_load)
+        quant = setup.weights.quant.name
+        if setup.weights.quant.family == "gguf" or source.path.lower().endswith(".gguf"):
+            self.notes.append(
+                Caveat(f"{setup.engine.title} may not load the command's GGUF file: llama.cpp does.")
+            )
+            return self.gguf_path(gguf_source(setup)), quant
+        if source.path:
+            if not setup.named_quant and source.quant != setup.shape.native_quant:
+                self.notes.append(f"The path in the command is taken to hold {quant} weights.")
+            return self.shell.path(source.path), source.quant
+        self._note_unused_repository(source, f"{quant} weights")
+        self._note_licence(source.repository)
+        if source.repository:
+            return source.repository, source.quant
+        what = f"a folder or a Hugging Face repository with the model's {quant} weights"
+        return self.placeholder(what, self.label, advice), quant
 
     @property
     def repository(self) -> str:
-        """A repository holds one quant, so it is named only where that is the one predicted."""
-        shape, name = self.setup.shape, self.own_name
-        native = self.setup.weights.quant.name == shape.native_quant
-        if _REPOSITORY.fullmatch(name) and (self.setup.quant_in_name or native):
-            return name
-        return shape.hf_id if native and _REPOSITORY.fullmatch(shape.hf_id) else self.placeholder
+        """The same, for an engine that converts nothing as it loads."""
+        return self.safetensors()[0]
+
+    def own_code(self, model: str, flag: str) -> list[str]:
+        """The flag that lets a model run its own Python. Only the maker's repository is trusted with it."""
+        if SHIPS_CODE.match(model) and not self.setup.checkpoint.path:
+            self.notes.append(f"With {flag}, the command runs the Python code that its maker put in {model}.")
+            return [flag]
+        if SHIPS_CODE.match(self.setup.shape.hf_id):
+            self.notes.append(f"If the command asks for {flag}, add it only if you trust the model's source.")
+        return []
+
+    def projector(self) -> str:
+        return self.placeholder("the path of the model's vision projector (its mmproj file)", "mmproj.gguf")
+
+    def draft_file(self, draft: Draft) -> str:
+        repository = draft_gguf_repository(draft)
+        where = f" Download it from {repository}." if repository else ""
+        what = f"the path of the draft model's {draft.quant} GGUF file"
+        return self.placeholder(what, f"{draft.model}-{draft.quant}.gguf", where)
+
+    def draft_repository(self, draft: Draft) -> str:
+        if repository := draft_safetensors_repository(draft):
+            self._note_licence(repository)
+            return repository
+        what = f"a folder or a Hugging Face repository with the draft model's {draft.quant} weights"
+        return self.placeholder(what, f"{draft.model}-{draft.quant}")
+
+    def no_speculation(self) -> list[str]:
+        """No words, and a warning if a drafter was predicted, which this command cannot switch on."""
+        if draft := self.setup.draft:
+            assumed = f"The speeds assume speculation with {_DRAFTERS[draft.method]}"
+            self.notes.append(Caveat(f"{assumed}, which the command does not switch on."))
+        return []
+
+    def one_copy(self, how: str) -> None:
+        self.notes.append(f"The command starts one of the {self.setup.replicas} copies: {how}.")

@@ -2,20 +2,21 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import time
 from contextlib import contextmanager, suppress
 
+import command_lines
 import httpx
 import pytest
 import tiny_models
-from servers import free_port, require
+from servers import TOKCAST, free_port, require
 
 pytestmark = pytest.mark.slow
 
 _START_TIMEOUT_S = 120
+_CHOICES = ("-fa", "-ctk", "-ctv", "-sm", "-dev", "--numa", "--spec-type")
 
 
 @pytest.fixture(autouse=True)
@@ -23,14 +24,18 @@ def llama_server():
     require(shutil.which("llama-server"), "llama-server is not on PATH")
 
 
+def _environment(home):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
+    return env | {"HOME": str(home), "LLAMA_OFFLINE": "1"}
+
+
 @contextmanager
 def started(command, folder):
-    """Run a command as a shell would split it. Gives the server's client and its start-up log."""
+    """Paste a command into bash, with `folder` as the home. Gives the server's client and start-up log."""
     port, log_path = free_port(), folder / "server.log"
-    arguments = [*shlex.split(command), "--host", "127.0.0.1", "--port", str(port), "-v"]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
-    with log_path.open("wb") as log:
-        process = subprocess.Popen(arguments, cwd=folder, env=env, stdout=log, stderr=log)
+    env = _environment(folder) | {"LLAMA_ARG_PORT": str(port), "LLAMA_LOG_VERBOSITY": "9"}
+    with log_path.open("wb") as log:  # bash replaces itself with a lone command, so this is the server
+        process = subprocess.Popen(["bash", "-c", command], cwd=folder, env=env, stdout=log, stderr=log)
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
             deadline = time.monotonic() + _START_TIMEOUT_S
@@ -101,8 +106,9 @@ def test_the_engine_allocates_the_predicted_cache_and_state(predictor, tmp_path,
             ["--n-cpu-moe 2", "-ts "],
         ),
         ({"device": "2x RTX 3090", "split": "row", "gpu_layers": 3}, ["-sm row", "-ngl 3"]),
+        ({"device": "2x EPYC 9654"}, ["--numa distribute"]),
         ({"device": "RTX 3090", "kv_type": "fp8"}, ["-ctk q8_0"]),
-        ({"device": "Ryzen 9 7950X", "split": "none"}, ["-ngl 0"]),
+        ({"device": "Ryzen 9 7950X", "split": "none"}, ["-ngl 0", "-dev none"]),
     ],
 )
 def test_the_engine_accepts_the_placement_flags(predictor, tmp_path, fields, flags):
@@ -111,3 +117,69 @@ def test_the_engine_accepts_the_placement_flags(predictor, tmp_path, fields, fla
     assert all(flag in answer.command for flag in flags)
     with started(answer.command, tmp_path) as (client, _):
         assert client.get("/props").json()["model_path"] == "tiny.gguf"
+
+
+def reply(client, **options):
+    body = {"prompt": "Hello", "n_predict": 24, "ignore_eos": True, "temperature": 0} | options
+    return client.post("/completion", json=body, timeout=_START_TIMEOUT_S).raise_for_status().json()
+
+
+@pytest.mark.parametrize(
+    ("shard_tensors", "typed", "loaded"),
+    [
+        (0, "it's tiny.gguf", "it's tiny.gguf"),
+        (15, "it's tiny-00001-of-00003.gguf", "it's tiny-00001-of-00003.gguf"),
+        (15, "it's tiny-00003-of-00003.gguf", "it's tiny-00001-of-00003.gguf"),
+        (15, "", "it's tiny-00001-of-00003.gguf"),
+    ],
+)
+def test_the_command_line_prints_a_command_that_serves_a_local_file(tmp_path, shard_tensors, typed, loaded):
+    (folder := tmp_path / "my models").mkdir()
+    tiny_models.grouped_query(folder / "it's tiny.gguf", speaks=True, shard_tensors=shard_tensors)
+    predict = [*TOKCAST, "predict", f"~/my models/{typed}", "--device", "Ryzen 9 7950X", "--threads", "1"]
+    printed = subprocess.run(predict, env=_environment(tmp_path), capture_output=True, text=True, check=True)
+    (command,) = (line for line in printed.stdout.splitlines() if line.startswith("llama-server "))
+    with started(command, tmp_path) as (client, _):
+        assert client.get("/props").json()["model_path"] == str(folder / loaded)
+        assert reply(client)["timings"]["predicted_n"] == 24
+
+
+def test_the_engine_really_speculates(predictor, tmp_path):
+    config = tiny_models.grouped_query(tmp_path / "tiny.gguf", speaks=True)
+    fields = {"model": "tiny.gguf", "hf_config": config, "quant": "F32", "device": "RTX 4090", "threads": 1}
+    text = "abcdefghijklmnopqrstuv" * 3  # a grammar makes the random model repeat its prompt
+    with started(predictor.predict(fields, speculative=True).command, tmp_path) as (client, _):
+        assert reply(client, prompt=text, grammar=f'root ::= "{text}"')["timings"]["draft_n_accepted"] > 0
+
+
+def test_the_engine_drafts_with_a_second_model(predictor, tmp_path):
+    tiny_models.grouped_query(tmp_path / "tiny.gguf", speaks=True)
+    fields = {"model": "qwen3-14b", "model_path": "tiny.gguf", "device": "RTX 4090", "kv_type": "q8_0"}
+    command = predictor.predict(fields, threads=1, speculative=True).command
+    with started(re.sub(r"-hfd \S+", "-md tiny.gguf", command), tmp_path) as (client, log):
+        assert reply(client)["timings"]["predicted_n"] == 24
+    assert "draft-simple" in log and "K (f16)" not in log
+
+
+def test_the_engine_parses_every_flag_and_value_that_is_printed(predictor, tmp_path):
+    """It reads its arguments in order, and --version ends it before it loads or fetches anything.
+    To try an older build, put it first on PATH and set TOKCAST_TEST_LLAMA_BUILD to its number."""
+    build = os.environ.get("TOKCAST_TEST_LLAMA_BUILD")
+
+    def parses(words):
+        done = subprocess.run([*words, "--version"], env=_environment(tmp_path), capture_output=True)
+        return done.returncode == 0
+
+    assert not parses(["llama-server", "-sm", "graph"]) and not parses(["llama-server", "--no-such-flag"])
+    local_vision = {"model": "gemma-3-12b-it-Q4_K_M.gguf", "device": "RTX 4090", "vision": True}
+    asks = [local_vision, *command_lines.requests("llama.cpp", 1000)]
+    seen = set()
+    for _, answer in command_lines.answers(predictor, [ask | {"engine_version": build} for ask in asks]):
+        call = command_lines.engine_call(answer.command)
+        flags = filter(command_lines.is_flag, call.words)
+        kinds = {(flag, call.get(flag) if flag in _CHOICES else None) for flag in flags}
+        if "--rpc" not in call.words and kinds - seen:  # only a build with RPC has that flag
+            assert parses(call.words), answer.command
+            seen |= kinds
+    assert {"-hf", "-hff", "-hfd", "--no-mmproj", "--mmproj", "-ts"} <= {flag for flag, _ in seen}
+    assert build or {("--spec-type", name) for name in ("draft-mtp", "draft-simple", "ngram-simple")} <= seen

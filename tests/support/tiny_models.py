@@ -1,4 +1,8 @@
-"""Random-weight GGUF files that llama.cpp really loads, each with the config.json of the same shape."""
+"""Random-weight models that the engines really load: GGUF files, each with the config.json of the same
+shape, and Hugging Face folders."""
+
+import json
+import struct
 
 import gguf
 import numpy as np
@@ -33,13 +37,31 @@ _FEED_FORWARD = {
 }
 
 
-def _write(path, architecture, layers, keys, block):
-    writer, random = gguf.GGUFWriter(path, architecture), np.random.default_rng(0)
+def _add_tokenizer(writer):
+    """A token for each ASCII byte, so that any English prompt can be read and any reply is text."""
+    tokens = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(128)), "\u2581"]
+    types = [gguf.TokenType.UNKNOWN, *[gguf.TokenType.CONTROL] * 2, *[gguf.TokenType.BYTE] * 128]
+    tokens += [f"w{index}" for index in range(VOCAB - len(tokens))]
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(tokens)
+    writer.add_token_scores([0.0] * VOCAB)
+    writer.add_token_types(types + [gguf.TokenType.NORMAL] * (VOCAB - len(types)))
+    writer.add_bos_token_id(1)
+    writer.add_eos_token_id(2)
+
+
+def _write(path, architecture, layers, keys, block, speaks=False, shard_tensors=0):
+    writer = gguf.GGUFWriter(path, architecture, split_max_tensors=shard_tensors)
+    random = np.random.default_rng(0)
     common = {"block_count": layers, "context_length": TRAINED_CONTEXT, "embedding_length": HIDDEN}
     for key, value in (common | {"feed_forward_length": FFN, "vocab_size": VOCAB} | keys).items():
         writer.add_uint32(f"{architecture}.{key}", value)
     writer.add_layer_norm_rms_eps(1e-5)
-    writer.add_tokenizer_model("none")
+    if speaks:
+        _add_tokenizer(writer)
+        writer.add_file_type(gguf.LlamaFileType.ALL_F32)
+    else:
+        writer.add_tokenizer_model("none")
     shapes = {"token_embd.weight": (VOCAB, HIDDEN), "output_norm.weight": (HIDDEN,)}
     shapes |= {f"blk.{layer}.{name}": shape for layer in range(layers) for name, shape in block.items()}
     for name, shape in shapes.items():
@@ -51,8 +73,9 @@ def _write(path, architecture, layers, keys, block):
     return _CONFIG | {"num_hidden_layers": layers, "tie_word_embeddings": True}
 
 
-def grouped_query(path):
-    config = _write(path, "llama", 4, _HEADS_KEYS, _ATTENTION | _FEED_FORWARD)
+def grouped_query(path, speaks=False, shard_tensors=0):
+    """It `speaks` with a tokenizer. `shard_tensors` splits it into files such as NAME-00001-of-00003.gguf."""
+    config = _write(path, "llama", 4, _HEADS_KEYS, _ATTENTION | _FEED_FORWARD, speaks, shard_tensors)
     return config | _HEADS_CONFIG | {"model_type": "llama"}
 
 
@@ -139,3 +162,45 @@ def recurrent(path):
         "conv_kernel": kernel,
         "time_step_rank": rank,
     }
+
+
+def _write_safetensors(path, shapes):
+    random, header, data = np.random.default_rng(0), {}, b""
+    for name, shape in shapes.items():
+        values = random.normal(0, 0.02, shape).astype("<f2").tobytes()
+        header[name] = {"dtype": "F16", "shape": shape, "data_offsets": [len(data), len(data) + len(values)]}
+        data += values
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
+def checkpoint_folder(folder, sliding=False):
+    """A Llama, or a Gemma 3 if `sliding`, in F16. Its tokens are the words w0, w1 and so on."""
+    layers = 6
+    config = _CONFIG | _HEADS_CONFIG | {"num_hidden_layers": layers, "tie_word_embeddings": True}
+    config |= {"model_type": "llama", "rms_norm_eps": 1e-5, "torch_dtype": "float16"}
+    block = {
+        "input_layernorm": (HIDDEN,),
+        "post_attention_layernorm": (HIDDEN,),
+        "self_attn.o_proj": _ATTENTION["attn_output.weight"],
+        **{f"self_attn.{part}_proj": _ATTENTION[f"attn_{part}.weight"] for part in "qkv"},
+        **{f"mlp.{part}_proj": _FEED_FORWARD[f"ffn_{part}.weight"] for part in ("gate", "up", "down")},
+    }
+    if sliding:
+        config |= {"model_type": "gemma3_text", "sliding_window": 600}
+        block |= {f"self_attn.{part}_norm": (HEAD_DIM,) for part in "qk"}
+        block |= {f"{place}_feedforward_layernorm": (HIDDEN,) for place in ("pre", "post")}
+    shapes = {"model.embed_tokens.weight": (VOCAB, HIDDEN), "model.norm.weight": (HIDDEN,)}
+    for layer in range(layers):
+        shapes |= {f"model.layers.{layer}.{name}.weight": shape for name, shape in block.items()}
+    words = {"type": "WordLevel", "vocab": {f"w{index}": index for index in range(VOCAB)}, "unk_token": "w0"}
+    files = {
+        "config.json": config,
+        "tokenizer.json": {"added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": words},
+        "tokenizer_config.json": {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "w0"},
+    }
+    folder.mkdir(parents=True)
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    _write_safetensors(folder / "model.safetensors", shapes)
+    return config
