@@ -115,7 +115,7 @@ assert runnable.runnable(shipped_predictor(), shapes.RunnableRequest(q="qwen3", 
 print(answer.resolved.engine, answer.command, sep=": ")
 """
     printed = extended(tmp_path, "models/engines/onnx.py", program)
-    assert printed == "onnxruntime: onnx-serve llama-3.1-8b-AWQ-4bit --max-length 4096"
+    assert printed == "onnxruntime: onnx-serve /path/to/llama-3.1-8b-AWQ-4bit --max-length 4096"
 
 
 def test_a_roofline_term_is_one_declaration_and_is_fitted(tmp_path, predictor):

@@ -31,7 +31,9 @@ def test_the_settings_take_effect(predictor, tmp_path):
     # With no input, `ollama run` loads the model and ends. `wait` returns once the server has stopped.
     line = ["bash", "-c", f"{command}; wait"]
     subprocess.run(line, cwd=tmp_path, env=env, input=b"", capture_output=True, check=True, timeout=300)
-    (load,) = re.findall(r"Operation:commit.*", (tmp_path / "server.log").read_text())
+    log = (tmp_path / "server.log").read_text()
+    require("(version 0.24." in log, "the settings are read from the log of Ollama 0.24, and this is another")
+    (load,) = re.findall(r"Operation:commit.*", log)
     assert (
         "Parallel:2 BatchSize:128 FlashAttention:Enabled KvSize:6000 KvCacheType:q8_0 NumThreads:1 " in load
     )
