@@ -11,7 +11,8 @@ class Problem:
     suggestions: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        hint = f" Did you mean: {', '.join(self.suggestions)}?" if self.suggestions else ""
+        separator = "; " if any("," in each for each in self.suggestions) else ", "
+        hint = f" Did you mean: {separator.join(self.suggestions)}?" if self.suggestions else ""
         return f"{self.field}: {self.message}{hint}" if self.field else f"{self.message}{hint}"
 
 

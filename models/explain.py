@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 from tokcast.models.answer import Caveat, Duration, Evidence, Fit, Prediction, Resolved, Speed
 from tokcast.models.artifact import Artifact
 from tokcast.models.command import command
+from tokcast.models.memory.variants import variant_warnings
 from tokcast.models.resolve.setup import Setup
+from tokcast.models.resolve.wording import machine_text
 from tokcast.models.speed.bounds import Speeds
 from tokcast.models.speed.cases import Case
 
@@ -44,7 +46,8 @@ class Forecast(NamedTuple):
         resolved, case, speeds, artifact = self
         setup, placement = case.setup, case.placement
         command_line, command_notes = command(setup, placement.fit)
-        assumptions = [*setup.assumptions, *placement.assumptions, *command_notes, *speeds.assumptions]
+        fit_notes = [*placement.assumptions, *variant_warnings(setup, placement.fit)]
+        assumptions = [*setup.assumptions, *fit_notes, *command_notes, *speeds.assumptions]
         return Prediction(
             resolved=resolved,
             fit=placement.fit,
@@ -75,7 +78,8 @@ def explained(predicted: Predicted) -> Prediction:
 
 def resolved(setup: Setup) -> Resolved:
     shape, weights, rig, work = setup.shape, setup.weights, setup.rig, setup.work
-    uses_host = setup.backend == "cpu" or rig.lead.kind == "discrete"
+    host, on_cpu = setup.host, setup.backend == "cpu"
+    uses_host = on_cpu or rig.lead.kind == "discrete"
     return Resolved(
         model=shape.id,
         params_b=shape.params_b,
@@ -86,9 +90,9 @@ def resolved(setup: Setup) -> Resolved:
         device=rig.id,
         device_name=rig.name,
         device_count=rig.count,
-        device_memory_gb=None if rig.mixed and setup.backend != "cpu" else rig.memory_gb[0],
+        device_memory_gb=None if rig.mixed and not on_cpu else rig.memory_gb[0],
         bandwidth_gbs=round(rig.bandwidth_gbs, 1),
-        ram_bandwidth_gbs=round(setup.host.bandwidth_gbs, 1) if uses_host else None,
+        ram_bandwidth_gbs=round(host.bandwidth_gbs, 1) if uses_host else None,
         engine=setup.engine.name,
         backend=setup.backend,
         split=setup.split,
@@ -102,9 +106,9 @@ def resolved(setup: Setup) -> Resolved:
         ubatch=setup.ubatch,
         speculative=setup.speculative,
         model_name=setup.checkpoint.name or shape.id,
-        machine=rig.name,
-        cpu=setup.host.cpu.id if setup.host.cpu else None,
-        ram_gb=setup.host.ram_gb,
+        machine=machine_text(rig, host, on_cpu),
+        cpu=host.cpu.id if host.cpu and host.cpu.kind == "cpu" else None,
+        ram_gb=host.ram_gb if rig.lead.kind == "discrete" and not on_cpu else float(rig.memory_gb[0]),
         os=setup.os,
         vision=bool(setup.projector_bytes),
     )

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -18,7 +19,7 @@ from pydantic import (
 
 from tokcast.models.errors import InputError, Problem
 from tokcast.models.field_values import MAX_NAME_CHARS as MAX_NAME_CHARS
-from tokcast.models.field_values import json_values
+from tokcast.models.field_values import json_values, without_bulk
 
 MAX_TOKENS = 2**24
 MAX_BATCH = 65_536
@@ -102,7 +103,7 @@ class Request(Strict):
     hf_config: dict[str, Any] | None = Field(
         None, description="The config.json of a model that the catalogue lacks."
     )
-    gguf_metadata: dict[str, Any] | None = Field(
+    gguf_metadata: Annotated[dict[str, Any] | None, AfterValidator(without_bulk)] = Field(
         None, description="The keys and values of a GGUF header, for a model that the catalogue lacks."
     )
     model_path: Name | None = Field(

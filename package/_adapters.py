@@ -1,5 +1,6 @@
 """Functions of release 0.1.0 that the pipeline no longer has, in terms of those that it does."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from tokcast.models.answer import Fit
 from tokcast.models.command import command
 from tokcast.models.engines.family import FAMILIES
 from tokcast.models.memory.placement import place
+from tokcast.models.names.device_words import DRIVER_NOISE
 from tokcast.models.request import Request
 from tokcast.models.resolve.hardware import Rig, with_memory
 from tokcast.models.resolve.setup import Setup
@@ -15,6 +17,7 @@ from tokcast.models.speed.correction import WORK_FEATURES
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.units import Array
 
+OLLAMA_LATEST = {"deepseek-r1": "qwen3-8b", "deepseek-v2": "deepseek-v2-lite", "lfm2": "lfm2-24b-a2b"}
 QUANT_LADDERS = {name: family.quant_ladder for name, family in FAMILIES.items()}
 
 
@@ -24,6 +27,11 @@ def command_line(setup: Setup, fit: Fit) -> str | None:
 
 def resized_rig(rig: Rig, size_gb: float, request: Request) -> Rig:
     return with_memory(rig, size_gb, request.fp16_tflops)
+
+
+def without_noise(name: str) -> str:
+    noise = rf"{DRIVER_NOISE}|\bhbm\d?e?\b|\bpcie? ?[345]\.0\b|\b\d{{2,3}} ?w\b(?!/)"
+    return " ".join(re.sub(noise, " ", name).replace("_", " ").split())
 
 
 def cache_copies(setup: Setup) -> float:

@@ -57,7 +57,7 @@ def test_old_paths_import_first_and_with_a_star():
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-@pytest.fixture(params=[{"device": "M3 Ultra", "engine": "vllm"}, {"device": "2x 3090"}, {"device": "7950X"}])
+@pytest.fixture(params=[{"device": "M3 Ultra", "engine": "mlx"}, {"device": "2x 3090"}, {"device": "7950X"}])
 def staged(request, predictor):
     """A request taken through the stages by hand, as release 1 had them."""
     from tokcast.models.cases import build_case

@@ -3,7 +3,6 @@
 A default is a good guess for a prediction, and no ground for doubting a submitter.
 """
 
-import re
 from typing import Any, NamedTuple
 
 from tokcast._released import serve_old_names
@@ -11,6 +10,7 @@ from tokcast.models.catalogue import Device
 from tokcast.models.check.figures import END_TO_END, PREFILL, TOTAL, TTFT, Figures
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Estimate, Predictor
+from tokcast.models.resolve.host import host_fields
 from tokcast.models.resolve.setup import Setup
 
 _SHORT_PROMPT_TOKENS, _LONG_PROMPT_TOKENS, _LONG_OUTPUT_TOKENS = 16, 2048, 512
@@ -44,23 +44,19 @@ def may_have_experts(setup: Setup) -> bool:
     return setup.shape.basis == "estimated" and not (setup.request.active_params_b or setup.shape.experts)
 
 
-def _device_variants(predictor: Predictor, setup: Setup) -> list[Device]:
-    """The other devices that the name could mean, which its assumption lists by id."""
-    request, devices = setup.request, predictor.catalogue.devices
-    if request.device is None or setup.rig.mixed or request.bandwidth_gbs:
+def _device_variants(setup: Setup) -> list[Device]:
+    """The other devices that the name could mean."""
+    if setup.rig.mixed or setup.request.bandwidth_gbs:
         return []
-    try:
-        notes = predictor.names.devices(request.device, request.device_memory_gb).assumptions
-    except InputError:
-        return []
-    words = dict.fromkeys(word for note in notes for word in re.findall(r"[\w+-]+(?:\.[\w+-]+)*", note))
-    found = [devices[word] for word in words if word in devices and word != setup.rig.lead.id]
-    return [device for device in found if device.bandwidth_gbs and device.kind == setup.rig.lead.kind]
+    return [
+        device for device in setup.variants if device.bandwidth_gbs and device.kind == setup.rig.lead.kind
+    ]
 
 
 def on_device(setup: Setup, device: Device) -> dict[str, Any]:
-    """The changes that put a request on another device."""
-    return {"device": device.id, "device_count": setup.rig.count if setup.backend != "cpu" else None}
+    """The changes that put a request on another device, in the same host."""
+    count = setup.rig.count if setup.backend != "cpu" else None
+    return host_fields(setup) | {"device": device.id, "device_count": count}
 
 
 def throttled(setup: Setup, share: float) -> dict[str, Any]:
@@ -135,7 +131,7 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
     setup, fit = estimate.case.setup, estimate.forecast.fit
     request = setup.request
     found = _length_allowances(setup, figures)
-    cramped = fit.verdict in ("no", "offload") or estimate.case.placement.batch < setup.work.batch
+    cramped = fit.verdict in ("no", "offload", "overflow") or estimate.case.placement.batch < setup.work.batch
     frugal = least_memory(setup) if cramped else {}
     if frugal:
         found.append(Allowance(frugal, "memory settings that are not stated"))
@@ -149,13 +145,13 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
         changes = throttled(setup, max(cap_w / rated_w, _LEAST_CLOCK_SHARE)) | {"power_limit_w": None}
         found.append(Allowance(changes, f"the cap of {cap_w:g} W slowing the clocks in proportion"))
 
-    variants = _device_variants(predictor, setup)
+    variants = _device_variants(setup)
     settings = {name: value for name, value in frugal.items() if name != "usable_memory_gb"}
     for device in variants:
         found.append(Allowance(on_device(setup, device) | settings, f"the name meaning the {device.name}"))
 
     ladder = setup.engine.rules.quant_ladder if quant_was_guessed(predictor, setup) else ()
-    if fit.verdict == "no":
+    if not estimate.case.holds_weights:
         found += [Allowance(frugal | {"quant": name}, f"{name} (`quant` is not stated)") for name in ladder]
 
     # Everything that is open, at its fastest, all at once.

@@ -7,11 +7,22 @@ from collections.abc import Iterable
 from tokcast.models.catalogue import Device
 from tokcast.models.names.device_words import sold_with
 from tokcast.models.names.matches import Candidates
+from tokcast.models.names.text import any_of
 
-_CHIP = re.compile(r"(?<![a-z\d])(m[1-9]|a1[89])(?:[ -]?(pro|max|ultra))?(?![a-z\d]|\.\d)")
+CHIP = r"(?<![a-z\d])(m[1-9]|a1[89])(?:[ -]?(pro|max|ultra)s?)?(?![a-z\d]|\.\d)"
+TIERS = ("pro", "max", "ultra")
+# Of any processor: 14-core CPU, GPU: 40 cores, 10P+4E+40GPU, 16C/40G, 16c/32t, eight-core.
+CORE_COUNTS = any_of(
+    r"\d\d?p\+\d\d?e(?:\+\d\d?gpu)?|\d\d?c/\d{1,3}[gt]",
+    r"(?:8|1[02-8]|2[048]|32)/(?:[78]|1[0469]|[2-468]0|3[028])(?! ?g)",
+    r"(?:\d{1,3}|dual|quad|six|hexa|eight|octa)[ -]?(?:c|cores?|threads?)(?:[ -][cg]pu(?!:))?",
+    r"\d\d[ -]?[cg]pu(?:[ -]cores?)?|[78][ -][cg]pu[ -]cores?|[cg]pu:? \d{1,3}[ -]?(?:c|cores?)",
+)
 _OTHER_MAKER = re.compile(r"nvidia|tesla|quadro|intel|amd|radeon|geforce|rtx|ryzen|extreme")
-_GPU_CORES = re.compile(r"(\d{1,3})[ -]?(?:c|cores?)?[ -]?gpu|gpu\W{0,3}(\d{1,3})[ -]?c")
-_CPU_CORES = re.compile(r"(\d{1,3})[ -]?(?:c|cores?)?[ -]?cpu|(\d\d?)p\+(\d\d?)e")
+_GPU_CORES = re.compile(
+    r"(\d{1,3})[ -]?(?:c|cores?)?[ -]?gpu|(?<![a-z] )gpu:? (\d{1,3})[ -]?c|\dc?/(\d\d?)g?\b"
+)
+_CPU_CORES = re.compile(r"(\d{1,3})[ -]?(?:c|cores?)?[ -]?cpu|cpu:? (\d\d?)[ -]?c|(\d\d?)p\+(\d\d?)e")
 _CORES = re.compile(r"(\d{1,3})[ -]?(?:c|cores?)\b")
 # The CPU core counts that come with only one GPU.
 _GPU_BY_CPU_CORES = {
@@ -28,7 +39,7 @@ _GPU_BY_CPU_CORES = {
 
 
 def chip_in(name: str) -> str | None:
-    found = _CHIP.search(name)
+    found = re.search(CHIP, name)
     return " ".join(filter(None, found.groups())) if found and not _OTHER_MAKER.search(name) else None
 
 
@@ -43,7 +54,7 @@ class AppleNames:
         by_cpu = _GPU_BY_CPU_CORES.get(chip, {})
         gpu_cores = None
         if found := _GPU_CORES.search(name):
-            gpu_cores = int(found[1] or found[2])
+            gpu_cores = int(found[1] or found[2] or found[3])
         elif found := _CPU_CORES.search(name):
             gpu_cores = by_cpu.get(sum(int(count) for count in found.groups() if count))
         elif counts := [int(count) for count in _CORES.findall(name)]:

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from tokcast.models.catalogue import Device
 from tokcast.models.names.matches import Candidates
+from tokcast.models.names.text import any_of
 
 _NOISE = re.compile(r"\b(?:cpu|processor|pro|embedded|gold|silver|platinum|bronze|\d+th gen)\b|[-_]")
+_LOOSE_SUFFIX = re.compile(r"(?<=\d{3}) (?=(?:x3d|kf?|hx|hs|wx|x)\b)")
 _SKU = r"(?P<number>\d{%s})(?P<suffix>[a-z][a-z\d]{0,3})?\b(?! series)"
 _LINES = {
     "threadripper": r"\b(?:threadripper|tr) ?" + _SKU % "4",
@@ -34,14 +36,39 @@ _SERVER_FAMILIES = {
     **{"xeon e e3 v3": "core-i7-4770", "xeon e e3 v5": "core-i7-6700k", "xeon e e3 v6": "core-i7-7700k"},
     "epyc 44": "ryzen-7-7700",
 }
-_CODE_NAME = re.compile(
-    r"\b(naples|rome|milan|genoa|turin|haswell|broadwell|skylake|(?:cascade|cooper|ice) ?lake"
-    r"|(?:sapphire|emerald|granite) ?rapids)\b"
+_CODE_NAMES = (
+    r"naples|rome|milan|genoa|turin|haswell|broadwell|skylake|(?:cascade|cooper|ice) ?lake"
+    r"|(?:sapphire|emerald|granite) ?rapids"
 )
 _PROCESSOR_OR_GPU = re.compile(
     r"\b(?:(ryzen|epyc|xeon|threadripper|core ultra|i[3579][ -]?\d{4}|pentium|celeron|athlon|opteron|fx-"
     r"|risc)|radeon|geforce|rtx|gtx|arc\b|iris|uhd)"
 )
+_MAKER = r"(?:(?:amd|intel)[ -])?(?:core[ -](?=ultra|i[3579]|[3579]\b))?"
+_LINE = any_of(
+    "ryzen|epyc|xeon|threadripper|pentium|celeron|athlon|opteron|phenom|snapdragon|i[3579]",
+    r"(?<=core.)(?:ultra|[3579])|ultra(?= ?[3579] | \d{3}[a-z])|hx(?= ?3\d\d)",
+    r"(?:r[3579]|e[357]|fx|tr(?: pro)?)(?=[ -]?\d{4}(?<!r9700))",
+)
+_TIER = any_of(
+    r"threadripper|ai|max\+?|pro|hx?|cpu|processor|embedded|gold|silver|platinum|bronze",
+    r"[rwe][3579](?!\d{3}\b)|[wexrg](?=-?\d{4})|[3579](?![\dx*]| ?gb)",
+)
+# After a line's name alone, these are a card's number, a size or a count: `i7 4090`.
+_OTHER_NUMBER = r"[1-5]0[5-9]0(?:ti|s)?\b|\d+ ?[gt]b|(?:[67]\d[05]|90[67])0 ?xt|\d{1,3}g\b|\dx"
+_NUMBER = (
+    rf"(?!{_OTHER_NUMBER})\d[\da-z]\d{{1,5}}(?:[a-z][a-z\d]{{0,3}})?"
+    r"(?: (?:x3d|kf?|hx|hs|wx|series|0|x(?! ?\d))\b)?(?: ?v\d)?"
+)
+# A processor's name within a longer text, listed or not.
+PHRASE = any_of(
+    rf"{_MAKER}{_LINE}(?:[ -]?{_TIER})*(?:[ -]?{_NUMBER}|[ (-]+(?:{_CODE_NAMES}))?",
+    r"spacemit(?: [akx]\d{1,3})?",  # its A100 is a RISC-V core
+)
+_SUFFIXES = {
+    "ryzen": r"|x[t]?|x3d2?|g[et]?|h[sx]?|hx3d|af|[fuzce]",
+    "core": r"|k[fs]?|te?|h[kxq]?|m[qx]?|qm|g[1-7]|xe?|[fupysebcr]",
+}
 _SIBLING = "the closest listed processor of its generation"
 
 
@@ -75,7 +102,7 @@ class _Sku(NamedTuple):
 
 
 def _sku(name: str) -> _Sku | None:
-    name = " ".join(_NOISE.sub(" ", name).split())
+    name = " ".join(_NOISE.sub(" ", _LOOSE_SUFFIX.sub("", name)).split())
     for line, pattern in _LINES.items():
         if found := re.search(pattern, name):
             parts = found.groupdict("")
@@ -99,6 +126,8 @@ class CpuNames:
             return self._by_code_name(name)
         if device := self._by_sku.get(sku):
             return Candidates([device])
+        if not re.fullmatch(_SUFFIXES.get(sku.line, ".*"), sku.suffix):
+            return None
         siblings = self._by_generation.get(sku.generation, [])
         family = self._devices.get(f"cpu-{_SERVER_FAMILIES.get(sku.generation)}")
         if family and not any(other.number == sku.number and sku.suffix in "p" for other in siblings):
@@ -120,7 +149,9 @@ class CpuNames:
         return None
 
     def _by_code_name(self, name: str) -> Candidates | None:
-        if ("xeon" in name or "epyc" in name) and (found := _CODE_NAME.search(name.replace("-", " "))):
+        if ("xeon" in name or "epyc" in name) and (
+            found := re.search(rf"\b({_CODE_NAMES})\b", name.replace("-", " "))
+        ):
             for family in _SERVER_FAMILIES.values():
                 is_named = found[1].replace(" ", "") in family.replace("-", "")
                 if is_named and (device := self._devices.get(f"cpu-{family}")):

@@ -15,9 +15,13 @@ class Aliases:
     def __init__(self, *rules: tuple[str, str]) -> None:
         self.rules = rules
 
+    @property
+    def pattern(self) -> str:
+        return "|".join(pattern for pattern, _ in self.rules)
+
     @cached_property
     def _any(self) -> re.Pattern[str]:
-        return re.compile(rf"\b(?:{'|'.join(pattern for pattern, _ in self.rules)})\b")
+        return re.compile(rf"\b(?:{self.pattern})\b")
 
     def find(self, name: str) -> list[str]:
         if not self._any.search(name):
@@ -25,20 +29,24 @@ class Aliases:
         return next(ids.split() for pattern, ids in self.rules if re.search(rf"\b(?:{pattern})\b", name))
 
 
+RTX_SPARK = r"rtx[ -]spark(?:[ -]n1x)?(?:[ -](?:5120|6144)(?:[ -]cores?)?)?"
+
 # Tried first: these settle the device, whatever else the name holds.
 PLATFORMS = Aliases(
+    (r"(?:rtx[ -]spark|n1x)[ -]5120", "rtx-spark-n1x-5120"),
+    (r"(?:rtx[ -]spark|n1x)[ -]6144", "rtx-spark-n1x-6144"),
+    (r"rtx[ -]spark|n1x", "rtx-spark-n1x-6144 rtx-spark-n1x-5120"),
+    (r"max(?: plus)?\W{0,3}(?:pro )?495|8065s|gorgon[ -]?halo", "ryzen-ai-max-495"),
     (r"max\W{0,3}(?:pro )?380|8040s", "ryzen-ai-max-380"),
     (r"max\W{0,3}(?:pro )?3(?:85|90)|8050s", "ryzen-ai-max-385"),
-    (r"(?:max|ai|al)(?: plus)?\W{0,3}(?:pro )?395|395(?=\+)|8060s|strix[ _-]?halo", "ryzen-ai-max-395"),
+    (r"(?:max|ai|al)(?: plus)?\W{0,3}(?:pro )?395|395(?=\+|$)|8060s|strix[ _-]?halo", "ryzen-ai-max-395"),
     (r"gfx1151", "ryzen-ai-max-395"),
-    (r"ryzen ai max(?!\W{0,3}(?:pro )?\d)|framework desktop", "ryzen-ai-max-395 ryzen-ai-max-385"),
-    (r"evo-?x2", "ryzen-ai-max-395"),
-    (r"(?:dgx|nvidia)[ -]?spark|^spark|gb10|gx10|project digits", "gb10"),
-    (r"deck[ -]oled|custom (?:apu|gpu) 0932", "steam-deck-oled"),
+    (r"ryzen ai max(?!\W{0,3}(?:pro )?\d{3}(?! ?g))", "ryzen-ai-max-395 ryzen-ai-max-385"),
+    (r"gb10", "gb10"),
+    (r"(?:steam[ -]?)?deck[ -]oled|custom (?:apu|gpu) 0932", "steam-deck-oled"),
     (r"steam[ -]?deck[ -]lcd|custom (?:apu|gpu) 0405", "steam-deck"),
     (r"steam[ -]?deck|van ?gogh", "steam-deck steam-deck-oled"),
     (r"z1[ -]extreme", "ryzen-z1-extreme"),
-    (r"macbook neo", "a18-pro-5c"),
 )
 
 # Tried last, when the name holds no model number.
@@ -82,14 +90,14 @@ FAMILIES = Aliases(
 
 PROCESSORS = Aliases(
     (r"rk3588s?|orange ?pi 5|rock 5[abc]?", "cpu-rk3588"),
-    (r"(?:raspberry[ -]?|r|^)pi[ -]?(?:500|5|cm5|compute module 5)|bcm2712", "cpu-raspberry-pi-5"),
-    (r"(?:raspberry[ -]?|r|^)pi[ -]?(?:400|4b?|cm4|compute module 4)|bcm2711", "cpu-raspberry-pi-4"),
+    (r"(?:raspberry[ -]?|r)?pi[ -]?(?:500|5|cm5|compute module 5)|bcm2712", "cpu-raspberry-pi-5"),
+    (r"(?:raspberry[ -]?|r)?pi[ -]?(?:400|4b?|cm4|compute module 4)|bcm2711", "cpu-raspberry-pi-4"),
     (r"x[ -]elite|x1e\w*", "cpu-snapdragon-x-elite"),
     (r"snapdragon x[ -]plus|x1p\w*", "cpu-snapdragon-x-plus"),
     (r"cix|orion o6|ms-r1", "cpu-cix-p1"),
-    (r"ampere ?one", "cpu-ampereone-a192-32x"),
+    (r"ampere ?one(?: a\d{2,3}-\d\d[mx])?", "cpu-ampereone-a192-32x"),
     (r"altra[ -]max", "cpu-altra-max"),
-    (r"altra", "cpu-altra"),
+    (r"(?:^|ampere |cpu-)altra", "cpu-altra"),
     (r"graviton[ -]?2|neoverse.n1\W+aws", "cpu-graviton2"),
     (r"graviton[ -]?3e?|neoverse.v1", "cpu-graviton3"),
     (r"axion|neoverse.v2\W+(?:gcp|google)", "cpu-axion"),
@@ -102,7 +110,7 @@ PROCESSORS = Aliases(
     (r"neoverse.v2", "cpu-graviton4 cpu-axion"),
     (r"n100", "cpu-n100"),
     (r"(?<!tenstorrent )n150", "cpu-n150"),
-    (r"intel.{0,20}n(?:9[57]|[23]00|[23]5[05]|305)", "cpu-n100 cpu-n150"),
+    (r"(?:intel|processor|i3)[ -]n(?:9[57]|[23]00|[23]5[05]|305)", "cpu-n100 cpu-n150"),
 )
 
 # Among variants of one name, the largest memory is the usual one, but for these.
@@ -110,6 +118,6 @@ USUAL = word_set(
     "rtx-2060-6gb rtx-3080-10gb gtx-1050-2gb h100-sxm h200-sxm h800-sxm a100-sxm-80gb a100-sxm-40gb "
     "a800-sxm-80gb v100-pcie-32gb v100-pcie-16gb p100-pcie-16gb gh200-96gb h20-96gb rtx-pro-5000-48gb "
     "rtx-4000-sff-ada rtx-6000-ada rtx-5000-ada rtx-4000-ada "
-    "rtx-3080-laptop-8gb rtx-3050-laptop-4gb rtx-a1000-laptop-4gb "
+    "rtx-5070-laptop rtx-3080-laptop-8gb rtx-3050-laptop-4gb rtx-a1000-laptop-4gb "
     "rtx-a2000-laptop-4gb rtx-a3000-laptop-6gb radeon-pro-w7800-32gb rx-580-2048sp-8gb cmp-170hx-8gb"
 )

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from tokcast._released import serve_old_names
 from tokcast.models.catalogue import Device
+from tokcast.models.names.text import worded
 
 _SIZE = re.compile(
     r"(?:(?<![a-z\d.])|(?<=\dti)|(?<=\dxt))(?!\d{4}g\b)"  # a Ryzen 5600G has no 5,600 GB
@@ -12,12 +14,14 @@ _SIZE = re.compile(
 _GB_PER_UNIT = {"m": 1 / 1024, "g": 1.0, "t": 1024.0}
 # Drivers report less than is sold (ECC and firmware take up to a tenth), and decimal GB read 7% more.
 _REPORTED_SHARE = (0.88, 1.08)
-_NOISE = re.compile(
-    r"\((?:r|tm|rev \w+|uuid[^)]*|0x\w+)\)|^(?:gpu|device|vulkan|cuda|rocm) ?\d+ ?[:=]|\[\w{4}:\w{4}\]"
+DRIVER_NOISE = (
+    r"\((?:r|tm|rev \w+|uuid[^)]*|0x\w+)\)|\b(?:gpu|device|vulkan|cuda|rocm) ?\d ?[:=]"
+    r"|\bcuda:\d|\[\w{4}:\w{4}\]"
     r"|^[\da-f:.]{7,12} [\w ]+ controller(?: \[\w+\])?:|advanced micro devices|compute capability [\d.]+"
-    r"|\b(?:ad|ga|tu|gp|gm|gk|gb)[12]\d[2-8][a-z]{0,3}(?= \[)"
-    r"|\bhbm\d?e?\b|\bpcie? ?[345]\.0\b|\b\d{2,3} ?w\b(?!/)"
+    r"|\b(?:ad|ga|tu|gp|gm|gk|gb)[12]\d\d[a-z]{0,3}(?= [\[\0])|\[amd/ati\]|\bnavi ?\d\d(?= [\[\0])"
 )
+LSPCI_LIST = r"\[[^][/\d]*\d[^][/]*/[^][\d]*\d[^][]*\]"  # every product that is built on a chip
+SHARE = r"-(\d{1,2})[qb]\b|(?<=\d\d)-(\d{1,2})c\b|\bmig \dg\.(\d{1,2})gb"  # a vGPU profile or a MIG instance
 _RESPELLINGS = (
     (re.compile(r"\bmax[ -]?q\b"), "maxq"),
     (re.compile(r"\b(?:mobile|notebook)\b"), "laptop"),
@@ -45,10 +49,6 @@ def split_size(name: str) -> tuple[float | None, str]:
     return (size_gb, _SIZE.sub(" ", name)) if 0.25 <= size_gb <= 32_768 else (None, name)
 
 
-def without_noise(name: str) -> str:
-    return " ".join(_NOISE.sub(" ", name).replace("_", " ").split())
-
-
 def gpu_words(name: str) -> list[str]:
     for pattern, replacement in _RESPELLINGS:
         name = pattern.sub(replacement, name)
@@ -66,5 +66,23 @@ def size_sold(device: Device, size_gb: float) -> float | None:
     return min(near, key=lambda sold: abs(sold - size_gb), default=None)
 
 
+def has_fixed_memory(device: Device) -> bool:
+    """Whether it shares memory that is soldered on, in the sizes listed. An integrated GPU takes any RAM."""
+    is_whole_system = device.id.startswith(("ryzen-ai-max", "steam-deck", "ryzen-z1"))
+    return device.kind == "unified" and (device.vendor in ("Apple", "NVIDIA") or is_whole_system)
+
+
+def is_integrated(device: Device) -> bool:
+    return device.kind == "unified" and not has_fixed_memory(device)
+
+
+def not_sold_so(name: str, sold_gb: Iterable[float], size_gb: float) -> str:
+    sold = f"The {name} is sold with {worded(sold_gb)} GB"
+    return f"{sold}, not {size_gb:g}. This answer is for one that has {size_gb:g} GB anyway."
+
+
 def sold_with(devices: Iterable[Device], size_gb: float | None) -> list[Device]:
     return [device for device in devices if size_gb and size_sold(device, size_gb)]
+
+
+serve_old_names(__name__)

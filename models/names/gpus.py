@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tokcast.models.catalogue import Device
 from tokcast.models.names.device_aliases import USUAL
-from tokcast.models.names.device_words import gpu_words, plain_words, size_sold, split_size
+from tokcast.models.names.device_words import LSPCI_LIST, gpu_words, plain_words, size_sold, split_size
 from tokcast.models.names.matches import Candidates
 from tokcast.models.names.text import word_set
 
@@ -25,6 +25,7 @@ _EDITIONS = word_set("laptop maxq sff server gddr6 gddr6x sxm3")
 _OPTIONAL = _FORMS | _EDITIONS | {*_VENDOR_OF, "ai", "pascal", "agx", "cmp", "wx"}
 # These make another product of the same number.
 _SUFFIXES = word_set("ti super xt xtx gre d v2 2048sp hd le duo xp nx")
+QUALIFIERS = _FORMS | _EDITIONS | _SUFFIXES
 # The nearest listed form to one that a product does not come in. Cards with one form are PCIe cards.
 _NEAREST_FORM = (("maxq", word_set("laptop")), ("pcie", word_set("nvl")), ("pcie", word_set("")))
 _SHOP_WORDS = word_set(
@@ -35,7 +36,6 @@ _SHOP_WORDS = word_set(
     "developer kit used gddr5 gddr6 gddr6x gddr7 a an the my x"
 )
 _DRIVER_CODE = re.compile(r"gfx\w+|navi\d*|polaris\d+|vega|dg2|bmg|g?\d\d")
-_LSPCI_LIST = re.compile(r"\[[^][/\d]*\d[^][/]*/[^][\d]*\d")
 _GEFORCE_NUMBER = re.compile(r"[1-5]0[5-9]0")
 _NUMBER = re.compile(r"\d\d+")  # no respelling changes one
 
@@ -66,6 +66,10 @@ def _entry(device: Device) -> _Entry:
     return _Entry(device, needed, editions, words)
 
 
+def words_of(device: Device) -> frozenset[str]:
+    return _entry(device).words
+
+
 class GpuNames:
     """Reading every id would slow a command's start, so each is read only for a name with its number."""
 
@@ -75,16 +79,30 @@ class GpuNames:
             number = _NUMBER.search(_without_size(device))
             self._by_number[number[0] if number else ""].append((order, device))
 
+    def _near(self, name: str) -> list[_Entry]:
+        rows = sorted(row for key in {"", *_NUMBER.findall(name)} for row in self._by_number.get(key, ()))
+        return [_entry(device) for _, device in rows]
+
+    def named_by(self, word: str, beside: set[str]) -> frozenset[Device]:
+        """The devices whose names this word anchors, as a model number does, among these other words."""
+        if word in _SUFFIXES or word in ("rtx", "jetson") or len(word) < 2:
+            return frozenset()
+        entries = (entry for entry in self._near(" ".join(beside)) if word in entry.needed)
+        return frozenset(entry.device for entry in entries if entry.needed - _SUFFIXES - {"jetson"} <= beside)
+
     def candidates(self, name: str, memory_gb: float | None, is_size_in_name: bool) -> Candidates | None:
         words = set(gpu_words(name))
         vendors = {_VENDOR_OF[word] for word in words if word in _VENDOR_OF}
-        near = sorted(row for key in {"", *_NUMBER.findall(name)} for row in self._by_number.get(key, ()))
-        entries = [entry for _, device in near if (entry := _entry(device)).needed and entry.needed <= words]
+        entries = [entry for entry in self._near(name) if entry.needed and entry.needed <= words]
         entries = [e for e in entries if not e.device.vendor or vendors <= {e.device.vendor.lower()}]
-        if _LSPCI_LIST.search(name):
+        if name.startswith("[") and re.match(LSPCI_LIST, name):
             return _listed(entries, memory_gb)
         entries = [entry for entry in entries if words & _SUFFIXES <= entry.words]
-        entries = [entry for entry in entries if not any(entry.needed < other.needed for other in entries)]
+        entries = [
+            e
+            for e in entries
+            if not any(e.needed - _OPTIONAL < other.needed - _OPTIONAL for other in entries)
+        ]
         if len({entry.needed for entry in entries}) != 1:
             return None
         pool, is_guess = _in_form(entries, words & _FORMS)

@@ -3,6 +3,7 @@
 These tables are model-labelled, and every use of one is reported as an assumption.
 """
 
+from tokcast._released import serve_old_names
 from tokcast.models.names.text import word_set
 
 _R1_QWEN_DISTILLS = "deepseek-r1-distill-qwen- qwen2.5-7b qwen2.5-14b qwen2.5-32b"
@@ -196,3 +197,5 @@ CHAT = word_set("instruct inst it chat")
 PLAIN = PACKAGING | CHAT | word_set("base pt thinking think reasoning qat text preview")
 # Words for a fine-tune that may follow even a name with no size.
 TUNINGS = word_set("uncensored abliterated heretic dolphin plus distill distilled rl sft dpo ft rp free")
+
+serve_old_names(__name__)

@@ -62,6 +62,9 @@ class DeviceMatch:
     product: str = ""  # such as MacBook Air
 
 
+UNNAMED = DeviceMatch(())
+
+
 @dataclass(frozen=True)
 class Candidates:
     """The devices that one name could mean, likeliest first."""

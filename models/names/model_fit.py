@@ -29,7 +29,7 @@ class Release:
     tokens: frozenset[str]  # all those of its id and its repository
     qualifiers: frozenset[str]  # the words that a full name would have
     pruning: frozenset[str]
-    dates: frozenset[str]  # of every known release of its shape
+    dates: frozenset[str] = frozenset()  # of every known release of its shape
 
     @classmethod
     def of(cls, shape: ModelShape, order: int) -> "Release | None":

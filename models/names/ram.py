@@ -3,7 +3,7 @@
 import re
 
 from tokcast.models.names.matches import Ram
-from tokcast.models.names.text import fold
+from tokcast.models.names.text import any_of, fold
 
 # Few requests describe their RAM, so these are compiled on first use.
 _NUMBER = r"(?<![\d.])(\d{1,6}(?:\.\d{1,6})?)"
@@ -13,12 +13,22 @@ _MODULE_RATING = r"\bpc([345])l?-(\d{4,5})"
 _KIT = rf"(?<![\w.-])(\d{{1,2}}) ?[x*] ?{_NUMBER} ?(?:gi?b?\b|gi?b|(?![\d.]))"
 _KIT_REVERSED = rf"{_NUMBER} ?gi?b? ?[x*] ?(\d{{1,2}})\b"
 _SIZE = rf"{_NUMBER} ?(?:([gtm])i?b|([gt])(?:i|igs?)?\b)"
+_BARE_SIZE = r"(?<![\w.-])(\d{1,3}(?:\.\d+)?|1024|1536|2048)(?![\w./-]| ?(?:m[th]|bit|gb))"
 _SPEED = r"(?<![\d.])(\d{3,5})(?![\d.])"
 _CHANNELS = (
     r"\b(\d{1,2}|single|dual|two|triple|quad|four|hexa|six|octa|octo|eight|twelve)[ -]?ch(?:an(?:nel)?s?)?\b"
 )
 _MODULES = r"\b(\d{1,2}|single|one|two|four|eight)[ -]?(?:sticks?|(?:[ru]|so-?)?dimms?|modules?)\b"
 _BUS = r"\b(64|128|192|256|384|512|768|1024)[ -]?bit\b"
+_GRADE = r"[1-9]\d(?:00|33|66|67)"
+# For a longer text: a generation with its speed, and what else is said only of host memory.
+GENERATION = rf"(?:lp ?)?ddr ?[2-5][xl]?(?:[ @-]{{0,3}}{_GRADE}(?! ?(?:xt|gre|ada)))?|pc[345]l?-\d{{4,5}}"
+DETAIL = any_of(
+    rf"\d{{4}} ?(?:mhz|mt/?s)|(?<=gb ){_GRADE}(?= (?:cl? ?\d|ram|ddr))",
+    _CHANNELS,
+    _MODULES,
+    "(?:[ru]|so-?)?dimms?",
+)
 _MEASURED = r"measur|stream|aida|mlc|sysbench|bench|observed|achieved|actual|effective|\bread\b"
 _COUNTS = {
     **{"single": 1, "one": 1, "dual": 2, "two": 2, "triple": 3, "quad": 4, "four": 4},
@@ -62,10 +72,13 @@ def parse_ram(text: str) -> Ram:
     if found := take(_SIZE):
         size_gb = float(found[1]) * _GB_PER_UNIT[found[2] or found[3]]
     for figure in map(float, re.findall(_SPEED, rest)):
-        if _SPEEDS_MTS[0] <= figure <= _SPEEDS_MTS[1] and (generation or figure >= 1066):
+        if _SPEEDS_MTS[0] <= figure <= _SPEEDS_MTS[1] and figure % 512 and (generation or figure >= 1066):
             is_clock = "mhz" in rest and figure < _SLOWEST_MTS.get(generation or "", 0)
             speed_mts = 2 * figure if is_clock else figure
+            rest = rest.replace(f"{figure:g}", " ", 1)
             break
+    if size_gb is None and (found := take(_BARE_SIZE)):
+        size_gb = float(found[1])
     bandwidth_gbs = _within(bandwidth_gbs, 1, 10_000)
     return Ram(
         size_gb=_within(size_gb, 0.25, 65_536),
@@ -76,6 +89,18 @@ def parse_ram(text: str) -> Ram:
         bandwidth_gbs=bandwidth_gbs,
         bandwidth_is_measured=bandwidth_gbs is not None and bool(re.search(_MEASURED, rest)),
     )
+
+
+def ram_text(ram: Ram) -> str:
+    """A description that `parse_ram` reads back, but for a stated rate."""
+    words = (
+        ram.size_gb and f"{ram.size_gb:g}GB",
+        ram.generation,
+        ram.speed_mts and f"{ram.speed_mts:g} MT/s",
+        ram.channels and f"{ram.channels} channels",
+        ram.modules and f"{ram.modules} modules",
+    )
+    return " ".join(str(word) for word in words if word)
 
 
 def _count(word: str) -> int:

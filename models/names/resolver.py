@@ -64,7 +64,7 @@ class Names:
     def search_devices(self, q: str) -> list[Device]:
         name = self._device_names.name_in(q)
         builds = self._device_names.builds_of(q)
-        return builds or _search(self._device_search.index, name, lambda: self.devices(q).units[0].device)
+        return builds or _search(self._device_search.index, name, lambda: self.devices(q).units[-1].device)
 
     def complete_device(self, q: str, device: Device) -> str:
         """`q` with its device's name, and nothing else, replaced by this entry's."""

@@ -5,20 +5,24 @@ from collections.abc import Iterable
 
 MAX_CHARS = 1000  # room for a long path
 _MAX_LISTED = 6
-_PUNCTUATION = {**dict.fromkeys(range(0x2010, 0x2016), "-"), 0x2212: "-", 0xD7: "x", 0xAE: " ", 0x2122: " "}
+PUNCTUATION = {**dict.fromkeys(range(0x2010, 0x2016), "-"), 0x2212: "-", 0xD7: "x", 0xAE: " ", 0x2122: " "}
 
 
 def fold(text: str) -> str:
     """Lower-case ASCII with single spaces, so that pasted dashes and trade marks do not matter."""
     text = text[:MAX_CHARS]
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text.translate(_PUNCTUATION))
+        text = unicodedata.normalize("NFKC", text.translate(PUNCTUATION))
         text = text.encode("ascii", "replace").decode()[:MAX_CHARS]
     return " ".join(text.lower().split())
 
 
 def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
+
+
+def any_of(*patterns: str) -> str:
+    return f"(?:{'|'.join(patterns)})"
 
 
 def is_slip(typed: str, meant: str) -> bool:
@@ -33,6 +37,12 @@ def is_slip(typed: str, meant: str) -> bool:
 
 def quoted(text: str) -> str:
     return f'"{text.strip()[:MAX_CHARS]}"'
+
+
+def worded(items: Iterable[str | float], last: str = "or") -> str:
+    """`8, 16 or 24`."""
+    *rest, final = (item if isinstance(item, str) else f"{item:g}" for item in items)
+    return f"{', '.join(rest)} {last} {final}" if rest else final
 
 
 def taken_as(text: str, entry: str, others: Iterable[str] = (), why: str = "") -> str:

@@ -1,7 +1,7 @@
 """The devices and the host of a set-up, with the gaps in their specifications filled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from tokcast.models.catalogue import Device
@@ -10,6 +10,9 @@ from tokcast.models.names.matches import Ram
 
 TYPICAL_RAM_GBS = 83.2  # two channels of DDR5-5200
 _OLDER_RAM_GBS = 51.2  # two of DDR4-3200, which cards from before 2022 usually sit beside
+_MOST_DESKTOP_GB = 256  # four modules of 64 GB
+_MOST_DESKTOP_CHANNELS = 4
+_SLOWEST_DDR5_MTS = 4000
 _TYPICAL_CORES = 8
 _TFLOPS_PER_CORE = 0.08  # AVX2 at about 2.5 GHz
 _DESKTOP_TFLOPS_PER_CORE = {False: 0.15, True: 0.11}  # by whether the desktop is of the DDR4 years
@@ -31,6 +34,7 @@ class Host:
     threads: int
     tflops: float
     sockets: int
+    ram: Ram = field(default_factory=Ram)  # as it was described
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,22 @@ class Rig:
     count: int
     id: str
     name: str
+
+
+def server_channels(ram: Ram, size_gb: float) -> int | None:
+    """The channels of a server that holds this RAM. None where a desktop could, or the text says."""
+    if ram.channels or ram.bandwidth_gbs or (size_gb <= _MOST_DESKTOP_GB and (ram.modules or 0) <= 4):
+        return None
+    generation = ram.generation or usual_generation(ram)
+    # Owners fill every channel alike, so a size with a factor of three has six or twelve.
+    in_threes = size_gb % 96 == 0
+    channels = {"DDR3": 4, "DDR4": 6 if in_threes else 8}.get(generation, 12 if in_threes else 8)
+    return min(channels, ram.modules or channels)
+
+
+def usual_generation(ram: Ram) -> str:
+    """Of a server's RAM. Where even its speed is unstated, the slower kind is the cautious guess."""
+    return "DDR5" if (ram.speed_mts or 0) >= _SLOWEST_DDR5_MTS else "DDR4"
 
 
 def _ram_bandwidth_gbs(ram: Ram, cpu: Device | None, sockets: int) -> tuple[float | None, str]:
@@ -98,11 +118,11 @@ def build_host(
         cores = cpu.compute_units * sockets
         core_tflops = cpu.fp32_tflops / cpu.compute_units if cpu.fp32_tflops else _TFLOPS_PER_CORE
     else:
-        server = cpu is not None and cpu.segment == "datacenter"
+        server = cpu.segment == "datacenter" if cpu else (ram.channels or 0) > _MOST_DESKTOP_CHANNELS
         cores = threads or (32 * sockets if server else _TYPICAL_CORES)
         core_tflops = _TFLOPS_PER_CORE if server else _DESKTOP_TFLOPS_PER_CORE[older and cpu is None]
     used = min(threads or cores, cores)
-    return Host(cpu, ram_gb or ram.size_gb, bandwidth_gbs, basis, used, used * core_tflops, sockets)
+    return Host(cpu, ram_gb or ram.size_gb, bandwidth_gbs, basis, used, used * core_tflops, sockets, ram)
 
 
 def _tflops(device: Device, bandwidth_gbs: float, stated: float | None) -> tuple[float, float]:

@@ -1,18 +1,25 @@
-"""From a request's device, CPU and RAM fields to the hardware that runs it."""
+"""From a request's device fields to the hardware that runs it."""
 
 import math
 from dataclasses import replace
 from functools import lru_cache
 
+from tokcast._released import serve_old_names
+from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import Device, ModelShape
 from tokcast.models.engines import Engine
 from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names import Names, parse_ram
-from tokcast.models.names.matches import DeviceMatch, Ram, Unit
+from tokcast.models.names.device_words import has_fixed_memory, not_sold_so
+from tokcast.models.names.matches import UNNAMED, DeviceMatch, Unit
+from tokcast.models.names.products import usual_gb
 from tokcast.models.request import MAX_DEVICES, Request
-from tokcast.models.resolve.hardware import Host, Rig, build_host, build_rig, with_memory
-
-_NO_RAM = Ram()
+from tokcast.models.resolve.hardware import (
+    Host,
+    Rig,
+    build_rig,
+    with_memory,
+)
 
 
 @lru_cache(maxsize=256)
@@ -22,79 +29,52 @@ def _described_device(name: str, memory_gb: float, on_cpu: bool) -> Device:
     return Device(name, name, kind=kind, memory_gb=(memory_gb,), has_matrix_units=not on_cpu)
 
 
-def resolve_units(request: Request, names: Names, notes: list[str]) -> tuple[Unit, ...]:
+def resolve_machine(request: Request, names: Names, notes: list[str]) -> DeviceMatch:
+    """The devices, with as much of their host as their name describes."""
     name, memory_gb = request.device, request.device_memory_gb
     on_cpu = request.backend == "cpu" or request.gpu_layers == 0
     try:
         if name is not None:
-            match = names.devices(name, memory_gb)
+            match = _named_machine(request, names, name)
         elif request.cpu is not None and on_cpu:
             match = names.cpu(request.cpu)
         else:
             message = "Required: name a device, or give `bandwidth_gbs` and `device_memory_gb`."
             raise UnknownNameError("device", message)
-        units = match.units
         notes += match.assumptions
     except UnknownNameError:
         if request.bandwidth_gbs is None or memory_gb is None:
             raise
-        units = (Unit(_described_device(name or "described device", memory_gb, on_cpu)),)
+        match = DeviceMatch((Unit(_described_device(name or "described device", memory_gb, on_cpu)),))
         rate = "" if request.fp16_tflops else " Its compute rate is a guess: give `fp16_tflops` for prefill."
         label = f'"{name}" is not in the catalogue, and' if name else "The device"
         notes.append(f"{label} is predicted from its bandwidth and memory alone.{rate}")
 
-    count = request.device_count
+    units, count = match.units, request.device_count
     if count is not None and count != len(units):
         if len(units) > 1 and count > 1:
             raise InputError("device_count", f'"{name}" names {len(units)} devices, but this says {count}.')
         if len(units) > 1:
             notes.append(f'"{name}" names {len(units)} devices, so device_count=1 was taken as one such set.')
-        units *= count
-    if len(units) > MAX_DEVICES:
-        raise InputError("device", f"At most {MAX_DEVICES} devices can be predicted, not {len(units)}.")
-    if len(units) > 1 and len({unit.device.kind == "cpu" for unit in units}) > 1:
-        raise InputError("device", "A CPU cannot be one of several devices: name it in `cpu`.")
-    return units
+        match = replace(match, units=units * count)
+    if len(match.units) > MAX_DEVICES:
+        raise InputError("device", f"At most {MAX_DEVICES} devices can be predicted, not {len(match.units)}.")
+    if request.os and match.os not in (None, request.os):
+        notes.append(f'`os` is used, and the system in "{name}" is ignored.')
+    return match
 
 
-def resolve_machine(request: Request, names: Names, notes: list[str]) -> DeviceMatch:
-    return DeviceMatch(resolve_units(request, names, notes))
+def _named_machine(request: Request, names: Names, name: str) -> DeviceMatch:
+    """A chip that shares the RAM may come in one variant only with that much of it."""
+    match = names.devices(name, request.device_memory_gb)
+    if match.variants and match.units[0].device.kind == "unified" and not request.device_memory_gb:
+        ram_gb = request.ram_gb or (parse_ram(request.ram).size_gb if request.ram else None)
+        return names.devices(name, ram_gb) if ram_gb else match
+    return match
 
 
-def resolve_host(
-    request: Request,
-    names: Names,
-    units: tuple[Unit, ...],
-    backend: str,
-    notes: list[str],
-    named: DeviceMatch | None = None,
-) -> Host:
-    lead, cpu, sockets = units[0].device, None, 1
-    if lead.kind != "discrete":
-        cpu, sockets = lead, len(units) if lead.kind == "cpu" else 1
-        if request.cpu and request.device and request.cpu != request.device:
-            notes.append(f'The {lead.name} is its own host, so CPU "{request.cpu}" is ignored.')
-    elif request.cpu:
-        try:
-            match = names.cpu(request.cpu)
-            cpu, sockets = match.units[0].device, len(match.units)
-            notes += match.assumptions
-        except UnknownNameError:
-            notes.append(f'Host CPU "{request.cpu}" is not in the catalogue: a typical desktop is assumed.')
-
-    ram = parse_ram(request.ram) if request.ram else _NO_RAM
-    if request.ram and ram == _NO_RAM:
-        notes.append(
-            f'RAM "{request.ram}" was not understood and is ignored. Write it as "64GB DDR5-6000 2ch".'
-        )
-    if request.ram_gb and ram.size_gb and request.ram_gb != ram.size_gb:
-        notes.append(f'`ram_gb` is used, and the size in "{request.ram}" is ignored.')
-    host = build_host(
-        cpu, sockets, ram, request.ram_gb, request.ram_bandwidth_gbs, request.threads, lead.release_year
-    )
-    if request.bandwidth_gbs and backend == "cpu" and lead.kind != "discrete":
-        return replace(host, bandwidth_gbs=request.bandwidth_gbs * sockets)
-    return host
+def resolve_units(request: Request, names: Names, notes: list[str]) -> tuple[Unit, ...]:
+    return resolve_machine(request, names, notes).units
 
 
 def resolve_split(request: Request, shape: ModelShape, engine: Engine, count: int, notes: list[str]) -> str:
@@ -111,28 +91,37 @@ def resolve_rig(
     host: Host,
     backend: str,
     notes: list[str],
-    named: DeviceMatch | None = None,
+    named: DeviceMatch = UNNAMED,
 ) -> tuple[Rig, tuple[float, ...]]:
     """The rig at its smallest possible memory size, and the larger sizes that it might have instead."""
     lead, stated_gb, usable_gb = units[0].device, request.device_memory_gb, request.usable_memory_gb
     if lead.kind != "discrete":
         stated_gb = stated_gb or units[0].memory_gb or host.ram_gb
         if host.ram_gb and stated_gb and not 0.9 < host.ram_gb / stated_gb < 1.1:
-            notes.append(
-                f"The {lead.name}'s memory is the RAM: {stated_gb:g} GB is used, not {host.ram_gb:g}."
-            )
+            note = f"The memory of the {lead.name} is the RAM: {stated_gb:g} GB is used, not {host.ram_gb:g}."
+            notes.append(Caveat(note))
+
+    sold_gb = named.sizes_gb or lead.memory_gb
+    if stated_gb and stated_gb != units[0].memory_gb and not _is_sold(stated_gb, sold_gb, lead):
+        name = named.product if named.sizes_gb or len(lead.memory_gb) == 1 else ""
+        notes.append(Caveat(not_sold_so(name or lead.name, sold_gb, stated_gb)))
 
     larger: tuple[float, ...] = ()
     if backend == "cpu":
-        rig = _cpu_rig(request, lead, host, stated_gb, notes)
+        rig = _cpu_rig(request, lead, host, stated_gb, sold_gb, notes)
     else:
-        sizes = tuple([_sold_size(stated_gb or unit.memory_gb, unit.device) for unit in units])
+        is_open = not (stated_gb or any(unit.memory_gb or unit.device is not lead for unit in units))
+        if is_open and named.product and (stated_gb := usual_gb(named.product)):
+            notes.append(f"The {named.product} is taken to have {stated_gb:g} GB, as nearly all do.")
+        elif is_open and sold_gb:
+            stated_gb, larger = sold_gb[0], sold_gb[1:]
+        unsized_gb = {lead: stated_gb}
+        stated = [request.device_memory_gb or unit.memory_gb or unsized_gb.get(unit.device) for unit in units]
+        sizes = tuple([_sold_size(size_gb, unit.device) for size_gb, unit in zip(stated, units, strict=True)])
         devices = tuple([unit.device for unit in units])
         rig = build_rig(devices, sizes, _bandwidth_gbs(request, lead, host, notes), request.fp16_tflops)
-        if len(lead.memory_gb) > 1 and not (stated_gb or rig.mixed or any(unit.memory_gb for unit in units)):
-            larger = lead.memory_gb[1:]
         if usable_gb and larger:  # the limit is stated, so only the size that allows it is open
-            size_gb = next((size for size in lead.memory_gb if size >= usable_gb), larger[-1])
+            size_gb = next((size for size in sold_gb if size >= usable_gb), larger[-1])
             rig, larger = with_memory(rig, size_gb, request.fp16_tflops), ()
             notes.append(f"The {lead.name} is taken to have {size_gb:g} GB, enough for `usable_memory_gb`.")
     if usable_gb and usable_gb > max(rig.memory_gb):
@@ -141,14 +130,30 @@ def resolve_rig(
     return rig, larger
 
 
-def _cpu_rig(request: Request, lead: Device, host: Host, stated_gb: float | None, notes: list[str]) -> Rig:
+def _is_sold(size_gb: float, sold_gb: tuple[float, ...], device: Device) -> bool:
+    """A CPU and an integrated GPU take any RAM. Drivers and systems report up to an eighth less."""
+    if not sold_gb or not (device.kind == "discrete" or has_fixed_memory(device)):
+        return True
+    is_reported = size_gb % 8 != 0 or device.kind == "discrete" or size_gb > 64
+    return size_gb in sold_gb or (is_reported and any(0.88 <= size_gb / sold <= 1.08 for sold in sold_gb))
+
+
+def _cpu_rig(
+    request: Request,
+    lead: Device,
+    host: Host,
+    stated_gb: float | None,
+    sold_gb: tuple[float, ...],
+    notes: list[str],
+) -> Rig:
     """The host is the device. Its memory is infinite where unstated, until placement picks a size."""
     ram_gb = host.ram_gb if lead.kind == "discrete" else stated_gb
     if lead.kind == "discrete" and (request.bandwidth_gbs or request.fp16_tflops):
         notes.append("The GPU is not used, so its `bandwidth_gbs` and `fp16_tflops` are ignored.")
-    if ram_gb is None and lead.kind == "unified" and lead.memory_gb:
-        ram_gb = lead.memory_gb[-1]
-        notes.append(f"The {lead.name}'s memory is unstated: {ram_gb:g} GB, the most sold, is assumed.")
+    if ram_gb is None and lead.kind == "unified" and sold_gb:
+        ram_gb = sold_gb[-1]
+        note = f"The memory of the {lead.name} is unstated: {ram_gb:g} GB, the most sold, is assumed."
+        notes.append(Caveat(note) if len(sold_gb) > 1 else note)
     tflops = request.fp16_tflops if lead.kind == "cpu" else None
     return build_rig((lead,), (ram_gb or math.inf,), host.bandwidth_gbs, tflops)
 
@@ -173,3 +178,6 @@ def _sold_size(stated_gb: float | None, device: Device) -> float:
         return device.memory_gb[0]
     # Drivers report a few percent less than the size sold.
     return next((size for size in device.memory_gb if 0.92 * size <= stated_gb <= size), stated_gb)
+
+
+serve_old_names(__name__)

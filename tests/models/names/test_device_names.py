@@ -29,7 +29,7 @@ def test_every_id_and_full_name_is_itself(names):
         assert names.devices(device.id).assumptions == ()
         if ids(names.devices(device.name)) != [device.id]:
             faults.append(device.id)
-    assert faults == ["cpu-ryzen-ai-max-395"]  # that name means the whole chip
+    assert faults == []
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_ambiguous_names_get_the_usual_variant_and_list_the_rest(names, text, us
 
 @pytest.mark.parametrize(
     "text",
-    ["4090", "2x 3090", "RTX 5070 Laptop GPU", "M4 Max 64GB", "M3 Max 30-core", "Strix Halo", "DGX Spark"],
+    ["4090", "2x 3090", "RTX 5080 Laptop GPU", "M4 Max 64GB", "M3 Max 30-core", "Strix Halo", "DGX Spark"],
 )
 def test_plain_names_need_no_assumption(names, text):
     assert names.devices(text).assumptions == ()
@@ -83,9 +83,10 @@ def test_memory_picks_the_variant(names, text, memory_gb, expected):
         ("M4 Max 64GB", 64, False),
         ("RTX 4090, 24564 MiB", 24, False),
         ("RTX 4090", None, False),
-        ("RTX 4090 32GB", 32, True),
-        ("RTX 4090 32GB RAM", None, True),
-        ("GH200 96GB 480GB", 96, False),
+        ("RTX 4090 32GB", None, True),
+        ("RTX 4090 32GB VRAM", 32, True),
+        ("RTX 4090 32GB RAM", None, False),
+        ("GH200 96GB 480GB", 96, True),
         ("NVIDIA GH200 480GB", None, True),
         ("NVIDIA A40-8Q", 8, True),
     ],
@@ -110,12 +111,6 @@ def test_counts_are_capped(names):
     for text in (f"{MAX_DEVICES + 1}x H200", "0x 3090", "100x 3090 + 100x 4090", "99999999 x RTX 3090"):
         with pytest.raises(InputError, match=f"1 to {MAX_DEVICES}"):
             names.devices(text)
-
-
-@pytest.mark.parametrize(("text", "field"), [("4090 + Ryzen 9 7950X", "`cpu`"), ("4090 + 64GB RAM", "`ram`")])
-def test_the_host_belongs_in_its_own_fields(names, text, field):
-    with pytest.raises(InputError, match=field):
-        names.devices(text)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,40 @@
+"""Warns where a device's name could mean another device, on which the verdict would differ."""
+
+from dataclasses import replace
+
+from tokcast.models.answer import Caveat, Fit
+from tokcast.models.memory.placement import place
+from tokcast.models.resolve.hardware import build_rig
+from tokcast.models.resolve.setup import Setup
+
+_OUTCOMES = {
+    "fits": "it fits",
+    "tight": "it fits",
+    "offload": "part of it runs on the CPU",
+    "overflow": "it overflows the memory",
+    "no": "it does not fit",
+}
+
+
+def variant_warnings(setup: Setup, fit: Fit) -> list[Caveat]:
+    rig = setup.rig
+    size_gb = rig.memory_gb[0]
+    if rig.mixed or fit.reason or setup.backend == "cpu" or size_gb not in rig.lead.memory_gb:
+        return []
+    by_size = {
+        device.memory_gb[0]: device
+        for device in reversed(setup.variants)
+        if device.kind == rig.lead.kind and device.memory_gb and size_gb not in device.memory_gb
+    }
+    for other_gb, device in sorted(by_size.items(), key=lambda item: abs(item[0] - size_gb)):
+        other = build_rig((device,) * rig.count, (other_gb,) * rig.count, rig.bandwidth_gbs, None)
+        outcome = _OUTCOMES[place(replace(setup, rig=other, larger_rigs=())).fit.verdict]
+        if outcome != _OUTCOMES[fit.verdict]:
+            name = device.name.removesuffix(f" {other_gb:g}GB")
+            return [
+                Caveat(
+                    f"The device is taken to have {size_gb:g} GB. It could also be the {name} with "
+                    f"{other_gb:g} GB, where {outcome}. Add the size to its name."
+                )
+            ]
+    return []
