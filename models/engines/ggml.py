@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import Device, ModelShape, Quant
-from tokcast.models.engines import ggml_commands
+from tokcast.models.engines import ggml_commands, ollama_commands
 from tokcast.models.engines.cache_types import element_bytes
 from tokcast.models.engines.family import Budget, Buffer, Engine, Family, Program
 from tokcast.models.engines.releases import Releases
@@ -222,7 +222,7 @@ _LLAMA_CPP = Program(
 _IK_LLAMA = Program("ikllama", ggml_commands.ik_llama, cache_types=(*Ggml.cache_types, "q6_0"))
 _LM_STUDIO = Program(releases=_BUILDS, runs_mlx=True, loads_on_demand=True, title="LM Studio")
 _OLLAMA = Program(
-    command=ggml_commands.ollama,
+    command=ollama_commands.ollama,
     releases=Releases(
         "0.1=2024-02-01 0.3=2024-08-15 0.5=2025-01-20 0.12=2025-10-15 0.14=2026-01-13 0.20=2026-04-02 "
         "0.24=2026-05-14 0.30=2026-06-01 0.32=2026-07-22"

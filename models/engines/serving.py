@@ -26,6 +26,10 @@ _GRAPH_BYTES = 512 * MIB  # CUDA graphs, and allocations outside torch
 _UTILIZATION, _OLD_VLLM_UTILIZATION = 0.92, 0.90
 _OLD_VLLM_UNTIL = datetime.date(2026, 1, 1)  # logs of 0.12 still show 0.90
 _VLLM_EXTENSIBLE_SINCE = datetime.date(2026, 12, 1)  # first seen in 0.35
+# When each exception to a large card's step of 8,192 tokens came.
+_A100_STEP_SINCE = datetime.date(2025, 5, 15)  # about 0.9, from memory; 0.11 has it
+_LARGE_STEP_SINCE = datetime.date(2026, 9, 1)  # after 0.26, and by 0.30
+_GB10_STEP_SINCE = datetime.date(2026, 11, 1)  # after 0.30, and by 0.35
 
 
 def divides_heads(shape: ModelShape, count: int) -> bool:
@@ -111,10 +115,12 @@ class _Vllm(Serving):
     def usual_ubatch(self, engine: Engine, rig: Rig, date: datetime.date | None) -> int:
         """The server's default, from `get_batch_defaults` in engine/arg_utils.py."""
         lead, total_gib = rig.lead, least_visible_bytes(rig) / GIB
-        is_slow_for_its_size = "a100" in lead.id or (lead.kind == "unified" and "GB20x" in lead.architecture)
-        if math.isinf(total_gib) or lead.kind == "cpu" or total_gib < 70 or is_slow_for_its_size:
+        date = date or datetime.date.max
+        is_a100 = "a100" in lead.id and date >= _A100_STEP_SINCE
+        is_gb10 = lead.kind == "unified" and "GB20x" in lead.architecture and date >= _GB10_STEP_SINCE
+        if math.isinf(total_gib) or lead.kind == "cpu" or total_gib < 70 or is_a100 or is_gb10:
             return 2048
-        return 16_384 if total_gib >= 160 else 8192
+        return 16_384 if total_gib >= 160 and date >= _LARGE_STEP_SINCE else 8192
 
     def own_defaults(self, request: Request, rig: Rig, context: int, longest: int | None) -> list[str]:
         if request.engine_version or request.as_of or 7.0 not in map(capability, rig.devices):
@@ -172,9 +178,9 @@ _TENSORRT_SUPPORT = SERVING_SUPPORT._replace(
 # These dates are approximate: most are those of a version's first run in the corpus.
 _VLLM_RELEASES = Releases(
     "0.2=2023-10-01 0.4=2024-04-15 0.6=2024-10-15 0.8=2025-04-01 0.9=2025-06-10 0.11=2025-10-20 "
-    "0.12=2025-12-03 0.17=2026-03-11 0.20=2026-04-29 0.26=2026-07-25 0.35=2026-12-10"
+    "0.12=2025-12-03 0.17=2026-03-11 0.20=2026-04-29 0.26=2026-07-25 0.30=2026-09-22 0.35=2026-12-10"
 )
-_TENSORRT_RELEASES = Releases("0.9=2024-04-15 0.15=2024-12-01 0.21=2025-08-01 1.0=2025-09-24 1.2=2025-12-17")
+_TENSORRT_RELEASES = Releases("0.9=2024-04-15 0.15=2024-12-01 0.21=2025-08-01")
 # vllm-mlx, vllm-metal and vllm-gfx906 are other projects, for machines that vLLM lacks.
 _VLLM = Program("vllm(?!mlx|metal|gfx)", serving_commands.vllm, _VLLM_RELEASES, title="vLLM")
 _TENSORRT = Program("tensorrt|trt", serving_commands.tensorrt, _TENSORRT_RELEASES, title="TensorRT-LLM")

@@ -117,6 +117,22 @@ def test_the_default_step_follows_the_card(predictor, engine, device, tokens):
     assert predictor.predict(QWEN, engine=engine, device=device).resolved.ubatch == tokens
 
 
+@pytest.mark.parametrize(
+    ("device", "version", "tokens"),
+    [
+        ("B200", "0.26.0", 8192),
+        ("B200", "0.30.0", 16_384),
+        ("DGX Spark", "0.30.0", 8192),
+        ("A100 80GB", "0.11.0", 2048),
+    ],
+)
+def test_an_older_vllm_has_the_step_of_its_time(predictor, device, version, tokens):
+    assert (
+        predictor.predict(QWEN, engine="vllm", device=device, engine_version=version).resolved.ubatch
+        == tokens
+    )
+
+
 def test_vllm_gives_a_larger_card_more_layers(predictor):
     """As it loaded in vllm#34076."""
     fields = {"model": "Qwen3-Coder-30B", "quant": "FP8", "device": "RTX 5070 Ti + RTX 5090 D"}
