@@ -64,8 +64,11 @@ def read_source(text: str) -> Source:
     if on_hub and (on_hub["repository"].lower().endswith("-gguf") or not (is_file or on_hub["inside"])):
         return _in_repository(on_hub)
     name = _last_named_part(text)
-    if "://" in text or _OTHER_FILE.search(text):
+    if "://" in text:
         return Source(name, is_published=True)
+    if _OTHER_FILE.search(text):  # one file of a checkpoint, which an engine loads by its folder
+        folder = re.sub(r"[/\\]?[^/\\]*$", "", text) if _PATH_START.match(text) else ""
+        return Source(name, path=folder, is_published=True)
     if is_file or _PATH_START.match(text):
         return Source(name, path=text, is_published=True)
     return Source(text)
