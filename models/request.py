@@ -20,6 +20,7 @@ from pydantic import (
 from tokcast.models.errors import InputError, Problem
 from tokcast.models.field_values import MAX_NAME_CHARS as MAX_NAME_CHARS
 from tokcast.models.field_values import json_values, without_bulk
+from tokcast.models.systems import system_in
 
 MAX_TOKENS = 2**24
 MAX_BATCH = 65_536
@@ -30,7 +31,6 @@ OperatingSystem = Literal["linux", "windows", "macos"]
 Backend = Literal["cuda", "rocm", "vulkan", "metal", "sycl", "cpu"]
 
 _BACKEND_SPELLINGS = {"hip": "rocm", "mps": "metal", "mtl": "metal", "xpu": "sycl", "oneapi": "sycl"}
-_OS_SPELLINGS = {"win": "windows", "win32": "windows", "mac": "macos", "darwin": "macos", "osx": "macos"}
 
 
 def lowered(value: object) -> object:
@@ -43,8 +43,7 @@ def _backend(value: object) -> object:
 
 
 def _operating_system(value: object) -> object:
-    value = lowered(value)
-    return _OS_SPELLINGS.get(value, value) if isinstance(value, str) else value
+    return (system_in(value) or value) if isinstance(value, str) else value
 
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_CHARS)]

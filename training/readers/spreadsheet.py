@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import cast
 
 from tokcast.models.errors import InputError
 from tokcast.models.request import Measured
 from tokcast.models.sniffing import DecimalMark
+from tokcast.models.systems import system_in
 from tokcast.training.data.export import unguard
 from tokcast.training.data.record import Flag
 from tokcast.training.readers import fields
@@ -155,6 +157,8 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
         run.set(**{field: -1 if field == "gpu_layers" and text.lower() == "all" else _count(name, text)})
     elif field in ("flash_attention", "speculative"):
         run.set(**{field: cell.flag(name)})
+    elif field in ("os", "vision"):
+        _read_if_clear(cell, name, field, run)
     elif field in ("date", "as_of"):
         run.set(**{field: cell.date(name)})
         if field not in run.stated:
@@ -172,6 +176,18 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
         run.set(ram_gb=cell.number(name, scale=found.scale or 1))
     else:
         run.set(**{field: text})
+
+
+def _read_if_clear(cell: Fields, name: str, field: str, run: Run) -> None:
+    """Tables often have such a column only as a remark, so a cell that is unclear does not cost its row."""
+    text = cell.text(name) or ""
+    value = None
+    with suppress(InputError):
+        value = system_in(text) if field == "os" else cell.flag(name)
+    if value is None:
+        run.keep(**{f"stated_{field}": text})
+        run.assume(f"In the column {quoted(name)}, {quoted(text)} is unclear, and was set aside.")
+    run.set(**{field: value})
 
 
 def _count(name: str, text: str) -> int | None:

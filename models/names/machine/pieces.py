@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
+from tokcast.models import systems
 from tokcast.models.names import apple, cpus, device_aliases, ram
 from tokcast.models.names.device_words import DRIVER_NOISE, LSPCI_LIST, SHARE
 from tokcast.models.names.machine import words
@@ -69,7 +70,7 @@ def _rules() -> list[tuple[str, re.Pattern[str]]]:
         ("noise", DRIVER_NOISE),
         ("instance", _whole(INSTANCE)),
         ("share", SHARE),
-        *((name, _whole(f"(?:{system}){words.SYSTEM_VERSION}")) for name, system in words.SYSTEMS.items()),
+        *((name, _whole(f"(?:{system}){words.SYSTEM_VERSION}")) for name, system in systems.PATTERNS.items()),
         ("chip", _whole(device_aliases.RTX_SPARK)),
         ("product", _whole(f"{product}s?{screen}")),
         ("desktop", _whole(words.DESKTOPS)),

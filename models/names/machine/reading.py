@@ -2,6 +2,7 @@
 
 import re
 
+from tokcast.models import systems
 from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import Device
 from tokcast.models.errors import InputError
@@ -11,7 +12,6 @@ from tokcast.models.names.machine.lookup import Lookup, chip_name
 from tokcast.models.names.machine.memory import read_memory
 from tokcast.models.names.machine.roles import assign_roles
 from tokcast.models.names.machine.sizes import Size
-from tokcast.models.names.machine.words import SYSTEMS
 from tokcast.models.names.matches import DeviceMatch, Unit
 from tokcast.models.names.text import quoted, taken_as, worded
 from tokcast.models.request import MAX_DEVICES
@@ -44,7 +44,7 @@ def read_machine(lookup: Lookup, memory_gb: float | None) -> DeviceMatch:
         assumptions=tuple(dict.fromkeys(lookup.notes)),
         cpus=cpus,
         ram=memory.ram,
-        os=min((piece.kind for piece in found.of_kind(*SYSTEMS)), default=None),  # Windows with WSL is Linux
+        os=systems.system_in(" ".join(piece.text for piece in found.of_kind(*systems.PATTERNS))),
         variants=variants,
         sizes_gb=build.memory_gb if build else (),
         product=lookup.product.name if lookup.product and build else "",

@@ -57,14 +57,6 @@ _LAPTOP_MODEL = any_of(
 LAPTOPS = rf"{_LAPTOP_LINES}(?: {_LAPTOP_MODEL})*"
 SCREEN = r"1[3-8](?:\.\d)?(?:[ -]?(?:inch(?:es)?|in\b|zoll)|\"|''|\?)"
 
-SYSTEMS = {
-    "linux": any_of(
-        r"wsl ?2?|(?:arch )?linux(?: mint)?|ubuntu(?: server)?",
-        r"debian|fedora|nixos|cachyos|proxmox|pop!? ?os",
-    ),
-    "windows": r"windows(?: server)?|win(?= ?1[01])",
-    "macos": r"mac ?os|os ?x",
-}
 SYSTEM_VERSION = r"(?: ?\d\d(?:\.\d+){0,2}(?![\w.]| ?[gtx]b?\b))?(?: (?:pro|home|lts|sequoia|sonoma|tahoe))?"
 
 _CHIPSET = r"(?:[xz][2-8][79][09]|x99|b[3-8][56]0|h[3-8][17]0|a[356]20|w[67][89]0|[tw]rx[4589]0)"

@@ -114,3 +114,11 @@ def test_nothing_is_left_out_silently():
     )
     assert [m.setup.model for m in reading.measurements] == ["a", "c", "d"]
     assert [(n.line, n.kind) for n in reading.notices] == [(1, "skipped"), (4, "skipped"), (5, "unreadable")]
+
+
+def test_a_column_of_remarks_on_the_system_or_vision_costs_no_row():
+    rows = ["Ubuntu 22.04,no", "Windows 11 Pro,yes", "macOS 15.2,", "Win11 + WSL2,n/a", "FreeBSD,some"]
+    found = read("Model,Decode tok/s,OS,Vision\n" + "".join(f"qwen3-8b,50,{row}\n" for row in rows))
+    stated = [(each.setup.os, each.setup.vision) for each in found.measurements]
+    assert stated == [("linux", False), ("windows", True), ("macos", None), ("linux", None), (None, None)]
+    assert found.measurements[-1].details == {"stated_os": "FreeBSD", "stated_vision": "some"}
