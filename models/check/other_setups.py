@@ -11,7 +11,7 @@ from tokcast.models.check.explanation import Explanation
 from tokcast.models.check.figures import DECODE, Figures
 from tokcast.models.predictor import Estimate, Predictor
 from tokcast.models.request import MAX_DEVICES
-from tokcast.models.resolve.machine import host_fields
+from tokcast.models.resolve.host import host_fields
 from tokcast.models.resolve.setup import Setup
 
 _SLOW_RAM_GBS, _FAST_RAM_GBS = 30.0, 250.0  # one channel or a small VM; a workstation

@@ -12,6 +12,9 @@ from tokcast.models.request import MAX_NAME_CHARS
 _Role = Literal["gpu", "cpu", "detail", "unknown"]
 
 _ANY_CARD = "RTX 4090"
+_DETAIL = re.compile(
+    r"\d ?[GT]i?B|DDR|RAM|SSD|NVMe|HDD|win|linux|ubuntu|debian|fedora|mac ?os", re.IGNORECASE
+)
 _STORAGE = re.compile(r"\d ?TB\b|\b(SSD|NVMe|HDD)\b", re.IGNORECASE)
 
 
@@ -33,13 +36,15 @@ def _role(part: str, names: Names) -> _Role:
     """A detail is RAM, storage or a system: no machine alone, but understood beside a card."""
     if match := match_of(names, part):
         return "cpu" if match.units[0].device.kind == "cpu" else "gpu"
-    beside = match_of(names, f"{_ANY_CARD}, {part}")
+    beside = _DETAIL.search(part) and match_of(names, f"{_ANY_CARD}, {part}")
     is_detail = beside and len(beside.units) == 1 and (beside.ram or beside.os or _STORAGE.search(part))
     return "detail" if is_detail else "unknown"
 
 
 def _machines(parts: list[str], names: Names) -> list[str]:
     """A run of parts with a detail, at most one GPU and at most one CPU is one machine."""
+    if not any(map(_DETAIL.search, parts)):
+        return parts
     runs: list[list[tuple[str, _Role]]] = []
     for part in parts:
         role = _role(part, names)

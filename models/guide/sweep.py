@@ -16,7 +16,7 @@ from tokcast.models.guide.shapes import Point, PointError, RecommendRequest, Swe
 from tokcast.models.guide.terms import host_ram_gb, on_one_host, rig_name, usual_quants, warnings_among
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
-from tokcast.models.resolve.machine import host_fields
+from tokcast.models.resolve.host import host_fields
 from tokcast.models.resolve.setup import Setup
 
 Value = int | float | str
@@ -126,16 +126,20 @@ def _own_host(predictor: Predictor, request: Request) -> dict[str, Any]:
 
 def _device_points(predictor: Predictor, request: Request, values: Sequence[Value]) -> list[Point]:
     """Cards that offload are predicted again, on a host of the same speed."""
-    host, questions, on_same_host = _own_host(predictor, request), [], []
-    for value in values:
-        match, asked = match_of(predictor.names, str(value)), request.replace(device=value)
-        if match and match.units[0].device.kind == "discrete" and not (names_host(match) or match.os):
-            asked = asked.replace(**host)
-        questions.append((value, asked.stated()))
-        on_same_host.append((value, on_one_host(asked, match).stated()))
-    points = _points(predictor, questions)
-    offloaded = [index for index, point in enumerate(points) if point.host_ram_gb]
-    again = _points(predictor, [on_same_host[index] for index in offloaded])
+    host, names = _own_host(predictor, request), predictor.names
+
+    def in_host(value: Value) -> Request:
+        match = match_of(names, str(value)) if host else None
+        is_card = match and match.units[0].device.kind == "discrete"
+        is_bare = match and not (names_host(match) or match.os)
+        return request.replace(device=value, **(host if is_card and is_bare else {}))
+
+    def at_usual_speed(value: Value) -> Request:
+        return on_one_host(in_host(value), match_of(names, str(value)))
+
+    points = _points(predictor, [(value, in_host(value).stated()) for value in values])
+    offloaded = {index: point.value for index, point in enumerate(points) if point.host_ram_gb}
+    again = _points(predictor, [(value, at_usual_speed(value).stated()) for value in offloaded.values()])
     for index, point in zip(offloaded, again, strict=True):
         points[index] = point
     return points

@@ -1,5 +1,7 @@
 """The engine and the quant of a request, and whether they run on its machine."""
 
+import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from tokcast.models import engines
@@ -14,6 +16,8 @@ from tokcast.models.request import Request
 from tokcast.models.resolve.model import stated_quant
 from tokcast.models.resolve.system import os_backend
 
+_MLX_IN_NAME = re.compile(r"(?<![a-z])mlx(?![a-z])", re.IGNORECASE)
+
 
 class Platform(NamedTuple):
     """The devices and their system, before an engine is chosen for them."""
@@ -24,15 +28,27 @@ class Platform(NamedTuple):
     on_cpu: bool
 
     def backend(self, engine: Engine) -> str:
-        lead = self.devices[0]
-        mixed_vendors = len(self.devices) > 1 and any(device.vendor != lead.vendor for device in self.devices)
-        backend = engines.choose_backend(self.stated_backend, engine, lead, mixed_vendors)
-        if self.on_cpu or backend == "cpu":
-            return "cpu"
-        return self.stated_backend or os_backend(self.os, self.devices) or backend
+        return _backend(self, engine)
 
     def refusal(self, engine: Engine, quant: Quant, family: str) -> Refusal | None:
         return refusal(engine, self.devices, self.backend(engine), self.os, quant, family)
+
+
+@lru_cache(maxsize=4096)
+def _backend(platform: Platform, engine: Engine) -> str:
+    devices, os, stated, on_cpu = platform
+    mixed_vendors = len({device.vendor for device in devices}) > 1
+    backend = engines.choose_backend(stated, engine, devices[0], mixed_vendors)
+    if on_cpu or backend == "cpu":
+        return "cpu"
+    return stated or os_backend(os, devices) or backend
+
+
+def _is_mlx(model: ModelMatch, quant: Quant | None) -> bool:
+    """MLX's repositories also hold types that other engines have, such as BF16 and MXFP4."""
+    if quant and format_of(quant) not in ("float", "mxfp4", "nvfp4", "fp8"):
+        return quant.family == "mlx"
+    return not model.is_gguf and bool(_MLX_IN_NAME.search(model.checkpoint.name))
 
 
 def choose_engine(
@@ -50,7 +66,7 @@ def choose_engine(
             engine = engines.running_as(engine, name, False)
     elif request.engine and not engines.is_spelling_of(request.engine, engine):
         notes.append(Caveat(f'Engine "{request.engine}" was taken to be {engine.title}.'))
-    if engine.program.runs_mlx and is_apple and stated and stated.family == "mlx":
+    if engine.program.runs_mlx and is_apple and _is_mlx(model, stated):
         engine = engines.running_as(engines.ENGINES["mlx"], engine.name, True)
 
     quant = stated or _usual_quant(names, model, engine, hint)
@@ -89,6 +105,8 @@ def _engine_that_runs(
     usual = engines.usual_engine(quant, platform.devices[0])
     if model.is_gguf and runs(llama_cpp := engines.ENGINES["llama.cpp"]):
         return llama_cpp
+    if _is_mlx(model, quant) and runs(mlx := engines.ENGINES["mlx"]):
+        return mlx
     chosen = next(filter(runs, (usual, *engines.stand_in_engines(quant))), usual)
     if chosen is not usual:
         notes.append(

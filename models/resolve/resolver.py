@@ -12,7 +12,8 @@ from tokcast.models.names import Names
 from tokcast.models.request import Request
 from tokcast.models.resolve.draft import Draft, Target, choose_draft
 from tokcast.models.resolve.engine import Platform, catalogue_name, choose_engine, find_refusal
-from tokcast.models.resolve.machine import resolve_host, resolve_machine, resolve_rig, resolve_split
+from tokcast.models.resolve.host import resolve_host
+from tokcast.models.resolve.machine import resolve_machine, resolve_rig, resolve_split
 from tokcast.models.resolve.model import resolve_model, resolve_weights
 from tokcast.models.resolve.observed import Observed
 from tokcast.models.resolve.parallel import count_nodes, node_notes, tensor_size

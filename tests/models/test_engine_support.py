@@ -85,6 +85,21 @@ def test_a_slip_is_corrected_and_another_engine_is_not_and_both_are_warnings(pre
     assert answer.resolved.engine == engine and f'Engine "{typed}"' in answer.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("model", "fields", "expected"),
+    [
+        ("mlx-community/Qwen3-8B-bf16", {}, ("mlx", "mlx")),
+        ("mlx-community/gpt-oss-20b-MXFP4-Q8", {}, ("mlx", "mlx")),
+        ("lmstudio-community/Qwen3-8B-MLX-bf16", {"engine": "lmstudio"}, ("lmstudio", "mlx")),
+        ("mlx-community/Qwen3-8B-bf16", {"quant": "Q4_K_M"}, ("llama.cpp", "ggml")),
+        ("Qwen/Qwen3-8B", {"quant": "BF16"}, ("llama.cpp", "ggml")),
+    ],
+)
+def test_an_mlx_repository_runs_on_mlx(predictor, model, fields, expected):
+    engine = predictor.resolver.resolve(Request(model=model, device="M4 Max 64GB", **fields)).engine
+    assert (engine.name, engine.family) == expected
+
+
 def test_another_engine_stands_in_and_says_so(predictor):
     answer = predictor.predict(QWEN, device="P100", quant="GPTQ")
     assert answer.resolved.engine == "exllama" and "ExLlama is used" in " ".join(answer.assumptions)
