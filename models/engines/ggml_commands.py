@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 from tokcast.models.answer import Caveat
 from tokcast.models.engines.launch import Launch
-from tokcast.models.engines.ollama_commands import ollama as ollama
 from tokcast.models.engines.sources import draft_gguf_repository, file_safe, gguf_source
 from tokcast.models.units import round_up
 
