@@ -9,7 +9,7 @@ from tokcast.models.answer import Fit
 from tokcast.models.command import command
 from tokcast.models.engines.family import FAMILIES
 from tokcast.models.memory.placement import place
-from tokcast.models.names.device_words import DRIVER_NOISE
+from tokcast.models.names.device_words import DEVICE_INDEX, DRIVER_NOISE
 from tokcast.models.request import Request
 from tokcast.models.resolve.hardware import Rig, with_memory
 from tokcast.models.resolve.setup import Setup
@@ -30,7 +30,7 @@ def resized_rig(rig: Rig, size_gb: float, request: Request) -> Rig:
 
 
 def without_noise(name: str) -> str:
-    noise = rf"{DRIVER_NOISE}|\bhbm\d?e?\b|\bpcie? ?[345]\.0\b|\b\d{{2,3}} ?w\b(?!/)"
+    noise = rf"{DEVICE_INDEX}|{DRIVER_NOISE}|\bhbm\d?e?\b|\bpcie? ?[345]\.0\b|\b\d{{2,3}} ?w\b(?!/)"
     return " ".join(re.sub(noise, " ", name).replace("_", " ").split())
 
 

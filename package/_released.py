@@ -46,7 +46,6 @@ _NAMES = {
         "_adapters": "cache_copies pipelining_bytes",
     },
     "models.names.device_words": {"_adapters": "without_noise"},
-    "models.resolve.machine": {"models.resolve.host": "resolve_host host_fields"},
     "models.names.lineage": {"_adapters": "OLLAMA_LATEST"},
     "models.releases": {"models.engines": "release_date"},
     "models.setup": {"models.resolve.resolver": "Resolver"},

@@ -25,6 +25,7 @@ def variant_warnings(setup: Setup, fit: Fit) -> list[Caveat]:
         device.memory_gb[0]: device
         for device in reversed(setup.variants)
         if device.kind == rig.lead.kind and device.memory_gb and size_gb not in device.memory_gb
+        if device.memory_gb[0] not in rig.lead.memory_gb  # which the choice of size reports
     }
     for other_gb, device in sorted(by_size.items(), key=lambda item: abs(item[0] - size_gb)):
         other = build_rig((device,) * rig.count, (other_gb,) * rig.count, rig.bandwidth_gbs, None)

@@ -9,7 +9,7 @@ from tokcast.models.names.device_words import sold_with
 from tokcast.models.names.matches import Candidates
 from tokcast.models.names.text import any_of
 
-CHIP = r"(?<![a-z\d])(m[1-9]|a1[89])(?:[ -]?(pro|max|ultra)s?)?(?![a-z\d]|\.\d)"
+CHIP = r"(?<![a-z\d])(m[1-9]|a1[89])(?:[ -]?(pro|max|ultra)s?(?![a-z]|\d(?!\d*gb))|(?![a-z\d]|\.\d))"
 TIERS = ("pro", "max", "ultra")
 # Of any processor: 14-core CPU, GPU: 40 cores, 10P+4E+40GPU, 16C/40G, 16c/32t, eight-core.
 CORE_COUNTS = any_of(

@@ -14,17 +14,23 @@ _SIZE = re.compile(
 _GB_PER_UNIT = {"m": 1 / 1024, "g": 1.0, "t": 1024.0}
 # Drivers report less than is sold (ECC and firmware take up to a tenth), and decimal GB read 7% more.
 _REPORTED_SHARE = (0.88, 1.08)
+DEVICE_INDEX = r"\b(?:gpu|device|vulkan|cuda|rocm) ?\d ?[:=]"
 DRIVER_NOISE = (
-    r"\((?:r|tm|rev \w+|uuid[^)]*|0x\w+)\)|\b(?:gpu|device|vulkan|cuda|rocm) ?\d ?[:=]"
+    r"\((?:r|tm|rev \w+|uuid[^)]*|0x\w+)\)"
     r"|\bcuda:\d|\[\w{4}:\w{4}\]"
     r"|^[\da-f:.]{7,12} [\w ]+ controller(?: \[\w+\])?:|advanced micro devices|compute capability [\d.]+"
     r"|\b(?:ad|ga|tu|gp|gm|gk|gb)[12]\d\d[a-z]{0,3}(?= [\[\0])|\[amd/ati\]|\bnavi ?\d\d(?= [\[\0])"
 )
-LSPCI_LIST = r"\[[^][/\d]*\d[^][/]*/[^][\d]*\d[^][]*\]"  # every product that is built on a chip
-SHARE = r"-(\d{1,2})[qb]\b|(?<=\d\d)-(\d{1,2})c\b|\bmig \dg\.(\d{1,2})gb"  # a vGPU profile or a MIG instance
+# lspci, and tools that copy it, list every product that is built on a chip.
+_RX = r"\d{3,4}[msx]?(?: (?:xtx|xt|gre|oem))?\b"
+LSPCI_LIST = rf"\[[^][/\d]*\d[^][/]*/[^][\d]*\d[^][]*\]|radeon rx {_RX}/{_RX}(?: ?/ ?{_RX})*"
+SHARE = (
+    r"-(\d{1,2})[qb]\b|(?<=\d\d)-(\d{1,2})c\b|\b(?:mig )?\dg\.(\d{1,2})gb"  # a vGPU profile or a MIG instance
+)
 _RESPELLINGS = (
     (re.compile(r"\bmax[ -]?q\b"), "maxq"),
     (re.compile(r"\b(?:mobile|notebook)\b"), "laptop"),
+    (re.compile(r"\btis\b"), "ti super"),
     (re.compile(r"\bpci-e\b"), "pcie"),
     (re.compile(r"\b(geforce|rtx|gtx|gt|rx|radeon|arc|vega|uhd|gaudi|cmp|pro|wx|bc)(?=[a-z]?\d)"), r"\1 "),
     (re.compile(r"\b(mi|mx|[abhlpv])[ -](?=\d{2,4}[a-z]?\b)"), r"\1"),

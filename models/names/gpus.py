@@ -95,7 +95,7 @@ class GpuNames:
         vendors = {_VENDOR_OF[word] for word in words if word in _VENDOR_OF}
         entries = [entry for entry in self._near(name) if entry.needed and entry.needed <= words]
         entries = [e for e in entries if not e.device.vendor or vendors <= {e.device.vendor.lower()}]
-        if name.startswith("[") and re.match(LSPCI_LIST, name):
+        if "/" in name and re.match(LSPCI_LIST, name):
             return _listed(entries, memory_gb)
         entries = [entry for entry in entries if words & _SUFFIXES <= entry.words]
         entries = [

@@ -13,6 +13,7 @@ _MODULE_RATING = r"\bpc([345])l?-(\d{4,5})"
 _KIT = rf"(?<![\w.-])(\d{{1,2}}) ?[x*] ?{_NUMBER} ?(?:gi?b?\b|gi?b|(?![\d.]))"
 _KIT_REVERSED = rf"{_NUMBER} ?gi?b? ?[x*] ?(\d{{1,2}})\b"
 _SIZE = rf"{_NUMBER} ?(?:([gtm])i?b|([gt])(?:i|igs?)?\b)"
+_SUM = rf"{_NUMBER} ?gb? ?\+ ?(\d\d?) ?gb?\b(?! (?:swap|vram))"
 _BARE_SIZE = r"(?<![\w.-])(\d{1,3}(?:\.\d+)?|1024|1536|2048)(?![\w./-]| ?(?:m[th]|bit|gb))"
 _SPEED = r"(?<![\d.])(\d{3,5})(?![\d.])"
 _CHANNELS = (
@@ -24,7 +25,7 @@ _GRADE = r"[1-9]\d(?:00|33|66|67)"
 # For a longer text: a generation with its speed, and what else is said only of host memory.
 GENERATION = rf"(?:lp ?)?ddr ?[2-5][xl]?(?:[ @-]{{0,3}}{_GRADE}(?! ?(?:xt|gre|ada)))?|pc[345]l?-\d{{4,5}}"
 DETAIL = any_of(
-    rf"\d{{4}} ?(?:mhz|mt/?s)|(?<=gb ){_GRADE}(?= (?:cl? ?\d|ram|ddr))",
+    rf"(?<!boost ){_GRADE} ?(?:mhz|mt/?s)|(?<=gb ){_GRADE}(?= (?:cl? ?\d|ram|ddr))",
     _CHANNELS,
     _MODULES,
     "(?:[ru]|so-?)?dimms?",
@@ -44,6 +45,7 @@ _SLOWEST_MTS = {"DDR4": 1600, "DDR5": 3600}
 def parse_ram(text: str) -> Ram:
     """Whatever the text states. What it leaves out, or states absurdly, stays None."""
     rest = re.sub(r"(?<=\d),(?=\d{3}\b)", "", fold(text).replace("_", " "))
+    rest = re.sub(r"(?<![\w.-])(\d{1,3}),(?=\d\d? ?[gt])", r"\1.", rest)  # a decimal comma
 
     def take(pattern: str) -> re.Match[str] | None:
         nonlocal rest
@@ -65,10 +67,14 @@ def parse_ram(text: str) -> Ram:
         channels = _count(found[1])
     if found := take(_KIT):
         modules, size_gb = int(found[1]), int(found[1]) * float(found[2])
+        while "+" in rest and (found := take(_KIT)):
+            modules, size_gb = modules + int(found[1]), size_gb + int(found[1]) * float(found[2])
     elif found := take(_KIT_REVERSED):
         modules, size_gb = int(found[2]), int(found[2]) * float(found[1])
     if found := take(_MODULES):
         modules = _count(found[1])
+    if found := take(_SUM):
+        size_gb, modules = float(found[1]) + float(found[2]), 2
     if found := take(_SIZE):
         size_gb = float(found[1]) * _GB_PER_UNIT[found[2] or found[3]]
     for figure in map(float, re.findall(_SPEED, rest)):

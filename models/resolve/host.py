@@ -50,12 +50,20 @@ def resolve_host(
             notes.append(
                 Caveat(f"The {cpu.name} cannot hold {ram_gb:,g} GB of RAM like that. It is used anyway.")
             )
+    if cpu and cpu.kind == "cpu" and ram.generation and _never_takes(cpu, ram.generation):
+        notes.append(Caveat(f"The {cpu.name} does not take {ram.generation}. That RAM is used anyway."))
     host = build_host(
         cpu, sockets, ram, request.ram_gb, request.ram_bandwidth_gbs, request.threads, lead.release_year
     )
     if request.bandwidth_gbs and backend == "cpu" and lead.kind != "discrete":
         return replace(host, bandwidth_gbs=request.bandwidth_gbs * sockets)
     return host
+
+
+def _never_takes(cpu: Device, generation: str) -> bool:
+    """Many of Intel's take two generations, where the catalogue lists one."""
+    is_listed = cpu.vendor == "AMD" and cpu.segment != "laptop" and "DDR" in cpu.memory_type
+    return is_listed and generation.removeprefix("LP") not in cpu.memory_type
 
 
 def _host_cpus(request: Request, names: Names, named: DeviceMatch, notes: list[str]) -> tuple[Device, ...]:
@@ -71,7 +79,11 @@ def _host_cpus(request: Request, names: Names, named: DeviceMatch, notes: list[s
     cpus = tuple([unit.device for unit in match.units])
     if named.cpus and named.cpus != cpus:
         notes.append(Caveat(f'`cpu` is used, and the processor in "{request.device}" is ignored.'))
-    if cpus[0].segment == "laptop" and len(named.units) == 1:
+    if cpus[0].vendor == "Apple":
+        notes.append(
+            Caveat(f"No Mac with the {cpus[0].name} takes a graphics card. It is used as the host anyway.")
+        )
+    elif cpus[0].segment == "laptop" and len(named.units) == 1:
         notes += _laptop_doubt(names, f"{request.device}, {request.cpu}", named.units[0].device)
     return cpus
 

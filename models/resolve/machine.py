@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from functools import lru_cache
 
-from tokcast._released import serve_old_names
 from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import Device, ModelShape
 from tokcast.models.engines import Engine
@@ -178,6 +177,3 @@ def _sold_size(stated_gb: float | None, device: Device) -> float:
         return device.memory_gb[0]
     # Drivers report a few percent less than the size sold.
     return next((size for size in device.memory_gb if 0.92 * size <= stated_gb <= size), stated_gb)
-
-
-serve_old_names(__name__)

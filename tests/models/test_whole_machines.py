@@ -52,6 +52,8 @@ def test_an_answer_says_what_machine_it_is_for(predictor, fields, machine):
         ({"device": "RTX 4090, 32GB RAM", "ram": "64GB"}, "taken to be 64 GB"),
         ({"device": "RTX 4090, 7950X", "cpu": "i5-12400"}, "`cpu` is used"),
         ({"device": "RTX 4070", "cpu": "i9-14900HX"}, "NVIDIA GeForce RTX 4070 Laptop?"),
+        ({"device": "RTX 4090", "cpu": "M4 Max"}, "takes a graphics card"),
+        ({"device": "RTX 4090", "cpu": "Ryzen 5 3600", "ram": "64GB DDR5"}, "does not take DDR5"),
         ({"device": "RTX 4090", "ram": "plenty"}, "was not understood"),
         ({"device": "RTX 4090, 7950X", "ram": "768GB"}, "cannot hold 768 GB"),
     ],

@@ -46,17 +46,23 @@ class Description:
 
     @property
     def describes_a_host(self) -> bool:
-        return bool(self.of_kind(*_HOST_KINDS))
+        return any(piece.kind in _HOST_KINDS or piece.text == "laptop" for piece in self.pieces)
 
     def has_between(self, first: int, last: int, *kinds: str) -> bool:
         return any(piece.kind in kinds for piece in self.pieces[first + 1 : last])
+
+    def clause(self, at: int) -> range:
+        """The pieces between the separators on either side of this one."""
+        separators = self.places_of(*SEPARATORS)
+        start = max((each + 1 for each in separators if each < at), default=0)
+        return range(start, min((each for each in separators if each > at), default=len(self.pieces)))
 
     def places_of(self, *kinds: str) -> list[int]:
         return [at for at, piece in enumerate(self.pieces) if piece.kind in kinds]
 
     def is_filler(self, at: int) -> bool:
         piece = self.pieces[at]
-        return piece.kind in ("noise", "watts", "cores", "share", "own_gpu") or (
+        return piece.kind in ("noise", "several", "watts", "cores", "share", "own_gpu") or (
             piece.kind == "word" and all(not part.first <= at <= part.last for part in self.parts)
         )
 

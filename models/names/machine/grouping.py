@@ -8,25 +8,25 @@ from tokcast.models.names import device_aliases
 from tokcast.models.names.apple import TIERS
 from tokcast.models.names.device_words import gpu_words
 from tokcast.models.names.gpus import QUALIFIERS, GpuNames, words_of
+from tokcast.models.names.machine.counts import give_count, is_count
 from tokcast.models.names.machine.description import CHIPS, SEPARATORS, Description, Part
-from tokcast.models.names.machine.pieces import Piece
+from tokcast.models.names.machine.pieces import FOREIGN, Piece
 from tokcast.models.names.machine.words import (
     CODE,
-    COUNT_WORDS,
     GPU_LINES,
     GPU_MAKERS,
     OTHER_PARTS,
     PLAIN_WORDS,
     SUFFIX_WORDS,
 )
-from tokcast.models.names.text import is_slip
+from tokcast.models.names.text import is_slip, word_set
 
 _LOOSE_QUALIFIERS = {"server", "pro"}  # everyday words too, so they count only where the product has them
 _MODEL_NUMBER = re.compile(r"[a-z]{0,3}\d{3,5}[a-z]{0,3}|[a-z]\d{1,2}[a-z]?")
 _GPU_NUMBER = re.compile(r"(?:rtx|gtx|rx)?\d0\d0[a-z]{0,5}|\d{4}xtx?|[abhl]\d{2,3}|mi\d+x?")
 _GEFORCE_NUMBER = re.compile(r"[1-5]0[5-9]0|16[56]0")
 _SHORT_MACS = {"air": "macbook air", "mini": "mac mini", "studio": "mac studio"}
-_SHARES_A_BOARD = re.compile("epyc|xeon|opteron|e[57]|cpu-")
+_FEATURES = word_set("sff pcie nvl ada blackwell gddr6 gddr6x")
 _BARE_CPU = re.compile(r"\d{3,5}(?:x|x3d|kf?|ks|f|g|h[sx]?|u|v|wx)|1[0-4]\d00")
 
 
@@ -37,25 +37,23 @@ def describe(text: str, pieces: list[Piece], gpus: GpuNames) -> Description:
     loose = [at for run in _runs(pieces) for at in _take_cards(found, run, gpus)]
     loose = [at for run in _runs(pieces) for at in _take_unlisted(found, [at for at in run if at in loose])]
     found.parts.sort(key=lambda part: part.first)
-    found.unread = [at for at in loose if not _explain(found, at)]
-    for at, piece in enumerate(pieces):
-        if piece.kind == "cores" and (chip := _nearest(found, at, "apple")):
-            chip.extras.append(piece.text)
-        elif piece.kind in ("count", "count_after") and not _count(found, at):
-            found.unread.append(at)
-    found.unread.sort()
+    _drop_other_parts(found)
+    counts = [
+        at for at in range(len(pieces)) if is_count(found, at) and (at in loose or pieces[at].kind != "word")
+    ]
+    words = (at for at in loose if pieces[at].kind == "word" and at not in counts)
+    found.unread = [at for at in words if not _explain(found, at)]
+    for at in found.places_of("cores"):
+        if chip := _nearest(found, at, "apple"):
+            chip.extras.append(pieces[at].text)
+    found.unread = sorted(found.unread + [at for at in counts if not give_count(found, at)])
     return found
 
 
 def add_implied(found: Description, part: Part, instead_of: list[Part]) -> None:
     """Adds a chip that a product's name implies, with any count that stands beside that name."""
     found.parts = [part, *(other for other in found.parts if other not in instead_of)]
-    found.unread = [at for at in found.unread if not _account_for(found, at)]
-
-
-def _account_for(found: Description, at: int) -> bool:
-    kind = found.pieces[at].kind
-    return _explain(found, at) if kind == "word" else kind in ("count", "count_after") and _count(found, at)
+    found.unread = [at for at in found.unread if not (is_count(found, at) and give_count(found, at))]
 
 
 def _among(pieces: list[Piece], piece: Piece, gpus: GpuNames) -> Piece:
@@ -126,13 +124,17 @@ def _take_cards(found: Description, run: list[int], gpus: GpuNames) -> list[int]
     for card, (start, end) in zip(cards, pairwise([0, *starts, len(found.pieces)]), strict=False):
         fitting = frozenset().union(*map(words_of, card.known))
         telling = (QUALIFIERS - _LOOSE_QUALIFIERS) | GPU_LINES | GPU_MAKERS | fitting
+        trailing = telling - (GPU_MAKERS - fitting)  # another maker's word begins some other name
         own = [at for at in run if start <= at < end]
         begins = min([card.first, *(at for at in own if {*words[at]} & GPU_LINES)])
         named = [
             at
             for at in own
             if card.first <= at <= card.last
-            or {*words[at]} <= telling
+            or (
+                FOREIGN not in found.pieces[at].text
+                and {*words[at]} <= (telling if at < card.first else trailing)
+            )
             or (begins < at < card.first and {*words[at]} <= _LOOSE_QUALIFIERS)  # Radeon Pro 5700 XT
         ]
         # The name's span stops at a size or the like, so that replacing the name keeps those.
@@ -188,22 +190,25 @@ def _explain(found: Description, at: int) -> bool:
     words = set(gpu_words(text))
     if text in TIERS and (chip := _nearest(found, at, "apple")):
         chip.extras.append(text)
-    elif words <= QUALIFIERS - _LOOSE_QUALIFIERS and (card := _nearest(found, at, "card")):
-        card.extras += words
-    elif (
-        text.isdigit()
-        and int(text) < 10
-        and (part := found.part_beside(at, 1, ("product",)))
-        and not part.count
-    ):
-        is_last_ones = found.part_beside(at, -1) is not None
-        part.count = None if is_last_ones else int(text)
-        return not is_last_ones
-    elif _is_near_a_suffix(found, at):
-        return False
-    else:
-        return words <= PLAIN_WORDS | GPU_LINES | {"laptop"} or bool(re.fullmatch(CODE, text))
-    return True
+        return True
+    if words and words <= QUALIFIERS - _LOOSE_QUALIFIERS and (card := _nearest(found, at, "card")):
+        # Shops list features such as `SFF-Ready` and `PCIe` after any card.
+        is_a_feature = card.known and words <= _FEATURES - frozenset().union(*map(words_of, card.known))
+        card.extras += [] if is_a_feature else words
+        return True
+    is_plain = words <= PLAIN_WORDS | GPU_LINES | {"laptop"} or re.fullmatch(CODE, text)
+    return bool(words and is_plain) and not _is_near_a_suffix(found, at)
+
+
+def _drop_other_parts(found: Description) -> None:
+    """A clause about a mouse or a monitor says nothing of the machine, even with a laptop maker's name."""
+    for at in [at for at in found.places_of("word") if found.pieces[at].text in OTHER_PARTS]:
+        clause = found.clause(at)
+        has_chip = any(part.first in clause for part in found.parts)
+        if not has_chip and not any(found.pieces[each].kind in ("size", "screen") for each in clause):
+            found.pieces[clause.start : clause.stop] = [
+                found.pieces[i]._replace(kind="noise") for i in clause
+            ]
 
 
 def _is_near_a_suffix(found: Description, at: int) -> bool:
@@ -211,19 +216,4 @@ def _is_near_a_suffix(found: Description, at: int) -> bool:
     text = found.pieces[at].text
     cards = (part for part in found.parts if part.last == at - 1 and part.words and part.words[-1].isdigit())
     suffixes = {word for card in cards for device in card.known for word in words_of(device)} & SUFFIX_WORDS
-    return any(is_slip(text, suffix) for suffix in suffixes)
-
-
-def _count(found: Description, at: int) -> bool:
-    """`2x` and `dual` look ahead for their chip first, and `x2` looks back."""
-    piece = found.pieces[at]
-    digits = re.search(r"\d+", piece.text)
-    count = int(digits[0]) if digits else COUNT_WORDS[re.split(r"[ -]", piece.text)[0]]
-    step = -1 if piece.kind == "count_after" else 1
-    within = ("size", "vram", "memory", "product", "ddr", "laptop", "desktop", "screen")
-    ways = ((step, within), (-step, within), (-1, (*within, "comma")))
-    near = [part for way in ways if (part := found.part_beside(at, *way)) and part.count in (None, count)]
-    near.sort(key=lambda part: part.kind == "cpu" and not _SHARES_A_BOARD.search(part.name))
-    if near:
-        near[0].count = count
-    return bool(near)
+    return text != "ai" and any(is_slip(text, suffix) for suffix in suffixes)

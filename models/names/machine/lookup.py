@@ -38,6 +38,8 @@ class Lookup:
         self.notes: list[str] = []
         self.product_at = next(iter(found.places_of("product")), -1)
         self.product = product_in(found.pieces[self.product_at]) if self.product_at >= 0 else None
+        says_base = any(piece.text == "base" for piece in found.pieces)
+        self.is_base_model = says_base and self.product is not None and self.product.is_apple
 
     def candidates(
         self, part: Part, size_gb: float | None = None, is_sized: bool = False
@@ -49,7 +51,7 @@ class Lookup:
             found = self._chips.candidates(part.kind, self._name(part), size_gb, is_sized)
         if found and (built := [device for device in found.devices if self.build(device)]):
             sized = [device for device in built if size_gb in self.sizes_gb(device)]
-            return replace(found, devices=sized or built)
+            return replace(found, devices=(sized or built)[:: -1 if self.is_base_model else 1])
         return found
 
     def _name(self, part: Part) -> str:
@@ -77,8 +79,9 @@ class Lookup:
         if not (sized and size_sold(sized.devices[0], size_gb)):
             return ""
         plain = self.candidates(part, size_gb)
-        is_stock = plain and plain.devices[0] is sized.devices[0] and "modified" not in plain.devices[0].name
-        return "stock" if is_stock else "rare"
+        if "modified" in sized.devices[0].name:
+            return "modified"
+        return "stock" if plain and plain.devices[0] is sized.devices[0] else "other"
 
     def refusal(self, message: str, suggestions: Iterable[str] = ()) -> UnknownNameError:
         return UnknownNameError(self.field, message, list(dict.fromkeys(suggestions))[:_MOST_SUGGESTIONS])

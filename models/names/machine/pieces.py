@@ -8,18 +8,23 @@ from typing import NamedTuple
 
 from tokcast.models import systems
 from tokcast.models.names import apple, cpus, device_aliases, ram
-from tokcast.models.names.device_words import DRIVER_NOISE, LSPCI_LIST, SHARE
+from tokcast.models.names.device_words import DEVICE_INDEX, DRIVER_NOISE, LSPCI_LIST, SHARE
 from tokcast.models.names.machine import words
 from tokcast.models.names.products import INSTANCE, Product, products
 from tokcast.models.names.text import MAX_CHARS, PUNCTUATION, any_of
 
 _TAKEN = "\0"
+FOREIGN = "\1"  # stands for a letter of another script
+_NOT_WITHIN_A_WORD = r"(?!(?<=[a-z\u0400-\u04ff])[a-z\u0400-\u04ff])"  # Chinese and Japanese have no spaces
+_PIECES_OF = re.compile(r"\b(\d) ?(?:\u679a|\u5f20|\u0448\u0442\b)")  # Japanese, Chinese and Russian
+_DECIMAL_COMMA = re.compile(r"(?<![\w.,])(\d\d?|12\d),(?=\d ?[gt]i?b)", re.I)
 _MARKS = re.compile(r"\((?:r|tm)\)-?", re.I)
 # A Ryzen 5600G has no 5,600 GB, and `3090 Tb` is a slip.
 _AMOUNT = (
     r"(?:(?:\d{1,3}|(?!\d0[5-9]0)[1-4]\d{3}(?!g\b))(?:\.\d{1,4})?[ -]?(?:gi?b|gigs?|gigabytes?|go|g)"
     r"|\d{1,2}(?:\.\d{1,4})?[ -]?ti?b|\d{1,6}(?:\.\d{1,4})?[ -]?mi?b)(?![a-z\d]|\.\d|/s)"
 )
+_KIT = rf"\d{{1,2}} ?[x*] ?{_AMOUNT}"
 _TIMES = r" ?[x*] ?\d{1,2}(?![\w.]| ?[a-z]*\d| (?:nvidia|geforce|rtx|gtx|rx|radeon|tesla))"
 _WITHOUT_UNIT = any_of(  # 16/512, 64+2T
     r"(?:8|16|18|24|32|36|48|64|96|128)(?=[/+](?:256|512|\0))", r"(?<=[\d\0][/+])(?:256|512)", "[1248]t"
@@ -33,7 +38,9 @@ _SPLIT_WORD = any_of(  # MI 50, A-100, Max-Q
 )
 _APPLE_WORD = re.compile(r"mac|apple|mb[ap]|ipad")
 _MODEL_NUMBER = re.compile(r"\d{4}|[a-z]\d\d|\bm[13-9]\b")
-_M2_DRIVE = re.compile(r"\bm2(?= (?:ssd|nvme))|(?<=nvme )m2\b|(?<=tb )m2\b(?! (?:pro|max|ultra))")
+_M2_DRIVE = re.compile(
+    r"\bm2(?= (?:ssd|nvme))|(?<=nvme )m2\b|(?:(?<=tb )|(?<=\d{3}gb ))m2\b(?! (?:pro|max|ultra))"
+)
 
 
 class Piece(NamedTuple):
@@ -45,10 +52,24 @@ class Piece(NamedTuple):
 
 def tidy(text: str) -> str:
     """The text that pieces index. It keeps its case, so that messages can quote it."""
-    text = text[:MAX_CHARS].replace(_TAKEN, " ")
+    text = text[:MAX_CHARS].replace(_TAKEN, " ").replace(FOREIGN, " ")
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text.translate(PUNCTUATION))[:MAX_CHARS]
-    return "; ".join(" ".join(line.split()) for line in _MARKS.sub(" ", text).splitlines() if line.strip())
+        text = _PIECES_OF.sub(r"x\1", unicodedata.normalize("NFKC", text.translate(PUNCTUATION)))
+    text = _translations().sub(lambda found: f" {found.lastgroup} ", text)
+    text = _DECIMAL_COMMA.sub(r"\1.", _MARKS.sub(" ", text))
+    return "; ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())[:MAX_CHARS]
+
+
+@cache
+def _translations() -> re.Pattern[str]:
+    groups = any_of(*(f"(?P<{english}>{foreign})" for english, foreign in words.TRANSLATIONS.items()))
+    return re.compile(f"{_NOT_WITHIN_A_WORD}{groups}{_NOT_WITHIN_A_WORD}", re.I)
+
+
+def _ascii(character: str) -> str:
+    """One character for one, so that places stay the same."""
+    plain = unicodedata.normalize("NFD", character)[0]
+    return plain if plain.isascii() else FOREIGN if character.isalpha() else "?"
 
 
 def _whole(pattern: str) -> str:
@@ -67,12 +88,14 @@ def _rules() -> list[tuple[str, re.Pattern[str]]]:
     platform = f"(?:amd )?(?:radeon |ryzen[ -]?)?(?:ai[ -]?)?(?:{device_aliases.PLATFORMS.pattern})"
     rules = [
         ("card", LSPCI_LIST),
+        ("comma", DEVICE_INDEX),
         ("noise", DRIVER_NOISE),
+        ("noise", r"(?<![a-z\d.])[\d.]+ ?[mg]ib ?/ ?(?=[\d.]+ ?[mg]ib)"),  # in use, of a total
         ("instance", _whole(INSTANCE)),
         ("share", SHARE),
         *((name, _whole(f"(?:{system}){words.SYSTEM_VERSION}")) for name, system in systems.PATTERNS.items()),
         ("chip", _whole(device_aliases.RTX_SPARK)),
-        ("product", _whole(f"{product}s?{screen}")),
+        ("product", _whole(rf"{product}(?:\d\d?,\d\d?|s?{screen})")),
         ("desktop", _whole(words.DESKTOPS)),
         ("laptop", _whole(words.LAPTOPS)),
         ("screen", rf"(?<![a-z\d.]){words.SCREEN}"),
@@ -84,7 +107,9 @@ def _rules() -> list[tuple[str, re.Pattern[str]]]:
         ("cpu_only", _whole(r"cpu[ -]only|no gpu|without (?:a )?gpu")),
         ("ram_detail", _whole(ram.DETAIL)),
         ("cores", _whole(apple.CORE_COUNTS)),
+        ("either", _whole(r"vs|versus|or|instead of|(?<=\d )to(?= (?:an? )?(?:rtx|rx|\d{4}))")),
         ("noise", _whole(words.NOISE)),
+        ("several", _whole(words.SEVERAL)),
         ("watts", _whole(r"\d{2,4} ?(?:w|watts?)(?!/)")),
         ("storage", _whole(r"m\.2|ssds?|nvme|hdds?|storage|disks?|(?:hard )?drives?(?![ -]a100)|emmc|sata")),
         ("ddr", _whole(ram.GENERATION)),
@@ -92,7 +117,7 @@ def _rules() -> list[tuple[str, re.Pattern[str]]]:
         ("vram", _whole(r"v-?ram|(?:video|gpu|graphics) (?:ram|memory)")),
         ("memory", _whole("memory|mem")),
         ("total", _whole("(?:in )?total|combined|pooled")),
-        ("size", rf"(?<![a-z\d.])\d{{1,2}} ?[x*] ?{_AMOUNT}"),
+        ("size", rf"(?<![a-z\d.]){_KIT}(?: ?\+ ?{_KIT})*"),
         ("size", rf"(?:(?<![a-z\d.])|(?<=\dti)|(?<=\dxt)){_AMOUNT}(?:{_TIMES})?"),
         ("size", r"(?<![a-z\d.])\d{1,3}gb?[x*]\d{1,2}\b"),
         ("size", _whole(_WITHOUT_UNIT)),
@@ -101,18 +126,17 @@ def _rules() -> list[tuple[str, re.Pattern[str]]]:
         ("count_after", _whole(r"(?<=\()\d(?=\))|qty:? \d{1,2}")),
         ("count", _whole(f"{_COUNT_IN_WORDS}(?:[ -]way)?")),
         ("year", _whole(r"20[12]\d")),
-        ("either", _whole("vs|versus|or")),
         ("join", r"[+&]|\b(?:and|plus)\b"),
         ("comma", r"\bw/|\bwith\b(?! max)|[,;|/]|(?<= )[-?](?= )|\.(?= )"),
         ("word", _SPLIT_WORD),
-        ("word", r"[a-z\d]+(?:\.\d+)*"),
+        ("word", rf"[a-z\d]+(?:\.\d+)*|{FOREIGN}+"),
     ]
     return [(kind, re.compile(pattern)) for kind, pattern in rules]
 
 
 def cut(tidied: str, entries: Callable[[str], Iterable[str]]) -> list[Piece]:
     """`entries` gives the catalogue's names in a text that must be taken whole, longest first."""
-    rest = tidied.encode("ascii", "replace").decode().lower()
+    rest = (tidied if tidied.isascii() else "".join(map(_ascii, tidied))).lower()
     pieces: list[Piece] = []
 
     def take(kind: str, pattern: re.Pattern[str]) -> None:
@@ -133,4 +157,6 @@ def cut(tidied: str, entries: Callable[[str], Iterable[str]]) -> list[Piece]:
 
 
 def product_in(piece: Piece) -> Product:
-    return next(each for each in products() if re.match(rf"(?:{_loose(each.pattern)})s?\b", piece.text))
+    return next(
+        each for each in products() if re.match(rf"(?:{_loose(each.pattern)})s?(?![a-z])", piece.text)
+    )

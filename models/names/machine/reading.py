@@ -7,15 +7,19 @@ from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import Device
 from tokcast.models.errors import InputError
 from tokcast.models.names.device_words import SHARE, is_integrated, not_sold_so, size_sold
+from tokcast.models.names.machine.counts import is_count
 from tokcast.models.names.machine.description import Description, Part
 from tokcast.models.names.machine.lookup import Lookup, chip_name
 from tokcast.models.names.machine.memory import read_memory
+from tokcast.models.names.machine.pieces import FOREIGN
 from tokcast.models.names.machine.roles import assign_roles
 from tokcast.models.names.machine.sizes import Size
+from tokcast.models.names.machine.vram import says_modified
 from tokcast.models.names.matches import DeviceMatch, Unit
-from tokcast.models.names.text import quoted, taken_as, worded
+from tokcast.models.names.text import quoted, taken_as, word_set, worded
 from tokcast.models.request import MAX_DEVICES
 
+_SIZES_IN_GB = word_set("32 48 64 96 128 192")  # that are rarely anything else
 _MOST_SOCKETS = 8
 _CAPPED_SHARE = 0.9  # of a card's rated power
 
@@ -37,7 +41,7 @@ def read_machine(lookup: Lookup, memory_gb: float | None) -> DeviceMatch:
     lead, host = units[0].device, roles.host
     cpus = (_devices(lookup, host, None, None)[0],) * min(host.count or 1, _MOST_SOCKETS) if host else ()
     if lookup.field == "device":
-        lookup.notes += [*_unread_notes(lookup, lead), *_setting_notes(lookup, lead)]
+        lookup.notes += [*_unread_notes(lookup, lead), *_setting_notes(lookup, units)]
     build = lookup.build(lead)
     return DeviceMatch(
         units=tuple(units),
@@ -59,19 +63,15 @@ def _devices(lookup: Lookup, part: Part, size: Size | None, memory_gb: float | N
     device, *others = candidates.devices
     if lookup.product and lookup.product.is_apple and not lookup.build(device):
         _question_the_chip(lookup, part, device)
-    if others or candidates.is_guess or (size and size.is_bare):
+    how = lookup.how_sold(part, size.gb) if size and part.kind != "entry" else "stock"
+    if size and how == "modified" and not says_modified(found):
+        note = f"The card is sold with less memory, so this is for one that was modified to {size.gb:g} GB."
+        hint = ' If that is the sum for all the cards, add "total".' if (part.count or 1) > 1 else ""
+        lookup.notes.append(Caveat(note + hint))
+    elif others or candidates.is_guess or (size and size.is_bare):
         typed = found.typed(part.first, part.last) if len(found.parts) > 1 else found.text
         note = taken_as(typed, f"{device.name} ({device.id})", (each.id for each in others), candidates.why)
-        is_rare = size and lookup.how_sold(part, size.gb) == "rare"
-        lookup.notes.append(Caveat(note) if is_rare else note)
-    if size and (part.count or 1) > 1 and "modified" in device.name:
-        total_gb = size.gb * (part.count or 1)
-        lookup.notes.append(
-            Caveat(
-                f"These were taken to be modified cards of {size.gb:g} GB each, {total_gb:g} GB in all. "
-                f'If {size.gb:g} GB is their sum, leave it out or add "total".'
-            )
-        )
+        lookup.notes.append(Caveat(note) if how == "other" else note)
     return [device, *others]
 
 
@@ -95,10 +95,10 @@ def _memory_gb(lookup: Lookup, device: Device, size: Size | None) -> float | Non
     shares = [re.fullmatch(SHARE, piece.text) for piece in lookup.found.of_kind("share")]
     if device.kind == "discrete" and shares and shares[0]:
         text = quoted(lookup.found.text)
-        lookup.notes.append(f"{text} is a share of a card, and was given the whole card's speed.")
+        lookup.notes.append(Caveat(f"{text} is a share of a card, and was given the whole card's speed."))
         return float(next(filter(None, shares[0].groups()))) or None
     if size is None:
-        return None
+        return lookup.sizes_gb(device)[0] if lookup.is_base_model and device.vendor == "Apple" else None
     if device.kind == "cpu" or is_integrated(device) or size.gb in lookup.sizes_gb(device):
         return size.gb
     sold_gb = size_sold(device, size.gb)
@@ -119,19 +119,27 @@ def _unread_notes(lookup: Lookup, lead: Device) -> list[str]:
     note = f"In the device's name, {words} {ignored}."
     if lead.kind == "cpu":
         return [Caveat(f"{note} No GPU was recognised, so this is for the processor alone.")]
-    return [Caveat(note) if any(_may_be_a_device(found, at) for at in unread) else note]
+    return [Caveat(note) if any(_may_matter(found, at) for at in unread) else note]
 
 
-def _may_be_a_device(found: Description, at: int) -> bool:
-    """It has a number, is added with a plus, or could be the maker of a bare model number: `Galaxy A16`."""
+def _may_matter(found: Description, at: int) -> bool:
+    """Whether an unread piece could be a device, or a chip's count, size or maker."""
+    piece, clause = found.pieces[at], found.clause(at)
     is_added = bool({at - 1, at + 1} & set(found.places_of("join")))
     leads_a_number = any(part.first == part.last == at + 1 and part.kind == "card" for part in found.parts)
-    return is_added or leads_a_number or bool(re.search(r"\d", found.pieces[at].text))
+    is_by_a_chip = any(part.first in clause for part in found.parts)
+    is_an_amount = piece.kind == "size" or (is_by_a_chip and is_count(found, at))
+    return is_added or leads_a_number or is_an_amount or FOREIGN in piece.text or piece.text in _SIZES_IN_GB
 
 
-def _setting_notes(lookup: Lookup, lead: Device) -> list[str]:
-    """For what the text says, and only another field can set."""
-    found, notes = lookup.found, list[str]()
+def _setting_notes(lookup: Lookup, units: list[Unit]) -> list[str]:
+    """For what the text suggests, and the answer does not follow."""
+    found, lead, notes = lookup.found, units[0].device, list[str]()
+    if len(units) == 1 and lead.kind == "discrete" and (places := found.places_of("several")):
+        several = quoted(found.typed(places[0], places[0]))
+        notes.append(
+            Caveat(f"{several} suggests several GPUs, but this is for one. Add their count, as in 2x.")
+        )
     if lead.kind == "cpu" and found.of_kind("own_gpu"):
         notes.append(Caveat(f"This is for the cores of the {lead.name}. Name its GPU alone to run on that."))
     if lead.kind != "cpu" and found.of_kind("cpu_only"):

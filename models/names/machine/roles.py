@@ -10,10 +10,12 @@ from tokcast.models.names import products
 from tokcast.models.names.device_words import is_integrated
 from tokcast.models.names.machine.description import SEPARATORS, Description, Part
 from tokcast.models.names.machine.grouping import add_implied
-from tokcast.models.names.machine.lookup import Lookup
+from tokcast.models.names.machine.lookup import Lookup, chip_name
+from tokcast.models.names.machine.words import LAPTOP_BRANDS
 from tokcast.models.names.text import quoted, word_set
 
-_LAPTOP_WORD = re.compile(r"\b(?:laptop|notebook|mobile)\b", re.I)
+_LAPTOP_WORDS = word_set("laptop notebook mobile")
+_DESKTOP_CPU = re.compile(r"\d{4}(?:x|x3d|kf?|ks|f|wx)\b|\d{3}kf?\b|epyc|threadripper")
 _LAPTOP_CPU = re.compile(r"\d(?:h[skx]?|hx3d|u)\b|\bhx ?3\d\d")
 _SCREEN_INCHES = re.compile("1[3-8]")
 _INTEGRATED_LINES = word_set("uhd iris adreno mali")
@@ -96,7 +98,9 @@ def _put_card_in_its_laptop(lookup: Lookup) -> None:
     found, product = lookup.found, lookup.product
     if found.of_kind("desktop") or (product and not product.is_laptop):
         return
-    is_said = bool(_LAPTOP_WORD.search(found.text))
+    is_said = any(piece.text in _LAPTOP_WORDS for piece in found.pieces)
+    if not is_said and any(part.kind == "cpu" and _DESKTOP_CPU.search(part.name) for part in found.parts):
+        return
     is_certain = is_said or bool(product or found.of_kind("laptop", "screen"))
     why = "The machine is a laptop" if is_certain else _laptop_hint(found)
     cards = (part for part in found.parts if any(device.kind == "discrete" for device in part.known))
@@ -121,6 +125,10 @@ def _put_card_in_its_laptop(lookup: Lookup) -> None:
 def _laptop_hint(found: Description) -> str:
     if any(part.kind == "cpu" and _LAPTOP_CPU.search(part.name) for part in found.parts):
         return "The processor is a laptop's"
+    for at in found.places_of("word"):
+        is_by_a_card = any(part.kind == "card" and part.first in found.clause(at) for part in found.parts)
+        if found.pieces[at].text in LAPTOP_BRANDS and is_by_a_card:
+            return f"{quoted(found.typed(at, at))} is most often a laptop"
     # An unlisted line's name with a screen's size: `Foobook 16`.
     for at in found.unread:
         if _SCREEN_INCHES.fullmatch(found.pieces[at].text) and at - 1 in found.unread:
@@ -173,6 +181,7 @@ def _distinct(lookup: Lookup, usual: dict[Part, Device]) -> list[Part]:
     for part in usual:
         if twin := next((each for each in parts if _is_repeat(lookup, each, part, usual)), None):
             twin.count = twin.count or part.count
+            twin.extras += part.extras if part.kind == twin.kind == "apple" else []
         else:
             parts.append(part)
     return parts
@@ -185,6 +194,8 @@ def _is_repeat(lookup: Lookup, first: Part, second: Part, usual: dict[Part, Devi
         return False
     if first.kind == second.kind == "chip" and first.name != second.name:
         return lookup.product is not None or usual[first].vendor == usual[second].vendor
+    if first.kind == second.kind == "apple" and chip_name(usual[first]) == chip_name(usual[second]):
+        return True  # About This Mac names it twice
     if usual[first] is not usual[second]:
         return False
     is_remark = "(" in found.text[found.pieces[first.last].end : found.pieces[second.first].start]

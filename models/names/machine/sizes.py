@@ -7,8 +7,9 @@ from typing import Literal
 
 from tokcast.models.names.device_words import split_size
 from tokcast.models.names.machine.description import Description, Part
+from tokcast.models.names.ram import parse_ram
 
-Sold = Literal["stock", "rare", ""]  # rare: only as a modified card, or in a laptop that was not named
+Sold = Literal["stock", "modified", "other", ""]  # other: only in another form, such as a laptop's
 
 _LABELS = {"storage": "storage", "ram": "ram", "ddr": "ram", "vram": "vram", "memory": "memory"}
 LEAST_STORAGE_GB = 120
@@ -33,6 +34,10 @@ class Size:
 
 
 def _size(at: int, text: str) -> Size | None:
+    if "+" in text:  # kits of unlike modules
+        ram = parse_ram(text)
+        modules = ram.modules or 1
+        return Size(at, ram.size_gb / modules, modules, "ram", is_kit=True) if ram.size_gb else None
     times = re.search(r"^(\d+) ?[x*]|[x*] ?(\d+)$", text)
     amount = text.replace(times[0], "", 1) if times else text
     amount = re.sub(r"(?:gigabytes?|go)$", "gb", re.sub(r"t(?:ib)?$", "tb", amount.strip()))
@@ -69,10 +74,8 @@ def read_sizes(found: Description, owner: Callable[[Size], Part | None]) -> list
 
     def options(at: int) -> list[Size]:
         piece = found.pieces[at]
-        label, is_heading = (
-            _LABELS[piece.kind],
-            found.text[piece.end : piece.end + 2].strip()[:1] in (":", "="),
-        )
+        label = _LABELS[piece.kind]
+        is_heading = found.text[piece.end :].lstrip().startswith((":", "="))
         near = [size for size in (None if is_heading else beside(at, -1), beside(at, 1)) if size]
         if any(size.label == label for size in near):
             return []

@@ -105,9 +105,12 @@ def _near_words(typed: str, follows_a_number: bool) -> list[str]:
 
 def _suits_its_place(found: Description, at: int, word: str) -> bool:
     """A short word is near many others. A suffix must follow a chip's name, and a GPU line must lead one."""
-    if not found.is_filler(at) or not (word in SUFFIX_WORDS or word in GPU_LINES):
+    if not found.is_filler(at):
         return True
-    return found.part_beside(at, -1 if word in SUFFIX_WORDS else 1, ("size",)) is not None
+    if word in SUFFIX_WORDS:
+        before = at - 2 if at - 1 in found.places_of("size") else at - 1
+        return any(part.last == before for part in found.parts)
+    return word not in GPU_LINES or found.part_beside(at, 1) is not None
 
 
 def _respelt(text: str, slips: tuple[_Slip, ...]) -> str:

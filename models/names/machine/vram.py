@@ -43,6 +43,14 @@ def share_out(
     return dealer.dealt
 
 
+def _could_be_ram(size: Size) -> bool:
+    return bool(size.label) or size.is_reported or size.gb % 8 == 0 or size.gb in (4, 6, 12)
+
+
+def says_modified(found: Description) -> bool:
+    return any(piece.text in ("mod", "modded", "modified") for piece in found.pieces)
+
+
 class _Dealer:
     def __init__(
         self, found: Description, sizes: list[Size], cards: list[Part], sold: Callable[[Part, float], Sold]
@@ -50,6 +58,7 @@ class _Dealer:
         self._found, self._sizes, self._cards, self._sold = found, sizes, cards, sold
         self.left = [size for size in sizes if size.label != "storage"]
         self.dealt = Dealt()
+        self._says_modified = says_modified(found)
         has_a_drive = any(size.gb >= _LEAST_BEYOND_CARDS_GB for size in sizes)
         self._is_whole_machine = found.describes_a_host or has_a_drive or len(cards) < len(found.parts)
 
@@ -69,6 +78,8 @@ class _Dealer:
                 self._give(size, card, size.each_gb, is_ram_too)
         elif is_sum and not is_ram and (says_total or size.label == "vram" or not (how or may_be_ram)):
             self._give(size, card, size.gb / count)
+        elif how == "modified" and may_be_ram and not self._says_modified:
+            return  # far more people have an RTX 4080 with 32 GB of RAM than a modified one
         elif how and not (is_hosts or (self._is_whole_machine and may_be_ram)):
             self._give(size, card, size.each_gb)
 
@@ -95,7 +106,7 @@ class _Dealer:
             is_drive = is_storage(size, self.left) or (not size.label and size.gb >= least_drive_gb)
             if dealt.ram and size.gb == dealt.ram.gb:  # 64GB (2x32GB)
                 dealt.ram = max(dealt.ram, size, key=lambda each: each.times)
-            elif dealt.ram and not is_drive:
+            elif not is_drive and (dealt.ram or not _could_be_ram(size)):
                 dealt.unread.append(size)
             else:
                 dealt.ram = dealt.ram if is_drive else size
@@ -103,7 +114,7 @@ class _Dealer:
                     dealt.guessed.append(size)
 
     def _reads_as_the_cards(self, size: Size, card: Part) -> bool:
-        if size.label == "vram" or (size.is_reported and size.label != "ram"):
+        if size.label == "vram" or (size.is_reported and not size.label):
             return True
         if size.label or size.times > 1 or self._is_apart(size, card):
             return False

@@ -118,7 +118,7 @@ def slipped(rng, text):
             word[:i] + word[i + 1 : i + 2] + word[i] + word[i + 2 :],
         )
     )
-    is_a_word = wrong.lower() in (*telling, "mac", "rx", "gtx", "gt", "nx")
+    is_a_word = wrong.lower() in (*telling, "mac", "rx", "gtx", "gt", "nx", "ai")
     return text if is_a_word else " ".join([*words[:at], wrong, *words[at + 1 :]])
 
 

@@ -30,3 +30,17 @@ from tokcast.models.names import Ram, parse_ram
 )
 def test_descriptions(text, expected):
     assert parse_ram(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "size_gb", "modules"),
+    [
+        ("1,5 TB", 1536, None),
+        ("31,9 GB", 31.9, None),
+        ("2x16GB + 2x32GB", 96, 4),
+        ("16GB + 8GB", 24, 2),
+        ("32", 32, None),
+    ],
+)
+def test_sizes_in_sums_and_with_a_decimal_comma(text, size_gb, modules):
+    assert (parse_ram(text).size_gb, parse_ram(text).modules) == (size_gb, modules)
