@@ -36,6 +36,8 @@ _SPLIT_WORD = any_of(  # MI 50, A-100, Max-Q
     r"\ba[ -](?:[1348]0{1,2}|\d[05]00)\b",
     r"max[ -]q\b|pci-e",
 )
+_WORD = re.compile(rf"[a-z\d]+(?:\.\d+)*|{FOREIGN}+")
+_PLAIN_CARD = re.compile(r"(?:nvidia |geforce )*(?:(?:rtx|gtx) ?)?[1-5]0[5-9]0(?: ti)?(?: super)?")
 _APPLE_WORD = re.compile(r"mac|apple|mb[ap]|ipad")
 _MODEL_NUMBER = re.compile(r"\d{4}|[a-z]\d\d|\bm[13-9]\b")
 _M2_DRIVE = re.compile(
@@ -129,7 +131,7 @@ def _rules() -> list[tuple[str, re.Pattern[str]]]:
         ("join", r"[+&]|\b(?:and|plus)\b"),
         ("comma", r"\bw/|\bwith\b(?! max)|[,;|/]|(?<= )[-?](?= )|\.(?= )"),
         ("word", _SPLIT_WORD),
-        ("word", rf"[a-z\d]+(?:\.\d+)*|{FOREIGN}+"),
+        ("word", _WORD.pattern),
     ]
     return [(kind, re.compile(pattern)) for kind, pattern in rules]
 
@@ -151,7 +153,8 @@ def cut(tidied: str, entries: Callable[[str], Iterable[str]]) -> list[Piece]:
     rest = rest.replace("_", " ")
     if _MODEL_NUMBER.search(rest) and not _APPLE_WORD.search(rest):  # beside another chip, M2 may be M.2
         take("storage", _M2_DRIVE)
-    for kind, pattern in _rules():
+    # Compiling the rules takes about 25 ms of a command's start, and the commonest names need none of them.
+    for kind, pattern in [("word", _WORD)] if _PLAIN_CARD.fullmatch(rest) else _rules():
         take(kind, pattern)
     return sorted(pieces, key=lambda piece: piece.start)
 
