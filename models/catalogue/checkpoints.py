@@ -26,6 +26,7 @@ class Checkpoint:
     projector_bytes: float = 0.0  # its vision tower at 16 bits; 0 if it has none, or `model_bytes` holds it
     projector_is_estimate: bool = False  # not worked out from this model's own config
     has_vision: bool = False
+    given_branch: str = ""  # of the given repository, if not its main one
 
     def with_tower(self, tower_bytes: float, is_estimate: bool = True) -> "Checkpoint":
         has_vision = tower_bytes > 0

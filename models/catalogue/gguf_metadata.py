@@ -19,6 +19,7 @@ _MAX_TENSORS = 16_384  # a model of a trillion weights has about 1,100
 _MAX_DEPTH = 4
 _MAX_NUMBER_CHARS = 20
 _TOWER_TENSORS = ("v.", "mm.", "a.")  # Ollama keeps a vision or audio tower in the model's own file
+_POOLING_TYPES = (1, 2, 3, 4)  # mean, first token, last token and rank; 0 is none
 _USUAL_VOCAB = 131_072
 _SAME_COUNT = 0.03
 _CONFIG_NAMES = {name: key for key, name in KEYS.items()} | {"num_attention_heads": "attention.head_count"}
@@ -48,6 +49,10 @@ def describe_header(given: Mapping[str, Any], name: str | None) -> Described:
     title = metadata.get("general.name")
     title = title.strip() if isinstance(title, str) else ""
     architecture = metadata.get("general.architecture")
+    if metadata.get("general.type") == "adapter":
+        _refuse("This is the header of a LoRA adapter. Give that of the model that it is for.")
+    if metadata.get(f"{architecture}.pooling_type") in _POOLING_TYPES:
+        _refuse("This is the header of an embedding model. Only models that generate text can be predicted.")
     if f"{architecture}.block_count" not in metadata:
         return Described(_from_count(metadata, name or title), title, quant)
 

@@ -1,13 +1,19 @@
 """The tags of Ollama's library: the shape, quant and size of each. docs/catalogue.md explains the columns."""
 
 import csv
+import re
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 from tokcast.models.catalogue import DATA_DIR, ModelShape
+from tokcast.models.catalogue.checkpoints import references
 from tokcast.models.catalogue.estimated_shape import shape_from_params
 from tokcast.models.catalogue.hf_config import shape_from_hf_config
+
+# How the library's tags end, where they give a quant. From memory: it has no I-quants or publishers' mixes.
+_ENDING = re.compile(r"[:-](?:q[2-6]_k(?:_[sml])?|q[458]_[01]|fp16|bf16|mxfp[48]|nvfp4|fp8|int[48])\Z", re.I)
+_QUANT_LIKE = re.compile(r"[:-](?:[it]?q\d|b?fp?(?:16|32)|\d+-?bit)", re.I)
 
 
 class Listing(NamedTuple):
@@ -41,6 +47,22 @@ def library() -> dict[str, dict[str, Listing]]:
             row["model"],
         )
     return found
+
+
+@cache
+def _known_tags() -> frozenset[str]:
+    listed = (listing.tag for variants in library().values() for listing in variants.values())
+    return frozenset((*listed, *(row.checkpoint.ollama_tag.lower() for row in references().values())))
+
+
+def is_unlisted(tag: str) -> bool:
+    """Whether it is of a model in the library, but in none of the tables."""
+    return tag.lower().partition(":")[0] in library() and tag.lower() not in _known_tags()
+
+
+def is_misspelt(tag: str) -> bool:
+    """Whether it gives a quant as the library never does: `qwen3:8b-q8`, `qwen3:8b-iq4_xs`."""
+    return is_unlisted(tag) and bool(_QUANT_LIKE.search(tag)) and not _ENDING.search(tag)
 
 
 @cache

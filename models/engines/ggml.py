@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import math
 from typing import TYPE_CHECKING, Any
 
 from tokcast.models.answer import Caveat
@@ -185,13 +184,9 @@ class _Ollama(_Packaged):
 
     def own_defaults(self, request: Request, rig: Rig, context: int, longest: int | None) -> list[str]:
         """Ollama sizes the context by total VRAM, and the ubatch by context and free memory."""
-        total_gb, notes = sum(rig.memory_gb), []
-        if request.context is None and rig.lead.kind == "discrete" and 23 <= total_gb < math.inf:
-            own = min(32_768 if total_gb < 47 else 262_144, longest or 262_144)
-            if own > context:
-                notes.append(
-                    f"The context is {context:,}, as the command sets. Ollama's own is {own:,} here."
-                )
+        own, notes = ollama_commands.own_context(rig, longest), []
+        if request.context is None and own and own > context:
+            notes.append(f"The context is {context:,}, as the command sets. Ollama's own is {own:,} here.")
         if request.ubatch is None and context > 4096:
             raised = 2048 if context > 32_768 else 1024
             notes.append(f"The ubatch is taken as 512. Ollama raises it to {raised:,} if memory allows.")

@@ -214,9 +214,8 @@ def llamafile(launch: Launch) -> list[str]:
 def koboldcpp(launch: Launch) -> list[str]:
     setup, fit, source = launch.setup, launch.fit, gguf_source(launch.setup)
     if source.file:
-        model = launch.shell.quote(
-            f"https://huggingface.co/{source.repository}/resolve/main/{quote(source.file)}"
-        )
+        file = f"{source.branch or 'main'}/{quote(source.file)}"
+        model = launch.shell.quote(f"https://huggingface.co/{source.repository}/resolve/{file}")
     else:
         model = launch.gguf_path(source)
     words = [f"koboldcpp --model {model}", *_local_projector(launch)]

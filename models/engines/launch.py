@@ -19,11 +19,13 @@ from tokcast.models.engines.sources import (
     gguf_source,
     safetensors_source,
 )
+from tokcast.models.names.quants import without_quant
 
 if TYPE_CHECKING:
     from tokcast.models.resolve.draft import Draft
     from tokcast.models.resolve.setup import Setup
 
+_PACKAGING = re.compile(r"-\d{5}-of-\d{5}|[-_. ]gguf\b.*|\.(?:ggmlv3|bin|safetensors|llamafile)\b", re.I)
 _DRAFTERS = {"mtp": "multi-token prediction", "ngram": "n-gram lookup", "draft": "a draft model"}
 
 
@@ -46,10 +48,11 @@ class Launch(NamedTuple):
     def label(self) -> str:
         """The model and its quant, in characters that are safe anywhere."""
         setup = self.setup
-        last_part = re.split(r"[\\/]", setup.checkpoint.name)[-1]
-        name = file_safe(last_part.replace(":", "-")).strip("-_.") or setup.shape.id
-        quant = setup.weights.quant.name
-        return file_safe(name if name.lower().endswith(quant.lower()) else f"{name}-{quant}")
+        name = _PACKAGING.sub("", re.split(r"[\\/]", setup.checkpoint.name)[-1])
+        if setup.quant_in_name:
+            name = without_quant(name)
+        name = re.sub(r"[-_.]{2,}", "-", file_safe(re.sub("[: @]", "-", name))).strip("-_.")
+        return file_safe(f"{name or setup.shape.id}-{setup.weights.quant.name}")
 
     def placeholder(self, what: str, name: str, where: str = "") -> str:
         """A path that the user has to replace."""
@@ -59,7 +62,13 @@ class Launch(NamedTuple):
 
     def gguf(self) -> Source:
         """Where its GGUF file is, for an engine that can fetch a quant from a repository."""
-        source, checkpoint = gguf_source(self.setup), self.setup.checkpoint
+        source = gguf_source(self.setup)
+        self.note_repository(source)
+        return source
+
+    def note_repository(self, source: Source) -> None:
+        """What to know before a GGUF file is fetched from there."""
+        checkpoint = self.setup.checkpoint
         if checkpoint.given_repository.lower() != checkpoint.hf_repo.lower():
             self._note_unused_repository(source, "a GGUF file of that quant")
         if source.repository and not source.file and source.quant not in (*COMMONEST_QUANTS, "MXFP4", ""):
@@ -67,7 +76,12 @@ class Launch(NamedTuple):
                 f"The command takes {source.repository} to hold {source.quant}, which was not checked."
             )
         self._note_licence(source.repository)
-        return source
+        self._note_branch(source)
+
+    def _note_branch(self, source: Source) -> None:
+        if source.branch:
+            fetched = f"The command fetches the main branch of {source.repository}"
+            self.notes.append(Caveat(f"{fetched}. For {source.branch}, download it and give its path."))
 
     def _note_unused_repository(self, source: Source, wanted: str) -> None:
         if (given := self.setup.checkpoint.given_repository) and not source.given:
@@ -96,21 +110,25 @@ class Launch(NamedTuple):
                 )
             return self.shell.path(source.path)
         what = f"the path of the model's {self.setup.weights.quant.name} GGUF file"
+        checkpoint, where = self.setup.checkpoint, ""
         if source.repository:
             where = f" Download it from {source.repository}."
-        else:
-            reference = self.setup.checkpoint.gguf_repo
-            where = f" {reference} has this model, but perhaps not at that quant." if reference else ""
+        elif checkpoint.gguf_repo:
+            where = f" {checkpoint.gguf_repo} has this model, but perhaps not at that quant."
+        elif checkpoint.hf_repo:
+            where = f" On Hugging Face, look among the quantisations of {checkpoint.hf_repo}."
         return self.placeholder(what, f"{self.label}.gguf", where)
 
-    def safetensors(self, made_on_load: tuple[str, ...] = (), advice: str = "") -> tuple[str, str]:
-        """The quoted folder or repository to serve, and the quant that it holds."""
+    def safetensors(
+        self, made_on_load: tuple[str, ...] = (), advice: str = "", branch_flag: str = ""
+    ) -> tuple[str, str]:
+        """The quoted folder or repository to serve, with any branch, and the quant that it holds."""
         setup, source = self.setup, safetensors_source(self.setup, made_on_load)
         quant = setup.weights.quant.name
         if setup.weights.quant.family == "gguf" or source.path.lower().endswith(".gguf"):
-            self.notes.append(
-                Caveat(f"{setup.engine.title} may not load the command's GGUF file: llama.cpp does.")
-            )
+            if setup.weights.quant.family != "gguf":  # the resolver has warned of GGUF's own quants
+                doubt = f"{setup.engine.title} may not load the command's GGUF file: llama.cpp does."
+                self.notes.append(Caveat(doubt))
             return self.gguf_path(gguf_source(setup)), quant
         if source.path:
             if not setup.named_quant and source.quant != setup.shape.native_quant:
@@ -118,7 +136,10 @@ class Launch(NamedTuple):
             return self.shell.path(source.path), source.quant
         self._note_unused_repository(source, f"{quant} weights")
         self._note_licence(source.repository)
+        if source.branch and branch_flag:
+            return f"{source.repository} {branch_flag} {source.branch}", source.quant
         if source.repository:
+            self._note_branch(source)
             return source.repository, source.quant
         what = f"a folder or a Hugging Face repository with the model's {quant} weights"
         return self.placeholder(what, self.label, advice), quant

@@ -23,6 +23,7 @@ _DTYPES = {"BF16": "bfloat16", "F16": "float16", "F32": "float32"}
 _VLLM_QUANTISES_BY_LAYER_SINCE = datetime.date(2026, 5, 1)  # approximate; 0.35 does
 _VLLM_TURBO_CACHES = {"turbo3": "turboquant_3bit_nc", "turbo4": "turboquant_4bit_nc"}
 _SGLANG_LARGEST_PAGE = 128
+_SGLANG_MOST_STATIC = 0.99  # its activations come out of the rest
 _SGLANG_DRAFTERS = {"mtp": "NEXTN", "draft": "STANDALONE", "ngram": "NGRAM"}
 _SGLANG_PORT = 20_000  # for its nodes to meet on; any free one will do
 _TENSORRT_OPTIONS = "tokcast.yaml"
@@ -50,7 +51,8 @@ def _weights(launch: Launch, quantises_by_layer: bool) -> tuple[str, list[str]]:
     quantise each layer as it arrives holds all of them at 16 bits first."""
     setup = launch.setup
     makes_fp8 = setup.backend != "cpu" and (quantises_by_layer or _has_room_for_16_bits(launch))
-    model, held = launch.safetensors((*UNQUANTISED, "FP8") if makes_fp8 else UNQUANTISED)
+    made_on_load = (*UNQUANTISED, "FP8") if makes_fp8 else UNQUANTISED
+    model, held = launch.safetensors(made_on_load, branch_flag="--revision")
     quant = setup.weights.quant.name
     # Left to themselves, they run F32 weights in 16 bits.
     dtype = setup.compute_dtype or (_DTYPES.get(quant) if held != quant or quant == "F32" else None)
@@ -191,7 +193,8 @@ def sglang(launch: Launch) -> list[str]:
     if chunk != setup.ubatch:
         launch.notes.append(f"SGLang needs whole pages in a step, so the command's is {chunk:,} tokens.")
     words += [f"--max-running-requests {launch.slots} --chunked-prefill-size {chunk}", *_sglang_cache(launch)]
-    words.append(f"--mem-fraction-static {_share(static_fraction(setup, launch.fit))}")
+    static = min(static_fraction(setup, launch.fit), _SGLANG_MOST_STATIC)
+    words.append(f"--mem-fraction-static {_share(static)}")
     _unsaid(launch)
     return words + _sglang_speculation(launch)
 

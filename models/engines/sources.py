@@ -51,6 +51,7 @@ class Source(NamedTuple):
     file: str = ""  # in the repository
     quant: str = ""  # what it holds, which the engine may convert as it loads; empty: any of its files
     given: bool = False
+    branch: str = ""  # of a given repository, if not its main one
 
     @property
     def tagged(self) -> str:
@@ -98,14 +99,16 @@ def gguf_source(setup: Setup) -> Source:
     given, holds_gguf = _given_repository(setup)
     if holds_gguf:
         if checkpoint.given_file and checkpoint.given_file.isprintable():
-            return Source("", given, _first_shard(checkpoint.given_file), quant.name, True)
+            return Source(
+                "", given, _first_shard(checkpoint.given_file), quant.name, True, checkpoint.given_branch
+            )
         as_named = setup.named_quant == quant.name
         one_quant = re.search(r"[-._][IT]?Q\d_", given, re.I)  # as in owner/Model-Q4_K_M-GGUF
         can_be_gguf = quant.family == "gguf" or quant.name in (*UNQUANTISED, "MXFP4", "I2_S")
         if can_be_gguf and (as_named or not one_quant):
             # Every GGUF file of a model that was released in MXFP4 holds that, whatever its name says.
             any_file = quant.name == setup.shape.native_quant == "MXFP4" and not as_named
-            return Source(repository=given, quant="" if any_file else quant.name, given=True)
+            return Source("", given, "", "" if any_file else quant.name, True, checkpoint.given_branch)
     if quant.name in ("MXFP4", "MXFP4_MOE") and checkpoint.hf_repo in _MXFP4_GGUF:
         return Source(repository=_MXFP4_GGUF[checkpoint.hf_repo], quant="MXFP4")
     if quant.name in published_quants(checkpoint.gguf_repo, setup.weights.file_bytes):
@@ -138,9 +141,11 @@ def safetensors_source(setup: Setup, made_on_load: tuple[str, ...]) -> Source:
         return Source(path=path, quant=held if serves(held) else quant, given=True)
     given, holds_gguf = _given_repository(setup)
     if given and not holds_gguf:
-        held = native if given.lower() == checkpoint.hf_repo.lower() else named or native
+        is_makers = given.lower() == checkpoint.hf_repo.lower()
+        held = native if is_makers and not checkpoint.given_branch else named or native
         if serves(held):
-            return Source(repository=given, quant=held, given=True)
+            repository = checkpoint.hf_repo if is_makers else given  # in its own capitals
+            return Source(repository=repository, quant=held, given=True, branch=checkpoint.given_branch)
     if quant == mlx_quant(checkpoint.mlx_repo) and setup.engine.rules.quant_family == "mlx":
         return Source(repository=checkpoint.mlx_repo, quant=quant)
     if serves(native) and _REPOSITORY.fullmatch(checkpoint.hf_repo):

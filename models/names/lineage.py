@@ -64,6 +64,7 @@ BASES = {
     "glm 4.6 vision": "glm-4.5-air",
     "glm 4.6 vision flash": "glm-4-9b",
     "codegeex 4": "glm-4-9b",
+    "kimi k 2 thinking": "kimi-k2.5",  # in INT4 and with a longer context, unlike K2 itself
     "kimi dev": "qwen2.5-72b",
     "minimax m 2.1": "minimax-m2",
     "nemotron cascade 2": "nemotron-3-nano-30b-a3b",

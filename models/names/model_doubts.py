@@ -1,7 +1,7 @@
 """The words of a name that its match leaves over: those that rule the match out, and those to report."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from tokcast.models.answer import Caveat
 from tokcast.models.catalogue.checkpoints import Reference
@@ -12,6 +12,8 @@ from tokcast.models.names.text import is_slip, quoted, taken_as, worded
 
 _DATE = re.compile(r"\d{4,}|0\d+")
 _LAST_VERSION = re.compile(r"b-v(\d+(?:\.\d+)?)$")
+_NAMED_VERSION = re.compile(r"-v(\d+)")
+_YEAR_AND_MONTH = re.compile(r"2[3-9](?:0[1-9]|1[0-2])")
 _MOST_LISTED = 8
 
 
@@ -67,6 +69,18 @@ def is_other_product(found: Found, sibling_words: frozenset[str]) -> bool:
     )
 
 
+def is_later_version(found: Found) -> bool:
+    """Whether all that a name adds to a release is a later major version: gpt-oss-120b-v2."""
+    tokens, release = _own_tokens(found), found.choice.release
+    if found.choice.is_base or _stray_words(found, tokens):
+        return False
+    known = _NAMED_VERSION.findall(release.shape.hf_id.lower())
+    latest = max(map(int, known), default=1)
+    named = {after.text for word, after in pairwise(tokens) if word.text == "v"}
+    stray = named.intersection(_stray_numbers(found, tokens))
+    return any(int(number.partition(".")[0]) > latest for number in stray)
+
+
 def _is_later(number: str, version: str) -> bool:
     return not _DATE.fullmatch(number) and number.count(".") < 2 and float(number) > float(version)
 
@@ -105,15 +119,21 @@ def guesses(text: str, found: Found, reference: Reference | None) -> list[str]:
     return notes
 
 
+def _has_whole_date(found: Found) -> bool:
+    """The 08-2024 of Command R tells it from the 12-2024 of Command R7B, as a size would."""
+    dates = {text for kind, text in found.tokens if kind == "number" and _DATE.fullmatch(text)}
+    return len(dates) > 1 and dates <= found.choice.release.tokens
+
+
 def _shape_guess(text: str, found: Found, reference: Reference | None) -> str | None:
     choice, entry = found.choice, found.choice.release.shape.id
     is_edition = reference and reference.checkpoint.name not in ("", entry)
-    is_size_open = choice.others and not is_sized(found)
+    is_size_open = choice.others and not is_sized(found) and not _has_whole_date(found)
     guess = f"{quoted(text)} was taken to have the shape of {entry}."
     if is_size_open or (choice.others and not is_edition):
         guess = taken_as(text, entry, choice.others)
     if doubtful := _other_sizes(found) or ([] if reference else _doubtful(found)):
-        return Caveat(f"{guess} It may differ: no release of that shape is known with {listed(doubtful)}.")
+        return Caveat(f"{guess} The real one may differ, since its name adds {listed(doubtful)}.")
     stray = _stray_words(found, found.tokens)
     if not reference and (unused := stray + _stray_numbers(found, found.tokens)):
         guess = f"{guess} That ignores {listed(unused)}."
@@ -128,12 +148,14 @@ def _doubtful(found: Found) -> list[str]:
     tokens = _own_tokens(found)
     stray, numbers = _stray_words(found, tokens), _stray_numbers(found, tokens)
     if not is_sized(found):  # nothing but its words says how large it is
-        return [word for word in stray if word not in lineage.TUNINGS] + numbers
+        untuned = list(takewhile(lambda token: token.text not in lineage.TUNINGS, tokens))
+        return [word for word in stray if word not in lineage.TUNINGS] + _stray_numbers(found, untuned)
     if found.choice.is_base:
         return []
     # The size settles the shape of a fine-tune, but not of another product or version of the maker's.
     products = [word for word in stray if word in lineage.TIERS | lineage.USES]
-    return products if stray else [number for number in numbers if not _DATE.fullmatch(number)]
+    versions = [each for each in numbers if _YEAR_AND_MONTH.fullmatch(each) or not _DATE.fullmatch(each)]
+    return products if stray else versions
 
 
 def listed(words: list[str]) -> str:

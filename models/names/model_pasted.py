@@ -12,6 +12,7 @@ _COMMANDS = (
     re.compile(rf"\S.*? (?:-hfr?|--hf-repo|--model(?:-path)?|-m(?! [\w.]+ ))[ =]+{_ARGUMENT}", re.S),
     re.compile(rf".*?\b(?:(?:vllm|trtllm)[ -]serve|lms (?:get|load)|hf download|model run) +{_ARGUMENT}"),
 )
+_HUB_FILE = re.compile(rf" (?:-hff|--hf-file)[ =]+{_ARGUMENT}")
 _LINK = re.compile(r"(?:<|\[[^\]]*\]\()(https?://[^\s<>()]+)[>)]")
 _PAGE_TITLE = re.compile(r" [\u00b7|-] Hugging Face$")
 _OLLAMA_ROW = re.compile(r"(\S+:\S+)\s+[0-9a-f]{12}(?:\s.*)?", re.S)
@@ -36,6 +37,8 @@ def read_pasted(text: str) -> Pasted:
         return Pasted(row[1])
     if command := next(filter(None, (pattern.match(text) for pattern in _COMMANDS)), None):
         name = command["name"].strip(_MARKS)
+        if (file := _HUB_FILE.search(text)) and name.count("/") == 1:
+            name = f"hf.co/{name.partition(':')[0]}/{file['name'].strip(_MARKS)}"
         has_settings = text[command.end() :].strip() or text[: command.start("name")].count(" -") > 1
         note = f"Only the model, {quoted(name)}, was read from the command, and none of its settings."
         is_tag = command.groupdict().get("ollama")

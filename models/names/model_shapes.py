@@ -1,5 +1,6 @@
 """From a name's words to a shape: by family, version and size, and never across sizes or generations."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -13,6 +14,8 @@ from tokcast.models.names.model_words import Reading, Token, path_parts, read, t
 from tokcast.models.names.quants import split_quant
 from tokcast.models.names.text import fold, word_set
 
+_EXL_BRANCH = re.compile(r"(exl[23])[\w.-]{0,40}/tree/(\d(?:[._]\d{1,3})?)(?:bpw|\b)")  # one for each size
+_BRANCH = re.compile(r"(\.co/[^/]+/[^/]+)/(?:tree|blob|resolve)/[^/]+")
 _MAX_FOLDERS = 4
 _MAX_BRAND_TOKENS = 4
 _BRAND_STARTS = {brand.split()[0] for brand in lineage.BASES}
@@ -56,7 +59,7 @@ class ShapeFinder:
         self._bases_of = cache(self._find_bases)
 
     def find(self, text: str) -> Found | None:
-        name = fold(text)
+        name = _BRANCH.sub(r"\1", fold(text))  # which may be called step-2000
         for part in _named_parts(name):
             rest = split_quant(part)[1]
             tokens = tokenise(rest)
@@ -85,6 +88,7 @@ class ShapeFinder:
         words = " ".join(word for _, word in tokens)
         if any(f" {other} " in f" {words} " for other in lineage.OTHER_NETWORKS):
             return None
+        tokens = self._before_teacher(tokens)
         readings = self._readings(tokens)
         choices = filter(None, map(self._choose, readings))
         choice = min(choices, key=lambda choice: (not choice.has_version, not choice.is_sure), default=None)
@@ -92,6 +96,15 @@ class ShapeFinder:
         if choice and readings and self._is_unknown_version(readings[0], choice):
             return None
         return choice if choice or readings else self._by_signature(tokens)
+
+    def _before_teacher(self, tokens: list[Token]) -> list[Token]:
+        """Qwen3-30B-A3B-GLM-4.7-Flash-Distill is a Qwen: its base is named in full before its teacher."""
+        for at, (_, word) in enumerate(tokens):
+            if word in lineage.TEACHERS and word in self._by_family:
+                base = self._readings(tokens[:at])
+                if base and base[0].version and base[0].size and base[0].family != word:
+                    return tokens[:at]
+        return tokens
 
     def _is_unknown_version(self, first: Reading, choice: Choice) -> bool:
         """Llama-5-Nemotron-Super-49B is not the known one, though the rest of its name fits."""
@@ -211,6 +224,8 @@ def _named_parts(name: str) -> list[str]:
 def quant_in(text: str) -> str | None:
     """The quant that a model's name spells out. The owner or the tag may say what a bare bit width means."""
     name = fold(text)
+    if branch := _EXL_BRANCH.search(name):
+        return f"{branch[1].upper()}-{float(branch[2].replace('_', '.'))}bpw"
     quant = next(filter(None, (split_quant(part)[0] for part in _named_parts(name))), None)
     if quant and quant.endswith("bit") and quant[0].isdigit() and "mlx" in name:
         return f"MLX-{quant}"

@@ -1,6 +1,7 @@
 """Where a model's name says that its weights are: a path, a Hugging Face repository or an Ollama tag."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -13,7 +14,7 @@ _WORD = r"\w[\w.-]*"
 _COMMAND = re.compile(r"ollama +run +", re.I)
 _ON_HUB = re.compile(
     rf"(?P<host>(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)/|hf://)?(?P<repository>{_WORD}/{_WORD})"
-    r"(?::(?P<tag>[\w.-]+))?(?:/(?:(?:resolve|blob|tree)/[^/?#]+/?)?(?P<inside>[^?#]*))?"
+    r"(?::(?P<tag>[\w.-]+))?(?:/(?:(?:resolve|blob|tree)/(?P<branch>[^/?#]+)/?)?(?P<inside>[^?#]*))?"
     r"(?:\?show_file_info=(?P<shown>[^&#]+).*|[?#].*)?",
     re.ASCII | re.I,
 )
@@ -22,6 +23,9 @@ _ON_OLLAMA = re.compile(
     rf"(?P<tag>(?:{_WORD}/)??{_WORD}(?::{_WORD})?)(?(host)(?:/tags)?)/?",
     re.ASCII | re.I,
 )
+_FILE_URL = re.compile(r"file://(?:/(?=[a-z]:))?", re.I)
+_BRANCH = re.compile(r"(?!main\Z|[0-9a-f]{40}\Z)\w[\w.-]*", re.ASCII)  # a commit is taken to be of main
+_IN_HUB_CACHE = re.compile(r"models--([\w.-]+?)--([\w.-]+)[/\\]snapshots[/\\]\w+[/\\]?\Z")
 _PATH_START = re.compile(r"[/\\~]|\.{1,2}[/\\]|[a-z]:[/\\]", re.I)
 _WEIGHTS_FILE = re.compile(r"\.(?:gguf|llamafile)$", re.I)
 _OTHER_FILE = re.compile(r"\.(?:safetensors|bin|json)$", re.I)
@@ -34,6 +38,7 @@ class Source(NamedTuple):
     file: str = ""  # in that repository
     tag: str = ""  # Ollama's name:variant, perhaps under a user's name
     is_published: bool = False  # the name of a file or repository is exact, where a typed one is loose
+    branch: str = ""  # of that repository, if not its main one
 
     @property
     def is_gguf(self) -> bool:
@@ -41,11 +46,23 @@ class Source(NamedTuple):
 
     def checkpoint(self) -> Checkpoint:
         """As much as the text itself gives."""
-        return Checkpoint(self.name, self.path, self.repository, self.file, ollama_tag=self.tag)
+        return self.added_to(Checkpoint(ollama_tag=self.tag))
+
+    def added_to(self, checkpoint: Checkpoint) -> Checkpoint:
+        return replace(
+            checkpoint,
+            name=self.name,
+            path=self.path,
+            given_repository=self.repository,
+            given_file=self.file,
+            given_branch=self.branch,
+        )
 
 
 def read_source(text: str) -> Source:
     text = text.strip()
+    if local := _FILE_URL.match(text):
+        text = unquote(text[local.end() :])
     if command := _COMMAND.match(text):
         text = text[command.end() :]
     first, _, rest = text.partition(" ")
@@ -76,10 +93,11 @@ def read_source(text: str) -> Source:
 
 def _in_repository(found: re.Match[str]) -> Source:
     repository, inside = found["repository"], unquote(found["shown"] or found["inside"] or "")
-    if inside.lower().endswith(".gguf"):
-        return Source(path_parts(inside)[0], repository=repository, file=inside, is_published=True)
+    branch = found["branch"] if _BRANCH.fullmatch(found["branch"] or "") else ""
     name = f"{repository}:{found['tag']}" if found["tag"] else repository
-    return Source(name, repository=repository, is_published=True)
+    source = Source(name, repository=repository, is_published=True, branch=branch)
+    is_file = inside.lower().endswith(".gguf")
+    return source._replace(name=path_parts(inside)[0], file=inside) if is_file else source
 
 
 def _is_hub_variant(tag: str) -> bool:
@@ -95,6 +113,8 @@ def _is_quant(text: str) -> bool:
 
 def _last_named_part(path: str) -> str:
     """A file's name, with its folder's where that is all that tells the model."""
+    if cached := _IN_HUB_CACHE.search(path):
+        return f"{cached[1]}/{cached[2]}"
     last, *folders = path_parts(path) or [path]
     is_generic = last.lower().startswith(("ggml-model", "model.", "model-0", "config.json"))
     return f"{folders[0]}/{last}" if folders and is_generic else last

@@ -18,7 +18,7 @@ _FILE_NOISE = re.compile(
 )
 _SPACED_SIZE = re.compile(r"(?<=\d) ?billion\b|(?<=\d) b\b")
 _BILLIONS = {"m": 0.001, "b": 1.0, "t": 1000.0}
-_UNDERSCORE_POINT = re.compile(r"(?<=\d)_(?=\d(?![\db]))|(?<=[-_ ]\d)_(?=\db)(?=.*-)|(?<=-\d)_(?=\db)")
+_UNDERSCORE_POINT = re.compile(r"(?<=\d)_(?=\d(?![\db]|\.\d))|(?<=[-_ ]\d)_(?=\db)(?=.*-)|(?<=-\d)_(?=\db)")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d(?!\d))")
 _DASH_POINT = re.compile(r"(?<![\d.])(\d)[-p ](\d)(?![\d.a-z])")  # llama-3-1-8b, llama-v3p1-8b
 _SHORT_LLAMA = re.compile(r"(?<![a-z\d])l(?=[23](?:\.[123])? )")  # L3.3-70B

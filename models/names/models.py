@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import ModelShape
@@ -11,7 +11,7 @@ from tokcast.models.catalogue.checkpoints import USUAL_TOWER_BYTES, Checkpoint, 
 from tokcast.models.catalogue.ollama_library import library
 from tokcast.models.names import lineage
 from tokcast.models.names.matches import ModelMatch
-from tokcast.models.names.model_doubts import guesses, is_other_product, is_sized
+from tokcast.models.names.model_doubts import guesses, is_later_version, is_other_product, is_sized
 from tokcast.models.names.model_identity import Identities, telling_words
 from tokcast.models.names.model_pasted import read_pasted
 from tokcast.models.names.model_shapes import BROAD_FAMILIES, Found, ShapeFinder, quant_in
@@ -23,6 +23,8 @@ from tokcast.models.names.quants import gguf_types_in, split_quant, unknown_quan
 from tokcast.models.names.text import fold, quoted, word_set, worded
 
 _CLOUD = re.compile(r"[:-]cloud$")
+_NOT_A_MODEL = re.compile(r"(?:huggingface\.co|hf\.co)/(datasets|spaces|collections)/")
+_GEMMA_3_KEY = re.compile(r"google/gemma-3-\d+b")  # their repositories all end in -it or -pt
 _SEEING = word_set("vl vision llava pixtral qvq medgemma translategemma fara")
 
 
@@ -32,6 +34,8 @@ def why_not_predicted(text: str) -> str | None:
     name = fold(source.name)
     if source.tag and _CLOUD.search(name):
         return f"{quoted(text)} runs on Ollama's servers, so its speed does not depend on your machine."
+    if page := _NOT_A_MODEL.search(fold(text)):
+        return f"{quoted(text)} is among Hugging Face's {page[1]}. Give the page of one model."
     words = [word for _, word in tokenise(next(iter(path_parts(name)), ""))]
     if lineage.EMBEDDERS.intersection(words):
         return f"{quoted(text)} is an embedding model. Only models that generate text can be predicted."
@@ -87,9 +91,14 @@ class ModelNames:
         found = self._by_words.find(text)
         if found is None or self._is_misread(text, source, found):
             return None
-        if _is_catalogue_key(source, found.choice.release.shape):
+        if source.repository and _is_catalogue_key(source, self._makers_repository(found)):
             source = Source(source.name)
         return _from_source(self._described(text, source, found), source)
+
+    def _makers_repository(self, found: Found) -> str:
+        release = found.choice.release
+        reference = self._identities.find(found.tokens, release, False) or reference_of(release.shape)
+        return reference.checkpoint.hf_repo
 
     def _bare_tag(self, text: str) -> str:
         """Ollama reads a bare name as its `latest` tag. An id keeps its meaning, and `qwen` has too many."""
@@ -114,6 +123,8 @@ class ModelNames:
                 return False
             if as_typed is None:
                 return True
+            if len(slip.meant) < 3 and is_sized(as_typed) and _follows_size(found.tokens, slip.meant):
+                return False  # the v1 or NL that ends a fine-tune's name is no slip of VL
             if source.is_published and is_sized(as_typed):  # a fine-tune may be called Codex
                 words = found.tokens, found.choice.release
                 if self._identities.find(*words, is_published=True) is None:
@@ -142,6 +153,8 @@ class ModelNames:
         is_other_generation = is_sized(found) and (found.choice.others or _is_other(found))
         if name in library() and (is_other_generation or variant.isdigit()):  # nor is there a gemma3:27
             return True
+        if is_later_version(found) and not _is_others_work(source, found.choice.release.shape):
+            return True
         return is_other_product(found, self._by_words.vocabulary(text)[1])
 
     def _described(self, text: str, source: Source, found: Found) -> ModelMatch:
@@ -160,13 +173,7 @@ class ModelNames:
 
 
 def _from_source(match: ModelMatch, source: Source) -> ModelMatch:
-    checkpoint = replace(
-        match.checkpoint,
-        name=source.name,
-        path=source.path,
-        given_repository=source.repository,
-        given_file=source.file,
-    )
+    checkpoint = source.added_to(match.checkpoint)
     name = fold(source.tag).partition(":")[0]
     is_id_with_quant = name == match.shape.id and match.quant and not match.file_quant
     is_tag = bool(name) and not is_id_with_quant
@@ -176,17 +183,31 @@ def _from_source(match: ModelMatch, source: Source) -> ModelMatch:
     return replace(match, checkpoint=checkpoint, is_gguf=is_gguf, is_tag=is_tag)
 
 
+def _follows_size(tokens: list[Token], word: str) -> bool:
+    before = takewhile(lambda token: token.text != word, tokens)
+    return any(token.kind == "size" for token in before)
+
+
 def _is_other(found: Found) -> bool:
     choice = found.choice
     return not choice.is_base and not choice.has_version and choice.release.reading.version is not None
 
 
-def _is_catalogue_key(source: Source, shape: ModelShape) -> bool:
-    """LM Studio and OpenRouter write qwen/qwen3-coder-30b, which is no repository of Qwen's."""
-    given, published = source.repository, reference_of(shape).checkpoint.hf_repo
-    is_makers = given.partition("/")[0] == published.partition("/")[0].lower()
-    is_plain = source.name == given and given.islower() and not (source.is_gguf or quant_in(given))
-    return is_makers and is_plain and not published.islower() and given != published.lower()
+def _is_catalogue_key(source: Source, published: str) -> bool:
+    """LM Studio and OpenRouter have keys such as qwen/qwen3-coder-30b and meta/llama-3.3-70b."""
+    given = source.repository
+    if not given.islower() or given == published.lower() or source.is_gguf or quant_in(given):
+        return False
+    owner, maker = given.partition("/")[0], published.partition("/")[0].lower()
+    if owner == maker:  # a maker who writes in lower case may have such a repository, of a base model
+        return not published.islower() or bool(_GEMMA_3_KEY.fullmatch(given))
+    return len(owner) > 2 and maker.replace("-", "").startswith(owner.replace("-", ""))
+
+
+def _is_others_work(source: Source, shape: ModelShape) -> bool:
+    """Whether a file or repository may be a fine-tune, whose author numbers its versions."""
+    owner, maker = (name.partition("/")[0].lower() for name in (source.repository, shape.hf_id))
+    return source.is_published and owner != maker and owner not in lineage.PACKAGING
 
 
 def _longer_context(tokens: list[Token], shape: ModelShape) -> int | None:

@@ -61,6 +61,11 @@ def split_quant(name: str) -> tuple[str | None, str]:
     return (_spell(found, words) if found or words else None), rest
 
 
+def without_quant(name: str) -> str:
+    """A name in its own capitals, without the quant that it spells out."""
+    return re.sub(_MARK, "", name, flags=re.I)
+
+
 def unknown_quant_in(name: str) -> str | None:
     """A mistyped GGUF type in a folded name, such as Q4_K_N or Q9_0."""
     for found in _TYPE_LIKE.finditer(name):

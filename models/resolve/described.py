@@ -12,13 +12,17 @@ from tokcast.models.catalogue.estimated_shape import shape_from_params
 from tokcast.models.catalogue.gguf_metadata import Described, describe_header
 from tokcast.models.catalogue.hf_config import has_mtp, shape_from_hf_config
 from tokcast.models.catalogue.hf_vision import tower_bytes, vision_config
+from tokcast.models.engines.sources import UNQUANTISED
 from tokcast.models.errors import InputError
 from tokcast.models.names import Names
 from tokcast.models.names.matches import ModelMatch
 from tokcast.models.names.model_shapes import quant_in
 from tokcast.models.names.model_source import read_source
+from tokcast.models.names.text import quoted
+from tokcast.models.resolve.quant import bits_differ, known_quant_in
 
 _SAME_PARAMS = 0.03
+_OTHER_PARAMS = 0.25
 _SAME_STATED_PARAMS = 0.1  # a published count may take in a vision tower and a draft layer
 
 _estimated_shape = lru_cache(maxsize=256)(shape_from_params)
@@ -54,6 +58,14 @@ def _header(given: _Given, name: str | None) -> Described:
     return describe_header(given.value, name)
 
 
+def other_model(shape: ModelShape, name: str, names: Names) -> ModelShape | None:
+    """The model that a name or path means, where that is plainly not of this size."""
+    known = names.find_model(name)
+    if known is None or any(isinstance(note, Caveat) for note in known.assumptions):  # only a guess
+        return None
+    return known.shape if abs(known.shape.params_b / shape.params_b - 1) > _OTHER_PARAMS else None
+
+
 def _named(shape: ModelShape, name: str | None, names: Names) -> ModelMatch:
     """With the name's references, where the catalogue agrees that it is a model of this shape."""
     if name is None:
@@ -62,7 +74,12 @@ def _named(shape: ModelShape, name: str | None, names: Names) -> ModelMatch:
     is_same = known and not known.corrected and known.shape.layers == shape.layers
     if known and is_same and abs(known.shape.params_b / shape.params_b - 1) < _SAME_PARAMS:
         return ModelMatch(shape, checkpoint=known.checkpoint, is_gguf=known.is_gguf, is_tag=known.is_tag)
-    return ModelMatch(shape, checkpoint=source.checkpoint(), is_gguf=source.is_gguf, is_tag=bool(source.tag))
+    notes: tuple[str, ...] = ()
+    if other := other_model(shape, name, names):
+        named = f"{quoted(name)} names a model of {other.params_b:,.4g}B parameters"
+        given = f"the dimensions that were given are of {shape.params_b:,.4g}B"
+        notes = (Caveat(f"{named}, but {given}. This answer is for those."),)
+    return ModelMatch(shape, None, None, notes, source.checkpoint(), source.is_gguf, bool(source.tag))
 
 
 def from_config(config: dict[str, Any], name: str | None, names: Names) -> ModelMatch:
@@ -71,7 +88,10 @@ def from_config(config: dict[str, Any], name: str | None, names: Names) -> Model
     if vision_config(config) is not None:
         size = tower_bytes(config, match.shape.hidden)
         checkpoint = checkpoint.with_tower(size or checkpoint.projector_bytes or USUAL_TOWER_BYTES, not size)
-    return replace(match, checkpoint=checkpoint)
+    # A quantised checkpoint's config says how. A plain one may be that of the quant's original.
+    named = known_quant_in(name, names)
+    is_plain = match.shape.native_quant in UNQUANTISED
+    return replace(match, checkpoint=checkpoint, quant=named if is_plain or match.is_gguf else None)
 
 
 def from_header(metadata: dict[str, Any], name: str | None, names: Names) -> ModelMatch:
@@ -87,13 +107,16 @@ def from_header(metadata: dict[str, Any], name: str | None, names: Names) -> Mod
                 "parameters. For a mixture of experts give `params_b` and `active_params_b` instead."
             )
         )
-    match = _named(shape, name, names)
+    match, named = _named(shape, name, names), quant_in(name or "")
+    notes += match.assumptions
+    if name and named and header.quant and bits_differ(named, header.quant, names):
+        notes.append(Caveat(f"{quoted(name)} names {named}, but its header says {header.quant}."))
     checkpoint = replace(match.checkpoint, has_mtp=header.has_mtp)
     if header.tower_bytes:
         checkpoint = checkpoint.with_tower(header.tower_bytes, False)
     return replace(
         match,
-        quant=_finer(quant_in(name or ""), header.quant),
+        quant=_finer(named, header.quant),
         assumptions=tuple(notes),
         checkpoint=checkpoint,
         is_gguf=True,
@@ -109,7 +132,7 @@ def _finer(named: str | None, stated: str | None) -> str | None:
     return named if "_" in named and bits[0] == bits[1] else stated
 
 
-def from_counts(params_b: float, active_b: float | None, name: str | None) -> ModelMatch:
+def from_counts(params_b: float, active_b: float | None, name: str | None, names: Names) -> ModelMatch:
     shape = _estimated_shape(params_b, active_b, name)
     label = f'"{name}"' if name else "The model"
     note = (
@@ -117,4 +140,5 @@ def from_counts(params_b: float, active_b: float | None, name: str | None) -> Mo
         "and the interval is wider. `hf_config` gives the exact shape."
     )
     source = read_source(name or shape.id)
-    return ModelMatch(shape, None, None, (note,), source.checkpoint(), source.is_gguf, bool(source.tag))
+    quant = known_quant_in(name, names)
+    return ModelMatch(shape, quant, None, (note,), source.checkpoint(), source.is_gguf, bool(source.tag))

@@ -13,7 +13,7 @@ from tokcast.models.errors import InputError
 from tokcast.models.names import Names
 from tokcast.models.names.matches import ModelMatch
 from tokcast.models.request import Request
-from tokcast.models.resolve.model import stated_quant
+from tokcast.models.resolve.quant import stated_quant
 from tokcast.models.resolve.system import os_backend
 
 _MLX_IN_NAME = re.compile(r"(?<![a-z])mlx(?![a-z])", re.IGNORECASE)
@@ -84,7 +84,8 @@ def choose_engine(
 
 def _usual_quant(names: Names, model: ModelMatch, engine: Engine, hint: str | None) -> Quant:
     native = model.shape.native_quant
-    usual = native if native == "MXFP4" or not engine.default_quant else engine.default_quant
+    is_kept = native == "MXFP4" or (native.startswith("MLX") and engine.rules.quant_family == "mlx")
+    usual = native if is_kept or not engine.default_quant else engine.default_quant
     return names.quant("BF16" if usual == "F32" else usual, hint).quant
 
 

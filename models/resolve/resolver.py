@@ -14,9 +14,10 @@ from tokcast.models.resolve.draft import Draft, Target, choose_draft
 from tokcast.models.resolve.engine import Platform, catalogue_name, choose_engine, find_refusal
 from tokcast.models.resolve.host import resolve_host
 from tokcast.models.resolve.machine import resolve_machine, resolve_rig, resolve_split
-from tokcast.models.resolve.model import resolve_model, resolve_weights
+from tokcast.models.resolve.model import resolve_model
 from tokcast.models.resolve.observed import Observed
 from tokcast.models.resolve.parallel import count_nodes, node_notes, tensor_size
+from tokcast.models.resolve.quant import resolve_weights
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.resolve.system import os_notes, resolve_os
 from tokcast.models.resolve.workload import resolve_workload, workload_assumptions

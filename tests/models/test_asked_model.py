@@ -4,6 +4,12 @@ import pytest
 
 from tokcast import InputError, predict
 
+CONFIG = {"num_hidden_layers": 32, "hidden_size": 4096, "intermediate_size": 14336, "vocab_size": 128_256}
+CONFIG |= {"num_attention_heads": 32, "num_key_value_heads": 8}
+HEADER = {"general.architecture": "llama", "general.file_type": 15, "llama.vocab_size": 128_256}
+HEADER |= {"llama.block_count": 32, "llama.embedding_length": 4096, "llama.feed_forward_length": 14336}
+HEADER |= {"llama.attention.head_count": 32, "llama.attention.head_count_kv": 8}
+
 
 def ask(model, device="RTX 4090", **fields):
     return predict(model=model, device=device, **fields)
@@ -69,6 +75,76 @@ def test_a_size_that_contradicts_the_quant_is_questioned(model, fields, is_quest
     assert any(" GB" in warning for warning in ask(model, "H200", **fields).warnings) == is_questioned
 
 
+def test_a_shard_as_large_as_the_hub_allows_is_not_the_model():
+    answer = ask("Llama-3.3-70B-Instruct-Q6_K-00001-of-00002.gguf", model_bytes=49_900_000_000)
+    assert answer.resolved.model_bytes > 57e9
+
+
+@pytest.mark.parametrize(
+    ("fields", "quant"),
+    [
+        ({"model_path": "/m/Qwen3-14B-Q6_K.gguf"}, "Q6_K"),
+        ({"model": "acme/Zorb-9B-Q8_0.gguf", "params_b": 9}, "Q8_0"),
+        ({"model": "acme/Zorb-9B-AWQ", "params_b": 9}, "AWQ-4bit"),
+        ({"model": "acme/Zorb-7B-GGUF:Q8_0", "hf_config": CONFIG}, "Q8_0"),
+        ({"model": None, "model_path": "/m/x-UD-Q4_K_XL.gguf", "gguf_metadata": HEADER}, "UD-Q4_K_XL"),
+        ({"model": "mistral-nemo", "engine": "koboldcpp"}, "Q4_K_M"),
+        ({"model": "mistral-nemo", "engine": "ollama"}, "Q4_0"),
+        ({"model": "moonshotai/Kimi-K2-Thinking", "engine": "vllm", "device": "8x H200"}, "INT4"),
+        ({"model": "hf.co/turboderp/Qwen3-14B-exl3/tree/4.0bpw"}, "EXL3-4.0bpw"),
+        ({"model": "hf.co/bartowski/Qwen2.5-14B-Instruct-exl2/tree/6_5"}, "EXL2-6.5bpw"),
+        ({"model": "llama-server --hf-repo unsloth/Qwen3-14B-GGUF --hf-file Qwen3-14B-Q6_K.gguf"}, "Q6_K"),
+        (
+            {
+                "hf_config": CONFIG | {"quantization": {"bits": 8}},
+                "model": None,
+                "engine": "mlx",
+                "device": "M4",
+            },
+            "MLX-8bit",
+        ),
+    ],
+)
+def test_whatever_tells_the_quant_is_used(fields, quant):
+    answer = predict(**{"model": "qwen3-14b", "device": "H200"} | fields)
+    assert (answer.resolved.quant, answer.warnings) == (quant, [])
+
+
+@pytest.mark.parametrize(
+    ("fields", "doubt"),
+    [
+        ({"model_path": "/m/Llama-3.3-70B-Q4_K_M.gguf"}, "seems to hold llama-3.3-70b"),
+        ({"model_path": "/m/Qwen3-8B-Q8_0.gguf", "quant": "Q4_K_M"}, "seems to hold Q8_0"),
+        ({"model_path": "/m/x.gguf", "gguf_metadata": HEADER, "quant": "Q8_0"}, "seems to hold Q4_K_M"),
+        ({"model": "Llama-3.1-8B-Q8_0.gguf", "gguf_metadata": HEADER}, "its header says Q4_K_M"),
+        ({"model": "qwen3:32b", "gguf_metadata": HEADER}, "names a model of 32"),
+        ({"model": "Qwen/Qwen3-32B", "hf_config": CONFIG}, "names a model of 32"),
+        ({"model": "Qwen3-30B-A3B-Instruct-2611"}, '"2611"'),
+        ({"model_bytes": 6_700_000_000}, "perhaps Q6_K"),
+        ({"model_bytes": 9_400_000_000, "engine": "vllm"}, "perhaps FP8"),
+        ({"model_bytes": 5_030_000_000}, None),
+        ({"model": "acme/gpt-oss-20b-v2"}, '"2"'),
+        ({"model_path": "/m/Qwen3-8B-BF16", "quant": "FP8", "engine": "vllm"}, None),
+        ({"model_path": "/m/my-tune.gguf", "quant": "Q8_0"}, None),
+        ({"model": "Phi-4-mini-instruct-heretic-v2"}, None),
+        ({"model": "Josiefied-Qwen3-8B-abliterated-v1"}, None),
+        ({"model": "nvidia/Llama-3_3-Nemotron-Super-49B-v1_5"}, None),
+        ({"model": "c4ai-command-r-08-2024-Q4_K_M.gguf"}, None),
+    ],
+)
+def test_fields_that_name_different_things_are_a_warning(fields, doubt):
+    warnings = predict(**{"model": "qwen3-8b", "device": "H200"} | fields).warnings
+    assert [doubt in warning for warning in warnings] == [True] if doubt else not warnings
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"), [({"general.type": "adapter"}, "LoRA"), ({"llama.pooling_type": 3}, "embedding")]
+)
+def test_a_header_of_what_generates_no_text_is_refused(keys, cause):
+    with pytest.raises(InputError, match=cause):
+        ask(None, gguf_metadata=HEADER | keys)
+
+
 def test_a_second_quant_is_reported():
     assert any("Q8_0" in note for note in ask("Qwen3-8B-Q8_0.gguf", quant="Q4_K_M").assumptions)
     assert any("Q8_0" in warning for warning in ask("qwen3-8b Q4_K_M Q8_0").warnings)
@@ -114,6 +190,8 @@ def test_lm_studios_key_is_not_served_as_a_repository():
         ("Qwen3-32B-EAGLE3", "drafts", None),
         ("gpt-oss:120b-cloud", "servers", "gpt-oss-120b"),
         ("qwen3:8b-q9_0", "not a known quant", "qwen3:8b-Q8_0"),
+        ("gpt-oss-120b-v2", "does not name", "gpt-oss-120b"),
+        ("https://huggingface.co/datasets/allenai/olmo-2-7b-mix", "datasets", None),
         ("gemma3:27", "does not name", "gemma3:27b"),
         ("qwen3:7b", "does not name", "qwen3:8b"),
         ("meta-llama/Llama-3.2-11B-Vision-Instruct", "does not name", "llama3.2-vision:11b"),

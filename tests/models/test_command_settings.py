@@ -68,19 +68,24 @@ def koboldcpp(fields, answer, call):
 
 def ollama(fields, answer, call):
     resolved, variables = answer.resolved, call.variables
-    assert int(variables["OLLAMA_CONTEXT_LENGTH"]) == resolved.context
-    assert int(variables["OLLAMA_NUM_PARALLEL"]) == slots(answer)
-    assert int(variables["OLLAMA_FLASH_ATTENTION"]) == resolved.flash_attention
-    assert variables.get("OLLAMA_KV_CACHE_TYPE", "f16") == resolved.kv_type
-    assert (variables.get("OLLAMA_LLM_LIBRARY") == "cpu") == (resolved.backend == "cpu")
-    assert ("OLLAMA_IGPU_ENABLE" in variables) == ("780m" in resolved.device and resolved.backend != "cpu")
     parameters = {key: int(value) for key, value in re.findall(r"PARAMETER (\w+) (\d+)", answer.command)}
+    if context := variables.get("OLLAMA_CONTEXT_LENGTH", parameters.get("num_ctx")):
+        assert int(context) == resolved.context
+    else:  # Ollama's own, which it cuts to the trained length
+        total_gb = resolved.device_memory_gb * resolved.device_count
+        own = 4096 if total_gb < 23 else 32_768 if total_gb < 47 else 262_144
+        assert resolved.context == own or own > resolved.context == answer.fit.max_context
+    assert int(variables.get("OLLAMA_NUM_PARALLEL", 1)) == slots(answer)
+    assert int(variables.get("OLLAMA_FLASH_ATTENTION", 1)) == resolved.flash_attention
+    assert variables.get("OLLAMA_KV_CACHE_TYPE", "f16") == resolved.kv_type
+    assert (parameters.get("num_gpu") == 0) == (resolved.backend == "cpu")
+    assert ("OLLAMA_IGPU_ENABLE" in variables) == ("780m" in resolved.device and resolved.backend != "cpu")
     assert parameters.get("num_batch") == (resolved.ubatch if "ubatch" in fields else None)
     assert parameters.get("num_thread") == fields.get("threads")
     if "gpu_layers" in fields:
         assert parameters["num_gpu"] == answer.fit.gpu_layers
     (run,) = (each for each in calls(answer.command) if each.words[:2] == ["ollama", "run"])
-    assert run.variables["OLLAMA_HOST"] == variables["OLLAMA_HOST"]
+    assert run.variables.get("OLLAMA_HOST") == variables.get("OLLAMA_HOST")
     return False
 
 

@@ -29,7 +29,7 @@ def loaded(calls, folder):
     """The model that the engine was told to load."""
     call = next(call for call in calls if call.words[0] in command_lines.PROGRAMS)
     if call.words[0] == "ollama":
-        return (folder / "tokcast.Modelfile").read_text().removeprefix("FROM ").removesuffix("\n")
+        return (folder / "tokcast.Modelfile").read_text().removeprefix("FROM ").splitlines()[0]
     flags = [
         flag for flag in ("-m", "--model", "--model-path", "serve", "trtllm-serve") if flag in call.words
     ]
@@ -78,7 +78,7 @@ def test_bash_reads_a_command_as_the_other_tests_do(predictor, tmp_path, engine)
 
 @pytest.mark.parametrize("shell", ["bash", "sh", "zsh"])
 def test_ollama_chats_through_the_server_that_has_the_settings(predictor, tmp_path, shell):
-    command = answer(predictor, "ollama", context=9000, power_limit_w=300).command
+    command = answer(predictor, "ollama", context=9000, batch=2, power_limit_w=300).command
     limit, serve, run = pasted(command, installed(shell), tmp_path)
     assert limit.words == ["sudo", "nvidia-smi", "-pl", "300"]
     assert (serve.words, run.words) == (["ollama", "serve"], ["ollama", "run", "qwen3:8b"])
@@ -97,6 +97,7 @@ def test_ollama_chats_through_the_server_that_has_the_settings(predictor, tmp_pa
         ("llama.cpp", {"device": "2x RTX 3090", "split": "rpc", "model_path": "~/it's $5/a b.gguf"}),
         ("ik_llama.cpp", {"gpu_layers": 0, "kv_type": "q8_0"}),
         ("koboldcpp", {"model": "unsloth/Qwen3-8B-GGUF/Qwen3-8B-Q4_K_M.gguf"}),
+        ("ollama", {"context": 8192}),
         ("ollama", {"kv_type": "q8_0", "context": 8192}),
         ("ollama", {"model_path": "~/it's $5/a b.gguf", "threads": 4}),
         (

@@ -21,7 +21,7 @@ def answer(predictor):
 
 
 def loaded(result):
-    if tag := re.search(r"ollama run '?([^\s']+)", result.command):
+    if tag := re.search(r"(?:^printf '.*?'|ollama run) '?([^\s';]+)", result.command):
         return tag[1]
     call = command_lines.engine_call(result.command)
     return call.values([flag for flag in _MODEL_FLAGS if flag in call.words][-1])[0]
@@ -48,11 +48,25 @@ def says(result, text):
         ("llama3.2:1b", "ollama", None, "llama3.2:1b"),
         ("qwen3:8b-q8_0", "ollama", None, "qwen3:8b-q8_0"),
         ("hf.co/unsloth/Qwen3-4B-GGUF:Q8_0", "ollama", None, "hf.co/unsloth/Qwen3-4B-GGUF:Q8_0"),
+        ("mistral-small-3-24b", "llama.cpp", None, "unsloth/Mistral-Small-3.2-24B-Instruct-2506-GGUF:Q4_K_M"),
+        # The library spells no quant so.
+        ("qwen3:8b-q8", "ollama", None, "hf.co/unsloth/Qwen3-8B-GGUF:Q8_0"),
+        ("qwen3:8b-iq4_xs", "ollama", None, "hf.co/unsloth/Qwen3-8B-GGUF:IQ4_XS"),
+        ("someone/qwen3:8b-iq4_xs", "ollama", None, "someone/qwen3:8b-iq4_xs"),
+        # Keys of LM Studio and OpenRouter, and repositories that look like them.
+        ("google/gemma-3-12b", "vllm", None, "google/gemma-3-12b-it"),
+        ("meta/llama-3.1-8b", "vllm", None, "meta-llama/Llama-3.1-8B-Instruct"),
+        ("ibm/granite-4-h-tiny", "vllm", None, "ibm-granite/granite-4.0-h-tiny"),
+        ("deepseek/deepseek-r1-0528-qwen3-8b", "vllm", None, "deepseek-ai/DeepSeek-R1-0528-Qwen3-8B"),
+        ("qwen/qwen3-8b", "vllm", None, "Qwen/Qwen3-8B"),
+        ("google/gemma-2-9b", "vllm", None, "google/gemma-2-9b"),
+        ("unsloth/gemma-3-12b-it", "vllm", None, "unsloth/gemma-3-12b-it"),
         # What was named holds another quant.
         ("qwen3:8b", "ollama", "Q8_0", "hf.co/unsloth/Qwen3-8B-GGUF:Q8_0"),
         ("Qwen3-8B-Q4_K_M.gguf", "llama.cpp", "Q8_0", "unsloth/Qwen3-8B-GGUF:Q8_0"),
         ("Qwen3-8B-Q4_K_M.gguf", "llama.cpp", "q4_k_m", "Qwen3-8B-Q4_K_M.gguf"),
         # Paths.
+        ("file:///my%20models/Qwen3-8B-Q6_K.gguf", "llama.cpp", None, "/my models/Qwen3-8B-Q6_K.gguf"),
         ("$HOME/Qwen3-8B-Q4_K_M.gguf", "llama.cpp", None, "~/Qwen3-8B-Q4_K_M.gguf"),
         ("~/models/Qwen3-8B-Q4_K_M.gguf", "koboldcpp", None, "~/models/Qwen3-8B-Q4_K_M.gguf"),
         ("/m/Qwen3-32B-BF16-00002-of-00002.gguf", "llama.cpp", None, "/m/Qwen3-32B-BF16-00001-of-00002.gguf"),
@@ -80,6 +94,36 @@ def test_the_model_that_is_loaded(answer, model, engine, quant, expected):
 def test_what_is_not_known_is_a_placeholder_that_says_so(answer, model, engine, quant):
     result = answer(model, engine, quant=quant, engine_version="0.11" if quant == "Q4_K_M" else None)
     assert _PLACEHOLDER.match(loaded(result)) and says(result, f"{loaded(result)} is a placeholder")
+
+
+@pytest.mark.parametrize(
+    ("model", "engine", "quant", "expected"),
+    [
+        ("mlx-community/Qwen3-8B-4bit", "mlx", "8bit", "Qwen3-8B-MLX-8bit"),
+        ("llama-2-7b-chat.ggmlv3.q4_0.bin", "llama.cpp", None, "llama-2-7b-chat-Q4_0.gguf"),
+        ("Qwen3 8B heretic Q8_0 GGUF", "llama.cpp", None, "Qwen3-8B-heretic-Q8_0.gguf"),
+    ],
+)
+def test_a_placeholder_names_one_quant(answer, model, engine, quant, expected):
+    assert loaded(answer(model, engine, quant=quant)) == f"/path/to/{expected}"
+
+
+def test_a_placeholder_says_which_release_a_tag_is(answer):
+    assert says(answer("devstral", "llama.cpp"), "quantisations of mistralai/Devstral-Small-2505")
+
+
+def test_an_unlisted_tag_comes_with_what_to_try_next(answer):
+    assert says(answer("qwen3:8b-q6_K", "ollama"), "If there is none, use hf.co/unsloth/Qwen3-8B-GGUF:Q6_K")
+    assert not says(answer("qwen3:8b", "ollama"), "not checked")
+
+
+def test_a_branch_is_loaded_or_warned_of(answer):
+    page = "https://huggingface.co/TheBloke/Llama-2-13B-chat-GPTQ/tree/"
+    for engine in ("vllm", "sglang"):
+        assert "-GPTQ --revision gptq-8bit-128g " in answer(f"{page}gptq-8bit-128g", engine).command
+        assert "--revision" not in answer(f"{page}main", engine).command
+    result = answer("https://huggingface.co/acme/Qwen3-8B-GGUF/tree/old", "llama.cpp")
+    assert any("main branch" in warning for warning in result.warnings)
 
 
 def test_fp8_is_made_from_the_makers_weights_where_they_can_be_loaded(answer):

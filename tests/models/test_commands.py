@@ -42,9 +42,9 @@ def call(command):
         ),
         (
             {"engine": "ollama", "context": 8192, "kv_type": "q4_0"},
-            "OLLAMA_HOST=127.0.0.1:11435 OLLAMA_NOPRUNE=1 OLLAMA_CONTEXT_LENGTH=8192 OLLAMA_NUM_PARALLEL=1 "
+            "OLLAMA_HOST=127.0.0.1:11435 OLLAMA_NOPRUNE=1 OLLAMA_CONTEXT_LENGTH=8192 "
             "OLLAMA_FLASH_ATTENTION=1 OLLAMA_KV_CACHE_TYPE=q4_0 ollama serve >/dev/null 2>&1 & sleep 3; "
-            "OLLAMA_HOST=127.0.0.1:11435 ollama run llama3.1:8b ; kill $!",
+            "OLLAMA_HOST=127.0.0.1:11435 ollama run llama3.1:8b; kill $!",
         ),
         (
             {"engine": "vllm", "model": "Qwen3-8B", "device_count": 2, "batch": 16, "kv_type": "fp8"},
@@ -163,6 +163,31 @@ def test_koboldcpp_keeps_the_settings(call):
     made = call(engine="koboldcpp", model="qwen3-30b-a3b", **fields)
     flags = ("--contextsize", "--quantkv", "--blasbatchsize", "--threads", "--moecpu", "--gpulayers")
     assert [made.number(flag) for flag in flags] == [16_384, 1, 2048, 6, 10, 49]
+
+
+@pytest.mark.parametrize(
+    ("device", "fields"),
+    [
+        ("RTX 3060 12GB", {}),
+        ("RTX 3060 12GB", {"os": "windows"}),
+        ("MacBook Air M2 16GB", {}),
+        ("RTX 4090", {"context": 32_768}),
+        ("2x RTX 4090", {"model": "llama3.3:70b", "context": 131_072}),
+    ],
+)
+def test_with_ollamas_own_defaults_the_command_only_runs_the_tag(command, device, fields):
+    fields = {"model": "qwen3:8b", "device": device, "engine": "ollama"} | fields
+    assert command(**fields) == f"ollama run {fields['model']}"
+
+
+@pytest.mark.parametrize(
+    ("device", "context"), [("RTX 3060 12GB", 8192), ("RTX 4090", 4096), ("M4 Max 128GB", 4096)]
+)
+def test_another_context_needs_no_other_ollama_server(command, device, context):
+    assert command(model="qwen3:8b", device=device, engine="ollama", context=context) == (
+        f"printf 'FROM %s\\nPARAMETER num_ctx {context}\\n' qwen3:8b > tokcast.Modelfile && "
+        "ollama create qwen3:8b-tokcast -f tokcast.Modelfile && ollama run qwen3:8b-tokcast"
+    )
 
 
 def test_ollama_is_told_to_use_an_integrated_gpu(call):

@@ -14,7 +14,7 @@ PROGRAMS += ("mlx_lm.server", "mlx.launch")
 _MODELS = (
     *("llama-3.1-8b", "llama-3.2-1b", "llama-2-7b", "Llama 3.3 70B", "qwen3-8b", "Qwen/Qwen3-32B", "qwq-32b"),
     *("qwen3:30b-a3b", "gpt-oss-20b", "gpt-oss-120b", "gemma-3-12b", "qwen3.5-9b", "glm-4.5-air"),
-    *("gemma-4-e4b", "deepseek-v2-lite", "nemotron-3-nano"),
+    *("gemma-4-e4b", "deepseek-v2-lite", "nemotron-3-nano", "hf.co/acme/Qwen3-8B/tree/step-2"),
     *("unsloth/Qwen3-14B-GGUF", "unsloth/Qwen3-8B-GGUF/Qwen3-8B-Q4_K_M.gguf", "~/my models/Qwen3-4B.gguf"),
 )
 _CARDS = ("RTX 4090", "RTX 5090", "2x RTX 3090", "4x RTX 3090", "RTX 5070 Ti + RTX 5090", "RX 7900 XTX")

@@ -58,7 +58,7 @@ def faults_of(row, answer):
     tag, resolved = row["tag"], answer.resolved
     if resolved.model_name != tag:
         yield "name"
-    if answer.command and f"ollama run {tag} " not in f"{answer.command} ":
+    if answer.command and not re.search(rf"ollama run {re.escape(tag)}(;|$|-tokcast)", answer.command):
         yield "command"
     weights_gb = float(row["size_gb"]) - float(row["projector_gb"] or 0)
     if not 0.92 < resolved.model_bytes / 1e9 / weights_gb < 1.08:
