@@ -115,10 +115,12 @@ class CpuNames:
     def __init__(self, devices: Mapping[str, Device]) -> None:
         self._devices = devices
         self._by_sku: dict[_Sku, Device] = {}
+        self._by_number: dict[str, list[Device]] = defaultdict(list)
         self._by_generation: dict[str, list[_Sku]] = defaultdict(list)
         for device in devices.values():
             if device.kind == "cpu" and (sku := _sku(device.id)):
                 self._by_sku[sku] = device
+                self._by_number[sku.number + sku.suffix].append(device)
                 self._by_generation[sku.generation].append(sku)
 
     def candidates(self, name: str) -> Candidates | None:
@@ -143,8 +145,7 @@ class CpuNames:
             return None
         typed = found[1] or found[2]
         for number in (typed, typed.rstrip("fs")):
-            devices = [device for sku, device in self._by_sku.items() if sku.number + sku.suffix == number]
-            if devices:
+            if devices := self._by_number.get(number):
                 return Candidates(devices, number != typed, _SIBLING if number != typed else "")
         return None
 

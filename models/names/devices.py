@@ -13,7 +13,7 @@ from tokcast.models.names.machine.grouping import describe
 from tokcast.models.names.machine.lookup import Lookup, Suggest
 from tokcast.models.names.machine.pieces import cut, product_in, tidy
 from tokcast.models.names.machine.reading import read_machine
-from tokcast.models.names.machine.slips import Outcome, corrected
+from tokcast.models.names.machine.slips import Outcome, corrected, most_rereadings
 from tokcast.models.names.matches import DeviceMatch, Unit
 from tokcast.models.names.products import finished
 from tokcast.models.names.text import fold
@@ -40,7 +40,8 @@ class DeviceNames:
             return outcome
         # Where the text has two faults, no suggestion can be answered yet, and each mends the first.
         (problem,) = outcome.problems
-        answerable = [each for each in problem.suggestions if isinstance(read(each)[1], DeviceMatch)]
+        tried = problem.suggestions[: most_rereadings(self._describe(text))]
+        answerable = [each for each in tried if isinstance(read(each)[1], DeviceMatch)]
         raise type(outcome)(field, problem.message, answerable or problem.suggestions)
 
     def name_in(self, text: str) -> str:

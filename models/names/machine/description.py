@@ -53,9 +53,12 @@ class Description:
 
     def clause(self, at: int) -> range:
         """The pieces between the separators on either side of this one."""
-        separators = self.places_of(*SEPARATORS)
-        start = max((each + 1 for each in separators if each < at), default=0)
-        return range(start, min((each for each in separators if each > at), default=len(self.pieces)))
+        start, end = at, at + 1
+        while start and self.pieces[start - 1].kind not in SEPARATORS:
+            start -= 1
+        while end < len(self.pieces) and self.pieces[end].kind not in SEPARATORS:
+            end += 1
+        return range(start, end)
 
     def places_of(self, *kinds: str) -> list[int]:
         return [at for at, piece in enumerate(self.pieces) if piece.kind in kinds]

@@ -125,9 +125,9 @@ def _put_card_in_its_laptop(lookup: Lookup) -> None:
 def _laptop_hint(found: Description) -> str:
     if any(part.kind == "cpu" and _LAPTOP_CPU.search(part.name) for part in found.parts):
         return "The processor is a laptop's"
-    for at in found.places_of("word"):
-        is_by_a_card = any(part.kind == "card" and part.first in found.clause(at) for part in found.parts)
-        if found.pieces[at].text in LAPTOP_BRANDS and is_by_a_card:
+    for at in (at for at in found.places_of("word") if found.pieces[at].text in LAPTOP_BRANDS):
+        clause = found.clause(at)
+        if any(part.kind == "card" and part.first in clause for part in found.parts):
             return f"{quoted(found.typed(at, at))} is most often a laptop"
     # An unlisted line's name with a screen's size: `Foobook 16`.
     for at in found.unread:

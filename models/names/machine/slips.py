@@ -17,6 +17,7 @@ Outcome = DeviceMatch | InputError
 Reader = Callable[[str], tuple[Description, Outcome]]
 
 _MOST_SLIPS, _MOST_READINGS = 3, 24
+_MOST_PIECES_REREAD = 800  # so that a long text costs little more than a short one
 _LEAST_CORRECTED_CHARS = 3  # a shorter word is too near too many others, so it is a question
 _UNITS = ("gb", "tb")
 _KEYS_BESIDE_X = word_set("z c s d xx")
@@ -38,7 +39,7 @@ def corrected(typed: str, read: Reader, field: str) -> Outcome:
     machines: dict[DeviceMatch, tuple[str, DeviceMatch]] = {}
     mended: tuple[_Slip, ...] = ()
     refusal: InputError | None = None
-    for chosen in islice(_choices(found, is_refused), _MOST_READINGS):
+    for chosen in islice(_choices(found, is_refused), most_rereadings(found)):
         if len(chosen) < len(mended):
             break
         meant = _respelt(text, chosen)
@@ -63,6 +64,10 @@ def corrected(typed: str, read: Reader, field: str) -> Outcome:
     words = worded((quoted(text[slip.start : slip.end]) for slip in mended), "and")
     message = f"In {quoted(text)}, {words} may be mistyped, which would make it another machine."
     return UnknownNameError(field, message, [meant for meant, _ in machines.values()])
+
+
+def most_rereadings(found: Description) -> int:
+    return min(_MOST_READINGS, _MOST_PIECES_REREAD // max(len(found.pieces), 1))
 
 
 def _machine(reading: DeviceMatch) -> DeviceMatch:
