@@ -83,7 +83,7 @@ def query_fields(schema: type[BaseModel], query: bytes) -> dict[str, Any]:
         if not text and (name in schema.model_fields or name == "gpu"):
             continue
         if name in kinds.lists:
-            fields.setdefault(name, []).extend(split_list(text))
+            fields.setdefault(name, []).extend(list_items(schema, text))
         elif name in fields:
             raise InputError(name[:MAX_NAME_CHARS], "Given more than once.")
         else:
@@ -93,6 +93,11 @@ def query_fields(schema: type[BaseModel], query: bytes) -> dict[str, Any]:
 
 def split_list(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def list_items(schema: type[BaseModel], text: str) -> list[str]:
+    """The guide splits the lists of its requests itself, because one machine's name may hold commas."""
+    return [text] if issubclass(schema, Request) else split_list(text)
 
 
 def parse_batch(schema: type[Fields], body: object) -> list[Fields | InputError]:

@@ -16,7 +16,7 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from tokcast.app.inputs import field_kinds, load_json, split_list
+from tokcast.app.inputs import field_kinds, list_items, load_json
 from tokcast.app.local_models import with_model as with_model
 from tokcast.models.errors import InputError
 
@@ -70,7 +70,7 @@ def _value(schema: type[BaseModel], name: str, given: bool | list[str]) -> Any:
     if isinstance(given, bool):
         return given
     if name in kinds.lists:
-        return [part for text in given for part in split_list(text)]
+        return [part for text in given for part in list_items(schema, text)]
     if len(set(given)) > 1:
         raise InputError(name, "Given more than once.")
     return _json_file(name, given[0]) if name in kinds.objects else given[0]

@@ -94,3 +94,15 @@ def test_a_price_file_for_one_answer(cli, tmp_path):
     file.write_text("GPU;Price;Date\nRTX 3060;ask;1.12.2026\n")
     status, _, err = cli("recommend", "qwen3-8b", "--prices-file", file)
     assert status == 2 and "line 2, price" in err
+
+
+def test_a_whole_machine_stays_whole_in_a_query_and_a_flag(reader, cli):
+    machines = ["RTX 3090, Ryzen 9 5950X, 32GB DDR4, Windows 11", "M4 Max, 128GB"]
+    fields = {"model": "gpt-oss-120b", "over": "device", "values": ", ".join(machines)}
+    posted = reader.post("/sweep", json=fields).json()
+    assert [point["value"] for point in posted["points"]] == machines
+    assert reader.get("/sweep", params=fields).json() == posted
+    flags = ["--over", "device", "--values", fields["values"], "--json"]
+    assert json.loads(cli("sweep", "gpt-oss-120b", *flags).out) == posted
+    bought = reader.get("/recommend", params={"model": "qwen3-8b", "devices": machines[0]}).json()
+    assert bought["options"][0]["prediction"]["resolved"]["ram_gb"] == 32
