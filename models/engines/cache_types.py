@@ -48,7 +48,7 @@ def element_bytes(name: str) -> float:
     return (int(fork[1]) + 0.25) / 8 if fork else _ELEMENT_BYTES[name]
 
 
-def _one_type(text: str, engine: Engine, notes: list[str]) -> str:
+def _one_type(text: str, engine: Engine, backend: str, notes: list[str]) -> str:
     name = text.strip().lower().replace("-", "_").replace(" ", "_").replace("_bit", "bit")
     name = next((key for key, pattern in _SPELLINGS.items() if re.fullmatch(pattern, name)), name)
     if _FORK_TYPE.fullmatch(name):
@@ -57,27 +57,29 @@ def _one_type(text: str, engine: Engine, notes: list[str]) -> str:
         return name
     if name not in _ELEMENT_BYTES:
         raise InputError("kv_type", f'Unknown cache type "{text}".', ["f16", "q8_0", "q4_0", "fp8"])
-    offered = engine.program.cache_types or engine.rules.cache_types
+    offered = engine.program.cache_types or engine.rules.cache_types_on(backend)
     if not offered or name in offered or not engine.known:
         return name
     nearest = min(offered, key=lambda other: abs(_ELEMENT_BYTES[other] - _ELEMENT_BYTES[name]))
-    notes.append(f'{engine.name} has no "{text}" cache: its nearest type, {nearest}, is used.')
+    notes.append(f'{engine.title} has no "{text}" cache here: its nearest type, {nearest}, is used.')
     return nearest
 
 
 @lru_cache(maxsize=1024)
-def cache_type(text: str, engine: Engine, shape: ModelShape, flash_attention: bool) -> CacheType:
+def cache_type(
+    text: str, engine: Engine, shape: ModelShape, flash_attention: bool, backend: str = "cuda"
+) -> CacheType:
     """The cache that an engine can really run when asked for `text`, which is one type or `K/V`."""
     notes: list[str] = []
     k_text, slash, v_text = text.partition("/")
-    k = _one_type(k_text, engine, notes)
-    v = _one_type(v_text, engine, notes) if slash else k
+    k = _one_type(k_text, engine, backend, notes)
+    v = _one_type(v_text, engine, backend, notes) if slash else k
     if shape.mla_kv_rank and k != v:
         notes.append(f"Latent attention keeps one cache for K and V, so K's type, {k}, is used.")
         v = k
     if k != v and (engine.program.one_cache_type or engine.rules.one_cache_type):
         k = v = max(k, v, key=element_bytes)
-        notes.append(f"{engine.name} has one type for K and V: the wider, {k}, is used.")
+        notes.append(f"{engine.title} has one type for K and V: the wider, {k}, is used.")
     k, v = engine.rules.cache_pair(k, v, shape, flash_attention, notes)
     mean_bytes = element_bytes(k) if shape.mla_kv_rank else (element_bytes(k) + element_bytes(v)) / 2
     return CacheType(k if k == v else f"{k}/{v}", mean_bytes, tuple(dict.fromkeys(notes)))

@@ -115,6 +115,8 @@ class Family:
     needs_bf16 = False  # a card without the type computes a BF16 checkpoint in F16
     uneven_stages = False  # a pipeline can give a larger card more layers
     offload_margin = True  # it leaves memory free only when it has to offload
+    falls_back_to_cpu = False  # by itself, where a card has no room for a layer
+    cuts_context = False  # to the trained length, before it allocates the cache
     always_loads_projector = True  # a vision tower is part of the checkpoint
     draft_quant = "BF16"
     draft_vocab_slack = 0  # the tokens by which a draft model's vocabulary may differ
@@ -127,6 +129,12 @@ class Family:
 
     def loads(self, quant: Quant) -> bool:
         return quant.family not in ("gguf", "mlx", "exl")
+
+    def format_doubt(self, engine: Engine, quant: Quant, date: datetime.date | None) -> str:
+        """Why it may not load a quant that it does not refuse outright."""
+        if self.loads(quant):
+            return ""
+        return f"{quant.name} is not a native format of {engine.title}, which may not load it."
 
     def is_published(self, quant: Quant) -> bool:
         """Whether a buyer can expect to find a model in this quant for it."""
@@ -144,6 +152,9 @@ class Family:
         self, stated: bool | None, split: str, date: datetime.date | None, small_cache: bool, notes: list[str]
     ) -> bool:
         return stated is not False
+
+    def cache_types_on(self, backend: str) -> tuple[str, ...]:
+        return self.cache_types
 
     def cache_pair(self, k: str, v: str, shape: ModelShape, flash: bool, notes: list[str]) -> tuple[str, str]:
         """The types of K and V that its kernels can run."""
@@ -174,6 +185,10 @@ class Family:
     def own_limit(self, setup: Setup, budget: Budget, buffer_bytes: float) -> Budget:
         """The part of a default budget that it lets this set-up use."""
         return budget
+
+    def miscounts_stages(self, date: datetime.date | None) -> bool:
+        """Whether a pipeline starts only if every stage has room for the cache of all the layers."""
+        return False
 
     def limit_note(self, setup: Setup) -> str:
         """What `own_limit` did, for an answer that hangs on it."""

@@ -148,12 +148,12 @@ class _Packaged(Ggml):
 
 
 class _LmStudio(_Packaged):
-    always_loads_projector = True
+    always_loads_projector = falls_back_to_cpu = True
     past_training = "does not offer a longer one"
 
 
 class _Ollama(_Packaged):
-    always_loads_projector = True
+    always_loads_projector = falls_back_to_cpu = cuts_context = True
     offload_margin = False
     past_training = "cuts the context to that, and drops the start of a longer prompt"
 
@@ -236,7 +236,7 @@ _LLAMAFILE = Program(  # dated from memory
 # From memory, and not verified. No run in the corpus is outside these limits.
 _SUPPORT = Support(lacks=("Gaudi",), unread=("mlx", "awq", "gptq", "bnb", "exl", "exl3", "mq"))
 _NO_SYCL = _SUPPORT._replace(backends=("cuda", "rocm", "vulkan", "metal", "cpu"))
-_PREBUILT = _NO_SYCL._replace(least_capability=5.0)
+_PREBUILT = _NO_SYCL._replace(least_capability=5.0, metal_needs_apple=True)
 
 
 def _engine(name: str, program: Program, support: Support, kernels: str = "ggml", **own: Any) -> Engine:

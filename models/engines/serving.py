@@ -6,13 +6,13 @@ import datetime
 import math
 from typing import TYPE_CHECKING, Any
 
-from tokcast.models.catalogue import ModelShape
+from tokcast.models.catalogue import ModelShape, Quant
 from tokcast.models.catalogue.usable_memory import visible_bytes
 from tokcast.models.engines import serving_commands
 from tokcast.models.engines.family import Budget, Engine, Family, Program
 from tokcast.models.engines.releases import Releases
 from tokcast.models.engines.shares import least_visible_bytes
-from tokcast.models.engines.support import Support, capability
+from tokcast.models.engines.support import Support, capability, format_of
 from tokcast.models.errors import InputError
 from tokcast.models.request import Request
 from tokcast.models.units import GIB, MIB, round_up
@@ -24,7 +24,11 @@ if TYPE_CHECKING:
 _GRAPH_BYTES = 512 * MIB  # CUDA graphs, and allocations outside torch
 
 _UTILIZATION, _OLD_VLLM_UTILIZATION = 0.92, 0.90
-_OLD_VLLM_UNTIL = datetime.date(2026, 1, 1)  # logs of 0.12 still show 0.90
+_OLD_VLLM_UNTIL = datetime.date(2026, 4, 27)  # the package of 0.19.1 has 0.90, and that of 0.20 has 0.92
+# 0.14 to 0.16, whose `get_kv_cache_configs` checks the least memory of any worker against every layer.
+_MISCOUNTS_SINCE, _MISCOUNTS_UNTIL = datetime.date(2026, 1, 10), datetime.date(2026, 3, 6)
+_GGUF_PLUGIN_SINCE = datetime.date(2026, 7, 1)  # after 0.23, and by 0.26
+_NO_BITSANDBYTES_SINCE = datetime.date(2026, 8, 15)  # after 0.26, and by 0.28
 _VLLM_EXTENSIBLE_SINCE = datetime.date(2026, 12, 1)  # first seen in 0.35
 # When each exception to a large card's step of 8,192 tokens came.
 _A100_STEP_SINCE = datetime.date(2025, 5, 15)  # about 0.9, from memory; 0.11 has it
@@ -57,7 +61,7 @@ class Serving(Family):
     ) -> str:
         split = stated or engine.default_split
         if split == "row":
-            notes.append(f"{engine.name} has no row split: tensor parallelism is its nearest.")
+            notes.append(f"{engine.title} has no row split: tensor parallelism is its nearest.")
             split = "tensor"
         if split != "tensor" or divides_heads(shape, count):
             return split
@@ -111,6 +115,17 @@ class _Tgis(Serving):
 class _Vllm(Serving):
     uneven_stages = True  # with VLLM_PP_LAYER_PARTITION
     always_loads_projector = False  # --language-model-only
+
+    def format_doubt(self, engine: Engine, quant: Quant, date: datetime.date | None) -> str:
+        date = date or datetime.date.max
+        if quant.family == "gguf" and date >= _GGUF_PLUGIN_SINCE:
+            return "vLLM reads GGUF files only with the vllm-gguf-plugin package, and may not load this one."
+        if format_of(quant) == "bnb" and date >= _NO_BITSANDBYTES_SINCE:
+            return "vLLM's own package no longer loads bitsandbytes weights. Version 0.26 does."
+        return super().format_doubt(engine, quant, date)
+
+    def miscounts_stages(self, date: datetime.date | None) -> bool:
+        return date is not None and _MISCOUNTS_SINCE <= date < _MISCOUNTS_UNTIL
 
     def usual_ubatch(self, engine: Engine, rig: Rig, date: datetime.date | None) -> int:
         """The server's default, from `get_batch_defaults` in engine/arg_utils.py."""

@@ -67,6 +67,10 @@ class _Sglang(Serving):
     def usual_ubatch(self, engine: Engine, rig: Rig, date: datetime.date | None) -> int:
         return _tier(rig)[1]
 
+    def cache_types_on(self, backend: str) -> tuple[str, ...]:
+        """srt/arg_groups/kv_cache_hook.py refuses four bits off CUDA."""
+        return tuple([name for name in self.cache_types if name != "fp4" or backend == "cuda"])
+
     def draft_methods(self, split: str) -> tuple[str, ...]:
         return () if split in ("pipeline", "layer", "rpc") else super().draft_methods(split)
 

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from tokcast.models.resolve.hardware import Rig
     from tokcast.models.resolve.setup import Setup
 
+# vLLM does not start unless its share is free, and the system uses a DGX Spark's memory too.
+_SHARED_UTILIZATION = 0.85  # vllm-project/recipes#632
+_SLACK = 1.02
+_MOST_STATIC_FRACTION = 0.99  # a stated limit can be more than the driver leaves
+
 
 def least_visible_bytes(rig: Rig) -> float:
     return min(map(visible_bytes, rig.devices, rig.memory_gb))
@@ -24,7 +29,8 @@ def _within_range(fraction: float) -> float:
 def static_fraction(setup: Setup, fit: Fit) -> float:
     """SGLang's `--mem-fraction-static`: the weights and the cache pool, of what is free when it starts."""
     pool_bytes = (fit.available_gib - fit.compute_gib - fit.overhead_gib) * GIB / setup.rig.count
-    return _within_range(pool_bytes / setup.engine.rules.free_at_start_bytes(setup))
+    fraction = pool_bytes / setup.engine.rules.free_at_start_bytes(setup)
+    return _within_range(min(fraction, _MOST_STATIC_FRACTION))
 
 
 def utilization(setup: Setup, fit: Fit) -> float | None:
@@ -37,4 +43,8 @@ def utilization(setup: Setup, fit: Fit) -> float | None:
         return None
     totals_bytes = list(map(visible_bytes, rig.devices, rig.memory_gb))
     total_bytes = sum(totals_bytes) if setup.has_uneven_stages else min(totals_bytes) * rig.count
-    return _within_range(fit.available_gib * GIB / total_bytes)
+    share = fit.available_gib * GIB / total_bytes
+    if rig.lead.kind == "unified" and rig.lead.vendor == "NVIDIA" and not setup.overrides.usable_memory_gb:
+        needed_share = _SLACK * fit.required_gib * GIB / total_bytes
+        share = min(share, max(_SHARED_UTILIZATION, needed_share))
+    return _within_range(share)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from tokcast.models.catalogue import Device, Quant
+from tokcast.models.names.text import worded
 
 if TYPE_CHECKING:
     from tokcast.models.engines.family import Engine
@@ -38,6 +39,7 @@ class Support(NamedTuple):
     least_capability: float = 0.0  # NVIDIA's compute capability
     lacks: tuple[str, ...] = ()  # other makers' architectures, by the start of their names
     cpu_needs_matrix_units: bool = False
+    metal_needs_apple: bool = False  # it leaves an Intel Mac's GPU unused
     systems: tuple[str, ...] = tuple(OS_NAMES)
     in_wsl: bool = False  # on Windows it runs as a Linux program
     unread: tuple[str, ...] = ()  # formats that it cannot load, as `format_of` names them
@@ -75,10 +77,6 @@ def skips_igpu(device: Device) -> bool:
     return is_integrated and device.vendor in ("AMD", "Intel") and not device.id.startswith("ryzen-ai-max")
 
 
-def in_words(items: tuple[str, ...] | list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
-
-
 def _too_old(subject: str, least: float, device: Device) -> Refusal | None:
     if (capability(device) or least) >= least:
         return None
@@ -91,14 +89,15 @@ def _too_old(subject: str, least: float, device: Device) -> Refusal | None:
 
 def _gpu_refusal(title: str, support: Support, device: Device) -> Refusal | None:
     if device.vendor and support.vendors and device.vendor not in support.vendors:
-        where = f"runs on {in_words(support.vendors)} GPUs, and not on the {device.name}."
+        where = f"runs on {worded(support.vendors, 'and')} GPUs, and not on the {device.name}."
         if device.vendor in support.ports:
             port = f"Its port to {device.vendor} GPUs is not predicted."
             return Refusal(f"{title}'s usual build {where} {port}")
         # Engines for several makers are ported by plugins. One maker's own engine is not.
         return Refusal(f"{title} {where}", has_forks=len(support.vendors) > 1)
     if device.architecture and device.architecture.startswith(support.lacks):
-        return Refusal(f"{title} is not built for the {device.name}, which is {device.architecture}.")
+        which = "" if device.architecture in device.name else f", which is {device.architecture}"
+        return Refusal(f"{title} is not built for the {device.name}{which}.")
     return _too_old(title, support.least_capability, device)
 
 
@@ -117,11 +116,13 @@ def _machine_refusal(engine: Engine, devices: tuple[Device, ...], backend: str, 
     if found := next(filter(None, (on_device(title, support, device) for device in devices)), None):
         return found
     if os not in support.systems and any(device.vendor for device in devices):
-        systems = in_words([OS_NAMES[name] for name in support.systems])
+        systems = worded([OS_NAMES[name] for name in support.systems], "and")
         return Refusal(f"{title}'s usual build runs on {systems}, and not on {OS_NAMES[os]}.")
     vendors = sorted({device.vendor for device in devices if device.vendor})
     if len(vendors) > 1 and backend != "cpu" and "vulkan" not in support.backends:
-        return Refusal(f"{title} cannot use {in_words(vendors)} GPUs together.", has_forks=False)
+        return Refusal(f"{title} cannot use {worded(vendors, 'and')} GPUs together.", has_forks=False)
+    if backend == "metal" and support.metal_needs_apple and vendors not in ([], ["Apple"]):
+        return Refusal(f"On a Mac, {title} uses only Apple's own GPUs.")
     if backend in support.backends or not vendors:
         return None
     return Refusal(f"{title} has no {_BACKEND_NAMES[backend]} backend.")

@@ -7,6 +7,7 @@ from tokcast.models.catalogue import Device
 from tokcast.models.catalogue.usable_memory import usable_bytes
 from tokcast.models.engines.support import refusal
 from tokcast.models.resolve.setup import Setup
+from tokcast.models.resolve.weights import Weights
 from tokcast.models.units import GIB
 
 _USUAL_CACHE_MB = 32
@@ -22,8 +23,10 @@ class Needs:
     offloads: bool
 
     @classmethod
-    def of(cls, setup: Setup) -> "Needs":
-        shape, weights, work, rules = setup.shape, setup.weights, setup.work, setup.engine.rules
+    def of(cls, setup: Setup, weights: Weights | None = None) -> "Needs":
+        """`weights` stands in for the set-up's own, to ask about another quant."""
+        shape, work, rules = setup.shape, setup.work, setup.engine.rules
+        weights = weights or setup.weights
         sequences = 1 if rules.paged else math.ceil(work.batch)
         tokens = sequences * (work.context if rules.preallocates else work.used_tokens)
         dense_bytes = weights.head_bytes + weights.layer_bytes

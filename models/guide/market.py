@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import Catalogue, Device
 from tokcast.models.errors import InputError
 from tokcast.models.guide.machines import listed_machines
@@ -98,7 +99,7 @@ def _named_market(names: Names, book: PriceBook, ask: RecommendRequest, notes: l
         machine = text if match.cpus or match.ram or match.os else ""
         found = list(_ladders(unit.device, book, ask.currency, ask.condition, count, sizes_gb, machine))
         if not found:
-            notes.append(f"{quoted(text)} is not a card or a machine that can be bought as named.")
+            notes.append(Caveat(f"{quoted(text)} is not a card or a machine that can be bought as named."))
         ladders += found
     return ladders
 

@@ -11,7 +11,7 @@ from tokcast.models.guide.machines import match_of, names_host
 from tokcast.models.guide.prices import What, sold_as
 from tokcast.models.names import Names
 from tokcast.models.names.device_words import size_sold
-from tokcast.models.names.text import quoted
+from tokcast.models.names.text import quoted, worded
 from tokcast.models.sniffing import shown_mark
 
 _MOST_AMOUNT = 1e12
@@ -119,7 +119,7 @@ def read_device(
         raise InputError("memory_gb", f"{quoted(text)} does not have {memory_gb:g} GB.")
     shared_gb = match.ram.size_gb if match.ram and device.kind != "discrete" else None
     stated_gb = memory_gb or unit.memory_gb or shared_gb
-    sizes = ", ".join(f"{size:g}" for size in device.memory_gb)
+    sizes = worded(device.memory_gb) if device.memory_gb else ""
     if stated_gb is None and len(device.memory_gb) != 1:
         sold = f"is sold with {sizes} GB" if sizes else "has no memory of its own"
         raise InputError("memory_gb", f"The {device.name} {sold}: say how much this price buys.")

@@ -101,7 +101,7 @@ def _refusals(search: Search) -> list[str]:
 def _reason(search: Search) -> str | None:
     """The commonest refusal, if every device that was considered meets one."""
     reasons: Counter[str] = Counter()
-    for ladder in search.ladders:
+    for ladder in [each for each in search.ladders if search.suits_system(each.device)] or search.ladders:
         if (reason := search.refusal(ladder.offers[0])) is None:
             return None
         reasons[reason] += 1
@@ -133,7 +133,7 @@ def _remarks(search: Search, answer: Recommendation) -> list[str]:
         notes.append(f"The power limit leaves out {' and '.join(vendors)} parts with no known rating.")
     if answer.reason:
         notes.append(Caveat(answer.reason))
-    elif not (priced or answer.launch_priced or answer.unpriced):
+    elif search.ladders and not (priced or answer.launch_priced or answer.unpriced):
         needed_gib = Needs.of(search.setup).whole_bytes / GIB
         notes.append(f"Nothing considered runs this as asked. It needs over {needed_gib:,.0f} GiB of memory.")
     return notes

@@ -15,10 +15,12 @@ from tokcast.models.memory.fit_notes import sizes_sold
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
 from tokcast.models.resolve.setup import Setup
+from tokcast.models.resolve.weights import weigh
 from tokcast.models.units import GIB
 
 _REFERENCE_MODEL = "llama-3.1-8b"  # resolves whatever in a request does not depend on the model
 _OFFLOAD_BITS = 4  # every further bit in host RAM costs speed
+_STAND_INS = {"AWQ-4bit": "GPTQ-4bit"}  # for cards that lack the usual quant's kernels
 
 
 class _Attempt(NamedTuple):
@@ -45,45 +47,65 @@ class _Machine:
         self.setup = setup = self._reference()
         self.refusals: list[Refusal] = []  # over the models and quants tried
         self.is_supported = False  # for any of them
+        self.quants = [ask.quant] if ask.quant else self._usual_quants()
         self.most_ram_gb = 0 if ask.offload is False else setup.host.ram_gb or ASSUMED_RAM_GB
         self.forced = ask.gpu_layers is not None or ask.cpu_moe_layers is not None
         sizes = zip(setup.rig.devices, setup.rig.memory_gb, strict=True)
         self.room_bytes = sum(room_bytes(device, size_gb, 1) for device, size_gb in sizes)
 
-    def _reference(self) -> Setup:
-        return self.predictor.resolver.resolve(self.request.replace(model=_REFERENCE_MODEL, split=None))
+    def _reference(self, **changes: str) -> Setup:
+        request = self.request.replace(model=_REFERENCE_MODEL, split=None, **changes)
+        return self.predictor.resolver.resolve(request)
+
+    def _usual_quants(self) -> list[str]:
+        """Those of the engine that this machine can run, best first."""
+        names = []
+        for name in terms.usual_quants(self.setup.engine):
+            if (refusal := self._reference(quant=name).refusal) is None:
+                names.append(name)
+                continue
+            self.refusals.append(refusal)
+            if name in _STAND_INS and not self._reference(quant=_STAND_INS[name]).refusal:
+                names.append(_STAND_INS[name])
+        return names
+
+    def _quants_for(self, shape: ModelShape) -> list[str]:
+        if self.ask.quant:
+            return self.quants
+        if shape.native_quant == "MXFP4":
+            return ["MXFP4"]
+        return [name for name in self.quants if (name, shape.native_quant) != ("BF16", "FP8")]
 
     def _holds_for_any_model(self, note: str) -> bool:
         return "this model" not in note and _REFERENCE_MODEL not in note
 
     def attempts(self, shape: ModelShape) -> Iterator[_Attempt]:
         """Best quant first with the whole model on the device, and then with experts in host RAM."""
-        quants = self.predictor.catalogue.quants
-        names = [self.ask.quant] if self.ask.quant else list(terms.usual_quants(self.setup.engine))
-        if shape.native_quant == "MXFP4" and not self.ask.quant:
-            names = ["MXFP4"]
-        elif shape.native_quant == "FP8" and len(names) > 1:
-            names = [name for name in names if name != "BF16"]
-        offloads = []
+        if not (names := self._quants_for(shape)):
+            return
+        best = self.request.replace(model=shape.id, quant=names[0])
+        try:
+            setup = self.predictor.resolver.resolve(best)
+        except InputError:  # such as heads that do not divide among the devices
+            return
+        if setup.refusal:
+            self.refusals.append(setup.refusal)
+            return
+        self.is_supported, offloads = True, []
+        # The other quants differ only in their weights, which saves resolving each.
+        is_gguf, quants = setup.engine.rules.quant_family == "gguf", self.predictor.catalogue.quants
         for name in names:
-            request = self.request.replace(model=shape.id, quant=name)
-            try:
-                setup = self.predictor.resolver.resolve(request)
-            except InputError:  # such as heads that do not divide among the devices
-                return
-            if setup.refusal:
-                self.refusals.append(setup.refusal)
-                continue
-            needs, self.is_supported = Needs.of(setup), True
+            weights = setup.weights if name == names[0] else weigh(shape, quants[name], is_gguf, None)
+            needs = Needs.of(setup, weights)
             if not self._may_be_fast_enough(needs):
                 continue
             if self._may_fit(needs, 0):
-                yield _Attempt(request, self.forced)
-            small = len(names) == 1 or (quants[name].nominal_bits or 0) <= _OFFLOAD_BITS
+                yield _Attempt(best if name == names[0] else best.replace(quant=name), self.forced)
+            small = len(names) == 1 or (weights.quant.nominal_bits or 0) <= _OFFLOAD_BITS
             if small and needs.offloads and self._may_fit(needs, self.most_ram_gb):
-                offloads.append(_Attempt(request, True))
+                offloads.append(name)
         if self.most_ram_gb and not self.forced:
-            yield from offloads
+            yield from (_Attempt(best.replace(quant=name), True) for name in offloads)
 
     def reason(self) -> str | None:
         """Why the engine runs nothing here, if that is so of everything that was tried."""

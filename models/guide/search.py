@@ -186,10 +186,14 @@ class Search:
         # A machine is not worth listing when every size of it that has a price is over the budget.
         return [ladder for ladder in ladders if ladder.least_amount <= budget]
 
+    def suits_system(self, device: Device) -> bool:
+        """Nobody buys a card for an Intel Mac, or a Mac for Linux, unless they name it."""
+        os = self.ask.os
+        return not os or self.named or (device.vendor == "Apple") == (os == "macos")
+
     def _is_hopeful(self, offer: Offer) -> bool:
-        os, is_apple = self.ask.os, offer.device.vendor == "Apple"
-        if os and not self.named and is_apple != (os == "macos"):
-            return False  # nobody buys a card for an Intel Mac, or a Mac for Linux, unless they name it
+        if not self.suits_system(offer.device):
+            return False
         kind = self._kind(offer.device)
         return bool(kind and runs_on(kind.setup, offer.device) and self._may_qualify(offer, kind))
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from tokcast.models.catalogue.usable_memory import os_reserve_gb, usable_bytes
 from tokcast.models.engines.family import Budget, Engine
-from tokcast.models.memory.search import best_layers, layer_room_bytes
+from tokcast.models.memory.search import best_layers, layer_room_bytes, layers_by_size
 from tokcast.models.resolve.hardware import Rig
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB, round_up
@@ -42,7 +42,8 @@ def budget(
 class MemoryModel:
     """The allocations of one copy of the model, as functions of the cells that a sequence holds."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, bare: bool = False) -> None:
+        """`bare` is an engine's last resort: it keeps no margin, and leaves a projector on the host."""
         shape, engine, rules = setup.shape, setup.engine, setup.engine.rules
         self.paged = rules.paged
         self.replicas = setup.replicas
@@ -54,7 +55,7 @@ class MemoryModel:
         self.cards = len(limits.card_bytes)
         self.buffers = rules.buffers(setup, self.cards)
         self.withheld_bytes = sum(limits.card_bytes)  # by the engine's own choice
-        if not stated_gb and setup.backend != "cpu":
+        if not (stated_gb or bare) and setup.backend != "cpu":
             limits = rules.own_limit(setup, limits, self.buffers[0].floor_bytes)
         self.card_bytes, self.card_overhead_bytes, reserve_bytes = limits
         self.available_bytes = sum(self.card_bytes)
@@ -70,14 +71,20 @@ class MemoryModel:
         self.window_cell_bytes = shape.swa_kv_elems_per_token * element_bytes * padding
 
         # A vision tower and a draft stay on the first card. The draft's cache grows with the model's.
-        self.projector_bytes = setup.projector_bytes
+        self.projector_bytes = 0.0 if bare else setup.projector_bytes
         self.draft_bytes = self.draft_cell_bytes = 0.0
         if draft := setup.draft:
             self.draft_bytes = draft.weight_bytes + 4.0 * draft.vocab * setup.ubatch * rules.preallocates
             self.draft_cell_bytes = draft.kv_elems_per_token * element_bytes
             self.full_cell_bytes += self.draft_cell_bytes
         self.extra_bytes = self.projector_bytes + self.draft_bytes
+
         self.stage_rooms_bytes = self._fill_stages(setup) if uneven else []
+        # What one sequence's cache must fit in at start-up, where that is less than the pool.
+        self.checked_layers: list[int] = []
+        self.checked_room_bytes = math.inf
+        if rules.miscounts_stages(setup.software_date) and setup.stages > 1 and not setup.observed:
+            self.checked_layers, self.checked_room_bytes = self._fullest_stage(setup)
 
         # A window layer holds its window and the ubatch being read. A paged one frees the ubatch afterwards.
         self.window_cells = self.decoding_window_cells = math.inf
@@ -86,13 +93,30 @@ class MemoryModel:
             self.window_cells = round_up(shape.window_tokens + margin, self.block_tokens)
             self.decoding_window_cells = round_up(shape.window_tokens + 1, self.block_tokens)
 
+    def _stage_rooms(self, setup: Setup) -> list[float]:
+        """What each stage has for its layers' weights and cache."""
+        fixed_bytes, shards = self.card_overhead_bytes + self.buffers[0].floor_bytes, setup.shards
+        rooms_bytes = [shards * (card_bytes - fixed_bytes) for card_bytes in self.card_bytes[::shards]]
+        rooms_bytes[0] -= setup.weights.lookup_bytes + self.projector_bytes
+        rooms_bytes[-1] -= setup.weights.head_bytes + self.draft_bytes
+        return rooms_bytes
+
+    def _fullest_stage(self, setup: Setup) -> tuple[list[int], float]:
+        """Each stage's layers, and the least that their weights leave any stage."""
+        rooms_bytes, layers = self._stage_rooms(setup), setup.shape.layers
+        layer_bytes = (setup.weights.layer_bytes + setup.weights.expert_bytes) / layers
+        counts = layers_by_size(self.card_bytes[:: setup.shards], layers)
+        if setup.has_uneven_stages and not (
+            all(counts) and layer_room_bytes(rooms_bytes, counts) > layer_bytes
+        ):
+            counts = best_layers(rooms_bytes, layers)
+        return counts, min(
+            room - count * layer_bytes for room, count in zip(rooms_bytes, counts, strict=True)
+        )
+
     def _fill_stages(self, setup: Setup) -> list[float]:
         """Each stage's room for layers. What whole layers cannot use of it is not available."""
-        weights, layers = setup.weights, setup.shape.layers
-        fixed_bytes = self.card_overhead_bytes + self.buffers[0].floor_bytes
-        rooms_bytes = [card_bytes - fixed_bytes for card_bytes in self.card_bytes]
-        rooms_bytes[0] -= weights.lookup_bytes + self.projector_bytes
-        rooms_bytes[-1] -= weights.head_bytes + self.draft_bytes
+        rooms_bytes, layers = self._stage_rooms(setup), setup.shape.layers
         used_bytes = layers * max(layer_room_bytes(rooms_bytes, best_layers(rooms_bytes, layers)), 0.0)
         self.available_bytes -= sum([max(room, 0.0) for room in rooms_bytes]) - used_bytes
         return rooms_bytes

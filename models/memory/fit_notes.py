@@ -10,6 +10,7 @@ from tokcast.models.catalogue.usable_memory import os_reserve_gb, usable_bytes
 from tokcast.models.memory.allocation import MemoryModel
 from tokcast.models.memory.layout import Layout
 from tokcast.models.names.device_words import has_fixed_memory
+from tokcast.models.names.text import worded
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
 
@@ -17,17 +18,22 @@ _FEWEST_BPW = 1.6  # the smallest quants that are published
 _COMMON_RAM_GB = 16  # an answer that takes more for granted warns of it
 _SMALL_UBATCH = 512
 
+PIPELINED = (
+    "Tensor parallelism would not fit, because it gives every card an equal part. A pipeline is assumed "
+    "instead, with more layers on the larger cards."
+)
 
-def _gib(size_bytes: float) -> str:
+
+def in_gib(size_bytes: float) -> str:
     """Rounded up, so that the figure is enough."""
     return f"{math.ceil(size_bytes / GIB * 10) / 10:,.1f} GiB"
 
 
 def sizes_sold(device: Device, sizes_gb: tuple[float, ...]) -> str:
     """The start of a sentence. A product may come in only some of its chip's sizes."""
-    sizes = ", ".join([f"{size:g}" for size in sizes_gb])
+    sizes = worded(sizes_gb)
     if device.kind == "unified" and not has_fixed_memory(device):
-        return f"The {device.name} shares the machine's RAM, which is usually one of {sizes} GB"
+        return f"The {device.name} shares the machine's RAM, which is usually {sizes} GB"
     subject = f"The {device.name}" if sizes_gb == device.memory_gb else "This machine"
     return f"{subject} is sold with {sizes} GB"
 
@@ -51,7 +57,7 @@ def about_size(asked: Setup, sized: Setup, fit: Fit, has_room: bool) -> list[str
 
 
 def queueing(setup: Setup, limit: str, running: int) -> str:
-    return (
+    return Caveat(
         f"{limit} {running:,} of the {setup.work.batch:,g} sequences, and the rest queue. "
         f"Speeds are for the {running:,} that run."
     )
@@ -59,7 +65,7 @@ def queueing(setup: Setup, limit: str, running: int) -> str:
 
 def short_of_ram(needed_bytes: float, ram_gb: float) -> str:
     return (
-        f"Offloading would need {_gib(needed_bytes)} of RAM besides the system's own, "
+        f"Offloading would need {in_gib(needed_bytes)} of RAM besides the system's own, "
         f"and the machine has {ram_gb:g} GB."
     )
 
@@ -68,25 +74,32 @@ def no_offload(setup: Setup) -> list[str]:
     if setup.backend == "cpu":
         return []
     if setup.engine.rules.offloads:
-        return ["The device cannot hold even the output head and buffers. `gpu_layers=0` runs on the CPU."]
+        parts = ["the output head", "buffers"]
+        parts += ["vision projector"] if setup.projector_bytes else []
+        parts += ["draft"] if setup.draft and setup.draft.weight_bytes else []
+        return [f"The device cannot hold even {worded(parts, 'and')}. `gpu_layers=0` runs on the CPU."]
     return [
-        f"Offloading is not predicted for {setup.engine.name}: llama.cpp can run part of a model on the CPU."
+        f"Offloading is not predicted for {setup.engine.title}: llama.cpp can run part of a model on the CPU."
     ]
 
 
 def _short_bytes(layout: Layout, cells: int, sequences: int) -> float:
     """Enough more memory to fit. Each card but one can be left with a gap too small for a layer."""
-    gaps = layout.memory.cards - 1 if layout.whole_layers else 0
+    memory = layout.memory
+    gaps = memory.cards - 1 if layout.whole_layers or memory.stage_rooms_bytes else 0
     gap_bytes = gaps * layout.largest_block_bytes(cells, sequences)
-    return max(gap_bytes - layout.spare_bytes(cells, sequences), 1.0)
+    checked_bytes = layout.setup.stages * (memory.sequence_bytes(cells) - memory.checked_room_bytes)
+    return max(gap_bytes - layout.spare_bytes(cells, sequences), checked_bytes, 1.0)
 
 
 def _problem(layout: Layout, cells: int, sequences: int) -> str:
     memory, spare_bytes = layout.memory, layout.spare_bytes(cells, sequences)
+    if spare_bytes >= 0 and memory.checked_layers:
+        return "is within the devices' total memory, but fails the engine's check as it starts"
     if spare_bytes >= 0:
         return "is within the devices' total memory, but its whole layers do not pack onto them"
     where = "each device's" if memory.replicas > 1 else "the"
-    return f"is {_gib(-spare_bytes)} over {where} usable {memory.available_bytes / GIB:,.1f} GiB"
+    return f"is {in_gib(-spare_bytes)} over {where} usable {memory.available_bytes / GIB:,.1f} GiB"
 
 
 def overfull(layout: Layout, cells: int, sequences: int) -> str:
@@ -118,7 +131,7 @@ def _equal_parts_bytes(layout: Layout) -> float:
     return layout.memory.cards * min(usable_bytes(*card, setup.os) for card in cards)
 
 
-def _fits_with(layout: Layout, cells: int, sequences: int, **changes: Any) -> bool:
+def fits_with(layout: Layout, cells: int, sequences: int, **changes: Any) -> bool:
     setup = replace(layout.setup, **changes)
     return Layout(setup, MemoryModel(setup), layout.gpu_layers, layout.cpu_moe_layers).fits(cells, sequences)
 
@@ -127,15 +140,15 @@ def _other_settings(layout: Layout, cells: int, sequences: int) -> list[str]:
     setup, ways = layout.setup, []
     # Only where a step's size is what takes the memory: it slows the prompt.
     grows = layout.memory.withheld_bytes or layout.buffers[0].cell_bytes
-    if grows and setup.ubatch > _SMALL_UBATCH and _fits_with(layout, cells, sequences, ubatch=_SMALL_UBATCH):
+    if grows and setup.ubatch > _SMALL_UBATCH and fits_with(layout, cells, sequences, ubatch=_SMALL_UBATCH):
         ways.append(f"a ubatch of {_SMALL_UBATCH}")
-    if layout.memory.draft_bytes and _fits_with(layout, cells, sequences, draft=None):
+    if layout.memory.draft_bytes and fits_with(layout, cells, sequences, draft=None):
         ways.append("no draft")
     optional = setup.projector_bytes and not setup.engine.rules.always_loads_projector
-    if optional and _fits_with(layout, cells, sequences, projector_bytes=0.0):
+    if optional and fits_with(layout, cells, sequences, projector_bytes=0.0):
         ways.append("no vision projector")
     unequal = setup.engine.rules.uneven_stages and min(setup.rig.memory_gb) < max(setup.rig.memory_gb)
-    if unequal and setup.sharded and _fits_with(layout, cells, sequences, split="pipeline", tensor_size=None):
+    if unequal and setup.sharded and fits_with(layout, cells, sequences, split="pipeline", tensor_size=None):
         ways.append("split=pipeline, which uses all of each card")
     return ways
 
@@ -159,35 +172,16 @@ def what_would_fit(layout: Layout, cells: int, sequences: int) -> str:
     needed_bytes, installed_gb = memory.available_bytes + short_bytes, setup.rig.memory_gb[0]
     within_ram = needed_bytes <= (installed_gb - os_reserve_gb(installed_gb, setup.os)) * GIB
     if setup.backend == "metal" and setup.rig.lead.kind == "unified" and memory.cards == 1 and within_ram:
-        ways.append(f"iogpu.wired_limit_mb raised to {_gib(needed_bytes)} (say so with `usable_memory_gb`)")
+        ways.append(f"iogpu.wired_limit_mb raised to {in_gib(needed_bytes)} (say so with `usable_memory_gb`)")
     elif memory.paged and not setup.overrides.usable_memory_gb and needed_bytes <= _equal_parts_bytes(layout):
-        each = _gib(needed_bytes / memory.cards)
+        each = in_gib(needed_bytes / memory.cards)
         ways.append(f"the memory utilization raised to {each} a device (say so with `usable_memory_gb`)")
     elif cramped and setup.rig.mixed:
         ways.append("a larger device in place of the smallest")
     else:
-        ways.append(f"{_gib(needed_bytes)} of usable memory")
+        ways.append(f"{in_gib(needed_bytes)} of usable memory")
     subject = "This placement" if layout.offloaded else "The whole model with its cache"
     return f"{subject} {_problem(layout, cells, sequences)}. It would fit with {', or '.join(ways)}."
-
-
-def about_limits(asked: Layout, fit: Fit) -> list[str]:
-    """Why less is usable than the device has, where the system or the engine chose that."""
-    setup, memory, notes = asked.setup, asked.memory, []
-    if memory.withheld_bytes > 0 and fit.verdict != "fits":
-        notes.append(setup.engine.rules.limit_note(setup))
-    if setup.os == "windows" and setup.backend != "cpu" and not setup.overrides.usable_memory_gb:
-        lead, size_gb = setup.rig.devices[0], setup.rig.memory_gb[0]
-        left_bytes = usable_bytes(lead, size_gb, "windows")
-        if lead.kind != "discrete":
-            notes.append(
-                f"Windows is taken to let the GPU use {left_bytes / GIB:,.3g} of the {size_gb:g} GB."
-            )
-        elif kept_bytes := usable_bytes(lead, size_gb) - left_bytes:
-            notes.append(
-                f"Windows is taken to keep about {_gib(kept_bytes)} of a card for its desktop and driver."
-            )
-    return notes
 
 
 def about_placement(layout: Layout, fit: Fit) -> list[str]:
@@ -220,10 +214,11 @@ def _offload(layout: Layout, fit: Fit, shares_ram: bool) -> str:
     note = f"The CPU runs {', and '.join(parts)}."
     if shares_ram:
         return note
-    note += f" That needs {_gib(fit.host_gib * GIB)} of host RAM"
+    note += f" That needs {in_gib(fit.host_gib * GIB)} of host RAM"
     if ram_gb is None:
         is_common = fit.host_gib <= _COMMON_RAM_GB - os_reserve_gb(_COMMON_RAM_GB, setup.os)
-        return (str if is_common else Caveat)(f"{note}, which is assumed.")
+        note += ", which is assumed."
+        return note if is_common else Caveat(note)
     return f"{note}, so embedding tables are read from disk." if fit.host_gib > ram_gb else f"{note}."
 
 
@@ -242,11 +237,11 @@ def _window(layout: Layout) -> list[str]:
     if cells <= 2 * setup.shape.swa_window + setup.ubatch:
         return []
     if not setup.trims_window:
-        return [f"This {setup.engine.name} is taken to keep the whole context in sliding-window layers."]
+        return [f"This {setup.engine.title} is taken to keep the whole context in sliding-window layers."]
     if not memory.paged:
         return []
     untrimmed_bytes = cells * (memory.full_cell_bytes + memory.window_cell_bytes)
     return [
-        f"{setup.engine.name} is taken to free the pages that leave a sliding window. Where it cannot, as "
-        f"with a hybrid cache manager switched off, a full context takes {_gib(untrimmed_bytes)}."
+        f"{setup.engine.title} is taken to free the pages that leave a sliding window. Where it cannot, as "
+        f"with a hybrid cache manager switched off, a full context takes {in_gib(untrimmed_bytes)}."
     ]

@@ -62,6 +62,8 @@ class Layout:
     def fits(self, cells: int, sequences: int, card_margin_bytes: float = 0.0) -> bool:
         if self.whole_layers:
             return self._packed(cells, sequences, card_margin_bytes) is not None
+        if self.memory.checked_layers and self.memory.sequence_bytes(cells) > self.memory.checked_room_bytes:
+            return False
         return self.spare_bytes(cells, sequences) >= card_margin_bytes * self.memory.cards
 
     def largest_block_bytes(self, cells: int, sequences: int) -> float:

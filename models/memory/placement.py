@@ -1,13 +1,14 @@
 """Where weights, cache and state go: on the devices if they fit, else the fastest offload."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tokcast.models.answer import Caveat, Fit, FitVerdict
 from tokcast.models.catalogue.usable_memory import os_reserve_gb
 from tokcast.models.engines.family import sampler_bytes
 from tokcast.models.errors import InputError
-from tokcast.models.memory import fit_notes
+from tokcast.models.memory import fit_notes, limit_notes
 from tokcast.models.memory.allocation import MemoryModel
 from tokcast.models.memory.layout import Layout
 from tokcast.models.memory.search import count_within, first_true
@@ -32,7 +33,7 @@ class Placement:
     expert_share: float  # of the routed experts
     batch: float  # sequences that run at once
     assumptions: tuple[str, ...] = ()
-    resized: Setup | None = None  # the set-up at the memory size chosen for it, where that was left open
+    resized: Setup | None = None  # the set-up with the memory size or split chosen for it, if left open
     spills: bool = False  # it overflows by its weights alone, whatever the context
 
 
@@ -42,6 +43,7 @@ def place(setup: Setup) -> Placement:
     asked, has_room = _sized(setup, forced)
     size_note_at = len(notes)
     if asked.memory.paged:
+        asked = _pipelined_if_needed(asked, notes)
         layout, fit, batch = _place_paged(asked, notes)
     else:
         layout, fit, batch = _place_slots(asked, forced is not None, notes)
@@ -50,10 +52,17 @@ def place(setup: Setup) -> Placement:
         fit, notes = replace(fit, verdict="no", max_context=0, max_batch=0, reason=reason), [Caveat(reason)]
     else:
         notes[size_note_at:size_note_at] = fit_notes.about_size(setup, layout.setup, fit, has_room)
-        notes += fit_notes.about_limits(asked, fit) + fit_notes.about_placement(layout, fit)
+        notes += limit_notes.about_limits(asked, fit, 1 if asked.memory.paged else _sequences(asked))
+        notes += fit_notes.about_placement(layout, fit)
     resized = None if layout.setup is setup else layout.setup
     spills = fit.verdict == "overflow" and not _weights_fit(layout)
     return Placement(fit, layout.layer_share, layout.expert_share, batch, tuple(notes), resized, spills)
+
+
+def holds_whole(setup: Setup) -> bool:
+    """A quick proof that `place` would say `fits` or `tight`. False proves nothing."""
+    layout = _as_asked(setup, _forced_layers(setup, []))
+    return not layout.offloaded and _has_room(layout)
 
 
 def _sized(setup: Setup, forced: tuple[int, int] | None) -> tuple[Layout, bool]:
@@ -66,6 +75,21 @@ def _sized(setup: Setup, forced: tuple[int, int] | None) -> tuple[Layout, bool]:
         while not (has_room := _has_room(layout)) and (size_gb := next(larger_sizes_gb, None)):
             layout = _as_asked(_resized(setup, size_gb), forced)
     return layout, has_room
+
+
+def _pipelined_if_needed(asked: Layout, notes: list[str]) -> Layout:
+    """Unless the split was stated, unlike cards form a pipeline where equal parts would not start."""
+    setup, sizes_gb = asked.setup, asked.setup.rig.memory_gb
+    if setup.overrides.split or not setup.sharded or setup.nodes > 1 or min(sizes_gb) == max(sizes_gb):
+        return asked
+    cells = asked.memory.cells(setup.work.context)
+    if asked.fits(cells, 1):
+        return asked
+    staged = _as_asked(replace(setup, split="pipeline", tensor_size=None), None)
+    if not staged.setup.has_uneven_stages or staged.spare_bytes(cells, 1) <= asked.spare_bytes(cells, 1):
+        return asked
+    notes.append(Caveat(fit_notes.PIPELINED))
+    return staged
 
 
 def _resized(setup: Setup, size_gb: float) -> Setup:
@@ -94,7 +118,7 @@ def _forced_layers(setup: Setup, notes: list[str]) -> tuple[int, int] | None:
     gpu_layers = all_layers if gpu_layers is None or gpu_layers < 0 else min(gpu_layers, all_layers)
     if (gpu_layers < all_layers or cpu_moe_layers) and not setup.engine.rules.offloads:
         field = "cpu_moe_layers" if cpu_moe_layers else "gpu_layers"
-        message = f"{setup.engine.name} does not place layers in host memory."
+        message = f"{setup.engine.title} does not place layers in host memory."
         raise InputError(field, message, ["engine=llama.cpp"])
     return gpu_layers, min(cpu_moe_layers or 0, shape.layers)
 
@@ -131,7 +155,7 @@ def _place_slots(asked: Layout, forced: bool, notes: list[str]) -> tuple[Layout,
     sequences, cells = _sequences(asked), memory.cells(setup.work.context)
     batch = min(setup.work.batch, sequences * memory.replicas)
     if batch < setup.work.batch:
-        notes.append(fit_notes.queueing(setup, f"{setup.engine.name} runs at most", int(batch)))
+        notes.append(fit_notes.queueing(setup, f"{setup.engine.title} runs at most", int(batch)))
     layout, verdict = _choose(asked, forced, cells, sequences, notes)
 
     compute_bytes, spare_bytes = layout.compute_bytes(cells), layout.spare_bytes(cells, sequences)
@@ -172,15 +196,28 @@ def _choose(
     if forced:
         notes += fit_notes.unforced(asked.setup)
         return asked, "no"
-    memory, shortage = asked.memory, []
-    usual_margin_bytes = min(_OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE * min(memory.card_bytes))
-    for margin_bytes in (usual_margin_bytes, 0.0) if asked.setup.engine.rules.offload_margin else (0.0,):
-        if offload := _least_offload(asked, cells, sequences, margin_bytes):
-            shortage = _ram_shortage(offload, cells, sequences, forced)
-            if not shortage:
-                return offload, "offload"
+    shortage = []
+    for offload in _offloads(asked, cells, sequences):
+        if not (shortage := _ram_shortage(offload, cells, sequences, forced)):
+            return offload, "offload"
     notes += shortage or fit_notes.no_offload(asked.setup)
     return asked, "no"
+
+
+def _offloads(whole: Layout, cells: int, sequences: int) -> Iterator[Layout]:
+    """Those that the devices hold, in the order in which to try them on the host."""
+    setup, rules = whole.setup, whole.setup.engine.rules
+    if not rules.offloads or setup.backend == "cpu":
+        return
+    margin_bytes = min(_OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE * min(whole.memory.card_bytes))
+    if rules.offload_margin and (roomy := _least_offload(whole, cells, sequences, margin_bytes)):
+        yield roomy
+    if least := _least_offload(whole, cells, sequences, 0.0):
+        yield least
+    elif rules.falls_back_to_cpu:
+        head_only = Layout(setup, MemoryModel(setup, bare=True), 1, 0)
+        if head_only.fits(cells, sequences):
+            yield head_only
 
 
 def _weights_fit(layout: Layout) -> bool:
@@ -204,8 +241,6 @@ def _could_spill(layout: Layout, cells: int, sequences: int) -> bool:
 def _least_offload(whole: Layout, cells: int, sequences: int, margin_bytes: float) -> Layout | None:
     """Experts leave first, because a token reads few of them; then whole layers."""
     setup, layers = whole.setup, whole.setup.shape.layers
-    if not setup.engine.rules.offloads or setup.backend == "cpu":
-        return None
     expert_steps = layers if setup.shape.experts and setup.engine.moves_experts else 0
 
     def after(steps: int) -> Layout:
@@ -300,6 +335,7 @@ def _fit(
     required_bytes += memory.extra_bytes
     draft_kv_bytes = kv_bytes * memory.draft_share(cells)
     host_bytes = layout.host_block_bytes + layout.host_lookup_bytes
+    host_bytes += layout.setup.projector_bytes - memory.projector_bytes
     host_bytes += (kv_bytes + state_bytes) * (1 - share) * memory.replicas
     on_cpu, copies = layout.setup.backend == "cpu", memory.replicas
     required_gib = _gib(required_bytes * copies)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 
 
 def count_within(room_bytes: float, each_bytes: float, limit: int) -> int:
@@ -16,6 +17,12 @@ def best_layers(rooms_bytes: Sequence[float], layers: int) -> list[int]:
     for _ in range(layers - len(counts)):
         counts[max(range(len(counts)), key=lambda card: rooms_bytes[card] / (counts[card] + 1))] += 1
     return counts
+
+
+def layers_by_size(sizes_gb: Sequence[float], layers: int) -> list[int]:
+    """The division of whole layers among cards in proportion to their memory."""
+    ends = [round(layers * size_gb / sum(sizes_gb)) for size_gb in accumulate(sizes_gb, initial=0.0)]
+    return [end - start for start, end in pairwise(ends)]
 
 
 def layer_room_bytes(rooms_bytes: Sequence[float], counts: Sequence[int]) -> float:

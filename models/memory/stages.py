@@ -1,10 +1,8 @@
 """Pipeline stages on cards of unequal size. A stage holds whole layers, and their share of the cache."""
 
-from itertools import accumulate, pairwise
-
 from tokcast.models.answer import Fit
 from tokcast.models.memory.allocation import MemoryModel
-from tokcast.models.memory.search import best_layers, layer_room_bytes
+from tokcast.models.memory.search import best_layers, layer_room_bytes, layers_by_size
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
 
@@ -15,11 +13,11 @@ def stage_layers(setup: Setup, fit: Fit) -> list[int] | None:
     """Each card's layers, by its size if that holds the workload. None where an even split is right."""
     if not setup.has_uneven_stages:
         return None
-    rooms_bytes = MemoryModel(setup).stage_rooms_bytes
-    layers, sizes_gb = setup.shape.layers, setup.rig.memory_gb
-    best = best_layers(rooms_bytes, layers)
-    ends = [round(layers * size_gb / sum(sizes_gb)) for size_gb in accumulate(sizes_gb, initial=0.0)]
-    by_size = [end - start for start, end in pairwise(ends)]
+    memory, layers = MemoryModel(setup), setup.shape.layers
+    if memory.checked_layers:
+        return memory.checked_layers
+    rooms_bytes = memory.stage_rooms_bytes
+    best, by_size = best_layers(rooms_bytes, layers), layers_by_size(setup.rig.memory_gb, layers)
     if not all(by_size):
         return best
     lost_bytes = layers * (layer_room_bytes(rooms_bytes, best) - layer_room_bytes(rooms_bytes, by_size))

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from tokcast.models.answer import Caveat, Fit
-from tokcast.models.memory.placement import place
+from tokcast.models.memory.placement import holds_whole, place
 from tokcast.models.resolve.hardware import build_rig
 from tokcast.models.resolve.setup import Setup
 
+# No system leaves an engine less of a device than this share, and no engine keeps back more of that.
+_LEAST_USABLE_SHARE, _MOST_RESERVE_GIB = 0.5, 2.0
 _OUTCOMES = {
     "fits": "it fits",
     "tight": "it fits",
@@ -16,10 +18,17 @@ _OUTCOMES = {
 }
 
 
+def _is_ample(setup: Setup, fit: Fit, size_gb: float) -> bool:
+    """Whether one device of this size plainly holds it, which saves placing it there."""
+    return setup.rig.count == 1 and fit.required_gib <= _LEAST_USABLE_SHARE * size_gb - _MOST_RESERVE_GIB
+
+
 def variant_warnings(setup: Setup, fit: Fit) -> list[Caveat]:
     rig = setup.rig
     size_gb = rig.memory_gb[0]
-    if rig.mixed or fit.reason or setup.backend == "cpu" or size_gb not in rig.lead.memory_gb:
+    if not setup.variants or rig.mixed or fit.reason or setup.backend == "cpu":
+        return []
+    if size_gb not in rig.lead.memory_gb:
         return []
     by_size = {
         device.memory_gb[0]: device
@@ -28,8 +37,11 @@ def variant_warnings(setup: Setup, fit: Fit) -> list[Caveat]:
         if device.memory_gb[0] not in rig.lead.memory_gb  # which the choice of size reports
     }
     for other_gb, device in sorted(by_size.items(), key=lambda item: abs(item[0] - size_gb)):
-        other = build_rig((device,) * rig.count, (other_gb,) * rig.count, rig.bandwidth_gbs, None)
-        outcome = _OUTCOMES[place(replace(setup, rig=other, larger_rigs=())).fit.verdict]
+        if fit.verdict in ("fits", "tight") and (other_gb > size_gb or _is_ample(setup, fit, other_gb)):
+            continue
+        other_rig = build_rig((device,) * rig.count, (other_gb,) * rig.count, rig.bandwidth_gbs, None)
+        other = replace(setup, rig=other_rig, larger_rigs=())
+        outcome = _OUTCOMES["fits" if holds_whole(other) else place(other).fit.verdict]
         if outcome != _OUTCOMES[fit.verdict]:
             name = device.name.removesuffix(f" {other_gb:g}GB")
             return [

@@ -1,5 +1,6 @@
 """The engine and the quant of a request, and whether they run on its machine."""
 
+import datetime
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -59,9 +60,12 @@ def choose_engine(
     hint = engine.rules.quant_family if engine else "mlx" if is_apple else None
     stated = stated_quant(request, names, model, hint, engine, notes)
     if engine is None:
-        engine = _engine_that_runs(names, model, stated, platform, hint, notes)
+        engine, passed_over = _engine_that_runs(names, model, stated, platform, hint)
+        if passed_over:
+            usual = f"{passed_over.title}, the usual engine for this quant"
+            notes.append(f"{usual}, cannot run it here: {engine.title} is used.")
         if name := request.engine:
-            note = f'Engine "{name}" is not known: it is predicted generically, as {engine.name}'
+            note = f'Engine "{name}" is not known: it is predicted generically, as {engine.title}'
             notes.append(Caveat(f"{note}, and is assumed to run on this machine."))
             engine = engines.running_as(engine, name, False)
     elif request.engine and not engines.is_spelling_of(request.engine, engine):
@@ -76,10 +80,13 @@ def choose_engine(
         notes.append(f"{engine.title} cannot use BF16 on the {old.name}, so the weights are loaded as F16.")
         quant = names.catalogue.quants["F16"]
     if stated is None:
-        notes.append(f"No quant was given: {quant.name} is the usual one for this model on {engine.name}.")
-    elif engine.known and not engine.rules.loads(quant) and not platform.refusal(engine, quant, ""):
-        notes.append(Caveat(f"{quant.name} is not a native format of {engine.title}, which may not load it."))
+        notes.append(f"No quant was given: {quant.name} is the usual one for this model on {engine.title}.")
     return engine, quant
+
+
+def format_notes(engine: Engine, quant: Quant, date: datetime.date | None) -> list[str]:
+    doubt = engine.rules.format_doubt(engine, quant, date) if engine.known else ""
+    return [Caveat(doubt)] if doubt else []
 
 
 def _usual_quant(names: Names, model: ModelMatch, engine: Engine, hint: str | None) -> Quant:
@@ -90,14 +97,9 @@ def _usual_quant(names: Names, model: ModelMatch, engine: Engine, hint: str | No
 
 
 def _engine_that_runs(
-    names: Names,
-    model: ModelMatch,
-    quant: Quant | None,
-    platform: Platform,
-    hint: str | None,
-    notes: list[str],
-) -> Engine:
-    """The quant's usual engine, or else the first that can run it here. Where none can, the usual one."""
+    names: Names, model: ModelMatch, quant: Quant | None, platform: Platform, hint: str | None
+) -> tuple[Engine, Engine | None]:
+    """The quant's usual engine, or else the first that can run it here, and then the one passed over."""
 
     def runs(engine: Engine) -> bool:
         chosen = quant or _usual_quant(names, model, engine, hint)
@@ -105,15 +107,12 @@ def _engine_that_runs(
 
     usual = engines.usual_engine(quant, platform.devices[0])
     if model.is_gguf and runs(llama_cpp := engines.ENGINES["llama.cpp"]):
-        return llama_cpp
+        return llama_cpp, None
     if _is_mlx(model, quant) and runs(mlx := engines.ENGINES["mlx"]):
-        return mlx
-    chosen = next(filter(runs, (usual, *engines.stand_in_engines(quant))), usual)
-    if chosen is not usual:
-        notes.append(
-            f"{usual.title}, the usual engine for this quant, cannot run it here: {chosen.title} is used."
-        )
-    return chosen
+        return mlx, None
+    if not runs(usual) and (stand_in := next(filter(runs, engines.stand_in_engines(quant)), None)):
+        return stand_in, usual
+    return usual, None
 
 
 def find_refusal(

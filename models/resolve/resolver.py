@@ -4,23 +4,23 @@ import datetime
 import re
 
 from tokcast.models import engines
-from tokcast.models.catalogue import Catalogue
+from tokcast.models.catalogue import Catalogue, ModelShape
 from tokcast.models.catalogue.checkpoints import Checkpoint
 from tokcast.models.engines import Engine
 from tokcast.models.engines.cache_types import cache_type
 from tokcast.models.names import Names
 from tokcast.models.request import Request
+from tokcast.models.resolve.computers import Computers
 from tokcast.models.resolve.draft import Draft, Target, choose_draft
-from tokcast.models.resolve.engine import Platform, catalogue_name, choose_engine, find_refusal
-from tokcast.models.resolve.host import resolve_host
-from tokcast.models.resolve.machine import resolve_machine, resolve_rig, resolve_split
+from tokcast.models.resolve.engine import catalogue_name, choose_engine, find_refusal, format_notes
+from tokcast.models.resolve.machine import resolve_split
 from tokcast.models.resolve.model import resolve_model
 from tokcast.models.resolve.observed import Observed
 from tokcast.models.resolve.parallel import count_nodes, node_notes, tensor_size
 from tokcast.models.resolve.quant import resolve_weights
 from tokcast.models.resolve.setup import Setup
-from tokcast.models.resolve.system import os_notes, resolve_os
-from tokcast.models.resolve.workload import resolve_workload, workload_assumptions
+from tokcast.models.resolve.system import os_notes
+from tokcast.models.resolve.workload import engine_workload, workload_assumptions
 from tokcast.models.units import GIB
 
 _VERSION_IN_NAME = re.compile(r"[ =@:(-]v?(b\d{4,5}|\d+\.\d[\w.]*)")  # vLLM 0.11, llama.cpp b4753
@@ -29,52 +29,41 @@ _VERSION_IN_NAME = re.compile(r"[ =@:(-]v?(b\d{4,5}|\d+\.\d[\w.]*)")  # vLLM 0.1
 class Resolver:
     def __init__(self, catalogue: Catalogue) -> None:
         self.names = Names(catalogue)
+        self._computers = Computers(self.names)
 
     def resolve(self, request: Request) -> Setup:
         notes: list[str] = []
         model = resolve_model(request, self.names, notes)
-        machine = resolve_machine(request, self.names, notes)
-        shape, units = model.shape, machine.units
-        devices = tuple([unit.device for unit in units])
-        on_cpu = request.gpu_layers == 0 or request.backend == "cpu"
-        os = resolve_os(request.os or machine.os, "os" if request.os else "device", devices, on_cpu)
-        platform = Platform(devices, os, request.backend, on_cpu)
+        computer = self._computers.of(request)
+        notes += computer.assumptions
+        shape, platform, os = model.shape, computer.platform, computer.platform.os
         engine, quant = choose_engine(request, self.names, model, platform, notes)
         weights, rules = resolve_weights(request, shape, quant, engine, notes, model), engine.rules
 
         backend = platform.backend(engine)
-        if request.backend not in (None, backend):
-            notes.append(f"Everything runs on the CPU, so backend={request.backend} is ignored.")
-        host = resolve_host(request, self.names, units, backend, notes, machine)
-        count = 1 if backend == "cpu" else len(units)
-        shards = tensor_size(shape, engine, count, request.split)
-        split = resolve_split(request, shape, engine, shards if shards > 1 else count, notes)
-        shards = 1 if split not in ("tensor", "row") else shards if shards > 1 else count
-        if split == "none" and count > 1:
-            notes.append(f"With split=none, only the first of the {count} devices is used.")
-            units = units[:1]
-        rig, larger_rigs = resolve_rig(request, units, host, backend, notes, machine)
-        in_stages = rules.uneven_stages and split != "tensor" and shape.layers >= rig.count
-        if (split == "data" or (rules.paged and not in_stages)) and min(rig.memory_gb) < max(rig.memory_gb):
-            notes.append("Every device gets an equal part, so each counts as the smallest one.")
+        host, rig, larger_rigs, part_notes = computer.parts(request, backend)
+        notes += part_notes
+        count = 1 if backend == "cpu" else len(platform.devices)
+        split, shards = _split(request, shape, engine, count, notes)
         nodes = count_nodes(rig, engine)
         notes += node_notes(rig, nodes, split, shards)
         working = (host.cpu,) if backend == "cpu" and host.cpu else rig.devices
-        refusal = find_refusal(platform._replace(devices=working), engine, quant, shape.family, self.names)
+        in_use = platform if working == platform.devices else platform._replace(devices=working)
+        refusal = find_refusal(in_use, engine, quant, shape.family, self.names)
+        date = _software_date(request, engine, notes)
         if refusal is None:
-            notes += os_notes(os, engine, rig.lead, backend)
+            notes += os_notes(os, engine, rig.lead, backend) + format_notes(engine, quant, date)
 
         trained_context = model.max_context or shape.max_context
-        work = resolve_workload(request, rules.paged, trained_context)
+        work = engine_workload(request, engine, trained_context)
         notes += workload_assumptions(request, work, trained_context, engine)
         notes += rules.own_defaults(request, rig, work.context, trained_context)
         projector_bytes = _projector_bytes(request, model.checkpoint, engine, notes)
         draft = _draft(request, Target(shape, weights, model.checkpoint, engine, self.names), split, notes)
-        date = _software_date(request, engine, notes)
         kv_type = request.kv_type or "f16"
-        small_cache = cache_type(kv_type, engine, shape, True).element_bytes < 2
+        small_cache = cache_type(kv_type, engine, shape, True, backend).element_bytes < 2
         flash = rules.flash_attention(request.flash_attention, split, date, small_cache, notes)
-        cache = cache_type(kv_type, engine, shape, flash)
+        cache = cache_type(kv_type, engine, shape, flash, backend)
         notes += cache.assumptions
         return Setup(
             shape=shape,
@@ -99,12 +88,23 @@ class Resolver:
             os=os,
             projector_bytes=projector_bytes,
             draft=draft,
-            variants=machine.variants,
+            variants=computer.named.variants,
             refusal=refusal,
             tensor_size=shards if 1 < shards < rig.count else None,
             nodes=nodes,
             named_quant=catalogue_name(self.names, model.quant, engine),
         )
+
+
+def _split(
+    request: Request, shape: ModelShape, engine: Engine, count: int, notes: list[str]
+) -> tuple[str, int]:
+    """How the devices divide the model, and how many of them share each layer."""
+    group = tensor_size(shape, engine, count, request.split)
+    if group == 1:  # no group divides the heads, so the engine's rule is given all of them
+        group = count
+    split = resolve_split(request, shape, engine, group, notes)
+    return split, group if split in ("tensor", "row") else 1
 
 
 def _software_date(request: Request, engine: Engine, notes: list[str]) -> datetime.date | None:

@@ -50,6 +50,14 @@ def resolve_os(stated: str | None, field: str, devices: tuple[Device, ...], on_c
     return stated
 
 
+def check_backend(os: str | None, backend: str | None, devices: tuple[Device, ...]) -> None:
+    """Of a system and a backend that were both stated. Unlike machines may have several of each."""
+    if os is None or backend in (None, "cpu", "vulkan") or len({device.vendor for device in devices}) > 1:
+        return
+    if (backend == "metal") != (os == "macos"):
+        raise InputError("backend", f"{OS_NAMES[os]} has no {backend} backend.")
+
+
 def os_backend(os: str, devices: tuple[Device, ...]) -> str | None:
     """The only backend that this system has for these devices, where that is not their usual one."""
     vendors = {device.vendor for device in devices}

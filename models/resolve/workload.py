@@ -1,5 +1,6 @@
 """The token counts of a request, with their defaults."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from tokcast.models.answer import Caveat
@@ -55,6 +56,16 @@ def resolve_workload(request: Request, paged: bool, trained_context: int | None 
     return Workload(context, depth, prompt, output, start, request.batch or 1, used, fills)
 
 
+def engine_workload(request: Request, engine: Engine, trained_context: int | None) -> Workload:
+    """An engine that cuts a context to the trained length does so here, if the stated tokens still fit."""
+    rules = engine.rules
+    work = resolve_workload(request, rules.paged, trained_context)
+    if rules.cuts_context and trained_context and work.context > trained_context:
+        with suppress(InputError):
+            return resolve_workload(request.replace(context=trained_context), rules.paged, trained_context)
+    return work
+
+
 def workload_assumptions(
     request: Request, work: Workload, trained_context: int | None, engine: Engine | None = None
 ) -> list[str]:
@@ -67,8 +78,9 @@ def workload_assumptions(
             f"The context leaves room for {work.prompt_tokens:,} prompt and {work.output_tokens:,} output "
             "tokens, which are assumed."
         )
-    if trained_context and work.context > trained_context:
+    if trained_context and (request.context or work.context) > trained_context:
         past = f"The context is past the {trained_context:,} tokens that this model was trained for."
         effect = f" {engine.title} {engine.rules.past_training}." if engine and engine.known else ""
-        notes.append(Caveat(f"{past}{effect} The figures are for the context as it was asked."))
+        length = "the context as it was asked" if work.context > trained_context else "the shorter context"
+        notes.append(Caveat(f"{past}{effect} The figures are for {length}."))
     return notes

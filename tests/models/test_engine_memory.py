@@ -145,6 +145,106 @@ def test_vllm_gives_a_larger_card_more_layers(predictor):
     assert sharded.fit.verdict == "no" and "split=pipeline" in " ".join(sharded.assumptions)
 
 
+UNLIKE_CARDS = {
+    "model": "Qwen3-Coder-30B",
+    "quant": "FP8",
+    "device": "RTX 5070 Ti + RTX 5090 D",
+    "engine": "vllm",
+}
+
+
+def test_unlike_cards_form_a_pipeline_only_where_equal_parts_would_not_fit(predictor):
+    answer = predictor.predict(UNLIKE_CARDS, context=32_768)
+    assert answer.fit == predictor.predict(UNLIKE_CARDS, context=32_768, split="pipeline").fit
+    assert answer.resolved.split == "pipeline" and "--pipeline-parallel-size 2" in answer.command
+    assert "pipeline is assumed" in answer.warnings[0] and "counts as the smallest" not in str(
+        answer.assumptions
+    )
+    small = predictor.predict(UNLIKE_CARDS, model="qwen3-8b")
+    assert small.resolved.split == "tensor" and "counts as the smallest" in str(small.assumptions)
+
+
+@pytest.mark.parametrize("version", ["0.14.0", "0.15.1", "0.16.0"])
+def test_some_vllm_versions_check_each_stage_against_the_cache_of_all(predictor, version):
+    """vllm#34076 reports 16 and 32 layers, and 34,736 tokens."""
+    answer = predictor.predict(UNLIKE_CARDS, engine_version=version, context=32_768)
+    assert answer.fit.max_context == pytest.approx(34_736, rel=0.2) and "PARTITION=16,32 " in answer.command
+    longer = predictor.predict(UNLIKE_CARDS, engine_version=version, context=answer.fit.max_context + 1)
+    assert longer.fit.verdict == "no" and "0.17 corrected" in longer.warnings[-1]
+
+
+@pytest.mark.parametrize("version", ["0.13.0", "0.17.0"])
+def test_other_vllm_versions_check_each_stage_against_its_own_cache(predictor, version):
+    even = {"model": "llama-3.1-8b", "device": "2x RTX 3060 12GB", "engine": "vllm", "split": "pipeline"}
+    right, wrong = (predictor.predict(even, engine_version=each).fit for each in (version, "0.15.1"))
+    assert right.max_context == pytest.approx(2 * wrong.max_context, rel=0.01)
+
+
+def test_vllm_took_more_of_a_card_from_0_20(predictor):
+    old, new = (
+        predictor.predict(QWEN, engine="vllm", engine_version=each).fit for each in ("0.19.1", "0.20")
+    )
+    assert new.available_gib / old.available_gib == pytest.approx(0.92 / 0.90)
+
+
+def test_vllm_asks_a_spark_for_no_more_than_is_usually_free_unless_it_needs_that(predictor):
+    spark = {"device": "DGX Spark", "engine": "vllm"}
+    assert predictor.predict(spark, model="qwen3-32b").command.endswith("utilization 0.85")
+    large = predictor.predict(spark, model="gpt-oss-120b", model_bytes=114e9)
+    assert 0.85 < float(large.command.rpartition("utilization ")[2]) <= 0.92
+
+
+def test_ollama_allocates_no_more_than_the_trained_context(predictor):
+    fields = {"model": "gemma2:9b", "device": "RTX 3060 12GB", "engine": "ollama"}
+    asked, trained = (predictor.predict(fields, context=tokens) for tokens in (131_072, 8192))
+    assert (asked.fit, asked.decode_tps, asked.command) == (trained.fit, trained.decode_tps, trained.command)
+    assert asked.fit.verdict == "fits" and "for the shorter context" in asked.warnings[0]
+    assert predictor.predict(fields, context=32_768, prompt_tokens=20_000).resolved.context == 32_768
+
+
+@pytest.mark.parametrize("engine", ["ollama", "lmstudio"])
+def test_a_projector_and_a_margin_do_not_keep_a_model_from_the_cpu(predictor, engine):
+    fit = predictor.predict(model="gemma-3-4b", device="GT 1030", engine=engine).fit
+    assert (fit.verdict, fit.gpu_layers, fit.projector_gib) == ("offload", 1, 0)
+
+
+def test_sglang_has_a_four_bit_cache_only_on_cuda(predictor):
+    types = [
+        predictor.predict(QWEN, engine="sglang", kv_type="q4_0", device=device).resolved.kv_type
+        for device in ("H100", "MI300X")
+    ]
+    assert types == ["fp4", "fp8"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "decided", "beyond", "words"),
+    [
+        (
+            {"model": "qwen3:14b", "device": "RTX 3060 12GB", "engine": "ollama"},
+            15_360,
+            32_768,
+            "leaves 1 GiB",
+        ),
+        ({"model": "llama-3.1-8b", "device": "RTX 4090", "engine": "sglang"}, 32_768, 131_072, "gives about"),
+        (
+            {"model": "qwen3:14b", "device": "RTX 3060 12GB", "os": "windows"},
+            18_000,
+            32_768,
+            "Windows is taken",
+        ),
+        (QWEN | {"engine": "vllm", "speculative": True}, 32_768, 131_072, "without the draft"),
+    ],
+)
+def test_a_limit_is_a_warning_only_where_it_decides_the_verdict(predictor, fields, decided, beyond, words):
+    assert words in str(predictor.predict(fields, context=decided).warnings)
+    for context in (2048, beyond):
+        assert words not in str(predictor.predict(fields, context=context).warnings)
+
+
+def test_a_queue_is_a_warning(predictor):
+    assert "the rest queue" in predictor.predict(QWEN, engine="vllm", batch=256).warnings[0]
+
+
 @pytest.mark.parametrize(
     ("engine", "version", "date"),
     [

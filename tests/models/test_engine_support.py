@@ -194,3 +194,39 @@ def test_no_measured_run_is_lost_to_the_rule(predictor):
     assert all(map(trainable, refused))
     # One run is labelled as an MLX quant on vLLM. More would mean that the rule is wrong.
     assert [row.case.setup.weights.quant.family for row in refused] == ["mlx"]
+
+
+@pytest.mark.parametrize(
+    ("quant", "version", "words"),
+    [
+        ("Q4_K_M", None, ["vllm-gguf-plugin"]),
+        ("Q4_K_M", "0.11", ["not a native format"]),
+        ("BNB-NF4", None, ["no longer loads bitsandbytes"]),
+        ("BNB-NF4", "0.26", []),
+    ],
+)
+def test_a_format_that_left_vllm_has_one_warning(predictor, quant, version, words):
+    answer = predictor.predict(
+        model="qwen3-8b", device="3090", engine="vllm", quant=quant, engine_version=version
+    )
+    assert len(answer.warnings) == len(words) and all(each in answer.warnings[0] for each in words)
+
+
+def test_ollama_leaves_an_intel_macs_card_unused(predictor):
+    fields = {"model": "qwen3-8b", "device": "RX 6900 XT", "os": "macos"}
+    assert "only Apple's own GPUs" in predictor.predict(fields, engine="ollama").fit.reason
+    assert (
+        predictor.predict(fields).decode_tps
+        and predictor.predict(fields, engine="ollama", gpu_layers=0).decode_tps
+    )
+
+
+@pytest.mark.parametrize(
+    ("device", "os", "backend"),
+    [("M1 Max", "linux", "metal"), ("RX 6900 XT", "windows", "metal"), ("RX 6900 XT", "macos", "rocm")],
+)
+def test_a_backend_that_the_stated_system_lacks_is_an_error(predictor, device, os, backend):
+    fields = {"model": "qwen3-8b", "device": device, "backend": backend}
+    assert predictor.predict(fields).decode_tps
+    with pytest.raises(InputError, match=f"has no {backend} backend"):
+        predictor.predict(fields, os=os)

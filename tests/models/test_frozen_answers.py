@@ -23,6 +23,8 @@ def as_release_1_ran_it(ask):
         defaults["backend"] = "sycl"
     if setup.engine.rules.paged:
         defaults["ubatch"] = 2048 if setup.rig.memory_gb[0] < 70 else 8192
+    if setup.work.fills_context and setup.work.context < ask["context"]:  # Ollama's context was not cut
+        defaults["depth"] = ask["context"] - setup.work.prompt_tokens - setup.work.output_tokens
     return predictor.predict(Observed.parse(defaults | ask)).to_dict()
 
 

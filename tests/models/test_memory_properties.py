@@ -10,6 +10,7 @@ import pytest
 
 from tokcast.models.engines import ENGINES
 from tokcast.models.errors import InputError
+from tokcast.models.predictor import Predictor
 from tokcast.models.request import MAX_TOKENS, Request
 
 ON_DEVICE = ("fits", "tight")
@@ -115,7 +116,10 @@ def test_max_context_fits_and_one_more_token_does_not(predictor, answered, fit_w
         if fit.max_context:
             assert fit_with(fields, context=fit.max_context).verdict in ON_DEVICE, fields
         if fit.max_context < trained:
-            assert fit_with(fields, context=fit.max_context + 1).verdict not in ON_DEVICE, fields
+            split = (
+                {"split": "tensor"} if answer.resolved.split == "tensor" else {}
+            )  # or a pipeline takes over
+            assert fit_with(fields, context=fit.max_context + 1, **split).verdict not in ON_DEVICE, fields
 
 
 def test_max_batch_fits_and_one_more_sequence_does_not(answered, fit_with):
@@ -146,10 +150,9 @@ def test_each_suggestion_really_fits(answered, fit_with):
         for field, pattern in patterns.items():
             if found := re.search(pattern, " ".join(answer.assumptions)):
                 tried.add(field)
-                assert fit_with(fields, **{field: found[1].replace(",", "")}).verdict in ON_DEVICE, (
-                    fields,
-                    field,
-                )
+                fit = fit_with(fields, **{field: found[1].replace(",", "")})
+                # Bits alone stand for the nearest quant, which an old card may lack.
+                assert fit.verdict in ON_DEVICE or (field == "bpw" and fit.reason), (fields, field)
     assert tried == set(patterns)
 
 
@@ -228,3 +231,22 @@ def test_any_valid_request_gets_a_finite_answer_or_an_input_error(predictor):
         assert result.command is None or (result.command.isprintable() and shlex.split(result.command)), (
             request
         )
+
+
+def test_a_remembered_computer_gives_the_answer_of_a_fresh_one(predictor, setups):
+    rng = random.Random(3)
+    hardware = {
+        "ram": "32GB DDR4",
+        "cpu": "5950X",
+        "gpu_layers": 0,
+        "split": "none",
+        "os": "windows",
+        "threads": 4,
+    }
+    for fields in rng.sample(setups, 20):
+        changes = dict(rng.sample(sorted(hardware.items()), 2))
+        request = Request.parse(
+            fields | changes | {"device": "2x 3090", "device_count": None, "engine": None}
+        )
+        fresh = Predictor(predictor.artifact, predictor.catalogue)
+        assert predictor.predict(request) == fresh.predict(request)

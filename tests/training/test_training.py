@@ -7,7 +7,7 @@ import pytest
 
 from tokcast.models.catalogue import DATA_DIR, shipped_catalogue
 from tokcast.models.predictor import Predictor
-from tokcast.models.request import Measured
+from tokcast.models.request import Measured, Request
 from tokcast.training.data.corpus_files import (
     CORPUS_DIR,
     data_hash,
@@ -15,7 +15,7 @@ from tokcast.training.data.corpus_files import (
     shipped_corpus,
     sources,
 )
-from tokcast.training.data.dataset import resolve_rows
+from tokcast.training.data.dataset import resolve_rows, trainable
 from tokcast.training.data.record import Measurement
 from tokcast.training.evaluation.evaluate import evaluate
 from tokcast.training.evaluation.holdouts import SEEDS, by_contributor, by_date, by_device, by_model
@@ -162,3 +162,14 @@ def test_an_evaluation_gives_tables_and_plots(scoreboards, tmp_path):
     assert f"{decode['error']:.1%}" in tables(evaluation.report)[0].markdown()
     save_plots(evaluation.scores, tmp_path)
     assert [path.read_bytes()[:4] for path in tmp_path.iterdir()] == [b"\x89PNG"] * 2
+
+
+@pytest.mark.parametrize(("peak_gib", "verdict"), [(12.0, "tight"), (8.2, "offload"), (None, "offload")])
+def test_a_runs_memory_outranks_the_guess_that_ollama_offloaded_it(corpus, peak_gib, verdict):
+    setup = Request.parse(
+        {"model": "gpt-oss-20b", "quant": "Q4_K_M", "device": "3060 12GB", "engine": "ollama"}
+    )
+    measured = Measured(decode_tps=74, peak_vram_gib=peak_gib)
+    run = corpus[0].model_copy(update={"setup": setup, "measured": measured, "flags": ()})
+    (row,), _ = resolve_rows([run], shipped_catalogue())
+    assert (row.case.placement.fit.verdict, trainable(row)) == (verdict, verdict == "tight")

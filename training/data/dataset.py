@@ -65,11 +65,24 @@ def _seconds(measurement: Measurement, case: Case) -> dict[int, float]:
     return seconds
 
 
+def _case(measurement: Measurement, resolver: Resolver, newest: datetime.date) -> Case:
+    """An offload that only an engine's usual margin calls for gives way to the memory that the run took."""
+    request = observed(measurement.setup)
+    setup = resolver.resolve(request)
+    placement, peak_gib = place(setup), measurement.measured.peak_vram_gib
+    is_stated = request.gpu_layers is not None or request.cpu_moe_layers is not None
+    if peak_gib and placement.fit.verdict == "offload" and not is_stated:
+        forced = resolver.resolve(request.replace(gpu_layers=-1))
+        whole = place(forced)
+        if whole.fit.verdict in ("fits", "tight") and peak_gib >= whole.fit.weights_gib:
+            setup, placement = forced, whole
+    return build_case(setup, placement, newest)
+
+
 def _row(measurement: Measurement, resolver: Resolver, newest: datetime.date) -> Row:
     """None of these rules looks at a prediction."""
     try:
-        setup = resolver.resolve(observed(measurement.setup))
-        case = build_case(setup, place(setup), newest)
+        case = _case(measurement, resolver, newest)
     except InputError:
         return Row(measurement, None, "unresolved", {})
     seconds, q = _seconds(measurement, case), case.quantities

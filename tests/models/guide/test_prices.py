@@ -100,7 +100,7 @@ def test_sheets_as_spreadsheets_save_them(names, text, encoding):
         ("RTX 9999,,700,EUR,2026-11,,", "device", "not a device"),
         ("RTX 3060,,700,EUR,2026-11,,", "device", "rtx-3060-8gb"),
         ("2x 3090,,700,EUR,2026-11,,", "device", "several"),
-        ("m4-max-40c,,700,EUR,2026-11,,", "memory_gb", "48, 64, 128"),
+        ("m4-max-40c,,700,EUR,2026-11,,", "memory_gb", "48, 64 or 128"),
         ("RTX 3090,16,700,EUR,2026-11,,", "memory_gb", "24"),
         ("RTX 3090,,0,EUR,2026-11,,", "price", "free"),
         ("RTX 3090,,-700,EUR,2026-11,,", "price", "not a price"),

@@ -129,9 +129,8 @@ def test_runnable_leaves_out_only_the_quants_that_a_card_lacks(predictor):
     answer = runnable(
         predictor, RunnableRequest.parse({"device": "V100 32GB", "engine": "vllm", "q": "qwen3"})
     )
-    assert answer.reason is None and {option.prediction.resolved.quant for option in answer.options} == {
-        "F16"
-    }
+    quants = {option.prediction.resolved.quant for option in answer.options}
+    assert answer.reason is None and quants == {"F16", "GPTQ-4bit"}
     assert any(note.startswith("Not tried: FP8") for note in answer.assumptions)
 
 
@@ -145,6 +144,15 @@ def test_an_overflow_is_neither_runnable_nor_serves_anyone(predictor):
 
 def test_an_assumed_size_is_a_warning(predictor):
     listed = runnable(predictor, RunnableRequest.parse({"device": "MacBook Pro M4 Pro", "q": "qwen3"}))
-    assert "sold with 24, 48 GB: 24 is assumed" in listed.warnings[0]
+    assert "sold with 24 or 48 GB: 24 is assumed" in listed.warnings[0]
     served = capacity(predictor, CapacityRequest.parse({"model": "qwen3-32b", "device": "Mac mini M4"}))
     assert "32 GB, the smallest that fits" in served.warnings[0]
+
+
+def test_the_reason_for_no_offer_is_about_the_machines_of_the_system_asked_for(buy):
+    assert "not on the Apple" in buy(model="qwen3-8b", engine="vllm", os="macos").reason
+
+
+def test_a_rig_that_is_not_on_sale_is_not_said_to_lack_memory(buy):
+    answer = buy(model="qwen3-8b", devices="2x DGX Spark")
+    assert "can be bought" in answer.warnings[0] and "GiB of memory" not in str(answer.assumptions)
