@@ -108,8 +108,6 @@ def _verdict(fit: Fit) -> Text:
     sizes = f": {verb} {gib(fit.required_gib)} of {gib(fit.available_gib)}"
     if fit.verdict == "no" and fit.required_gib <= fit.available_gib:  # it is the host's RAM that is short
         sizes = ""
-    elif fit.verdict == "overflow":
-        sizes += ". The speeds are what it would reach if it fitted."
     return Text.assemble((words, f"bold {colour}"), sizes)
 
 

@@ -35,12 +35,14 @@ export function warnings(lines) {
 /** In a list, a suggestion replaces only the entry at fault: the given one, or the one that the message quotes. */
 function corrected({ field, message, entry }, suggestion, fields) {
   if (field !== "devices") return suggestion;
-  const parts = (text) => text.split(",").map((part) => part.trim());
   // One machine may take several parts of the list, as "RTX 3900, 64GB DDR5" does.
-  const padded = (text) => `, ${parts(text).join(", ")}, `;
-  const [list, said] = [padded(fields.devices), entry ?? message.split('"')[1] ?? ""];
-  const wrong = list.includes(padded(said)) ? said : parts(list).find((part) => part.includes(said));
-  return list.replace(padded(wrong ?? said), () => padded(suggestion)).slice(2, -2);
+  const padded = (text) => `, ${text.trim().replace(/\s*,\s*/g, ", ")}, `;
+  const said = entry ?? message.split('"')[1] ?? "";
+  const lists = fields.devices.split(";").map(padded);
+  const parts = lists.flatMap((list) => list.split(", "));
+  const isWhole = lists.some((list) => list.includes(padded(said)));
+  const wrong = padded(isWhole ? said : (parts.find((part) => part.includes(said)) ?? said));
+  return lists.map((list) => list.replace(wrong, () => padded(suggestion)).slice(2, -2)).join("; ");
 }
 
 /** A problem with a field, and its suggestions as buttons. */
@@ -50,8 +52,10 @@ export function explained(problem, { fields, change }) {
   const use = (text) => () => change({ [field]: corrected(problem, text, fields) }, { keep: true });
   // A suggestion for one entry of `prices` is not a value for the whole field.
   const usable = field in fields && field !== "prices";
-  const offer = (text) =>
-    usable ? h("button", { type: "button", onclick: use(text) }, text) : h("code", text);
+  const offer = (text) => {
+    if (FIELDS[text.split("=")[0]] && text.includes("=")) return sentence(text); // it is for another field
+    return usable ? h("button", { type: "button", onclick: use(text) }, text) : h("code", text);
+  };
   const label =
     !problem.entry && FIELDS[field] && h("b", h("a", { "data-field": field }, FIELDS[field].label), ": ");
   return [

@@ -44,9 +44,9 @@ export function warningsOf({ warnings: lines, fit }) {
   return lines.filter((line) => line !== fit.reason);
 }
 
-export function setupLine({ quant, engine, context, batch, kv_type }) {
+export function setupLine({ quant, engine, context, batch, kv_type, os }) {
   const cache = kv_type !== "f16" && `${kv_type} cache`;
-  return dotted(quant, engine, `${tokens(context)} context`, cache, batch > 1 && `${batch} at once`);
+  return dotted(quant, engine, os === "windows" && "Windows", `${tokens(context)} context`, cache, batch > 1 && `${batch} at once`);
 }
 
 /** A predicted figure, always with its range. */

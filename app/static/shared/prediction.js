@@ -28,9 +28,9 @@ export function fitSentence({ fit, resolved }) {
   const room =
     fit.max_context > resolved.context ? `, and room for ${tokens(fit.max_context)} tokens of context` : "";
   const spare = gib(Math.max(fit.available_gib - fit.required_gib, 0));
-  if (fit.verdict === "no") return "It needs more memory than this machine has.";
+  if (fit.verdict === "no") return "It needs more memory than it can use here.";
   if (fit.verdict === "overflow")
-    return `As placed, it needs ${gib(fit.required_gib)} of ${gib(fit.available_gib)}. It fails to load, or runs far slower.`;
+    return `As placed, it needs ${gib(fit.required_gib)} of ${gib(fit.available_gib)}.`;
   if (fit.verdict !== "offload")
     return `It ${fit.verdict === "tight" ? "just " : ""}fits, with ${spare} to spare${room}.`;
   const moved = fit.cpu_moe_layers ? `the experts of ${fit.cpu_moe_layers} layers` : "some of its layers";

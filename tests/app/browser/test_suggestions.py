@@ -109,6 +109,19 @@ def test_did_you_mean_replaces_one_entry_of_a_list(article, view, rest):
     expect(widget.get_by_label("Devices")).to_have_value(wanted)
 
 
+def test_did_you_mean_keeps_the_machines_beyond_a_semicolon(article):
+    widget = article(guide(view="compare", model="qwen3-8b", devices="M4 Max; 2x RTX 3900; 5090, 4090"))
+    widget.locator(".answer .buttons").get_by_role("button", name="3090").first.click()
+    expect(widget.get_by_label("Devices")).to_have_value(re.compile("^M4 Max; 2x [^,]*3090; 5090, 4090$"))
+
+
+def test_a_suggestion_for_another_field_sets_that_field(page):
+    page.goto(query("predict", model="qwen3-32b", device="RTX 4080", engine="vllm", gpu_layers="20"))
+    page.locator(".answer .buttons").get_by_text("Engine: llama.cpp").click()
+    expect(answered(page)).to_contain_text("tokens a second")
+    assert "gpu_layers=20" in page.url.replace("-", "_") and "engine=llama.cpp" in page.url
+
+
 def test_every_example_and_fixed_suggestion_is_answered(page, server):
     page.goto("/?view=check")
     examples = page.locator("#examples a")
