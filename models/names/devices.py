@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from tokcast.models.answer import Caveat
-from tokcast.models.catalogue import Device
+from tokcast.models.catalogue import Device, shipped_catalogue
 from tokcast.models.errors import InputError
 from tokcast.models.names.chips import ChipNames
 from tokcast.models.names.device_words import split_size
@@ -14,6 +14,7 @@ from tokcast.models.names.machine.lookup import Lookup, Suggest
 from tokcast.models.names.machine.pieces import cut, product_in, tidy
 from tokcast.models.names.machine.reading import read_machine
 from tokcast.models.names.machine.slips import Outcome, corrected, most_rereadings
+from tokcast.models.names.machine.words import TELLING_WORDS
 from tokcast.models.names.matches import DeviceMatch, Unit
 from tokcast.models.names.products import finished
 from tokcast.models.names.text import fold
@@ -26,8 +27,8 @@ class DeviceNames:
         self._chips, self._suggest = ChipNames(devices), suggest
 
     def match(self, text: str, memory_gb: float | None, field: str) -> DeviceMatch:
-        device = self._chips.by_name.get(fold(text))
-        if device and (field == "device" or device.kind != "discrete") and not memory_gb:
+        device = None if memory_gb else self._chips.by_name.get(fold(text))
+        if device and (field == "device" or device.kind != "discrete") and self._owns(fold(text)):
             size_gb = split_size(device.name.lower())[0]
             return DeviceMatch((Unit(device, size_gb if size_gb in device.memory_gb else None),))
 
@@ -105,7 +106,19 @@ class DeviceNames:
 
     def _describe(self, text: str) -> Description:
         text = tidy(text)
-        return describe(text, cut(text, self._chips.entries_in), self._chips.gpus)
+        pieces = cut(text, lambda rest: filter(self._owns, self._chips.entries_in(rest)))
+        return describe(text, pieces, self._chips.gpus)
+
+    def _owns(self, name: str) -> bool:
+        """Whether an entry keeps its id or name. An added one cannot take words that mean something else."""
+        device = self._chips.by_name[name]
+        if device.id in shipped_catalogue().devices:
+            return True
+        found = describe(name, cut(name, lambda _: ()), self._chips.gpus)
+        match = self._read(found, None, "device")
+        if isinstance(match, InputError):
+            return bool(found.unread or found.parts) and name not in TELLING_WORDS
+        return bool(found.unread) or match.units[0].device is device or name == device.id.lower()
 
     def _read(self, found: Description, memory_gb: float | None, field: str) -> Outcome:
         try:

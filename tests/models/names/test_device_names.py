@@ -148,3 +148,18 @@ def test_a_new_row_needs_no_rule(names):
     added = Device("rtx-6090", "NVIDIA GeForce RTX 6090", 2400, "NVIDIA", memory_gb=(48,))
     extended = Names(names.catalogue.extended(devices=[added]))
     assert ids(extended.devices("2x 6090")) == ["rtx-6090"] * 2
+
+
+@pytest.mark.parametrize("name", ["RTX 3090", "GPU", "Max", "64GB"])
+def test_an_added_device_cannot_take_words_that_mean_something_else(names, name):
+    extended = Names(names.catalogue.extended(devices=[Device("acme-x2", name, 900, memory_gb=(16,))]))
+    assert ids(extended.devices("RTX 3090 GPU, 64GB")) == ["rtx-3090"]
+    assert ids(extended.devices("M4 Max")) == ["m4-max-40c"]
+    assert ids(extended.devices("2x acme-x2, 32GB RAM")) == ["acme-x2"] * 2
+
+
+@pytest.mark.parametrize("name", ["Acme X2", "Acme 3090 Turbo", "Falcon (2 x 8GB), rev 2", "RTX 7090"])
+def test_an_added_device_is_found_by_its_name_in_a_whole_machine(names, name):
+    extended = Names(names.catalogue.extended(devices=[Device("mine", name, 900, memory_gb=(16,))]))
+    assert ids(extended.devices(name)) == ["mine"]
+    assert ids(extended.devices(f"Ryzen 9 7950X, 2x {name}, 32GB RAM")) == ["mine"] * 2
