@@ -62,7 +62,7 @@ def test_additions_pass():
         ("Request properties context anyOf 0 type", "number"),
         ("Request properties context anyOf 0 maximum", 1e12),
         ("Fit properties new", {"type": "string"}),
-        ("Fit properties verdict enum", ["fits", "tight", "offload", "no", "new"]),
+        ("Fit properties verdict enum", ["fits", "tight", "offload", "overflow", "no", "new"]),
     )
 
 
