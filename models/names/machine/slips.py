@@ -59,7 +59,9 @@ def corrected(typed: str, read: Reader, field: str) -> Outcome:
         return machines[_machine(as_typed)][1]
     if len(machines) == 1 and all(slip.end - slip.start >= _LEAST_CORRECTED_CHARS for slip in mended):
         ((meant, reading),) = machines.values()
-        note = Caveat(f"{quoted(text)} was read as {quoted(meant)}.")
+        start, end = _span_of_clauses(found, mended)
+        as_meant = meant[start : end + len(meant) - len(text)]
+        note = Caveat(f"{quoted(text[start:end])} was read as {quoted(as_meant)}.")
         return replace(reading, assumptions=(note, *reading.assumptions))
     words = worded((quoted(text[slip.start : slip.end]) for slip in mended), "and")
     message = f"In {quoted(text)}, {words} may be mistyped, which would make it another machine."
@@ -68,6 +70,14 @@ def corrected(typed: str, read: Reader, field: str) -> Outcome:
 
 def most_rereadings(found: Description) -> int:
     return min(_MOST_READINGS, _MOST_PIECES_REREAD // max(len(found.pieces), 1))
+
+
+def _span_of_clauses(found: Description, slips: tuple[_Slip, ...]) -> tuple[int, int]:
+    first, last = (
+        next(at for at, piece in enumerate(found.pieces) if slip.start < piece.end)
+        for slip in (slips[0], slips[-1])
+    )
+    return found.pieces[found.clause(first)[0]].start, found.pieces[found.clause(last)[-1]].end
 
 
 def _machine(reading: DeviceMatch) -> DeviceMatch:

@@ -124,6 +124,7 @@ def test_a_whole_machine_is_read_without_doubt(names, text, expected):
         ("M4 Mxa 64GB", "m4-max-40c@64", 'read as "M4 Max 64GB"'),
         ("RTX 4070 Supr", "rtx-4070-super", 'read as "RTX 4070 Super"'),
         ("MacBook Pro M4 Mac 64GB", "m4-max-40c@64", 'read as "MacBook Pro M4 Max 64GB"'),
+        ("32GB RAM, RTX 3080 Tii, 1TB", "rtx-3080-ti, 32 GB", '"RTX 3080 Tii" was read as "RTX 3080 Ti".'),
         ("RTX 4090 Lpatop", "rtx-4090-laptop", 'read as "RTX 4090 Laptop"'),
         ("duall 3090", "2x rtx-3090", 'read as "dual 3090"'),
         ("Ryzen 7 8845HS, Radeon 780M, RTX 4060", "rtx-4060-laptop, cpu-ryzen-7-8845hs", "is a laptop's"),
