@@ -28,6 +28,7 @@ MAX_DEVICES = 128
 
 Split = Literal["none", "layer", "tensor", "pipeline", "row", "data", "rpc"]
 OperatingSystem = Literal["linux", "windows", "macos"]
+SpeculativeMethod = Literal["mtp", "draft", "eagle", "dflash", "ngram"]
 Backend = Literal["cuda", "rocm", "vulkan", "metal", "sycl", "cpu"]
 
 _BACKEND_SPELLINGS = {"hip": "rocm", "mps": "metal", "mtl": "metal", "xpu": "sycl", "oneapi": "sycl"}
@@ -192,6 +193,13 @@ class Request(Strict):
     )
     speculative: bool | None = Field(None, description="A draft model, MTP or n-gram lookup is in use.")
     accepted_length: float | None = bounded(1, 256, "Mean tokens accepted in a speculative step.")
+    speculative_method: Annotated[SpeculativeMethod | None, BeforeValidator(lowered)] = Field(
+        None, description="What drafts the tokens. Default: the best that the model and the engine have."
+    )
+    draft_tokens: int | None = bounded(1, 255, "Tokens drafted in a step. Default: the method's usual number.")
+    acceptance_rate: float | None = bounded(0, 1, "The share of drafted tokens that are accepted.")
+    draft_model: Name | None = Field(None, description="The small model that drafts, for the method `draft`.")
+    eager: bool | None = Field(None, description="CUDA graphs are off, as under vLLM's `--enforce-eager`.")
 
     @model_validator(mode="before")
     @classmethod
