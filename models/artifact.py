@@ -3,7 +3,7 @@
 import datetime
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,7 @@ class Artifact:
     data_hash: str
     rows: int
     stored_version: str | None = None
+    rigs: Mapping[str, Any] = field(default_factory=dict)  # how machines differ, for a user's own runs
 
     @cached_property
     def version(self) -> str:

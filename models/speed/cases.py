@@ -28,6 +28,11 @@ class Case(NamedTuple):
         """Whether its speeds can be real: a placement may overflow by no more than its guessed cache."""
         return self.runs and not self.placement.spills
 
+    @property
+    def prefill_case(self) -> "Case":
+        """The case that times its prompt."""
+        return self
+
     def run_key(self) -> RunKey:
         setup, q, traits = self.setup, self.quantities, self.traits
         rig, offloaded = setup.rig, bool(traits.offload)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from operator import mul
 from typing import Any, NamedTuple
 
 from tokcast.models.artifact import Artifact
@@ -29,7 +30,15 @@ class Timing(NamedTuple):
     term_s: Sequence[float]  # as `DecodeTerms`
 
 
-def _factors(artifact: Artifact, case: Case, corrected: bool) -> list[float]:
+class Adjustment(NamedTuple):
+    """What a machine's own runs change about one case."""
+
+    multipliers: Sequence[float]  # in the order of `Factors`
+    decode_narrowing: float  # multiplies the spread
+    prefill_narrowing: float
+
+
+def factors_of(artifact: Artifact, case: Case, corrected: bool) -> list[float]:
     factors = artifact.efficiencies.factors_of_one(case.traits, case.scales)
     if corrected:
         features = feature_row(case.setup, case.traits, case.scales, case.quantities)
@@ -59,11 +68,17 @@ def _times_of_each(quantities: list[Quantities], factors: list[list[float]]) -> 
     return list(np.array(_times(Quantities._make(q.copy()), Factors._make(f.copy()))).T.tolist())
 
 
-def time_cases(artifact: Artifact, cases: Sequence[Case], corrected: bool = True) -> list[Timing]:
-    factors = [_factors(artifact, case, corrected) for case in cases]
+def time_cases(
+    artifact: Artifact,
+    cases: Sequence[Case],
+    corrected: bool = True,
+    adjustments: Sequence[Adjustment | None] | None = None,
+) -> list[Timing]:
+    factors = [factors_of(artifact, case, corrected) for case in cases]
+    spreads = [artifact.intervals.spreads(case.setup, case.traits, case.quantities) for case in cases]
+    for index, own in enumerate(adjustments or ()):
+        if own:
+            factors[index] = list(map(mul, factors[index], own.multipliers))
+            spreads[index] = list(map(mul, spreads[index], (own.decode_narrowing, own.prefill_narrowing)))
     times = _times_of_each([case.quantities for case in cases], factors)
-    spreads = artifact.intervals.spreads
-    return [
-        Timing._make((*row[:6], *spreads(case.setup, case.traits, case.quantities), row[6:]))
-        for case, row in zip(cases, times, strict=True)
-    ]
+    return [Timing._make((*row[:6], *spread, row[6:])) for spread, row in zip(spreads, times, strict=True)]

@@ -18,13 +18,16 @@ from tokcast.models.speed.cases import Case, build_case
 from tokcast.models.speed.ceiling import least_prefill_s, least_token_s
 from tokcast.models.speed.correction import REGIMES, feature_row
 from tokcast.models.speed.quantities import Quantities
-from tokcast.models.speed.roofline import Factors, decode_terms, prefill_s, token_s, whole_run_s
-from tokcast.models.units import larger
+from tokcast.models.speed.roofline import Factors
+from tokcast.models.speed.timed import DECODE as DECODE
+from tokcast.models.speed.timed import PREFILL as PREFILL
+from tokcast.models.speed.timed import WHOLE_RUN as WHOLE_RUN
+from tokcast.models.speed.timed import log_seconds as log_seconds
+from tokcast.models.speed.timed import timed_seconds
 from tokcast.training.data.record import Measurement
 
 Array = NDArray[np.float64]
 
-DECODE, PREFILL, WHOLE_RUN = range(3)
 SUBMITTED = "submissions"  # the `source` of accepted submissions, whose `origin` names the key that sent them
 
 
@@ -43,26 +46,6 @@ class Row(NamedTuple):
     @property
     def machine(self) -> str:
         return f"{self.contributor} {self.measurement.machine} {self.measurement.setup.device}"
-
-
-def _seconds(measurement: Measurement, case: Case) -> dict[int, float]:
-    measured, work = measurement.measured, case.setup.work
-    serving = case.traits.platform != "cpu" and case.setup.engine.rules.interleaves
-    seconds = {}
-    if measured.decode_tps:
-        seconds[DECODE] = 1 / measured.decode_tps
-    elif measured.decode_total_tps and (work.batch == 1 or not serving):
-        seconds[DECODE] = work.batch / measured.decode_total_tps
-    elif measured.e2e_total_tps:
-        seconds[WHOLE_RUN] = case.placement.batch * max(work.output_tokens, 1) / measured.e2e_total_tps
-
-    if measurement.setup.prompt_tokens and "cached_prompt" not in measurement.flags:
-        # Under load, time to first token holds queueing.
-        if measured.ttft_ms and work.batch == 1 and (serving or not measured.prefill_tps):
-            seconds[PREFILL] = measured.ttft_ms / 1e3
-        elif measured.prefill_tps and (work.batch == 1 or not serving):
-            seconds[PREFILL] = work.prompt_tokens / measured.prefill_tps
-    return seconds
 
 
 def _case(measurement: Measurement, resolver: Resolver, newest: datetime.date) -> Case:
@@ -85,7 +68,8 @@ def _row(measurement: Measurement, resolver: Resolver, newest: datetime.date) ->
         case = _case(measurement, resolver, newest)
     except InputError:
         return Row(measurement, None, "unresolved", {})
-    seconds, q = _seconds(measurement, case), case.quantities
+    has_prompt = bool(measurement.setup.prompt_tokens) and "cached_prompt" not in measurement.flags
+    seconds, q = timed_seconds(measurement.measured, case, has_prompt), case.quantities
     if PREFILL in seconds and seconds[PREFILL] < least_prefill_s(q, q.prompt_tokens):
         return Row(measurement, case, "past the ceiling", seconds)
     rules = {
@@ -180,11 +164,3 @@ class Observations:
             q = Quantities(*self.table.quantities[chosen].T.copy())
             result[chosen] = log_seconds(kind, q, Factors(*factors[chosen].T.copy()))
         return result
-
-
-def log_seconds(kind: int, q: Quantities, f: Factors) -> Array:
-    prompt_s = prefill_s(q, f, q.depth, larger(q.prompt_tokens, 1))
-    if kind != PREFILL:
-        prompt_s = (token_s if kind == DECODE else whole_run_s)(q, f, decode_terms(q, f), prompt_s)
-    result: Array = np.log(prompt_s)
-    return result
