@@ -55,6 +55,7 @@ class Engine:
     program: Program = field(default=Program(), repr=False)
     own_rules: Family | None = field(default=None, repr=False)  # where it departs from its family
     support: Support = field(default=Support(), repr=False)
+    uses_graphs: bool = False  # by default, with a switch that `eager` stands for
 
     @cached_property
     def rules(self) -> Family:

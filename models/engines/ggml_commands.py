@@ -124,7 +124,7 @@ def _ngram_flags(draft: Draft, prefix: str) -> list[str]:
 
 
 def _speculation_flags(launch: Launch, fetches: bool) -> list[str]:
-    draft = launch.setup.draft
+    draft = launch.draft
     if draft is None:
         return []
     is_old = launch.is_before(_SPEC_FLAGS_SINCE)
@@ -191,7 +191,7 @@ def ik_llama(launch: Launch) -> list[str]:
         words.append(f"-op {launch.shell.quote('-1,0')}")  # no operation is sent to a GPU
     words += _memory_flags(launch) + _split_flags(launch, "graph") + _host_flags(launch)
     _note_build(launch)
-    if (draft := setup.draft) is None:
+    if (draft := launch.draft) is None:
         return words
     if draft.method == "ngram":
         return words + _ngram_flags(draft, "--spec-ngram")
@@ -236,8 +236,8 @@ def koboldcpp(launch: Launch) -> list[str]:
         words.append(f"--threads {setup.overrides.threads}")
     if launch.slots > 1:
         launch.notes.append(Caveat(f"The command serves one request at a time, not {launch.slots} at once."))
-    if setup.draft and setup.draft.method == "draft":
-        return [*words, f"--draftmodel {launch.draft_file(setup.draft)} --draftamount {setup.draft.tokens}"]
+    if launch.draft and launch.draft.method == "draft":
+        return [*words, f"--draftmodel {launch.draft_file(launch.draft)} --draftamount {launch.draft.tokens}"]
     return words + launch.no_speculation()
 
 

@@ -161,6 +161,12 @@ class Launch(NamedTuple):
     def projector(self) -> str:
         return self.placeholder("the path of the model's vision projector (its mmproj file)", "mmproj.gguf")
 
+    @property
+    def draft(self) -> Draft | None:
+        """The drafter that a command may switch on."""
+        draft = self.setup.draft
+        return draft if draft and draft.can_start else None
+
     def draft_file(self, draft: Draft) -> str:
         repository = draft_gguf_repository(draft)
         where = f" Download it from {repository}." if repository else ""
@@ -176,7 +182,7 @@ class Launch(NamedTuple):
 
     def no_speculation(self) -> list[str]:
         """No words, and a warning if a drafter was predicted, which this command cannot switch on."""
-        if draft := self.setup.draft:
+        if draft := self.draft:
             assumed = f"The speeds assume speculation with {_DRAFTERS[draft.method]}"
             self.notes.append(Caveat(f"{assumed}, which the command does not switch on."))
         return []

@@ -34,7 +34,7 @@ def _cluster(launch: Launch) -> tuple[list[str], list[str]]:
 
 def mlx_lm(launch: Launch) -> list[str]:
     """The cache grows on demand, so there is no context to set."""
-    setup, draft = launch.setup, launch.setup.draft
+    setup, draft = launch.setup, launch.draft
     # It runs either 16-bit format as it is stored, at the same size and speed.
     model, _ = launch.safetensors(SIXTEEN_BITS * (setup.shape.native_quant != "F32"), _how_to_convert(launch))
     before, after = _cluster(launch)

@@ -201,7 +201,7 @@ _VLLM = Program("vllm(?!mlx|metal|gfx)", serving_commands.vllm, _VLLM_RELEASES, 
 _TENSORRT = Program("tensorrt|trt", serving_commands.tensorrt, _TENSORRT_RELEASES, title="TensorRT-LLM")
 
 ENGINES = (
-    serving_engine("vllm", _VLLM, _VLLM_SUPPORT, _Vllm()),
-    serving_engine("tensorrt-llm", _TENSORRT, _TENSORRT_SUPPORT, None),
+    serving_engine("vllm", _VLLM, _VLLM_SUPPORT, _Vllm(), uses_graphs=True),
+    serving_engine("tensorrt-llm", _TENSORRT, _TENSORRT_SUPPORT, None, uses_graphs=True),
     serving_engine("tgis", Program(title="TGIS"), SERVING_SUPPORT, _Tgis(), trims_window=False),
 )

@@ -165,7 +165,7 @@ def _vllm_cache(launch: Launch) -> list[str]:
 
 
 def _vllm_speculation(launch: Launch) -> list[str]:
-    draft, shell = launch.setup.draft, launch.shell
+    draft, shell = launch.draft, launch.shell
     if draft is None:
         return []
     config: dict[str, object] = {"method": draft.method, "num_speculative_tokens": draft.tokens}
@@ -209,7 +209,7 @@ def _sglang_cache(launch: Launch) -> list[str]:
             Caveat("SGLang has a 4-bit cache only on NVIDIA's cards: the command's FP8 is twice the size.")
         )
         return ["--kv-cache-dtype fp8_e4m3"]
-    is_latent, drafts = setup.shape.mla_kv_rank, setup.draft and setup.draft.method == "draft"
+    is_latent, drafts = setup.shape.mla_kv_rank, launch.draft and launch.draft.method == "draft"
     four_bits = "nvfp4" if setup.rig.lead.fp4 and not (is_latent or drafts) else "fp4_mx_block16"
     name = _narrow_cache(launch, "fp8_e4m3", four_bits)
     if name != "fp4_mx_block16":
@@ -219,7 +219,7 @@ def _sglang_cache(launch: Launch) -> list[str]:
 
 
 def _sglang_speculation(launch: Launch) -> list[str]:
-    draft = launch.setup.draft
+    draft = launch.draft
     if draft is None or launch.setup.stages > 1:
         return launch.no_speculation()
     words = [f"--speculative-algorithm {_SGLANG_DRAFTERS[draft.method]}"]
@@ -253,7 +253,7 @@ def tensorrt(launch: Launch) -> list[str]:
 
 
 def _tensorrt_options(launch: Launch) -> dict[str, str]:
-    setup, fit, draft = launch.setup, launch.fit, launch.setup.draft
+    setup, fit, draft = launch.setup, launch.fit, launch.draft
     cache = [f"dtype: {_narrow_cache(launch, 'fp8', 'nvfp4')}"] if setup.kv_bytes < 2 else []
     if utilization(setup, fit):  # its fraction is of what is free once all else has loaded
         loaded_gib = fit.required_gib - fit.kv_cache_gib

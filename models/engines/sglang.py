@@ -112,5 +112,6 @@ ENGINES = (
         Program(command=serving_commands.sglang, releases=_RELEASES, title="SGLang"),
         _SUPPORT,
         _Sglang(),
+        uses_graphs=True,
     ),
 )

@@ -73,7 +73,7 @@ class MemoryModel:
         # A vision tower and a draft stay on the first card. The draft's cache grows with the model's.
         self.projector_bytes = 0.0 if bare else setup.projector_bytes
         self.draft_bytes = self.draft_cell_bytes = 0.0
-        if draft := setup.draft:
+        if (draft := setup.draft) and draft.takes_memory:
             self.draft_bytes = draft.weight_bytes + 4.0 * draft.vocab * setup.ubatch * rules.preallocates
             self.draft_cell_bytes = draft.kv_elems_per_token * element_bytes
             self.full_cell_bytes += self.draft_cell_bytes

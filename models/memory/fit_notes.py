@@ -76,7 +76,7 @@ def no_offload(setup: Setup) -> list[str]:
     if setup.engine.rules.offloads:
         parts = ["the output head", "buffers"]
         parts += ["vision projector"] if setup.projector_bytes else []
-        parts += ["draft"] if setup.draft and setup.draft.weight_bytes else []
+        parts += ["draft"] if setup.draft and setup.draft.takes_memory and setup.draft.weight_bytes else []
         return [f"The device cannot hold even {worded(parts, 'and')}. `gpu_layers=0` runs on the CPU."]
     return [
         f"Offloading is not predicted for {setup.engine.title}: llama.cpp can run part of a model on the CPU."

@@ -11,11 +11,10 @@ from tokcast.models.engines.cache_types import cache_type
 from tokcast.models.names import Names
 from tokcast.models.request import Request
 from tokcast.models.resolve.computers import Computers
-from tokcast.models.resolve.draft import Draft, Target, choose_draft
+from tokcast.models.resolve.draft import Target, resolve_draft
 from tokcast.models.resolve.engine import catalogue_name, choose_engine, find_refusal, format_notes
 from tokcast.models.resolve.machine import resolve_split
 from tokcast.models.resolve.model import resolve_model
-from tokcast.models.resolve.observed import Observed
 from tokcast.models.resolve.parallel import count_nodes, node_notes, tensor_size
 from tokcast.models.resolve.quant import resolve_weights
 from tokcast.models.resolve.setup import Setup
@@ -59,7 +58,9 @@ class Resolver:
         notes += workload_assumptions(request, work, trained_context, engine)
         notes += rules.own_defaults(request, rig, work.context, trained_context)
         projector_bytes = _projector_bytes(request, model.checkpoint, engine, notes)
-        draft = _draft(request, Target(shape, weights, model.checkpoint, engine, self.names), split, notes)
+        target = Target(shape, weights, model.checkpoint, engine, self.names)
+        draft = resolve_draft(request, target, split, notes)
+        eager = _is_eager(request, engine, notes)
         kv_type = request.kv_type or "f16"
         small_cache = cache_type(kv_type, engine, shape, True, backend).element_bytes < 2
         flash = rules.flash_attention(request.flash_attention, split, date, small_cache, notes)
@@ -93,6 +94,7 @@ class Resolver:
             tensor_size=shards if 1 < shards < rig.count else None,
             nodes=nodes,
             named_quant=catalogue_name(self.names, model.quant, engine),
+            eager=eager,
         )
 
 
@@ -134,12 +136,9 @@ def _projector_bytes(request: Request, checkpoint: Checkpoint, engine: Engine, n
     return size_bytes
 
 
-def _draft(request: Request, target: Target, split: str, notes: list[str]) -> Draft | None:
-    if request.speculative is False and request.accepted_length:
-        notes.append("`speculative` is false, so `accepted_length` is ignored.")
-    if request.speculative is False or not (request.speculative or request.accepted_length):
-        return None
-    if isinstance(request, Observed):
-        notes.append("What drafted the run's tokens is not known, so its memory is not counted.")
-        return None
-    return choose_draft(target, split, notes)
+def _is_eager(request: Request, engine: Engine, notes: list[str]) -> bool:
+    if request.eager and not engine.uses_graphs:
+        notes.append(
+            f"`eager` is a setting of vLLM, SGLang and TensorRT-LLM, so it is ignored on {engine.title}."
+        )
+    return bool(request.eager and engine.uses_graphs)

@@ -64,12 +64,13 @@ class Setup:
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
     os: str = "linux"
     projector_bytes: float = 0.0  # of a vision tower that is loaded
-    draft: Draft | None = None
+    draft: Draft | None = None  # None: speculation is off
     variants: tuple[Device, ...] = ()  # other devices that the name could mean
     refusal: Refusal | None = None  # why the engine, as published, cannot run this
     tensor_size: int | None = None  # the devices that share each layer, if fewer than all
     nodes: int = 1
     named_quant: str | None = None  # the catalogue's name for `quant_in_name`
+    eager: bool = False  # an engine that replays graphs by default is told not to
     overrides: Overrides = field(init=False)
     observed: bool = field(init=False)  # somebody ran it, so a refusal does not hold
 
@@ -121,5 +122,4 @@ class Setup:
 
     @property
     def speculative(self) -> bool:
-        overrides = self.overrides
-        return bool(overrides.accepted_length) if overrides.speculative is None else overrides.speculative
+        return self.draft is not None
