@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from tokcast._released import FACTOR_ORDER
 from tokcast.models.catalogue import DATA_DIR
 from tokcast.models.errors import ArtifactError
 from tokcast.models.speed.correction import PHASES, Correction
@@ -60,6 +61,7 @@ class Artifact:
             "data_hash": self.data_hash,
             "rows": self.rows,
             "newest_software": self.newest_software,
+            "factors": " ".join(self.efficiencies.fitted),
             "sha256": checksums,
         }
         return {_MANIFEST: orjson.dumps(manifest, option=orjson.OPT_INDENT_2).decode() + "\n", **files}
@@ -77,7 +79,9 @@ class Artifact:
                 if _sha256(files[name]) != manifest["sha256"][name]:
                     raise ArtifactError(f"The predictor is corrupt: {name} does not match its checksum.")
             return cls(
-                Efficiencies(orjson.loads(files["efficiencies.json"])),
+                Efficiencies(
+                    orjson.loads(files["efficiencies.json"]), manifest.get("factors", FACTOR_ORDER).split()
+                ),
                 Correction({p: files[f"{p}.txt"] for p in PHASES}, orjson.loads(files["trust.json"])),
                 Intervals(orjson.loads(files["intervals.json"])),
                 RunIndex(orjson.loads(files["runs.json"])),

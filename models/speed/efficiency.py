@@ -6,7 +6,7 @@ architecture like its backend.
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from operator import itemgetter, mul
 from typing import Any
@@ -43,13 +43,13 @@ class Efficiencies:
     """Effects on the logarithms of the factors.
 
     `groups` is the stored form: `[{"by": traits, "per": scale, "levels": {labels: {factor: effect}}}]`,
-    with a level's labels joined by `|`.
+    with a level's labels joined by `|`. `fitted` names the factors that the fit had; any other is zero.
     """
 
-    def __init__(self, groups: Sequence[dict[str, Any]]) -> None:
-        self.groups = groups
+    def __init__(self, groups: Sequence[dict[str, Any]], fitted: Collection[str] = Factors._fields) -> None:
+        self.groups, self.fitted = groups, fitted
         named = {name for group in groups for effects in group["levels"].values() for name in effects}
-        if unknown := named.difference(Factors._fields):
+        if unknown := named.union(fitted).difference(Factors._fields):
             raise KeyError(f"No term declares the factors {sorted(unknown)}.")
         # There are far fewer models, quants and machines than combinations of them.
         parts: dict[str, list[dict[str, Any]]] = {"model": [], "quant": [], "machine": []}
@@ -57,7 +57,8 @@ class Efficiencies:
             uses = {*group["by"], group["per"]}
             parts["model" if uses & _OF_MODEL else "quant" if uses & _OF_QUANT else "machine"].append(group)
         ones = [1.0] * len(Factors._fields)
-        self._aspects = list(map(_Aspect, parts.values(), (ones, ones, Factors())))
+        priors = [prior * (name in fitted) for name, prior in Factors()._asdict().items()]
+        self._aspects = list(map(_Aspect, parts.values(), (ones, ones, priors)))
 
     def factors_of_one(self, traits: Traits, scales: Scales) -> list[float]:
         """In the order of `Factors`."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tokcast._released import takes_released_fields
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.memory.placement import Placement
+from tokcast.models.resolve.draft import Draft
 from tokcast.models.resolve.hardware import Host, Rig
 from tokcast.models.resolve.parallel import CARDS_PER_NODE
 from tokcast.models.resolve.setup import Setup
@@ -72,6 +73,14 @@ class Quantities(NamedTuple):
     prompt_tokens: Num
     output_tokens: Num
     decode_depth: Num
+    eager: Num = 0.0  # 1 where the host launches each kernel, and replays no graph
+    draft_tokens: Num = 0.0  # for each sequence, in a step
+    accepted_length: Num = 0.0  # tokens that a step yields; 0 where that is not stated
+    draft_passes: Num = 0.0
+    draft_layers: Num = 0.0
+    draft_params: Num = 0.0  # that one pass multiplies
+    draft_bytes: Num = 0.0
+    draft_kv_bytes: Num = 0.0  # per token
 
 
 _in_order = itemgetter(*Quantities._fields)
@@ -83,6 +92,7 @@ def quantities(setup: Setup, placement: Placement) -> Quantities:
     # Unless the caller says how layers are split, the ceiling allows the fastest way.
     serial = overrides.split in ("layer", "pipeline", "rpc") and placement.batch == 1
     values = {
+        **Quantities._field_defaults,
         **_model(setup.shape, setup.weights, setup.kv_bytes * rules.cache_copies(setup), rules.interleaves),
         **_machine(setup.rig, setup.host, setup.backend == "cpu", setup.split, bool(overrides.bandwidth_gbs)),
         **_compute_rates(setup),
@@ -99,7 +109,10 @@ def quantities(setup: Setup, placement: Placement) -> Quantities:
         "prompt_tokens": work.prompt_tokens,
         "output_tokens": work.output_tokens,
         "decode_depth": work.decode_depth,
+        "eager": setup.eager,
     }
+    if setup.draft:
+        values |= _draft(setup.draft, setup.kv_bytes)
     if setup.nodes > 1 and setup.shards > CARDS_PER_NODE:
         values["link_bytes_per_s"] = min(values["link_bytes_per_s"], _INFINIBAND_BYTES_PER_S)
     return Quantities._make(_in_order(values))
@@ -135,6 +148,18 @@ def _model(shape: ModelShape, weights: Weights, kv_bytes: float, serving: bool) 
         "recurrent_layers": shape.recurrent_layers,
         "state_bytes": shape.state_bytes,
         "min_bytes_share": weights.min_bytes_share,
+    }
+
+
+def _draft(draft: Draft, kv_bytes: float) -> dict[str, float]:
+    return {
+        "draft_tokens": draft.tokens,
+        "accepted_length": draft.accepted_length or 0.0,
+        "draft_passes": draft.passes,
+        "draft_layers": draft.layers,
+        "draft_params": draft.active_params,
+        "draft_bytes": draft.read_bytes,
+        "draft_kv_bytes": draft.kv_elems_per_token * kv_bytes,
     }
 
 

@@ -7,11 +7,11 @@ from tokcast._released import FACTOR_ORDER
 from tokcast.models.speed import decode, prefill  # noqa: F401  (importing them declares their terms)
 from tokcast.models.speed import terms as declared
 from tokcast.models.speed.quantities import Quantities
-from tokcast.models.speed.terms import PRIORS, FactorValues, Prompt, declare_factors, touched_share
+from tokcast.models.speed.terms import PRIORS, FactorValues, Prompt, blend, declare_factors, touched_share
 from tokcast.models.units import Num, larger, smaller
 
 # These act on a whole phase, and not on one term.
-declare_factors("decode", decode=1.0, stall=0.7)
+declare_factors("decode", decode=1.0, stall=0.7, eager_layer_s=6e-4, rejection=0.35, accepted=1.0)
 declare_factors("prefill", prefill=1.0, pipeline=0.5)
 
 _PRIORS = dict.fromkeys(FACTOR_ORDER.split()) | PRIORS["decode"] | PRIORS["prefill"]
@@ -35,7 +35,21 @@ def decode_terms(q: Quantities, f: FactorValues) -> DecodeTerms:
     for term in declared.DECODE_TERMS:
         for bottleneck, seconds in term(q, f).items():
             totals[bottleneck] += seconds
+    # Without graphs the host launches every kernel, while the device runs the earlier ones.
+    step_s = sum(totals.values())
+    totals["overhead"] += q.eager * (blend(step_s, q.layers * f.eager_layer_s) - step_s)
     return DecodeTerms._make(totals.values())
+
+
+def accepted_length(q: Quantities, f: FactorValues) -> Num:
+    """The tokens that a step yields for each sequence: its own one, and the drafts up to the first miss.
+
+    `rejection` is the odds of a miss. `accepted` is how much of the gain shows in the speed.
+    """
+    hit = 1 / (1 + larger(f.rejection, 1e-9))
+    usual = hit * (1 - hit**q.draft_tokens) / (1 - hit)
+    is_stated = 1.0 * (q.accepted_length > 0)
+    return 1 + f.accepted * (is_stated * (q.accepted_length - 1) + (1 - is_stated) * usual)
 
 
 def prefill_s(q: Quantities, f: FactorValues, depth: Num, tokens: Num) -> Num:
@@ -62,10 +76,10 @@ def stall_s(q: Quantities, f: FactorValues, prompt_s: Num) -> Num:
 
 def token_s(q: Quantities, f: FactorValues, terms: DecodeTerms, prompt_s: Num) -> Num:
     """The time between two tokens of one sequence."""
-    return f.decode * sum(terms) + stall_s(q, f, prompt_s)
+    return f.decode * sum(terms) / accepted_length(q, f) + stall_s(q, f, prompt_s)
 
 
 def whole_run_s(q: Quantities, f: FactorValues, terms: DecodeTerms, prompt_s: Num) -> Num:
     """Every prompt of the batch, and then its output."""
     prompts_s = (q.prompt_tokens > 0) * (prompt_s + (q.batch - 1) * shared_prefill_s(q, f, prompt_s))
-    return prompts_s + larger(q.output_tokens, 1) * f.decode * sum(terms)
+    return prompts_s + larger(q.output_tokens, 1) * f.decode * sum(terms) / accepted_length(q, f)

@@ -1,8 +1,9 @@
 """How a roofline term is declared: a function for its seconds, with the priors of the factors that it adds.
 
 A factor multiplies a time, or is itself in seconds where its name ends in `_s`. Training fits every declared
-factor, and a stored predictor that lacks one uses its prior. No factor depends on depth, batch, bytes or a
-stated bandwidth, and each term must be monotonic in those, so that the predictions are too.
+factor. A stored predictor that lacks one has it at zero, so a new factor at zero must change nothing. No
+factor depends on depth, batch, bytes or a stated bandwidth, and each term must be monotonic in those, so that
+the predictions are too.
 
 Every term takes floats for one request, or arrays for many.
 """

@@ -10,7 +10,15 @@ from tokcast.models.speed.cases import Case
 from tokcast.models.speed.ceiling import least_prefill_s, least_token_s
 from tokcast.models.speed.correction import PHASES, feature_row
 from tokcast.models.speed.quantities import Quantities
-from tokcast.models.speed.roofline import Factors, decode_terms, prefill_s, stall_s, token_s, whole_run_s
+from tokcast.models.speed.roofline import (
+    Factors,
+    accepted_length,
+    decode_terms,
+    prefill_s,
+    stall_s,
+    token_s,
+    whole_run_s,
+)
 from tokcast.models.speed.terms import FactorValues
 from tokcast.models.units import Num, larger
 
@@ -55,7 +63,9 @@ def _times(q: Quantities, f: FactorValues) -> tuple[Num, ...]:
     cold_s = larger(prefill_s(q, f, 0, larger(q.depth + q.prompt_tokens, 1)), prompt_s)
     times = (token_s(q, f, terms, prompt_s), least_token_s(q), prompt_s, least_prefill_s(q, tokens), cold_s)
     # Others' prefill counts toward compute.
-    blamed = terms._replace(compute=terms.compute + stall_s(q, f, prompt_s) / f.decode)
+    blamed = terms._replace(
+        compute=terms.compute + stall_s(q, f, prompt_s) * accepted_length(q, f) / f.decode
+    )
     return (*times, whole_run_s(q, f, terms, prompt_s), *blamed)
 
 

@@ -47,6 +47,7 @@ class Traits(NamedTuple):
     model: str
     attention: str
     sparsity: str
+    drafter: str = ""  # the method of speculation
 
 
 @takes_released_fields
@@ -134,6 +135,7 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
         offload,
         *device_labels,
         *model_labels,
+        setup.draft.method if setup.draft else "",
     )
     date, cap_w = setup.software_date, setup.overrides.power_limit_w
     age_years = (newest - date).days / 365 if date and engine.rules.improves_with_time else 0.0
