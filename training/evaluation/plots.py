@@ -11,7 +11,10 @@ from tokcast.training.evaluation.scoring import Score
 from tokcast.training.evaluation.slices import SLICES
 
 # Okabe and Ito's palette.
-_COLOURS = dict(zip(SLICES, ("#0072b2", "#56b4e9", "#d55e00", "#009e73", "#cc79a7"), strict=True))
+_PALETTE = ("#0072b2", "#56b4e9", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
+# The recent slices repeat rows of the local ones.
+_DRAWN = {name: label for name, label in SLICES.items() if not name.startswith("recent")}
+_COLOURS = dict(zip(_DRAWN, _PALETTE, strict=True))
 _MIN_ROWS_PER_MEDIAN = 15
 
 
@@ -23,7 +26,7 @@ def _tidy(axes: Axes, x_label: str, y_label: str) -> None:
 
 def _predicted_against_measured(scores: Sequence[Score]) -> Figure:
     figure = Figure(figsize=(12, 7.5), layout="constrained")
-    for position, (name, label) in enumerate(SLICES.items(), start=1):
+    for position, (name, label) in enumerate(_DRAWN.items(), start=1):
         points = np.array([(s.measured_tps, s.predicted_tps) for s in scores if s.slice == name])
         if not len(points):
             continue
@@ -43,7 +46,7 @@ def _residuals(scores: Sequence[Score]) -> Figure:
     panels = (("depth", "Depth, tokens (under 64 shown at 64)", 64), ("batch", "Batch", 1))
     for position, (field, x_label, least) in enumerate(panels, start=1):
         axes = figure.add_subplot(1, 2, position, xscale="log", yscale="log", ylim=(0.3, 3.3))
-        for name, label in SLICES.items():
+        for name, label in _DRAWN.items():
             chosen = [score for score in scores if score.slice == name]
             x = np.array([max(getattr(score, field), least) for score in chosen])
             ratios = np.array([score.predicted_tps / score.measured_tps for score in chosen])

@@ -56,7 +56,7 @@ def _naive_tps(row: Row, kind: int) -> float:
 
 
 def score_rows(predictor: Predictor, rows: Sequence[Row]) -> list[Score]:
-    scored = [row for row in rows if not row.excluded and slices_of(row)]
+    scored = [row for row in rows if slices_of(row)]
     requests = [observed(row.measurement.setup) for row in scored]
     roofline = Predictor(predictor.artifact, predictor.catalogue, corrected=False)
     scores = []

@@ -1,11 +1,17 @@
 """The slices that accuracy is reported by. Membership never depends on a prediction."""
 
+import csv
+import datetime
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
-from tokcast.training.data.dataset import DECODE, PREFILL, Array, Row
+from tokcast.models.catalogue import DATA_DIR
+from tokcast.training.data.corpus_files import shipped_corpus
+from tokcast.training.data.dataset import DECODE, PREFILL, Array, Row, newest_software
+from tokcast.training.data.folds import run_kind
 
 SLICES = {
     "local_decode": "Decode, local engines on GPUs and Macs, batch 1",
@@ -13,28 +19,42 @@ SLICES = {
     "serving_decode": "Decode, vLLM-class engines, any batch",
     "cpu_decode": "Decode, CPU only (cloud VM slices aside)",
     "offload_decode": "Decode, layer or expert offload",
+    "speculative_decode": "Decode with speculation, any engine and batch",
+    "recent_decode": "Local decode, the last year's models",
+    "recent_prefill": "Local prefill, the last year's models",
 }
 _SHORTEST_PROMPT_TOKENS = 128
 
 
+@cache
+def recent_since() -> str:
+    """The month a year before the shipped corpus's newest software, so that no fold can move it."""
+    return f"{newest_software(shipped_corpus()) - datetime.timedelta(days=365):%Y-%m}"
+
+
+@cache
+def recent_models() -> frozenset[str]:
+    """Catalogue entries released after that month. One with no known date is not among them."""
+    with (DATA_DIR / "model_releases.csv").open(encoding="utf-8", newline="") as file:
+        return frozenset(row["model"] for row in csv.DictReader(file) if row["released"] > recent_since())
+
+
 def slices_of(row: Row) -> dict[str, int]:
-    """The slices that a row is in, each with the kind of observation that it is scored on."""
-    if row.case is None:
+    """The slices that a row is scored in, each with its kind of observation. The recent ones are subsets."""
+    if row.case is None or row.excluded not in (None, "speculative"):
         return {}
-    setup, stated = row.case.setup, row.measurement.setup
-    some_layers = stated.gpu_layers is not None and 0 < stated.gpu_layers <= setup.shape.layers
-    if setup.backend == "cpu":
-        found = {} if "vm_slice" in row.measurement.flags else {"cpu_decode": DECODE}
-    elif some_layers or stated.cpu_moe_layers:
-        found = {"offload_decode": DECODE}
-    elif setup.engine.rules.regime == "serving":
-        found = {"serving_decode": DECODE}
-    elif setup.work.batch == 1 and setup.engine.name != "transformers":
-        found = {"local_decode": DECODE}
+    setup, run = row.case.setup, run_kind(row)
+    if row.excluded:
+        found = {"speculative_decode": DECODE}
+    elif run == "local":
+        scopes = ("local", "recent") if setup.shape.id in recent_models() else ("local",)
+        found = {f"{scope}_decode": DECODE for scope in scopes}
         if setup.work.prompt_tokens >= _SHORTEST_PROMPT_TOKENS:
-            found["local_prefill"] = PREFILL
-    else:
+            found |= {f"{scope}_prefill": PREFILL for scope in scopes}
+    elif run == "other" or (run == "cpu" and "vm_slice" in row.measurement.flags):
         found = {}
+    else:
+        found = {f"{run}_decode": DECODE}
     return {name: kind for name, kind in found.items() if kind in row.seconds}
 
 
