@@ -18,10 +18,11 @@ from tokcast.models.speed.efficiency import Efficiencies
 from tokcast.models.speed.evidence import RunIndex
 from tokcast.models.speed.intervals import Intervals
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED_DIR = DATA_DIR / "predictor"
 _MANIFEST = "manifest.json"
-_PARTS = ("efficiencies.json", "decode.txt", "prefill.txt", "trust.json", "intervals.json", "runs.json")
+_FIRST_PARTS = ("efficiencies.json", "decode.txt", "prefill.txt", "trust.json", "intervals.json", "runs.json")
+_PARTS = {1: _FIRST_PARTS, 2: (*_FIRST_PARTS, "rigs.json")}  # by format
 
 
 def _sha256(text: str) -> str:
@@ -44,6 +45,7 @@ class Artifact:
     rows: int
     stored_version: str | None = None
     rigs: Mapping[str, Any] = field(default_factory=dict)  # how machines differ, for a user's own runs
+    format_version: int = FORMAT_VERSION
 
     @cached_property
     def version(self) -> str:
@@ -52,18 +54,20 @@ class Artifact:
 
     def to_files(self) -> dict[str, str]:
         texts = [self.correction.texts[phase] for phase in PHASES]
-        stored = (self.correction.trust, self.intervals.stored, self.runs.stored)
-        files = dict(zip(_PARTS, [_json(self.efficiencies.groups), *texts, *map(_json, stored)], strict=True))
+        stored = (self.correction.trust, self.intervals.stored, self.runs.stored, self.rigs)
+        parts = [_json(self.efficiencies.groups), *texts, *map(_json, stored)]
+        files = dict(zip(_PARTS[self.format_version], parts, strict=False))
         checksums = {name: _sha256(text) for name, text in files.items()}
         manifest = {
-            "format_version": FORMAT_VERSION,
+            "format_version": self.format_version,
             "version": _sha256("".join(checksums.values()))[:12],
             "data_hash": self.data_hash,
             "rows": self.rows,
             "newest_software": self.newest_software,
-            "factors": " ".join(self.efficiencies.fitted),
             "sha256": checksums,
         }
+        if self.format_version > 1:
+            manifest["factors"] = " ".join(self.efficiencies.fitted)
         return {_MANIFEST: orjson.dumps(manifest, option=orjson.OPT_INDENT_2).decode() + "\n", **files}
 
     @classmethod
@@ -75,7 +79,7 @@ class Artifact:
                     f"The predictor is in format {manifest['format_version']}, and this release reads up to "
                     f"{FORMAT_VERSION}: upgrade tokcast."
                 )
-            for name in _PARTS:
+            for name in _PARTS[manifest["format_version"]]:
                 if _sha256(files[name]) != manifest["sha256"][name]:
                     raise ArtifactError(f"The predictor is corrupt: {name} does not match its checksum.")
             return cls(
@@ -89,6 +93,8 @@ class Artifact:
                 manifest["data_hash"],
                 manifest["rows"],
                 manifest["version"],
+                orjson.loads(files["rigs.json"]) if manifest["format_version"] > 1 else {},
+                manifest["format_version"],
             )
         except ArtifactError:
             raise
@@ -98,7 +104,9 @@ class Artifact:
     @classmethod
     def load(cls, folder: Path = SHIPPED_DIR) -> "Artifact":
         try:
-            files = {name: (folder / name).read_text(encoding="utf-8") for name in (_MANIFEST, *_PARTS)}
+            later = [name for name in _PARTS[FORMAT_VERSION][len(_FIRST_PARTS) :] if (folder / name).exists()]
+            names = (_MANIFEST, *_FIRST_PARTS, *later)
+            files = {name: (folder / name).read_text(encoding="utf-8") for name in names}
         except (OSError, UnicodeError) as error:
             raise ArtifactError(f"The predictor in {folder} cannot be read: {error}") from error
         return cls.from_files(files)

@@ -3,7 +3,7 @@
 import datetime
 from typing import NamedTuple
 
-from tokcast.models.memory.placement import Placement
+from tokcast.models.memory.placement import Placement, place
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.speed.correction import regime
 from tokcast.models.speed.evidence import RunKey, run_key
@@ -18,6 +18,7 @@ class Case(NamedTuple):
     traits: Traits
     scales: Scales
     regime: str
+    uploaded: "Case | None" = None  # a GPU that holds no layer, and still multiplies the prompt
 
     @property
     def runs(self) -> bool:
@@ -31,7 +32,7 @@ class Case(NamedTuple):
     @property
     def prefill_case(self) -> "Case":
         """The case that times its prompt."""
-        return self
+        return self.uploaded or self
 
     def run_key(self) -> RunKey:
         setup, q, traits = self.setup, self.quantities, self.traits
@@ -41,7 +42,13 @@ class Case(NamedTuple):
         return run_key(labels, active_bytes, rig.bandwidth_gbs, setup.work.decode_depth, self.placement.batch)
 
 
-def build_case(setup: Setup, placement: Placement, newest_software: datetime.date) -> Case:
+def build_case(
+    setup: Setup, placement: Placement, newest_software: datetime.date, uploads_prompts: bool = True
+) -> Case:
+    """A predictor of format 1 has `uploads_prompts` false: it times a prompt where the layers are."""
     setup = placement.resized or setup
     traits, scales = describe(setup, placement, newest_software)
-    return Case(setup, placement, quantities(setup, placement), traits, scales, regime(traits))
+    uploaded, on_gpu = None, getattr(setup, "prompt_setup", None)
+    if on_gpu and uploads_prompts and (head_alone := place(on_gpu)).fit.verdict != "no":
+        uploaded = build_case(on_gpu, head_alone, newest_software)
+    return Case(setup, placement, quantities(setup, placement), traits, scales, regime(traits), uploaded)

@@ -1,7 +1,17 @@
 """The least time that physics allows. The checker calls a faster run impossible, so it is generous."""
 
+from tokcast.models.resolve.draft import Draft
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.units import Num, larger, smaller
+
+_MOST_ACCEPTED_TOKENS = 16
+
+
+def most_accepted_length(draft: Draft | None) -> float:
+    """The most tokens that one step could yield for a sequence."""
+    if draft is None:
+        return 1.0
+    return draft.accepted_length or (draft.tokens + 1 if draft.tokens_are_stated else _MOST_ACCEPTED_TOKENS)
 
 
 def least_token_s(q: Quantities) -> Num:

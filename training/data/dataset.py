@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from tokcast.models.catalogue import Catalogue
 from tokcast.models.errors import InputError
 from tokcast.models.memory.placement import place
+from tokcast.models.resolve.draft import is_speculative
 from tokcast.models.resolve.observed import observed
 from tokcast.models.resolve.resolver import Resolver
 from tokcast.models.speed.cases import Case, build_case
-from tokcast.models.speed.ceiling import least_prefill_s, least_token_s
+from tokcast.models.speed.ceiling import least_prefill_s, least_token_s, most_accepted_length
 from tokcast.models.speed.correction import REGIMES, feature_row
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.speed.roofline import Factors
@@ -72,19 +73,22 @@ def _row(measurement: Measurement, resolver: Resolver, newest: datetime.date) ->
     seconds, q = timed_seconds(measurement.measured, case, has_prompt), case.quantities
     if PREFILL in seconds and seconds[PREFILL] < least_prefill_s(q, q.prompt_tokens):
         return Row(measurement, case, "past the ceiling", seconds)
+    least_s = least_token_s(q) / most_accepted_length(case.setup.draft)
     rules = {
         "suspect": "suspect" in measurement.flags,
-        "speculative": measurement.setup.speculative or measurement.setup.accepted_length,
         "saturated": "saturated" in measurement.flags,
-        "past the ceiling": seconds.get(DECODE, np.inf) < least_token_s(q) and case.holds_weights,
+        "past the ceiling": seconds.get(DECODE, np.inf) < least_s and case.holds_weights,
         "no speed": not seconds,
+        "speculative": case.setup.speculative,  # it is fitted apart, so that it cannot move plain decode
     }
     return Row(measurement, case, next((rule for rule, applies in rules.items() if applies), None), seconds)
 
 
 def newest_software(measurements: Sequence[Measurement]) -> datetime.date:
     """The date that stands for current software. Submissions cannot move it, having dates of their own."""
-    shipped = [m for m in measurements if m.source != SUBMITTED and not m.setup.speculative] or measurements
+    shipped = [
+        m for m in measurements if m.source != SUBMITTED and not is_speculative(m.setup)
+    ] or measurements
     dates = sorted(m.setup.as_of for m in shipped if m.setup.as_of)
     return dates[len(dates) * 97 // 100] if dates else datetime.date.today()
 
@@ -103,6 +107,11 @@ def trainable(row: Row) -> bool:
         return False
     stated = row.measurement.setup
     return not row.case.traits.offload or bool(stated.gpu_layers or stated.cpu_moe_layers)
+
+
+def speculative_rows(rows: Sequence[Row]) -> list[Row]:
+    """The runs that speculation is fitted on."""
+    return [row for row in rows if row.excluded == "speculative" and trainable(row._replace(excluded=None))]
 
 
 class CaseTable(NamedTuple):
@@ -135,7 +144,12 @@ class Observations:
 
     @classmethod
     def of(cls, rows: Sequence[Row]) -> "Observations":
-        found = [(row, row.case, kind, s) for row in rows if row.case for kind, s in row.seconds.items()]
+        found = [
+            (row, row.case.prefill_case if kind == PREFILL else row.case, kind, seconds)
+            for row in rows
+            if row.case
+            for kind, seconds in row.seconds.items()
+        ]
         if not found:
             raise InputError("measurements", "None of the measurements has a speed that can be trained on.")
         each_row, cases, kinds, seconds = zip(*found, strict=True)
