@@ -18,6 +18,8 @@ _FASTEST_RAM_GBS, _MOST_THREADS = 600.0, 64  # twelve channels of DDR5
 _LEAST_ACTIVE_SHARE = 0.03
 _LEAST_CLOCK_SHARE = 0.3
 _GOOD_ACCEPTED_LENGTH = 6  # a strong draft on predictable text, such as code
+_POOR_ACCEPTED_LENGTH = 1.3  # a weak one on prose, which is slower than none
+_LONG_DRAFT_TOKENS, _LONGEST_DRAFT_TOKENS = 7, 15
 _LARGE_BATCH = 256
 
 
@@ -104,6 +106,31 @@ def _length_allowances(setup: Setup, figures: Figures) -> list[Allowance]:
     return found
 
 
+def _draft_allowances(setup: Setup) -> list[Allowance]:
+    request, draft = setup.request, setup.draft
+    if draft is None:
+        return []
+    found = []
+    if draft.accepted_length is None:
+        good = min(_GOOD_ACCEPTED_LENGTH, (request.draft_tokens or _LONGEST_DRAFT_TOKENS) + 1)
+        why = "tokens accepted a step (`accepted_length` is not stated)"
+        found += [
+            Allowance({"accepted_length": length}, f"{length:g} {why}")
+            for length in (good, _POOR_ACCEPTED_LENGTH)
+        ]
+    elif request.accepted_length is None and request.draft_tokens is None:  # a rate says little by itself
+        why = "tokens drafted a step (`draft_tokens` is not stated)"
+        found.append(Allowance({"draft_tokens": _LONG_DRAFT_TOKENS}, f"{_LONG_DRAFT_TOKENS} {why}"))
+        found.append(
+            Allowance({"draft_tokens": _LONGEST_DRAFT_TOKENS}, f"{_LONGEST_DRAFT_TOKENS} {why}", False)
+        )
+    if not draft.method_is_stated:
+        best = found[0].changes if found else {}
+        reason = "a drafter that costs nothing (`speculative_method` is not stated)"
+        found.append(Allowance(best | {"speculative_method": "ngram"}, reason))
+    return found
+
+
 def least_memory(setup: Setup) -> dict[str, Any]:
     """The unstated settings at their most frugal."""
     request, rules = setup.request, setup.engine.rules
@@ -136,9 +163,7 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
     if frugal:
         found.append(Allowance(frugal, "memory settings that are not stated"))
 
-    if request.speculative and request.accepted_length is None:
-        reason = f"{_GOOD_ACCEPTED_LENGTH} tokens accepted a step (`accepted_length` is not stated)"
-        found.append(Allowance({"accepted_length": _GOOD_ACCEPTED_LENGTH}, reason))
+    found += _draft_allowances(setup)
 
     cap_w, rated_w = request.power_limit_w, setup.rig.lead.tdp_w
     if cap_w and rated_w and cap_w < rated_w and setup.backend != "cpu":

@@ -16,6 +16,8 @@ from tokcast.models.resolve.setup import Setup
 
 _SLOW_RAM_GBS, _FAST_RAM_GBS = 30.0, 250.0  # one channel or a small VM; a workstation
 _LARGEST_HIDDEN_BATCH = 512
+_MOST_ACCEPTED_LENGTH = 16
+_STEP_COSTS = (1.4, 2.5)  # of a speculative step, in plain ones
 _LEAST_THROTTLED_SHARE = 0.4
 _UNSIZED: dict[str, Any] = {"bpw": None, "model_bytes": None}
 _ON_CPU: dict[str, Any] = {"gpu_layers": 0, "cpu_moe_layers": None, "usable_memory_gb": None}
@@ -24,15 +26,20 @@ _ON_CPU_QUESTION = "Did the model run on the CPU? The engine's log says how many
 
 def _speculation(setup: Setup, ratio: float) -> Iterator[Explanation]:
     request = setup.request
-    if request.speculative or (request.accepted_length and request.speculative is None):
+    if setup.speculative:
         return
     prior = 0.25 if request.speculative is None else 0.08
     prior /= 1 if setup.work.batch == 1 else 3  # it gains little in a batch, so few turn it on
     question = "Was speculative decoding on (a draft model, MTP or n-gram lookup)? If so, say `speculative`."
     yield Explanation("speculative_decoding", prior, question, {"speculative": True})
-    if ratio > 2.5:  # long accepted runs, as on repetitive text
-        changes = {"speculative": True, "accepted_length": min(round(ratio**1.4), 16)}
-        yield Explanation("speculative_decoding", prior, question, changes)
+    # What a step costs hangs on the device, the batch and the method, so several yields are tried.
+    for length in sorted(
+        {min(math.ceil(ratio * step_cost), _MOST_ACCEPTED_LENGTH) for step_cost in _STEP_COSTS}
+    ):
+        changes: dict[str, Any] = {"speculative": True, "accepted_length": length}
+        if ratio > 2.5:  # long accepted runs, as a lookup gets on repetitive text, with no drafter to pay for
+            changes["speculative_method"] = "ngram"
+        yield Explanation("speculative_decoding", prior / len(_STEP_COSTS), question, changes)
 
 
 def _hidden_batches(setup: Setup, figures: Figures, ratio: float) -> Iterator[Explanation]:

@@ -32,6 +32,9 @@ class _Hipfire(Eager):
     always_loads_projector = False
     draft_quant = "MQ4"
 
+    def draft_methods(self, split: str) -> tuple[str, ...]:
+        return ("dflash",)  # from memory
+
 
 def _engine(
     name: str, quant: str | None, ubatch: int, program: Program, rules: Eager, support: Support, **own: Any

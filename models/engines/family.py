@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from tokcast.models.catalogue import Device, ModelShape, Quant
 from tokcast.models.engines.releases import Releases
@@ -17,6 +17,7 @@ from tokcast.models.units import MIB
 
 if TYPE_CHECKING:
     from tokcast.models.engines.launch import Launch
+    from tokcast.models.resolve.drafters import Draft
     from tokcast.models.resolve.hardware import Rig
     from tokcast.models.resolve.setup import Setup
 
@@ -25,6 +26,7 @@ FAMILIES: dict[str, Family] = {}
 _DRIVER_BYTES = {"cuda": 457 * MIB, "rocm": 457 * MIB, "metal": 0, "cpu": 0}  # Ollama's reserve for a GPU
 _OTHER_DRIVER_BYTES = 256 * MIB
 _LOGIT_COPIES = 5  # f32 copies of a sequence's logits that a sampler holds
+_VERIFIED_LOGIT_COPIES = 2  # for each drafted token: its logits, and their probabilities
 
 
 class Program(NamedTuple):
@@ -87,6 +89,15 @@ class Buffer(NamedTuple):
         return attention_bytes if attention_bytes > floor_bytes else floor_bytes
 
 
+class DraftMemory(NamedTuple):
+    """What speculation takes besides the drafter's weights."""
+
+    cell_bytes: float = 0.0  # the drafter's cache
+    sequence_bytes: float = 0.0  # states to roll back to, and the drafted tokens' logits
+    buffer_bytes: float = 0.0  # of a drafter that computes in a context of its own
+    buffer_cell_bytes: float = 0.0
+
+
 def sampler_bytes(setup: Setup) -> float:
     """What sampling one sequence takes on one card."""
     return 4.0 * _LOGIT_COPIES * setup.shape.vocab
@@ -121,6 +132,16 @@ class Family:
     always_loads_projector = True  # a vision tower is part of the checkpoint
     draft_quant = "BF16"
     draft_vocab_slack = 0  # the tokens by which a draft model's vocabulary may differ
+    usual_draft_tokens: ClassVar[Mapping[str, int]] = {
+        "mtp": 2,
+        "draft": 4,
+        "eagle": 3,
+        "dflash": 15,
+        "ngram": 8,
+    }
+    rolls_back_state = True  # it can speculate on a model with recurrent layers
+    loads_assistant = False  # MTP layers that come as a model of their own
+    graph_bytes = 0.0  # the part of each card's overhead that eager mode frees
     past_training = "goes on past it, and its answers fall apart unless the positions are rescaled"
 
     def __init_subclass__(cls) -> None:
@@ -215,6 +236,14 @@ class Family:
         shape, shards = setup.shape, setup.shards if setup.split == "tensor" else 1
         activation_bytes = setup.ubatch * 2.0 * (4 * shape.hidden + 3 * shape.widest_ffn / shards)
         return [Buffer(max(activation_bytes, sampler_bytes(setup)), 0.0, 0.0)] * cards
+
+    def draft_memory(self, setup: Setup, draft: Draft) -> DraftMemory:
+        """A recurrent state cannot be trimmed like a cache, so it is kept as of each drafted token."""
+        logit_bytes = 4.0 * _VERIFIED_LOGIT_COPIES * setup.shape.vocab * setup.shards
+        sequence_bytes = draft.state_bytes + draft.tokens * (setup.shape.state_bytes + logit_bytes)
+        return DraftMemory(
+            draft.kv_elems_per_token * setup.kv_bytes * self.cache_copies(setup), sequence_bytes
+        )
 
     def pipelining_bytes(self, setup: Setup, cells: int) -> float:
         """What it adds over all cards, where memory is spare, to overlap the stages of a layer split."""

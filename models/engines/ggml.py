@@ -9,13 +9,14 @@ from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import Device, ModelShape, Quant
 from tokcast.models.engines import ggml_commands, ollama_commands
 from tokcast.models.engines.cache_types import element_bytes
-from tokcast.models.engines.family import Budget, Buffer, Engine, Family, Program
+from tokcast.models.engines.family import Budget, Buffer, DraftMemory, Engine, Family, Program
 from tokcast.models.engines.releases import Releases
 from tokcast.models.engines.support import Support, format_of, skips_igpu
 from tokcast.models.request import Request
 from tokcast.models.units import GIB
 
 if TYPE_CHECKING:
+    from tokcast.models.resolve.drafters import Draft
     from tokcast.models.resolve.hardware import Rig
     from tokcast.models.resolve.setup import Setup
 
@@ -39,7 +40,7 @@ class Ggml(Family):
     always_loads_projector = False
     draft_quant, draft_vocab_slack = "Q8_0", 128
     past_training = "caps each slot there, and answers a longer prompt with HTTP 400"
-    has_sycl = True
+    has_sycl = loads_assistant = True
 
     def loads(self, quant: Quant) -> bool:
         return quant.family in ("gguf", "fp", "other") and format_of(quant) not in ("fp8", "int")
@@ -52,7 +53,7 @@ class Ggml(Family):
         return small_igpu or no_build or device.architecture in ("GCN 3", "GCN 4", "RDNA 1")
 
     def draft_methods(self, split: str) -> tuple[str, ...]:
-        return ("mtp", "draft", "ngram")
+        return ("mtp", "draft", "eagle", "dflash", "ngram")
 
     def flash_attention(
         self, stated: bool | None, split: str, date: datetime.date | None, small_cache: bool, notes: list[str]
@@ -101,6 +102,21 @@ class Ggml(Family):
             Buffer(head_bytes, base_bytes, rows * later),
         ]
 
+    def draft_memory(self, setup: Setup, draft: Draft) -> DraftMemory:
+        """The model's own buffer has room for the logits. Behind a draft model or a lookup, the server saves
+        the recurrent state on the host: see `need_n_rs_seq` in common/common.h."""
+        if draft.method == "ngram":
+            return DraftMemory()
+        copies = 0 if draft.method == "draft" else draft.tokens
+        kv_bytes = setup.kv_bytes if ggml_commands.shares_cache_type(draft) else 2.0
+        mask_bytes = setup.ubatch * (2.0 if setup.flash_attention else 4.0 * (setup.shape.heads + 1))
+        return DraftMemory(
+            draft.kv_elems_per_token * kv_bytes,
+            draft.state_bytes + copies * setup.shape.state_bytes,
+            4.0 * setup.ubatch * draft.activation_elems,
+            mask_bytes + self._expanded_bytes(setup, kv_bytes, draft.kv_elems_per_token / draft.layers),
+        )
+
     def pipelining_bytes(self, setup: Setup, cells: int) -> float:
         """Four ubatches are kept in flight, with their masks and inputs."""
         cards = setup.rig.count
@@ -108,9 +124,13 @@ class Ggml(Family):
         return setup.ubatch * (cell_bytes * cells * setup.shape.attends + 16.0 * setup.shape.hidden * cards)
 
     def scratch_cell_bytes(self, setup: Setup) -> float:
+        layer_elems = setup.shape.kv_elems_per_token / max(setup.shape.full_attn_layers, 1)
+        return self._expanded_bytes(setup, setup.kv_bytes, layer_elems)
+
+    def _expanded_bytes(self, setup: Setup, kv_bytes: float, layer_elems: float) -> float:
         """The CUDA and ROCm kernels expand one layer's quantised cache to f16."""
-        expands = setup.kv_bytes < 2 and setup.flash_attention and setup.backend in ("cuda", "rocm")
-        return 2.0 * setup.shape.kv_elems_per_token / max(setup.shape.full_attn_layers, 1) if expands else 0.0
+        expands = kv_bytes < 2 and setup.flash_attention and setup.backend in ("cuda", "rocm")
+        return 2.0 * layer_elems if expands else 0.0
 
     def matrix_rates(self, setup: Setup, rated: float, vector: float) -> tuple[float, float]:
         """The kernels feed the matrix units from the vector units, so the rated figure is out of reach on
@@ -120,6 +140,14 @@ class Ggml(Family):
         fed = _MOST_MATRIX_TO_VECTOR * vector
         rate = fed if setup.rig.lead.vendor == "NVIDIA" else min(fed, rated)
         return rate, rate
+
+
+class _IkLlama(Ggml):
+    loads_assistant = False
+
+    def draft_methods(self, split: str) -> tuple[str, ...]:
+        """Its source names EAGLE-3, but never switches it on."""
+        return ("mtp", "draft", "ngram")
 
 
 class _Llamafile(Ggml):
@@ -250,7 +278,7 @@ ENGINES = (
     # Whole-context window layers are the C API's default, as in LM Studio's one public log.
     _engine("lmstudio", _LM_STUDIO, _PREBUILT, trims_window=False, own_rules=_LmStudio()),
     _engine("koboldcpp", _KOBOLDCPP, _NO_SYCL, own_rules=_Packaged()),
-    _engine("ik_llama.cpp", _IK_LLAMA, _SUPPORT, trims_window=False),
+    _engine("ik_llama.cpp", _IK_LLAMA, _SUPPORT, trims_window=False, own_rules=_IkLlama()),
     _engine(
         "llamafile",
         _LLAMAFILE,

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from tokcast.models.answer import Caveat
 from tokcast.models.engines.launch import Launch
-from tokcast.models.engines.sources import draft_gguf_repository, file_safe, gguf_source
+from tokcast.models.engines.sources import draft_gguf_source, file_safe, gguf_source
 from tokcast.models.units import round_up
 
 if TYPE_CHECKING:
@@ -23,6 +23,14 @@ _FLASH_TAKES_A_VALUE_SINCE = datetime.date(2025, 8, 30)
 _NGRAM_SINCE = datetime.date(2026, 1, 29)
 _TENSOR_SPLIT_SINCE = datetime.date(2026, 4, 10)
 _SPEC_FLAGS_SINCE = datetime.date(2026, 4, 29)
+_TRAINED_DRAFTERS_SINCE = datetime.date(2026, 7, 1)  # b9222 has no DFlash, and a published run of b9859 does
+_METHOD_SINCE = {
+    "ngram": _NGRAM_SINCE,
+    "mtp": _SPEC_FLAGS_SINCE,
+    "eagle": _TRAINED_DRAFTERS_SINCE,
+    "dflash": _TRAINED_DRAFTERS_SINCE,
+}
+_SPEC_TYPES = {"mtp": "draft-mtp", "draft": "draft-simple", "eagle": "draft-eagle3", "dflash": "draft-dflash"}
 _LLAMAFILE_0_10_SINCE = datetime.date(2026, 3, 19)
 _ALL_LAYERS = 999
 _BUILDS = {"vulkan": "Vulkan", "sycl": "SYCL", "rocm": "ROCm"}
@@ -123,27 +131,39 @@ def _ngram_flags(draft: Draft, prefix: str) -> list[str]:
     ]
 
 
+def shares_cache_type(draft: Draft) -> bool:
+    """One layer's cache stays f16: quantised, it would need an f16 copy besides, and take more."""
+    return draft.layers > 1
+
+
+def _note_mtp_file(launch: Launch) -> None:
+    launch.notes.append(
+        "The command's GGUF file has to hold the model's MTP layers, which some publishers leave out."
+    )
+
+
+def _draft_layers(launch: Launch) -> str:
+    return f"-ngld {0 if launch.setup.backend == 'cpu' else _ALL_LAYERS}"
+
+
 def _speculation_flags(launch: Launch, fetches: bool) -> list[str]:
     draft = launch.draft
-    if draft is None:
-        return []
-    is_old = launch.is_before(_SPEC_FLAGS_SINCE)
-    if (draft.method == "mtp" and is_old) or (draft.method == "ngram" and launch.is_before(_NGRAM_SINCE)):
+    if draft is None or launch.is_before(_METHOD_SINCE.get(draft.method, datetime.date.min)):
         return launch.no_speculation()
+    is_old = launch.is_before(_SPEC_FLAGS_SINCE)
     if draft.method == "ngram":
         return _ngram_flags(draft, "--spec-ngram" if is_old else "--spec-ngram-simple")
-    if draft.method == "mtp":
-        launch.notes.append(
-            "The command's GGUF file has to hold the model's MTP layers, which some publishers leave out."
+    words = [] if is_old else [f"--spec-type {_SPEC_TYPES[draft.method]}"]
+    if draft.model:
+        source = draft_gguf_source(draft)
+        model = (
+            f"-hfd {source.tagged}" if fetches and source.repository else f"-md {launch.draft_file(draft)}"
         )
-        words = ["--spec-type draft-mtp"]
+        words += [model, _draft_layers(launch)]
     else:
-        repository = fetches and draft_gguf_repository(draft)
-        model = f"-hfd {repository}:{draft.quant}" if repository else f"-md {launch.draft_file(draft)}"
-        words = [model] if is_old else ["--spec-type draft-simple", model]
-        words.append(f"-ngld {0 if launch.setup.backend == 'cpu' else _ALL_LAYERS}")
-    # The draft's cache is counted at the model's type.
-    if launch.setup.kv_type != "f16" and not launch.is_before(_DRAFT_CACHE_TYPES_SINCE):
+        _note_mtp_file(launch)
+    can_quantise = shares_cache_type(draft) and not launch.is_before(_DRAFT_CACHE_TYPES_SINCE)
+    if launch.setup.kv_type != "f16" and can_quantise:
         words.append("-ctkd {} -ctvd {}".format(*_cache_types(launch)))
     return [*words, f"{'--draft-max' if is_old else '--spec-draft-n-max'} {draft.tokens}"]
 
@@ -192,11 +212,12 @@ def ik_llama(launch: Launch) -> list[str]:
     words += _memory_flags(launch) + _split_flags(launch, "graph") + _host_flags(launch)
     _note_build(launch)
     if (draft := launch.draft) is None:
-        return words
+        return words + launch.no_speculation()
     if draft.method == "ngram":
         return words + _ngram_flags(draft, "--spec-ngram")
-    layers = 0 if setup.backend == "cpu" else _ALL_LAYERS
-    drafter = "-mtp" if draft.method == "mtp" else f"-md {launch.draft_file(draft)} -ngld {layers}"
+    if draft.method == "mtp":
+        _note_mtp_file(launch)
+    drafter = "-mtp" if draft.method == "mtp" else f"-md {launch.draft_file(draft)} {_draft_layers(launch)}"
     return [*words, f"{drafter} --draft-max {draft.tokens}"]
 
 
@@ -236,8 +257,8 @@ def koboldcpp(launch: Launch) -> list[str]:
         words.append(f"--threads {setup.overrides.threads}")
     if launch.slots > 1:
         launch.notes.append(Caveat(f"The command serves one request at a time, not {launch.slots} at once."))
-    if launch.draft and launch.draft.method == "draft":
-        return [*words, f"--draftmodel {launch.draft_file(launch.draft)} --draftamount {launch.draft.tokens}"]
+    if draft := launch.draft:
+        return [*words, f"--draftmodel {launch.draft_file(draft)} --draftamount {draft.tokens}"]
     return words + launch.no_speculation()
 
 

@@ -13,8 +13,8 @@ from tokcast.models.engines.sources import (
     GATED,
     SHIPS_CODE,
     Source,
-    draft_gguf_repository,
-    draft_safetensors_repository,
+    draft_gguf_source,
+    draft_safetensors_source,
     file_safe,
     gguf_source,
     safetensors_source,
@@ -26,7 +26,18 @@ if TYPE_CHECKING:
     from tokcast.models.resolve.setup import Setup
 
 _PACKAGING = re.compile(r"-\d{5}-of-\d{5}|[-_. ]gguf\b.*|\.(?:ggmlv3|bin|safetensors|llamafile)\b", re.I)
-_DRAFTERS = {"mtp": "multi-token prediction", "ngram": "n-gram lookup", "draft": "a draft model"}
+_PLAIN_PATH = re.compile(r"[./][\w./+-]*", re.ASCII)
+
+
+def _drafter(draft: Draft) -> str:
+    if draft.method == "draft":
+        return "the draft model"
+    return "the model's assistant" if draft.method == "mtp" else f"the model's {draft.title} drafter"
+
+
+def _draft_label(draft: Draft) -> str:
+    name = _PACKAGING.sub("", draft.model.rpartition("/")[2])
+    return name if draft.quant.lower() in name.lower() else f"{name}-{draft.quant}"
 
 
 class Launch(NamedTuple):
@@ -163,28 +174,51 @@ class Launch(NamedTuple):
 
     @property
     def draft(self) -> Draft | None:
-        """The drafter that a command may switch on."""
-        draft = self.setup.draft
-        return draft if draft and draft.can_start else None
+        """The drafter that a command may switch on. Placement may have changed the split."""
+        setup, draft = self.setup, self.setup.draft
+        split = "pipeline" if setup.stages > 1 else setup.split
+        return (
+            draft
+            if draft and draft.can_start and draft.method in setup.engine.rules.draft_methods(split)
+            else None
+        )
 
     def draft_file(self, draft: Draft) -> str:
-        repository = draft_gguf_repository(draft)
-        where = f" Download it from {repository}." if repository else ""
-        what = f"the path of the draft model's {draft.quant} GGUF file"
-        return self.placeholder(what, f"{draft.model}-{draft.quant}.gguf", where)
+        source, given = draft_gguf_source(draft), draft.checkpoint.given_repository or draft.checkpoint.path
+        if source.path:
+            return self.shell.path(source.path)
+        where = ""
+        if source.repository:
+            where = f" Download it from {source.repository}."
+        elif given:
+            target = ", with the model's own folder as --target-model-dir" * (
+                draft.method in ("eagle", "dflash")
+            )
+            where = f" Make it from {given} with llama.cpp's convert_hf_to_gguf.py{target}."
+        what = f"the path of the {draft.quant} GGUF file of {_drafter(draft)}"
+        return self.placeholder(what, f"{_draft_label(draft)}.gguf", where)
 
-    def draft_repository(self, draft: Draft) -> str:
-        if repository := draft_safetensors_repository(draft):
-            self._note_licence(repository)
-            return repository
-        what = f"a folder or a Hugging Face repository with the draft model's {draft.quant} weights"
-        return self.placeholder(what, f"{draft.model}-{draft.quant}")
+    def draft_repository(self, draft: Draft, quote: bool = True) -> str:
+        """`quote` is false for a value that goes inside JSON or YAML, where no shell expands `~`."""
+        source = draft_safetensors_source(draft)
+        if source.path and quote:
+            return self.shell.path(source.path)
+        if _PLAIN_PATH.fullmatch(source.path):
+            return source.path
+        if source.repository:
+            self._note_licence(source.repository)
+            return source.repository
+        what = f"a folder or a Hugging Face repository with the {draft.quant} weights of {_drafter(draft)}"
+        return self.placeholder(what, _draft_label(draft), " Give its full path." * bool(source.path))
 
     def no_speculation(self) -> list[str]:
         """No words, and a warning if a drafter was predicted, which this command cannot switch on."""
-        if draft := self.draft:
-            assumed = f"The speeds assume speculation with {_DRAFTERS[draft.method]}"
+        draft = self.setup.draft
+        if draft and draft.can_start:
+            assumed = f"The speeds assume speculation with {draft.title}"
             self.notes.append(Caveat(f"{assumed}, which the command does not switch on."))
+        elif draft and draft.obstacle:
+            self.notes.append("The command leaves speculation off.")
         return []
 
     def one_copy(self, how: str) -> None:

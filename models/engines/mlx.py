@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import ModelShape, Quant
@@ -34,7 +34,9 @@ class Mlx(Family):
     usual_quants = ("MLX-8bit", "MLX-6bit", "MLX-4bit", "MLX-3bit")
     quant_ladder = ("MLX-2bit", "MLX-3bit", "MLX-4bit", "MLX-6bit", "MLX-8bit", "BF16")
     always_loads_projector = False
-    draft_quant = "MLX-4bit"
+    draft_quant, draft_vocab_slack = "MLX-4bit", 128  # it compares tokenizers, which have no padding
+    usual_draft_tokens: ClassVar = {**Family.usual_draft_tokens, "draft": 3}  # its own default
+    rolls_back_state = False
 
     def loads(self, quant: Quant) -> bool:
         return quant.family in ("mlx", "fp", "other")

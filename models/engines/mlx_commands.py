@@ -45,7 +45,7 @@ def mlx_lm(launch: Launch) -> list[str]:
     if small_cache := setup.kv_bytes < 2:
         bits = min(_CACHE_BITS, key=lambda bits: abs(bits + 0.5 - 8 * setup.kv_bytes))  # with its scales
         words.append(f"--kv-bits {bits} --quantized-kv-start 0")  # by default, it waits for 5,000 tokens
-    if draft and draft.method == "draft" and not before:  # it loads no draft over several machines
+    if draft:
         words.append(f"--draft-model {launch.draft_repository(draft)} --num-draft-tokens {draft.tokens}")
     else:
         launch.no_speculation()

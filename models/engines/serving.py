@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from tokcast.models.resolve.hardware import Rig
     from tokcast.models.resolve.setup import Setup
 
-_GRAPH_BYTES = 512 * MIB  # CUDA graphs, and allocations outside torch
+_OVERHEAD_BYTES = 512 * MIB  # CUDA graphs, and allocations outside torch
+
+STAGED_SPLITS = ("pipeline", "layer", "rpc")
 
 _UTILIZATION, _OLD_VLLM_UTILIZATION = 0.92, 0.90
 _OLD_VLLM_UNTIL = datetime.date(2026, 4, 27)  # the package of 0.19.1 has 0.90, and that of 0.20 has 0.92
@@ -49,12 +51,13 @@ class Serving(Family):
     smallest_cache_type = "fp8"
     paged = interleaves = one_cache_type = needs_bf16 = True
     block_tokens = 16
+    graph_bytes = 0.75 * _OVERHEAD_BYTES  # assumed
     past_training = (
         "starts only if told to allow that, and its answers fall apart unless the positions are rescaled"
     )
 
     def draft_methods(self, split: str) -> tuple[str, ...]:
-        return ("mtp", "draft", "ngram")
+        return ("mtp", "draft", "eagle", "ngram")
 
     def split(
         self, engine: Engine, stated: str | None, shape: ModelShape, count: int, notes: list[str]
@@ -79,12 +82,12 @@ class Serving(Family):
         self, rig: Rig, backend: str, usable_bytes: list[float], is_stated: bool, date: datetime.date | None
     ) -> Budget:
         if is_stated:
-            return Budget(tuple(usable_bytes), _GRAPH_BYTES, 0.0)
+            return Budget(tuple(usable_bytes), _OVERHEAD_BYTES, 0.0)
         cards = zip(usable_bytes, map(visible_bytes, rig.devices, rig.memory_gb), strict=True)
         taken_bytes, reserves_bytes = zip(
             *[self._default_take(rig, backend, *card, date) for card in cards], strict=True
         )
-        return Budget(taken_bytes, _GRAPH_BYTES, reserves_bytes[0])
+        return Budget(taken_bytes, _OVERHEAD_BYTES, reserves_bytes[0])
 
     def _default_take(
         self, rig: Rig, backend: str, usable_bytes: float, total_bytes: float, date: datetime.date | None
@@ -115,6 +118,11 @@ class _Tgis(Serving):
 class _Vllm(Serving):
     uneven_stages = True  # with VLLM_PP_LAYER_PARTITION
     always_loads_projector = False  # --language-model-only
+    loads_assistant = True
+
+    def draft_methods(self, split: str) -> tuple[str, ...]:
+        """Few architectures can pass the hidden states that EAGLE-3 and DFlash read along a pipeline."""
+        return ("mtp", "draft", "ngram") + ("eagle", "dflash") * (split not in STAGED_SPLITS)
 
     def format_doubt(self, engine: Engine, quant: Quant, date: datetime.date | None) -> str:
         date = date or datetime.date.max

@@ -24,7 +24,16 @@ _VLLM_QUANTISES_BY_LAYER_SINCE = datetime.date(2026, 5, 1)  # approximate; 0.35 
 _VLLM_TURBO_CACHES = {"turbo3": "turboquant_3bit_nc", "turbo4": "turboquant_4bit_nc"}
 _SGLANG_LARGEST_PAGE = 128
 _SGLANG_MOST_STATIC = 0.99  # its activations come out of the rest
-_SGLANG_DRAFTERS = {"mtp": "NEXTN", "draft": "STANDALONE", "ngram": "NGRAM"}
+_VLLM_DRAFTERS = {"draft": "draft_model", "eagle": "eagle3"}
+_SGLANG_DRAFTERS = {
+    "mtp": "NEXTN",
+    "draft": "STANDALONE",
+    "eagle": "EAGLE3",
+    "dflash": "DFLASH",
+    "ngram": "NGRAM",
+}
+_SGLANG_GRAPH_FLAGS_SINCE = datetime.date(2026, 11, 1)  # 1.0 refuses --disable-cuda-graph
+_TENSORRT_DRAFTERS = {"mtp": "MTP", "draft": "DraftTarget", "eagle": "Eagle", "ngram": "NGram"}
 _SGLANG_PORT = 20_000  # for its nodes to meet on; any free one will do
 _TENSORRT_OPTIONS = "tokcast.yaml"
 
@@ -130,6 +139,7 @@ def vllm(launch: Launch) -> list[str]:
         words.append(f"--gpu-memory-utilization {_share(share)}")
     if setup.checkpoint.projector_bytes and not setup.projector_bytes:
         words.append("--language-model-only")
+    words += ["--enforce-eager"] * setup.eager
     _unsaid(launch)
     return words + _vllm_speculation(launch)
 
@@ -142,13 +152,22 @@ def _narrow_cache(launch: Launch, eight_bits: str, four_bits: str) -> str:
     return name
 
 
+def _step_tokens(launch: Launch) -> int:
+    """A step has to hold each sequence's token and its drafts. vLLM's drafters take one slot more."""
+    step = max(launch.setup.ubatch, launch.slots)
+    if launch.draft and (needed := launch.slots * (launch.draft.tokens + 2)) > step:
+        launch.notes.append(f"The command's step is {needed:,} tokens, to hold every sequence's drafts.")
+        return needed
+    return step
+
+
 def _vllm_step(launch: Launch) -> list[str]:
     """It refuses a step that is smaller than its batch, or than one of Gemma 4's images or videos."""
     setup = launch.setup
     if setup.projector_bytes and setup.shape.family == "gemma4" and not setup.overrides.ubatch:
         launch.notes.append("The command leaves the step to vLLM, which raises it until a whole video fits.")
         return []
-    return [f"--max-num-batched-tokens {max(setup.ubatch, launch.slots)}"]
+    return [f"--max-num-batched-tokens {_step_tokens(launch)}"]
 
 
 def _vllm_cache(launch: Launch) -> list[str]:
@@ -167,10 +186,11 @@ def _vllm_cache(launch: Launch) -> list[str]:
 def _vllm_speculation(launch: Launch) -> list[str]:
     draft, shell = launch.draft, launch.shell
     if draft is None:
-        return []
-    config: dict[str, object] = {"method": draft.method, "num_speculative_tokens": draft.tokens}
-    if draft.method == "draft":
-        config |= {"method": "draft_model", "model": launch.draft_repository(draft)}
+        return launch.no_speculation()
+    method = _VLLM_DRAFTERS.get(draft.method, draft.method)
+    config: dict[str, object] = {"method": method, "num_speculative_tokens": draft.tokens}
+    if draft.model:
+        config["model"] = launch.draft_repository(draft, quote=False)
     if not shell.passes_double_quotes:
         return [f"--speculative-config.{key} {value}" for key, value in config.items()]
     return [f"--speculative-config {shell.quote(json.dumps(config, separators=(',', ':')))}"]
@@ -195,6 +215,10 @@ def sglang(launch: Launch) -> list[str]:
     words += [f"--max-running-requests {launch.slots} --chunked-prefill-size {chunk}", *_sglang_cache(launch)]
     static = min(static_fraction(setup, launch.fit), _SGLANG_MOST_STATIC)
     words.append(f"--mem-fraction-static {_share(static)}")
+    if setup.eager and launch.is_before(_SGLANG_GRAPH_FLAGS_SINCE):
+        words.append("--disable-cuda-graph")
+    elif setup.eager:
+        words.append("--disable-decode-cuda-graph --disable-prefill-cuda-graph")
     _unsaid(launch)
     return words + _sglang_speculation(launch)
 
@@ -209,7 +233,8 @@ def _sglang_cache(launch: Launch) -> list[str]:
             Caveat("SGLang has a 4-bit cache only on NVIDIA's cards: the command's FP8 is twice the size.")
         )
         return ["--kv-cache-dtype fp8_e4m3"]
-    is_latent, drafts = setup.shape.mla_kv_rank, launch.draft and launch.draft.method == "draft"
+    is_latent, draft = setup.shape.mla_kv_rank, launch.draft
+    drafts = draft and draft.model and draft.method != "eagle"
     four_bits = "nvfp4" if setup.rig.lead.fp4 and not (is_latent or drafts) else "fp4_mx_block16"
     name = _narrow_cache(launch, "fp8_e4m3", four_bits)
     if name != "fp4_mx_block16":
@@ -220,12 +245,12 @@ def _sglang_cache(launch: Launch) -> list[str]:
 
 def _sglang_speculation(launch: Launch) -> list[str]:
     draft = launch.draft
-    if draft is None or launch.setup.stages > 1:
+    if draft is None or (draft.method == "dflash" and launch.setup.backend == "cpu"):
         return launch.no_speculation()
     words = [f"--speculative-algorithm {_SGLANG_DRAFTERS[draft.method]}"]
-    if draft.method == "draft":
+    if draft.model:
         words.append(f"--speculative-draft-model-path {launch.draft_repository(draft)}")
-    words.append(f"--speculative-num-steps {draft.tokens}")
+    words.append(f"--speculative-num-steps {1 if draft.method == 'dflash' else draft.tokens}")
     # One chain of guesses, and not a tree. Its count of tokens includes the one already sampled.
     breadth = "--speculative-ngram-max-bfs-breadth" if draft.method == "ngram" else "--speculative-eagle-topk"
     return [*words, f"{breadth} 1 --speculative-num-draft-tokens {draft.tokens + 1}"]
@@ -233,7 +258,7 @@ def _sglang_speculation(launch: Launch) -> list[str]:
 
 def tensorrt(launch: Launch) -> list[str]:
     setup, length = launch.setup, _served_length(launch)
-    step = max(setup.ubatch, launch.slots)
+    step = _step_tokens(launch)
     model = launch.repository
     words = [f"trtllm-serve {model} --max_seq_len {length}", *launch.own_code(model, "--trust_remote_code")]
     words.append(f"--max_batch_size {launch.slots} --max_num_tokens {step}")
@@ -247,7 +272,7 @@ def tensorrt(launch: Launch) -> list[str]:
     if not (options := _tensorrt_options(launch)):
         return words
     launch.notes.append(f"The command writes {_TENSORRT_OPTIONS}, for the settings that have no flag.")
-    lines = " ".join(launch.shell.quote(f"{key}: {{{value}}}") for key, value in options.items())
+    lines = " ".join(launch.shell.quote(f"{key}: {value}") for key, value in options.items())
     write = rf"printf '%s\n' {lines} > {_TENSORRT_OPTIONS} &&"
     return [write, *words, f"--extra_llm_api_options {_TENSORRT_OPTIONS}"]
 
@@ -261,14 +286,14 @@ def _tensorrt_options(launch: Launch) -> dict[str, str]:
         cache.append(
             f"free_gpu_memory_fraction: {_share(min((fit.available_gib - loaded_gib) / free_gib, 0.99))}"
         )
-    options = {"kv_cache_config": ", ".join(cache)} if cache else {}
+    options = {"kv_cache_config": f"{{{', '.join(cache)}}}"} if cache else {}
+    if setup.eager:
+        options["cuda_graph_config"] = "null"
     if draft is None:
+        launch.no_speculation()
         return options
-    if draft.method == "mtp":
-        options["speculative_config"] = f"decoding_type: MTP, num_nextn_predict_layers: {draft.tokens}"
-    elif draft.method == "ngram":
-        options["speculative_config"] = f"decoding_type: NGram, max_draft_len: {draft.tokens}"
-    else:
-        model = f"speculative_model_dir: {launch.draft_repository(draft)}"
-        options["speculative_config"] = f"decoding_type: DraftTarget, max_draft_len: {draft.tokens}, {model}"
-    return options
+    length = "num_nextn_predict_layers" if draft.method == "mtp" else "max_draft_len"
+    config = f"decoding_type: {_TENSORRT_DRAFTERS[draft.method]}, {length}: {draft.tokens}"
+    if draft.model:
+        config += f", speculative_model_dir: {launch.draft_repository(draft, quote=False)}"
+    return options | {"speculative_config": f"{{{config}}}"}

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from tokcast.models.engines import serving_commands
 from tokcast.models.engines.family import Budget, Engine, Program
 from tokcast.models.engines.releases import PATCH_VERSION, Releases
-from tokcast.models.engines.serving import SERVING_SUPPORT, Serving, serving_engine
+from tokcast.models.engines.serving import SERVING_SUPPORT, STAGED_SPLITS, Serving, serving_engine
 from tokcast.models.engines.shares import least_visible_bytes
 from tokcast.models.units import GIB, MIB
 
@@ -48,7 +48,8 @@ def _reserve_bytes(setup: Setup) -> float:
     rig, chunk_tokens = setup.rig, setup.ubatch
     graphs_mib = 2 * _tier(rig)[2 if setup.shards < 4 else 3]
     graphs_mib += 1536 if setup.shape.mla_kv_rank else 8 * _prefill_graphs(chunk_tokens)
-    reserve_mib = 512 + 1.5 * max(chunk_tokens, 2048) + 128 * setup.shards * setup.stages + graphs_mib
+    reserve_mib = 512 + 1.5 * max(chunk_tokens, 2048) + 128 * setup.shards * setup.stages
+    reserve_mib += 0 if setup.eager else graphs_mib
     if _total_bytes(rig) > _LARGE_CARD_BYTES:
         reserve_mib = max(reserve_mib, _LARGE_CARD_RESERVE_MIB)
     return (reserve_mib + 2048 * (setup.backend == "sycl")) * MIB
@@ -63,6 +64,8 @@ def _default_fraction(setup: Setup) -> float:
 
 class _Sglang(Serving):
     always_loads_projector = True  # it can leave the tower out for only a few architectures
+    loads_assistant = True
+    usual_draft_tokens: ClassVar = {**Serving.usual_draft_tokens, "mtp": 3, "draft": 3}  # its own defaults
 
     def usual_ubatch(self, engine: Engine, rig: Rig, date: datetime.date | None) -> int:
         return _tier(rig)[1]
@@ -72,7 +75,7 @@ class _Sglang(Serving):
         return tuple([name for name in self.cache_types if name != "fp4" or backend == "cuda"])
 
     def draft_methods(self, split: str) -> tuple[str, ...]:
-        return () if split in ("pipeline", "layer", "rpc") else super().draft_methods(split)
+        return () if split in STAGED_SPLITS else (*super().draft_methods(split), "dflash")
 
     def _default_take(
         self, rig: Rig, backend: str, usable_bytes: float, total_bytes: float, date: datetime.date | None

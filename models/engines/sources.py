@@ -7,6 +7,7 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from tokcast.models.catalogue.checkpoints import Checkpoint
     from tokcast.models.resolve.draft import Draft
     from tokcast.models.resolve.setup import Setup
 
@@ -67,8 +68,8 @@ def _first_shard(name: str) -> str:
     return _SHARD.sub("-00001", name)
 
 
-def _given_path(setup: Setup) -> str:
-    path = _HOME_VARIABLE.sub("~", setup.checkpoint.path)
+def _given_path(checkpoint: Checkpoint) -> str:
+    path = _HOME_VARIABLE.sub("~", checkpoint.path)
     return _first_shard(path) if path.isprintable() else ""
 
 
@@ -94,7 +95,7 @@ def published_quants(repository: str, file_bytes: float = 0.0) -> tuple[str, ...
 
 def gguf_source(setup: Setup) -> Source:
     checkpoint, quant = setup.checkpoint, setup.weights.quant
-    if path := _given_path(setup):
+    if path := _given_path(checkpoint):
         return Source(path=path, quant=quant.name, given=True)
     given, holds_gguf = _given_repository(setup)
     if holds_gguf:
@@ -116,16 +117,30 @@ def gguf_source(setup: Setup) -> Source:
     return Source()
 
 
-def draft_gguf_repository(draft: Draft) -> str:
-    repository = draft.checkpoint.gguf_repo
-    return repository if draft.quant in published_quants(repository) else ""
+def draft_gguf_source(draft: Draft) -> Source:
+    checkpoint = draft.checkpoint
+    if (path := _given_path(checkpoint)).lower().endswith(".gguf"):
+        return Source(path=path, quant=draft.quant, given=True)
+    given, file = checkpoint.given_repository, checkpoint.given_file
+    if _REPOSITORY.fullmatch(given) and (file or "gguf" in given.lower()):
+        return Source(repository=given, quant=draft.quant, given=True)
+    if draft.quant in published_quants(checkpoint.gguf_repo):
+        return Source(repository=checkpoint.gguf_repo, quant=draft.quant)
+    return Source()
 
 
-def draft_safetensors_repository(draft: Draft) -> str:
-    mlx_repo, hf_repo = draft.checkpoint.mlx_repo, draft.checkpoint.hf_repo
-    if mlx_quant(mlx_repo) == draft.quant:
-        return mlx_repo
-    return hf_repo if draft.quant in SIXTEEN_BITS and _REPOSITORY.fullmatch(hf_repo) else ""
+def draft_safetensors_source(draft: Draft) -> Source:
+    checkpoint = draft.checkpoint
+    if path := _given_path(checkpoint):
+        return Source(path=path, given=True)
+    given, hf_repo = checkpoint.given_repository, checkpoint.hf_repo
+    if _REPOSITORY.fullmatch(given) and given.lower() != hf_repo.lower() and "gguf" not in given.lower():
+        return Source(repository=given, given=True)
+    if mlx_quant(checkpoint.mlx_repo) == draft.quant:
+        return Source(repository=checkpoint.mlx_repo)
+    return Source(
+        repository=hf_repo if draft.quant in SIXTEEN_BITS and _REPOSITORY.fullmatch(hf_repo) else ""
+    )
 
 
 def safetensors_source(setup: Setup, made_on_load: tuple[str, ...]) -> Source:
@@ -136,7 +151,7 @@ def safetensors_source(setup: Setup, made_on_load: tuple[str, ...]) -> Source:
     def serves(held: str) -> bool:
         return held == quant or (held in UNQUANTISED and quant in made_on_load)
 
-    if path := _given_path(setup):
+    if path := _given_path(checkpoint):
         held = named or native
         return Source(path=path, quant=held if serves(held) else quant, given=True)
     given, holds_gguf = _given_repository(setup)

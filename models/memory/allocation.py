@@ -5,11 +5,13 @@ import math
 from functools import lru_cache
 
 from tokcast.models.catalogue.usable_memory import os_reserve_gb, usable_bytes
-from tokcast.models.engines.family import Budget, Engine
+from tokcast.models.engines.family import Budget, DraftMemory, Engine
 from tokcast.models.memory.search import best_layers, layer_room_bytes, layers_by_size
 from tokcast.models.resolve.hardware import Rig
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB, round_up
+
+_NO_DRAFT = DraftMemory()
 
 
 @lru_cache(maxsize=4096)
@@ -52,6 +54,8 @@ class MemoryModel:
         limits = budget(
             setup.rig, engine, setup.backend, setup.split, stated_gb, setup.software_date, setup.os, uneven
         )
+        if setup.eager:
+            limits = limits._replace(overhead_bytes=max(limits.overhead_bytes - rules.graph_bytes, 0.0))
         self.cards = len(limits.card_bytes)
         self.buffers = rules.buffers(setup, self.cards)
         self.withheld_bytes = sum(limits.card_bytes)  # by the engine's own choice
@@ -72,11 +76,9 @@ class MemoryModel:
 
         # A vision tower and a draft stay on the first card. The draft's cache grows with the model's.
         self.projector_bytes = 0.0 if bare else setup.projector_bytes
-        self.draft_bytes = self.draft_cell_bytes = 0.0
-        if (draft := setup.draft) and draft.takes_memory:
-            self.draft_bytes = draft.weight_bytes + 4.0 * draft.vocab * setup.ubatch * rules.preallocates
-            self.draft_cell_bytes = draft.kv_elems_per_token * element_bytes
-            self.full_cell_bytes += self.draft_cell_bytes
+        self.draft_bytes, self.draft = 0.0, _NO_DRAFT
+        if setup.draft and setup.draft.takes_memory:
+            self._add_draft(setup.draft.weight_bytes, rules.draft_memory(setup, setup.draft), setup.shards)
         self.extra_bytes = self.projector_bytes + self.draft_bytes
 
         self.stage_rooms_bytes = self._fill_stages(setup) if uneven else []
@@ -92,6 +94,14 @@ class MemoryModel:
             margin = setup.ubatch if rules.preallocates or rules.paged else 1
             self.window_cells = round_up(shape.window_tokens + margin, self.block_tokens)
             self.decoding_window_cells = round_up(shape.window_tokens + 1, self.block_tokens)
+
+    def _add_draft(self, weight_bytes: float, draft: DraftMemory, shards: int) -> None:
+        """Each card that shares the drafter's layers has its buffer."""
+        self.draft = draft._replace(buffer_cell_bytes=draft.buffer_cell_bytes * shards)
+        self.draft_bytes = weight_bytes + draft.buffer_bytes * shards
+        self.full_cell_bytes += draft.cell_bytes
+        self.state_bytes += draft.sequence_bytes
+        self.scratch_cell_bytes += self.draft.buffer_cell_bytes / self.cards
 
     def _stage_rooms(self, setup: Setup) -> list[float]:
         """What each stage has for its layers' weights and cache."""
@@ -135,7 +145,7 @@ class MemoryModel:
 
     def draft_share(self, cells: int) -> float:
         """The part of `kv_bytes` that is the draft's."""
-        return cells * self.draft_cell_bytes / self.kv_bytes(cells) if self.draft_cell_bytes else 0.0
+        return cells * self.draft.cell_bytes / self.kv_bytes(cells) if self.draft.cell_bytes else 0.0
 
     def decoding_kv_bytes(self, cells: int) -> float:
         """The pages that a sequence keeps once its prompt is read."""

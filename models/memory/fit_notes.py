@@ -142,8 +142,10 @@ def _other_settings(layout: Layout, cells: int, sequences: int) -> list[str]:
     grows = layout.memory.withheld_bytes or layout.buffers[0].cell_bytes
     if grows and setup.ubatch > _SMALL_UBATCH and fits_with(layout, cells, sequences, ubatch=_SMALL_UBATCH):
         ways.append(f"a ubatch of {_SMALL_UBATCH}")
-    if layout.memory.draft_bytes and fits_with(layout, cells, sequences, draft=None):
+    if setup.draft and fits_with(layout, cells, sequences, draft=None):
         ways.append("no draft")
+    if setup.engine.uses_graphs and not setup.eager and fits_with(layout, cells, sequences, eager=True):
+        ways.append("eager=true, which is slower")
     optional = setup.projector_bytes and not setup.engine.rules.always_loads_projector
     if optional and fits_with(layout, cells, sequences, projector_bytes=0.0):
         ways.append("no vision projector")

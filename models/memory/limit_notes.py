@@ -30,8 +30,9 @@ def about_limits(asked: Layout, fit: Fit, sequences: int) -> list[str]:
         tell(_MISCOUNTED, is_short and spare_bytes >= 0)
     if setup.os == "windows" and (note := _windows_note(setup)):
         tell(note, is_short and fits_with(asked, cells, sequences, os="linux"))
-    if is_short and memory.draft_bytes and fits_with(asked, cells, sequences, draft=None):
-        tell("The model would fit without the draft that is assumed.", True)
+    if is_short and setup.draft and fits_with(asked, cells, sequences, draft=None):
+        assumed = "" if setup.draft.method_is_stated else " that is assumed"
+        tell(f"The model would fit without the draft{assumed}.", True)
     return notes
 
 

@@ -38,6 +38,26 @@ class Placement:
 
 
 def place(setup: Setup) -> Placement:
+    placed, draft = _place(setup), setup.draft
+    if not (setup.observed and draft and draft.takes_memory):
+        return placed
+    if placed.fit.verdict == "fits" and placed.batch == setup.work.batch and not placed.resized:
+        return placed
+    # The run happened, so where the draft's estimated memory would have changed it, the estimate is wrong.
+    uncounted = replace(setup, draft=draft._replace(takes_memory=False))
+    bare = _place(uncounted)
+    if _outcome(bare, setup) == _outcome(placed, setup):
+        return placed
+    note = "The draft's estimated memory would not have let the run go as reported, so it is not counted."
+    return replace(bare, resized=bare.resized or uncounted, assumptions=(*bare.assumptions, note))
+
+
+def _outcome(placed: Placement, setup: Setup) -> tuple[object, ...]:
+    verdict = "fits" if placed.fit.verdict == "tight" else placed.fit.verdict
+    return verdict, placed.layer_share, placed.expert_share, placed.batch, (placed.resized or setup).split
+
+
+def _place(setup: Setup) -> Placement:
     notes: list[str] = []
     forced = _forced_layers(setup, notes)
     asked, has_room = _sized(setup, forced)
@@ -333,7 +353,12 @@ def _fit(
     state_bytes, overhead_bytes = sequences * memory.state_bytes, memory.overhead_bytes(cells)
     required_bytes = layout.weight_bytes + (kv_bytes + state_bytes) * share + compute_bytes + overhead_bytes
     required_bytes += memory.extra_bytes
-    draft_kv_bytes = kv_bytes * memory.draft_share(cells)
+    draft_kv_bytes, draft_state_bytes = (
+        kv_bytes * memory.draft_share(cells),
+        sequences * memory.draft.sequence_bytes,
+    )
+    draft_scratch_bytes = cells * memory.draft.buffer_cell_bytes
+    draft_bytes = memory.draft_bytes + draft_scratch_bytes + (draft_kv_bytes + draft_state_bytes) * share
     host_bytes = layout.host_block_bytes + layout.host_lookup_bytes
     host_bytes += layout.setup.projector_bytes - memory.projector_bytes
     host_bytes += (kv_bytes + state_bytes) * (1 - share) * memory.replicas
@@ -345,16 +370,16 @@ def _fit(
         available_gib=_gib(memory.available_bytes * copies),
         weights_gib=_gib(layout.weight_bytes * copies),
         kv_cache_gib=_gib((kv_bytes - draft_kv_bytes) * share * copies),
-        recurrent_gib=_gib(state_bytes * share * copies),
+        recurrent_gib=_gib((state_bytes - draft_state_bytes) * share * copies),
         compute_gib=_gib(compute_bytes * copies),
-        overhead_gib=_gib(overhead_bytes * copies),
+        overhead_gib=_gib((overhead_bytes - draft_scratch_bytes) * copies),
         host_gib=required_gib if on_cpu else _gib(host_bytes),
         max_context=max_context,
         max_batch=max_batch,
         gpu_layers=0 if on_cpu else layout.gpu_layers,
         cpu_moe_layers=layout.cpu_moe_layers,
         projector_gib=_gib(memory.projector_bytes * copies),
-        draft_gib=_gib((memory.draft_bytes + draft_kv_bytes * share) * copies),
+        draft_gib=_gib(draft_bytes * copies),
     )
 
 

@@ -1,21 +1,27 @@
 """What each method of speculation loads, and what one of its passes reads."""
 
-from functools import lru_cache
+from collections.abc import Callable
 from typing import NamedTuple
 
-from tokcast.models.catalogue import Catalogue, ModelShape, Quant
+from tokcast.models.catalogue import ModelShape, Quant
 from tokcast.models.catalogue.checkpoints import Checkpoint
 from tokcast.models.engines import Engine
 from tokcast.models.names import Names
 from tokcast.models.request import SpeculativeMethod
 from tokcast.models.resolve.weights import Weights, weigh
 
-# A smaller draft is rarely right, and one near its model's size costs what it saves.
-_LEAST_DRAFT_PARAMS_B, MOST_DRAFT_SHARE = 0.3, 0.25
-_USUAL_DRAFT_SHARE = 0.08  # of the active parameters, where no draft model is known
-# Trained drafters vary, so these are estimates. docs/memory.md compares them with published ones.
+METHOD_TITLES = {
+    "mtp": "multi-token prediction",
+    "draft": "a draft model",
+    "eagle": "EAGLE-3",
+    "dflash": "DFlash",
+    "ngram": "n-gram lookup",
+}
+# Each trained drafter has its own dimensions. These are the usual ones, from memory.
+_USUAL_DRAFT_SHARE = 0.08  # of the model's active parameters
 _EAGLE_VOCAB, _EAGLE_TAPS = 32_000, 3
 _DFLASH_LAYERS = 5
+_ASSISTANT_LAYERS, _ASSISTANT_WIDTHS, _LARGE_GEMMA_B = 4, (256, 1024), 10
 _FFN_PER_HIDDEN, _KV_ELEMS = 3.25, 2 * 8 * 128
 
 
@@ -27,15 +33,26 @@ class Draft(NamedTuple):
     quant: str = ""
     checkpoint: Checkpoint = Checkpoint()
     kv_elems_per_token: float = 0.0
-    vocab: int = 0  # of a drafter that has logits of its own
+    state_bytes: float = 0.0  # for a sequence, whatever its length: recurrent and sliding-window layers
+    activation_elems: float = 0.0  # for a token, in its widest layer
     read_bytes: float = 0.0  # in one pass: the active weights and the output head
     active_params: float = 0.0  # the same, as a count
     layers: int = 0
     accepted_length: float | None = None  # the tokens that a step yields, if the caller said
     method_is_stated: bool = False
     tokens_are_stated: bool = False
-    can_start: bool = True  # the engine and the model have this method, so a command may switch it on
+    size_is_estimate: bool = False
+    obstacle: str = ""  # a sentence on why the engine, as published, cannot draft so
     takes_memory: bool = True  # false where it is only timed
+
+    @property
+    def title(self) -> str:
+        return METHOD_TITLES[self.method]
+
+    @property
+    def can_start(self) -> bool:
+        """Whether a command may switch it on."""
+        return self.takes_memory and not self.obstacle
 
     @property
     def passes(self) -> int:
@@ -51,6 +68,7 @@ class Target(NamedTuple):
     checkpoint: Checkpoint
     engine: Engine
     names: Names
+    draft_quant: Quant
 
 
 def _active(shape: ModelShape, weights: Weights) -> tuple[float, float]:
@@ -62,6 +80,10 @@ def _active(shape: ModelShape, weights: Weights) -> tuple[float, float]:
     )
 
 
+def _activation_elems(hidden: int, ffn: float) -> float:
+    return 4 * hidden + 3 * ffn
+
+
 def own_layer(target: Target) -> Draft:
     """One more layer like the others, which shares the embeddings and the head."""
     shape, weights = target.shape, target.weights
@@ -70,50 +92,25 @@ def own_layer(target: Target) -> Draft:
         "mtp",
         weight_bytes=(weights.layer_bytes + weights.expert_bytes) / shape.layers,
         kv_elems_per_token=shape.kv_elems_per_token / max(shape.full_attn_layers, 1),
+        activation_elems=_activation_elems(shape.hidden, shape.widest_ffn),
         read_bytes=active_bytes / shape.layers + weights.head_bytes,
         active_params=active_params / shape.layers + weights.head_params,
         layers=1,
     )
 
 
-@lru_cache(maxsize=512)
-def smallest_relative(catalogue: Catalogue, shape: ModelShape, vocab_slack: int) -> ModelShape | None:
-    """A recurrent state cannot be rolled back past a rejected token, so hybrids get none."""
-    if shape.recurrent_layers or not shape.family:
-        return None
-    relatives = [
-        other
-        for other in catalogue.models.values()
-        if other.family == shape.family
-        and abs(other.vocab - shape.vocab) <= vocab_slack
-        and not (other.experts or other.recurrent_layers)
-        and _LEAST_DRAFT_PARAMS_B <= other.params_b <= MOST_DRAFT_SHARE * shape.active_params_b
-    ]
-    # A family spans generations with the same vocabulary. The nearest shares most of the name.
-    words = shape.id.split("-")
-    generation = [other for other in relatives if other.id.split("-")[0] == words[0]] or relatives
-    return min(
-        generation,
-        key=lambda other: (round(other.params_b, 1), len(set(other.id.split("-")) ^ set(words))),
-        default=None,
-    )
-
-
-def draft_quant(target: Target) -> Quant:
-    return target.names.catalogue.quants[target.engine.rules.draft_quant]
-
-
-def small_model(target: Target, small: ModelShape, checkpoint: Checkpoint, quant: Quant) -> Draft:
-    weights = weigh(small, quant, target.engine.rules.quant_family == "gguf", None)
+def small_model(target: Target, small: ModelShape, checkpoint: Checkpoint) -> Draft:
+    weights = weigh(small, target.draft_quant, target.engine.rules.quant_family == "gguf", None)
     active_bytes, active_params = _active(small, weights)
     return Draft(
         "draft",
         weight_bytes=weights.file_bytes,
         model=small.id,
-        quant=quant.name,
+        quant=target.draft_quant.name,
         checkpoint=checkpoint,
         kv_elems_per_token=small.kv_elems_per_token,
-        vocab=small.vocab,
+        state_bytes=small.state_bytes + 2.0 * small.swa_kv_elems_per_token * small.window_tokens,
+        activation_elems=_activation_elems(small.hidden, small.widest_ffn),
         read_bytes=active_bytes + weights.head_bytes,
         active_params=active_params + weights.head_params,
         layers=small.layers,
@@ -121,20 +118,21 @@ def small_model(target: Target, small: ModelShape, checkpoint: Checkpoint, quant
 
 
 def _estimated(
-    target: Target, method: SpeculativeMethod, suffix: str, params: float, layers: int, vocab: int
+    target: Target, method: SpeculativeMethod, suffix: str, params: float, layers: int, hidden: int
 ) -> Draft:
-    quant = draft_quant(target)
+    quant = target.draft_quant
     weight_bytes = params * (quant.typical_bpw or quant.nominal_bits or 16) / 8
     return Draft(
         method,
         weight_bytes=weight_bytes,
-        model=f"{target.checkpoint.name or target.shape.id}-{suffix}",
+        model=f"{target.shape.id}-{suffix}",
         quant=quant.name,
         kv_elems_per_token=layers * _KV_ELEMS,
-        vocab=vocab,
+        activation_elems=_activation_elems(hidden, _FFN_PER_HIDDEN * hidden),
         read_bytes=weight_bytes,
         active_params=params,
         layers=layers,
+        size_is_estimate=True,
     )
 
 
@@ -142,26 +140,49 @@ def _dense_layer_params(hidden: int) -> float:
     return hidden * (2 * hidden + _KV_ELEMS + 3 * _FFN_PER_HIDDEN * hidden)
 
 
-def unnamed_model(target: Target) -> Draft:
-    """A draft model of the usual size. Depth goes about as the cube root of size."""
-    shape = target.shape
-    layers = max(round(shape.layers * _USUAL_DRAFT_SHARE ** (1 / 3)), 1)
-    params = _USUAL_DRAFT_SHARE * shape.active_params_b * 1e9
-    return _estimated(target, "draft", "draft", params, layers, shape.vocab)
+def _unlisted_model(target: Target) -> Draft:
+    """The model in miniature: its depth, its width and its cache's width all shrink alike."""
+    shape, scale = target.shape, _USUAL_DRAFT_SHARE ** (1 / 3)
+    layers, params = max(round(shape.layers * scale), 1), _USUAL_DRAFT_SHARE * shape.active_params_b * 1e9
+    own = _estimated(target, "draft", "draft", params, layers, round(shape.hidden * scale))
+    return own._replace(kv_elems_per_token=shape.kv_elems_per_token * scale**2)
 
 
-def eagle(target: Target) -> Draft:
+def _eagle(target: Target) -> Draft:
     """EAGLE-3: one dense layer with a doubled input, fed by three of the model's, and a short head."""
     hidden, vocab = target.shape.hidden, min(target.shape.vocab, _EAGLE_VOCAB)
     params = _dense_layer_params(hidden) + hidden * (hidden + _KV_ELEMS + _EAGLE_TAPS * hidden + vocab)
-    return _estimated(target, "eagle", "eagle3", params, 1, vocab)
+    return _estimated(target, "eagle", "eagle3", params, 1, hidden)
 
 
-def dflash(target: Target) -> Draft:
+def _dflash(target: Target) -> Draft:
     """A few dense layers, fed by as many of the model's, which share its embeddings and its head."""
     hidden, weights = target.shape.hidden, target.weights
     params = _DFLASH_LAYERS * (_dense_layer_params(hidden) + hidden * hidden)
-    own = _estimated(target, "dflash", "dflash", params, _DFLASH_LAYERS, 0)
+    own = _estimated(target, "dflash", "dflash", params, _DFLASH_LAYERS, hidden)
     return own._replace(
         read_bytes=own.read_bytes + weights.head_bytes, active_params=params + weights.head_params
     )
+
+
+def has_assistant(target: Target) -> bool:
+    """Gemma 4's MTP layers are published as a model of their own."""
+    return target.shape.family == "gemma4"
+
+
+def _assistant(target: Target) -> Draft:
+    """A few narrow layers with wide feed-forward blocks and a whole head. They read the model's cache."""
+    shape = target.shape
+    hidden = _ASSISTANT_WIDTHS[shape.params_b > _LARGE_GEMMA_B]
+    params = hidden * (shape.vocab + _ASSISTANT_LAYERS * 40 * hidden)
+    own = _estimated(target, "mtp", "assistant", params, _ASSISTANT_LAYERS, hidden)
+    return own._replace(kv_elems_per_token=0.0)
+
+
+# The drafters that have a file of their own, and no row in the catalogue.
+ESTIMATED: dict[str, Callable[[Target], Draft]] = {
+    "mtp": _assistant,
+    "draft": _unlisted_model,
+    "eagle": _eagle,
+    "dflash": _dflash,
+}

@@ -4,9 +4,9 @@ from tokcast.models.request import Request
 
 
 class Observed(Request):
-    """The run shows that some build of its engine starts there, and nothing says what drafted its tokens.
+    """The run shows that some build of its engine starts there, with whatever drafted its tokens.
 
-    So it gets speeds even where `Setup.refusal` is set, and no draft is guessed for it.
+    So it gets speeds even where `Setup.refusal` is set, and a draft's memory never counts against it.
     """
 
 

@@ -58,7 +58,8 @@ class Resolver:
         notes += workload_assumptions(request, work, trained_context, engine)
         notes += rules.own_defaults(request, rig, work.context, trained_context)
         projector_bytes = _projector_bytes(request, model.checkpoint, engine, notes)
-        target = Target(shape, weights, model.checkpoint, engine, self.names)
+        draft_quant = self.names.catalogue.quants[rules.draft_quant]
+        target = Target(shape, weights, model.checkpoint, engine, self.names, draft_quant)
         draft = resolve_draft(request, target, split, notes)
         eager = _is_eager(request, engine, notes)
         kv_type = request.kv_type or "f16"
