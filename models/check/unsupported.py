@@ -13,7 +13,10 @@ def against_engine(predictor: Predictor, run: Run, result: CheckResult) -> Check
     setup = run.estimate.case.setup
     if setup.refusal is None:
         return result
-    reason, prediction = setup.refusal.reason, predictor.predict(as_asked(setup.request))
+    asked = as_asked(setup.request)
+    if asked.accepted_length:  # a run's two figures can differ by more than a question's may
+        asked = asked.replace(acceptance_rate=None)
+    reason, prediction = setup.refusal.reason, predictor.predict(asked)
     if setup.request.engine and not setup.refusal.has_forks:
         return CheckResult("impossible", reason, [], unpredicted(run.figures, "impossible"), prediction)
     doubt = "Only an old release, a plugin or a patched build could have made this run."

@@ -121,6 +121,7 @@ class Family:
     interleaves = False  # continuous batching: other requests' prompts share the decode steps
     preallocates = False  # every sequence's whole context is allocated when the model loads
     offloads = False  # layers can run from host memory
+    uploads_for_prompt = False  # a card that holds no layer still multiplies long prompts
     embeds_on_host = False
     improves_with_time = True  # whether its speed follows the date of the build
     block_tokens = 256  # the cache grows by this many

@@ -36,7 +36,7 @@ class Ggml(Family):
     usual_quants = ("Q8_0", "Q6_K", "Q5_K_M", "Q4_K_M", "IQ4_XS", "Q3_K_M")
     quant_ladder = ("IQ2_XXS", "Q2_K", "Q3_K_M", "Q4_K_M", "Q6_K", "Q8_0", "F16")
     cache_types = ("f32", "f16", "bf16", "q8_0", "fp8", "q5_1", "q5_0", "q4_1", "q4_0", "iq4_nl")
-    preallocates = offloads = embeds_on_host = True
+    preallocates = offloads = uploads_for_prompt = embeds_on_host = True
     always_loads_projector = False
     draft_quant, draft_vocab_slack = "Q8_0", 128
     past_training = "caps each slot there, and answers a longer prompt with HTTP 400"
@@ -182,7 +182,7 @@ class _LmStudio(_Packaged):
 
 class _Ollama(_Packaged):
     always_loads_projector = falls_back_to_cpu = cuts_context = True
-    offload_margin = False
+    offload_margin = uploads_for_prompt = False
     past_training = "cuts the context to that, and drops the start of a longer prompt"
 
     def split(

@@ -38,6 +38,11 @@ _KOBOLD_BACKENDS = {"cuda": "--usecuda", "rocm": "--usecuda", "vulkan": "--usevu
 _KOBOLD_BATCHES = (16, 32, 64, 128, 256, 512, 1024, 2048, 4096)
 
 
+def _build_backend(launch: Launch) -> str:
+    """What the program has to be able to use, if only for the prompt."""
+    return (launch.setup.prompt_setup or launch.setup).backend
+
+
 def _slot_flags(launch: Launch) -> list[str]:
     context = round_up(launch.setup.work.context, 256) * launch.slots  # -c is the total over slots
     return [f"-c {context} -np {launch.slots} -ngl {launch.fit.gpu_layers}"]
@@ -120,7 +125,7 @@ def _local_projector(launch: Launch) -> list[str]:
 
 def _note_build(launch: Launch) -> None:
     """The backend is chosen when the program is built, and not by a flag."""
-    if build := _BUILDS.get(launch.setup.backend):
+    if build := _BUILDS.get(_build_backend(launch)):
         launch.notes.append(f"The command needs the {build} build of {launch.setup.engine.title}.")
 
 
@@ -171,7 +176,7 @@ def _speculation_flags(launch: Launch, fetches: bool) -> list[str]:
 def _server_flags(launch: Launch) -> list[str]:
     """The placement, in llama-server's own spelling."""
     words = _slot_flags(launch) + _flash_flags(launch, not launch.is_before(_FLASH_TAKES_A_VALUE_SINCE))
-    if launch.setup.backend == "cpu" and not launch.is_before(_DEVICE_FLAG_SINCE):
+    if _build_backend(launch) == "cpu" and not launch.is_before(_DEVICE_FLAG_SINCE):
         words.append("-dev none")  # at -ngl 0, a GPU still reads the prompt
     split = _split_flags(launch, "row" if launch.is_before(_TENSOR_SPLIT_SINCE) else None)
     return words + _memory_flags(launch) + split + _host_flags(launch)
@@ -207,7 +212,7 @@ def ik_llama(launch: Launch) -> list[str]:
     else:
         words = [f"llama-server -m {launch.gguf_path(source)}"]
     words += _local_projector(launch) + _slot_flags(launch) + _flash_flags(launch, True)
-    if setup.backend == "cpu":
+    if _build_backend(launch) == "cpu":
         words.append(f"-op {launch.shell.quote('-1,0')}")  # no operation is sent to a GPU
     words += _memory_flags(launch) + _split_flags(launch, "graph") + _host_flags(launch)
     _note_build(launch)
@@ -223,9 +228,11 @@ def ik_llama(launch: Launch) -> list[str]:
 
 def llamafile(launch: Launch) -> list[str]:
     """From 0.10 it is llama-server again. Before, it was a fork from 2024."""
-    setup = launch.setup
-    words = [f"llamafile --server -m {launch.gguf_path(gguf_source(setup))}", *_local_projector(launch)]
-    words += ["--gpu disable"] * (setup.backend == "cpu")
+    words = [
+        f"llamafile --server -m {launch.gguf_path(gguf_source(launch.setup))}",
+        *_local_projector(launch),
+    ]
+    words += ["--gpu disable"] * (_build_backend(launch) == "cpu")
     if not launch.is_before(_LLAMAFILE_0_10_SINCE):
         return words + _server_flags(launch) + _speculation_flags(launch, False)
     words += _slot_flags(launch) + _flash_flags(launch, False) + _memory_flags(launch)
@@ -264,8 +271,8 @@ def koboldcpp(launch: Launch) -> list[str]:
 
 def _kobold_devices(launch: Launch) -> list[str]:
     setup, notes = launch.setup, launch.notes
-    words = [flag] if (flag := _KOBOLD_BACKENDS.get(setup.backend)) else []
-    if setup.backend == "rocm":
+    words = [flag] if (flag := _KOBOLD_BACKENDS.get(_build_backend(launch))) else []
+    if _build_backend(launch) == "rocm":
         _note_build(launch)
     if setup.split == "data":
         launch.one_copy("give each its own device number and --port")

@@ -4,10 +4,11 @@ import datetime
 import re
 
 from tokcast.models import engines
-from tokcast.models.catalogue import Catalogue, ModelShape
+from tokcast.models.catalogue import Catalogue, Device, ModelShape
 from tokcast.models.catalogue.checkpoints import Checkpoint
 from tokcast.models.engines import Engine
 from tokcast.models.engines.cache_types import cache_type
+from tokcast.models.errors import InputError
 from tokcast.models.names import Names
 from tokcast.models.request import Request
 from tokcast.models.resolve.computers import Computers
@@ -96,7 +97,19 @@ class Resolver:
             nodes=nodes,
             named_quant=catalogue_name(self.names, model.quant, engine),
             eager=eager,
+            prompt_setup=self._prompt_setup(request, engine, platform.devices[0]),
         )
+
+    def _prompt_setup(self, request: Request, engine: Engine, device: Device) -> Setup | None:
+        """A card that holds no layer is still sent the weights, to multiply a long prompt."""
+        is_idle_card = request.gpu_layers == 0 and request.backend != "cpu" and device.kind == "discrete"
+        if not (is_idle_card and engine.rules.uploads_for_prompt):
+            return None
+        try:
+            on_gpu = self.resolve(request.replace(gpu_layers=1))
+        except InputError:
+            return None
+        return on_gpu if on_gpu.refusal is None and on_gpu.engine is engine else None
 
 
 def _split(
