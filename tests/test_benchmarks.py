@@ -7,6 +7,14 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+import typer
+
+from tokcast.models.catalogue import shipped_catalogue
+from tokcast.training.data.corpus_files import shipped_corpus
+from tokcast.training.data.dataset import resolve_rows
+from tokcast.training.data.record import Measurement
+from tokcast.training.evaluation.score_files import FoldKey, write_folds
+from tokcast.training.evaluation.scoring import Score
 
 
 @pytest.mark.slow
@@ -26,12 +34,11 @@ def physics(monkeypatch):
 
 def scores(errors):
     """Made-up scores, only to test the comparison: one contributor for each error."""
-    from tokcast.training.evaluation.scoring import Score
-
-    return [
+    each = [
         Score("local_decode", f"row {n}", f"user {n}", "card", 0, 1.0, 100.0, 100 * (1 + error), 1, 1, 1, 1)
         for n, error in enumerate(errors)
     ]
+    return {FoldKey("contributors", seed, 0): each for seed in (1, 2)}
 
 
 @pytest.mark.parametrize(
@@ -42,17 +49,27 @@ def scores(errors):
         ([float("nan")] * 30, "worse"),
         ([0.2] * 30, "no clear change"),
         ([0.0] + [0.2] * 29, "no clear change"),
+        ([0.2] * 30 + [0.0] * 90, "no clear change"),
     ],
 )
-def test_a_change_counts_only_beyond_chance(physics, tmp_path, after, verdict):
-    physics.write_scores(scores([0.2] * 30), tmp_path / "before.csv")
-    rows = physics.compare(physics.read_scores(tmp_path / "before.csv"), scores(after)).rows
-    assert [(row[1], row[-1]) for row in rows] == [("30", verdict)] * 2
+def test_a_change_counts_only_beyond_chance_and_on_shared_rows(physics, after, verdict):
+    rows = physics.compare(scores([0.2] * 30), scores(after)).rows
+    assert [(row[1], row[-1]) for row in rows] == [("30", verdict)] * 3
 
 
-def test_the_comparison_scores_each_run_once_without_its_contributor(physics, monkeypatch):
-    runs, folds = physics.shipped_corpus()[::20], []
-    monkeypatch.setattr(physics, "_score_fold", lambda *sides: folds.append(sides) or sides[1])
-    assert sorted(run.row_id for run in physics.quick_scores(runs, jobs=1)) == sorted(r.row_id for r in runs)
-    for seen, unseen in folds:
-        assert not {run.contributor for run in seen} & {run.contributor for run in unseen}
+def test_a_recipe_drops_what_its_version_lacks(physics):
+    row = shipped_corpus()[0].to_row()
+    later = row | {"a_later_field": "1", "flags": "noisy|a_later_flag"}
+    assert import_module("benchmarks.recipe").read(later) == Measurement.from_row(row | {"flags": "noisy"})
+
+
+@pytest.mark.slow
+def test_a_recipe_scores_the_rows_of_an_evaluation_with_its_folds(physics, tmp_path):
+    rows = [row for row in resolve_rows(shipped_corpus()[::80], shipped_catalogue())[0] if row.case]
+    folds = physics.contributor_folds(rows, [1])
+    found = physics.recipe_scores(rows, folds, None, tmp_path)
+    write_folds(found, tmp_path / "folds.csv")
+    assert physics.evaluated_scores(rows, tmp_path)[0] == folds
+    assert float(physics.compare(found, found).rows[0][4].removesuffix("%")) < 40
+    with pytest.raises(typer.BadParameter, match="other rows or folds"):
+        physics.evaluated_scores(rows[::2], tmp_path)

@@ -22,32 +22,39 @@ def evaluate(
     quick: Annotated[bool, typer.Option("--quick", help="One seed of contributor folds only.")] = False,
     jobs: Annotated[int, typer.Option(min=1, max=64, help="Folds to fit at once.")] = 2,
     as_json: JsonFlag = False,
+    scores: Annotated[
+        Path | None, typer.Option(help="Fit nothing, and report the scores in an earlier --output folder.")
+    ] = None,
 ) -> None:
     """Cross-validate the predictor and the checker on contributors that each fit has not seen."""
     from tokcast.training.data.corpus_files import shipped_corpus
     from tokcast.training.evaluation.evaluate import evaluate as cross_validate
+    from tokcast.training.evaluation.evaluate import summarise_again
     from tokcast.training.evaluation.plots import save_plots
-    from tokcast.training.evaluation.report import tables
+    from tokcast.training.evaluation.report import KEY, tables
+    from tokcast.training.evaluation.score_files import FOLDS_FILE, REPORT_FILE, write_folds
     from tokcast.training.evaluation.scoring import write_scores
 
     if output:
         output.mkdir(parents=True, exist_ok=True)  # fail before the fits, not after them
-    with showing_progress() as progress:
-        evaluation = cross_validate(shipped_corpus(), quick, jobs, progress)
+    if scores:
+        evaluation = summarise_again(scores)
+    else:
+        with showing_progress() as progress:
+            evaluation = cross_validate(shipped_corpus(), quick, jobs, progress)
     report = tables(evaluation.report)
     if output:
-        (output / "accuracy.json").write_bytes(
-            orjson.dumps(evaluation.report, option=orjson.OPT_APPEND_NEWLINE)
-        )
+        write_folds(evaluation.folds, output / FOLDS_FILE)
+        (output / REPORT_FILE).write_bytes(orjson.dumps(evaluation.report, option=orjson.OPT_APPEND_NEWLINE))
         sections = [f"### {each.title}\n\n{each.markdown()}\n" for each in report]
-        (output / "tables.md").write_text("\n".join(sections), "utf-8")
+        (output / "tables.md").write_text("\n".join([f"{KEY}\n", *sections]), "utf-8")
         write_scores(evaluation.scores, output / "scores.csv")
         save_plots(evaluation.scores, output)
     if as_json:
         print_json(evaluation.report)
         return
     terminal = console()
-    terminal.print("Paired figures are by row / with each contributor and device weighted equally.")
+    terminal.print(KEY)
     for each in report:
         shown = table(*each.headers, right=tuple(each.headers[1:]))
         for cells in each.rows:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from tokcast.models.resolve.draft import is_speculative
 from tokcast.training.data.dataset import PREFILL, Array, Row
 
 _UNSCORED_FLAGS = frozenset(("suspect", "saturated", "vm_slice"))
@@ -35,10 +36,9 @@ def machine_of(row: Row) -> tuple[str, str]:
 
 def _strata(row: Row) -> tuple[str, ...]:
     """None depends on the physics, so that two versions of it can be compared on the same folds."""
-    stated = row.measurement.setup
     if not row.seconds or not _UNSCORED_FLAGS.isdisjoint(row.measurement.flags):
         return ()
-    if stated.speculative or stated.accepted_length:
+    if is_speculative(row.measurement.setup):
         return ("speculative",)
     kind = run_kind(row)
     return (kind, "prefill") if kind == "local" and PREFILL in row.seconds else (kind,)

@@ -12,7 +12,10 @@ from tokcast.models.check import FLAGGED, CheckRequest, CheckResult, check_many
 from tokcast.models.check.figures import DECODE, MEMORY, OUTPUT_RATES, PREFILL, RATES, TTFT, Figures
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Measured, Request
+from tokcast.models.resolve.draft import is_speculative
 from tokcast.training.data.dataset import Row
+from tokcast.training.data.folds import machine_of
+from tokcast.training.evaluation.bootstrap import Resamples, mean, published
 
 FAST, SLOW = 2.5, 1 / 5
 _CAUSES_READ = 2
@@ -38,6 +41,12 @@ class _Trial(NamedTuple):
     figures: Figures
 
 
+class Outcome(NamedTuple):
+    figure: str
+    machine: tuple[str, str]  # that really ran it
+    happened: bool
+
+
 def _is_sound(row: Row) -> bool:
     """Runs past the ceiling stay in: leaving them out would hide the checker's false accusations."""
     measurement = row.measurement
@@ -46,7 +55,7 @@ def _is_sound(row: Row) -> bool:
         and row.case.setup.engine.rules.regime == "local"
         and row.excluded in (None, "past the ceiling")
         and not {"suspect", "saturated"} & set(measurement.flags)
-        and not (measurement.setup.speculative or measurement.setup.accepted_length)
+        and not is_speculative(measurement.setup)
     )
 
 
@@ -81,7 +90,9 @@ def _misreported(row: Row, dice: random.Random) -> Iterator[_Trial]:
         yield _Trial("batch_total", setup.replace(batch=None), as_total)
 
 
-def _fallbacks(honest: Sequence[Row], cpu_rows: Sequence[Row], dice: random.Random) -> Iterator[_Trial]:
+def _fallbacks(
+    honest: Sequence[Row], cpu_rows: Sequence[Row], dice: random.Random
+) -> Iterator[tuple[Row, _Trial]]:
     """Each real CPU run, claimed for a GPU that someone ran the same model and quant on."""
 
     def key(row: Row) -> tuple[str, str] | None:
@@ -96,15 +107,15 @@ def _fallbacks(honest: Sequence[Row], cpu_rows: Sequence[Row], dice: random.Rand
             gpu, ran = dice.choice(gpus[key(row)]), row.measurement.setup
             rig: dict[str, Any] = {name: getattr(gpu, name) for name in _GPU_FIELDS}
             figures = {name: figure for name, figure in _figures(row).items() if name != MEMORY}
-            yield _Trial("cpu_fallback", ran.replace(**rig, **dict.fromkeys(_HOST_FIELDS)), figures)
+            yield row, _Trial("cpu_fallback", ran.replace(**rig, **dict.fromkeys(_HOST_FIELDS)), figures)
 
 
-def _trials(rows: Sequence[Row]) -> list[_Trial]:
+def _trials(rows: Sequence[Row]) -> list[tuple[Row, _Trial]]:
     dice = random.Random(0)
     sound = [row for row in rows if _is_sound(row)]
     honest = [row for row in sound if not _on_cpu(row)]
-    trials = [_Trial("honest", row.measurement.setup, _figures(row)) for row in honest]
-    trials += [trial for row in honest for trial in _misreported(row, dice)]
+    trials = [(row, _Trial("honest", row.measurement.setup, _figures(row))) for row in honest]
+    trials += [(row, trial) for row in honest for trial in _misreported(row, dice)]
     return trials + list(_fallbacks(honest, [row for row in sound if _on_cpu(row)], dice))
 
 
@@ -123,16 +134,37 @@ def _request(trial: _Trial) -> CheckRequest:
     return CheckRequest.model_construct(**vars(trial.setup), measured=Measured().replace(**trial.figures))
 
 
-def tally_checks(predictor: Predictor, rows: Sequence[Row]) -> Counter[str]:
-    """Counts for one fold's held-out rows. Add the folds' counts, then call `summarise_checks`."""
+def check_outcomes(predictor: Predictor, rows: Sequence[Row]) -> Iterator[Outcome]:
+    """What the checker made of one fold's held-out rows, and of faults planted in them."""
     trials = _trials(rows)
-    tally: Counter[str] = Counter()
     for start in range(0, len(trials), _CHUNK):
         chunk = trials[start : start + _CHUNK]
-        for trial, result in zip(chunk, check_many(predictor, list(map(_request, chunk))), strict=True):
+        results = check_many(predictor, [_request(trial) for _, trial in chunk])
+        for (row, trial), result in zip(chunk, results, strict=True):
             for figure, happened in _outcomes(trial.kind, result).items():
-                tally[f"{figure} rows"] += 1
-                tally[f"{figure} hits"] += happened
+                yield Outcome(figure, machine_of(row), happened)
+
+
+def summarise_outcomes(outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any]]:
+    """Each figure's share by row and by machine, with its counts and confidence intervals."""
+    summary = {}
+    for figure in sorted({outcome.figure for outcome in outcomes}):
+        _, machines, happened = zip(*(each for each in outcomes if each.figure == figure), strict=True)
+        resamples = Resamples(contributor for contributor, _ in machines)
+        shares = {
+            "share": mean(happened, resamples.by_row(machines)),
+            "weighted_share": mean(happened, resamples.by_machine(machines)),
+        }
+        summary[figure] = published([shares | {"rows": len(machines), "machines": len(set(machines))}])
+    return summary
+
+
+def tally_checks(predictor: Predictor, rows: Sequence[Row]) -> Counter[str]:
+    """Counts for one fold's held-out rows. Add the folds' counts, then call `summarise_checks`."""
+    tally: Counter[str] = Counter()
+    for figure, _, happened in check_outcomes(predictor, rows):
+        tally[f"{figure} rows"] += 1
+        tally[f"{figure} hits"] += happened
     return tally
 
 

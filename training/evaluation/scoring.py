@@ -2,21 +2,25 @@
 
 import csv
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from tokcast.models.answer import Speed
 from tokcast.models.errors import InputError
 from tokcast.models.explain import Forecast
 from tokcast.models.predictor import Predictor
 from tokcast.models.resolve.observed import observed
+from tokcast.models.speed.efficiency import Efficiencies
 from tokcast.training.data.dataset import PREFILL, Row
-from tokcast.training.evaluation.slices import SLICES, equal_weights, errors, measured_tps, slices_of
+from tokcast.training.data.folds import machine_of
+from tokcast.training.evaluation.bootstrap import Resamples, published
+from tokcast.training.evaluation.figures import Sample
+from tokcast.training.evaluation.slices import PLAIN_LABELS, SLICES, measured_tps, slices_of
 
 _NO_SPEED = Speed(math.nan, math.nan, math.nan, math.nan)
+_PEERS_SLICES = ("local_decode", "recent_decode")
 
 
 class Score(NamedTuple):
@@ -34,6 +38,7 @@ class Score(NamedTuple):
     high_tps: float
     roofline_tps: float
     naive_tps: float
+    priors_tps: float = math.nan  # the roofline with nothing fitted
 
 
 def _speed(answer: Forecast | InputError, kind: int) -> Speed:
@@ -58,60 +63,41 @@ def _naive_tps(row: Row, kind: int) -> float:
 def score_rows(predictor: Predictor, rows: Sequence[Row]) -> list[Score]:
     scored = [row for row in rows if slices_of(row)]
     requests = [observed(row.measurement.setup) for row in scored]
-    roofline = Predictor(predictor.artifact, predictor.catalogue, corrected=False)
+    unfitted = replace(predictor.artifact, efficiencies=Efficiencies([]), stored_version="priors")
+    earlier = [
+        Predictor(each, predictor.catalogue, corrected=False) for each in (predictor.artifact, unfitted)
+    ]
+    answers = [stage.forecast_many(requests) for stage in (predictor, *earlier)]
     scores = []
-    for row, full, alone in zip(
-        scored, predictor.forecast_many(requests), roofline.forecast_many(requests), strict=True
-    ):
+    for row, *stages in zip(scored, *answers, strict=True):
         assert row.case
-        setup = row.case.setup
+        work = row.case.setup.work
         for name, kind in slices_of(row).items():
-            speed = _speed(full, kind)
-            depth = setup.work.depth if kind == PREFILL else setup.work.decode_depth
-            where = (row.measurement.row_id or "", row.contributor, setup.rig.id, depth, setup.work.batch)
-            speeds = (speed.value, speed.low, speed.high, _speed(alone, kind).value, _naive_tps(row, kind))
+            full, roofline, priors = (_speed(answer, kind) for answer in stages)
+            depth = work.depth if kind == PREFILL else work.decode_depth
+            where = (row.measurement.row_id or "", *machine_of(row), depth, work.batch)
+            speeds = (full.value, full.low, full.high, roofline.value, _naive_tps(row, kind), priors.value)
             scores.append(Score(name, *where, measured_tps(row, kind), *speeds))
     return scores
 
 
-def _errors(scores: Sequence[Score], predicted_tps: Sequence[float]) -> dict[str, float]:
-    weights = equal_weights([(score.contributor, score.device) for score in scores])
-    return errors(np.array(predicted_tps), np.array([score.measured_tps for score in scores]), weights)
+def by_slice(runs: Sequence[Sequence[Score]]) -> Iterator[tuple[str, list[list[Score]], Resamples]]:
+    """Each slice that every run has, with each run's scores in it and the resamples that they share."""
+    for name in SLICES:
+        each = [[score for score in run if score.slice == name] for run in runs]
+        if each and all(each):
+            yield name, each, Resamples(score.contributor for scores in each for score in scores)
 
 
-def _figures(scores: Sequence[Score], peers: Mapping[str, Mapping[str, float]]) -> dict[str, Any]:
-    measured, predicted, low, high, roofline, naive = np.array([score[-6:] for score in scores]).T
-    log_ratios = np.log(predicted / measured)
-    covered = (low <= measured) & (measured <= high)
-    weights = equal_weights([(score.contributor, score.device) for score in scores])
-    baselines = {"naive": _errors(scores, naive), "roofline": _errors(scores, roofline)}
-    for tool, estimates in peers.items():
-        if shared := [s for s in scores if s.slice == "local_decode" and s.row_id in estimates]:
-            ours = _errors(shared, [score.predicted_tps for score in shared])
-            baselines[tool] = {
-                **_errors(shared, [estimates[score.row_id] for score in shared]),
-                **{f"our_{name}": error for name, error in ours.items()},
-                "rows": len(shared),
-            }
-    return {
-        "rows": len(scores),
-        "contributors": len({score.contributor for score in scores}),
-        "called_no_fit": int(np.isnan(predicted).sum()),
-        **_errors(scores, predicted),
-        "within_1_5x": float(np.mean(np.abs(log_ratios) <= math.log(1.5))),
-        "bias": float(np.expm1(np.nanmedian(log_ratios))),
-        "coverage": float(covered.mean()),
-        "weighted_coverage": float(covered @ weights / weights.sum()),
-        "width": float(np.nanmedian(high / low)),
-        "baselines": baselines,
-    }
+def paired(before: Sequence[Score], after: Sequence[Score]) -> tuple[list[Score], list[Score]]:
+    """The scores of the figures that both have, in one order."""
+    earlier = {(score.slice, score.row_id): score for score in before}
+    shared = [score for score in after if (score.slice, score.row_id) in earlier]
+    return [earlier[score.slice, score.row_id] for score in shared], shared
 
 
-def _mean(figures: Sequence[Any]) -> Any:
-    if isinstance(figures[0], dict):
-        return {key: _mean([each[key] for each in figures]) for key in figures[0]}
-    mean = sum(figures) / len(figures)
-    return round(mean) if isinstance(figures[0], int) else round(mean, 4)
+def _names(name: str) -> dict[str, Any]:
+    return {"id": name, "label": SLICES[name], "plain_label": PLAIN_LABELS[name]}
 
 
 def summarise(
@@ -119,12 +105,35 @@ def summarise(
 ) -> list[dict[str, Any]]:
     """Figures by slice: the mean over runs, which are the same rows under different fold seeds."""
     summary = []
-    for name, label in SLICES.items():
-        each = [[score for score in run if score.slice == name] for run in runs]
-        if all(each):
-            figures = [_figures(scores, peers) for scores in each]
-            by_seed = [round(figure["error"], 4) for figure in figures]
-            summary.append({"id": name, "label": label, **_mean(figures), "error_by_seed": by_seed})
+    for name, each, resamples in by_slice(runs):
+        figures = []
+        for scores in each:
+            sample = Sample(scores, resamples)
+            tools = sample.peers(peers if name in _PEERS_SLICES else {})
+            others = {"baselines": sample.stages() | tools, "constant_interval": sample.constant_interval()}
+            figures.append(sample.counts() | sample.figures() | others)
+        by_seed = {
+            f"{key}_by_seed": [round(float(figure[key][0]), 4) for figure in figures]
+            for key in ("error", "weighted_error")
+        }
+        summary.append(_names(name) | published(figures) | by_seed)
+    return summary
+
+
+def summarise_own_runs(
+    plain: Sequence[Sequence[Score]], informed: Sequence[Sequence[Score]]
+) -> list[dict[str, Any]]:
+    """Figures by slice before and after a machine's own runs, on the rows that had any."""
+    pairs = [paired(*sides) for sides in zip(plain, informed, strict=True)]
+    summary = []
+    for name, each, resamples in by_slice([side for pair in pairs for side in pair]):
+        figures = []
+        for sides in zip(each[::2], each[1::2], strict=True):
+            without, given = (Sample(scores, resamples) for scores in sides)
+            before, after = without.figures(), given.figures()
+            change = after["weighted_error"] - before["weighted_error"]
+            figures.append(given.counts() | {"before": before, "after": after, "change": change})
+        summary.append(_names(name) | published(figures))
     return summary
 
 

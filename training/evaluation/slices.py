@@ -15,13 +15,24 @@ from tokcast.training.data.folds import run_kind
 
 SLICES = {
     "local_decode": "Decode, local engines on GPUs and Macs, batch 1",
-    "local_prefill": "Prefill, same, prompts of 128 or more",
+    "local_prefill": "Prefill, local engines, prompts of 128 or more",
     "serving_decode": "Decode, vLLM-class engines, any batch",
     "cpu_decode": "Decode, CPU only (cloud VM slices aside)",
     "offload_decode": "Decode, layer or expert offload",
     "speculative_decode": "Decode with speculation, any engine and batch",
     "recent_decode": "Local decode, the last year's models",
     "recent_prefill": "Local prefill, the last year's models",
+}
+# What a buyer would call them.
+PLAIN_LABELS = {
+    "local_decode": "Generating text on a GPU or a Mac",
+    "local_prefill": "Reading the prompt on a GPU or a Mac",
+    "serving_decode": "Generating with a server such as vLLM",
+    "cpu_decode": "Generating on a CPU alone",
+    "offload_decode": "Generating with part of the model in RAM",
+    "speculative_decode": "Generating with speculative decoding",
+    "recent_decode": "Generating with the last year's models, on a GPU or a Mac",
+    "recent_prefill": "Reading the prompt with the last year's models, on a GPU or a Mac",
 }
 _SHORTEST_PROMPT_TOKENS = 128
 
@@ -69,8 +80,13 @@ def equal_weights(pairs: Sequence[tuple[str, str]]) -> Array:
     return np.array([1 / counts[pair] for pair in pairs])
 
 
+def relative_errors(predicted: Array, measured: Array) -> Array:
+    """A missing prediction (NaN) is a miss of any size."""
+    return np.nan_to_num(np.abs(predicted / measured - 1), nan=1e9)
+
+
 def errors(predicted: Array, measured: Array, weights: Array) -> dict[str, float]:
-    """Median relative errors. A missing prediction (NaN) is a miss of any size."""
-    relative = np.nan_to_num(np.abs(predicted / measured - 1), nan=1e9)
+    """Median relative errors, by row and by weight."""
+    relative = relative_errors(predicted, measured)
     weighted = np.quantile(relative, 0.5, weights=weights, method="inverted_cdf")
     return {"error": float(np.median(relative)), "weighted_error": float(weighted)}

@@ -2,84 +2,156 @@
 
 import { chart, logAxis } from "../shared/chart.js";
 import { h, outsideLink, section, show, svg } from "../shared/dom.js";
-import { count, percent, plural, rate } from "../shared/format.js";
+import { count, dotted, percent, plural, rate } from "../shared/format.js";
 import { legend } from "../shared/legend.js";
 import { headline, stats } from "../shared/parts.js";
 import { table } from "./table.js";
 
-const BASELINES = { roofline: "Roofline alone", naive: "Naive rule", llmfit: "llmfit", whichllm: "whichllm" };
+const BASELINES = {
+  roofline: "Without the trees",
+  priors: "Physics, not fitted",
+  naive: "Naive rule",
+  llmfit: "llmfit",
+  whichllm: "whichllm",
+};
 const CLOSE = 1.5;
+const NO_ANSWER = 1e6; // an error past this stands for "does not fit"
 
 function large(text) {
   return h("span.figure", h("b", text));
 }
 
+/** What a buyer would call a kind of run. The first release's reports have only the technical label. */
+function name(slice) {
+  return slice.plain_label ?? slice.label;
+}
+
+/** Those reports do not count machines either. */
+function basis({ machines, contributors }) {
+  return machines ? plural(machines, "machine") : plural(contributors, "contributor");
+}
+
+function share(value) {
+  return Number.isFinite(value) && value < NO_ANSWER ? percent(value) : "n/a";
+}
+
+function factor(value) {
+  return Number.isFinite(value) ? `${value.toFixed(1)}×` : "n/a";
+}
+
+/** The 95% confidence interval of a figure, where the report has one. */
+function likely(figures, key) {
+  const ends = figures.ci95?.[key];
+  return ends && `${Math.round(ends[0] * 100)} to ${share(ends[1])}`;
+}
+
+function withInterval(figures, key, tag = "span") {
+  const interval = likely(figures, key);
+  return [h(tag, share(figures[key])), interval && h("div.note", interval)];
+}
+
 function errorTable(slices) {
   const row = (slice) => [
-    [
-      slice.label,
-      h("span.note", `${plural(slice.rows, "run")}, ${plural(slice.contributors, "contributor")}`),
-    ],
-    h("b", percent(slice.error)),
-    percent(slice.weighted_error),
-    percent(slice.within_1_5x),
-    percent(slice.coverage),
-    `${slice.width.toFixed(1)}×`,
+    [name(slice), h("span.note", `${basis(slice)}, ${plural(slice.rows, "run")}`)],
+    withInterval(slice, "weighted_error", "b"),
+    withInterval(slice, "weighted_coverage"),
+    factor(slice.weighted_width ?? slice.width),
+    withInterval(slice, "error"),
   ];
-  const headings = ["Runs", "Median error", "By contributor", "Within 1.5×", "Inside range", "Range width"];
+  const headings = ["Runs", "Typical miss", "Inside the range", "Range width", "Miss by run"];
   return section(
     "Error by kind of run",
     table("Error by kind of run", headings, slices.map(row)),
     h(
       "p.note",
-      "“By contributor” weights the runs so that no one rig dominates. The range should hold 80% of runs; ",
-      "its width is the high end over the low end.",
+      "Half of predictions miss by less than the typical miss. Each machine counts once, except in the last ",
+      "column, where a few heavily tested ones dominate. The range should hold 80% of speeds; its width is ",
+      "the high end over the low end. ",
+      slices.some((slice) => slice.ci95) &&
+        "The small figures say where the result could lie with other machines (95% confidence).",
     ),
   );
 }
 
+function ownRunsTable({ own_runs: slices = [] }) {
+  function row(slice) {
+    const { before, after } = slice;
+    return [
+      [name(slice), h("span.note", basis(slice))],
+      withInterval(before, "weighted_error"),
+      withInterval(after, "weighted_error", "b"),
+      withInterval(after, "weighted_coverage"),
+      [factor(after.weighted_width), h("div.note", `from ${factor(before.weighted_width)}`)],
+    ];
+  }
+  const headings = ["Runs", "Miss without", "Miss with them", "Inside the range", "Range width"];
+  return (
+    slices.length > 0 &&
+    section(
+      "With your own runs",
+      table("Error with a machine's own runs", headings, slices.map(row)),
+      h(
+        "p.note",
+        "The same predictions, before and after tokcast is given up to three runs of other models from that ",
+        "machine. Only machines that ran several models can be tested.",
+      ),
+    )
+  );
+}
+
 /** Another tool may answer only some of the runs, so its fair comparison is on those. */
-function partialBaselines({ baselines = {} }) {
-  return Object.entries(baselines)
-    .filter(([, { our_error: ours }]) => ours)
-    .map(
-      ([key, { rows, our_error: ours }]) =>
-        `${BASELINES[key] ?? key} is scored on the ${plural(rows, "run")} that it answers, where tokcast's error is ${percent(ours)}. `,
-    );
+function partialBaselines(slice) {
+  const tools = Object.entries(slice.baselines ?? {}).filter(([, tool]) => tool.our_weighted_error);
+  const each = tools.map(
+    ([key, { rows, our_weighted_error: ours }]) =>
+      `${BASELINES[key] ?? key} answers ${plural(rows, "run")}, where tokcast misses by ${percent(ours)}`,
+  );
+  return each.length > 0 && `${name(slice)}: ${each.join("; ")}. `;
 }
 
 function baselineTable(slices) {
   const used = Object.keys(BASELINES).filter((key) => slices.some((slice) => slice.baselines?.[key]));
-  function row({ label, error, baselines }) {
-    const errors = [error, ...used.map((key) => baselines?.[key]?.error)];
-    const best = Math.min(...errors.filter(Number.isFinite));
-    const cell = (value) =>
-      Number.isFinite(value) ? h(value === best ? "b" : "span", percent(value)) : "n/a";
-    return [label, ...errors.map(cell)];
+  function row(slice) {
+    const errors = [slice, ...used.map((key) => slice.baselines?.[key])].map((each) => each?.weighted_error);
+    const best = share(Math.min(...errors.filter(Number.isFinite)));
+    return [name(slice), ...errors.map(share).map((text) => h(text === best ? "b" : "span", text))];
   }
   const headings = ["Runs", "tokcast", ...used.map((key) => BASELINES[key])];
   return (
     used.length > 0 &&
     section(
       "Against other estimates",
-      table("Median error of other estimates", headings, slices.map(row)),
-      h("p.note", "Median error, with the lowest in each row in bold. ", slices.flatMap(partialBaselines)),
+      table("Typical miss of other estimates", headings, slices.map(row)),
+      h("p.note", "The typical miss, with the lowest in each row in bold. ", slices.map(partialBaselines)),
     )
   );
 }
 
 function holdoutTable({ slices, holdouts = [] }) {
-  function row({ id, label, error }) {
-    const errors = holdouts.map((holdout) => holdout.slices.find((slice) => slice.id === id)?.error);
-    return [label, ...[error, ...errors].map((value) => (Number.isFinite(value) ? percent(value) : "n/a"))];
-  }
-  const headings = ["Runs", "New contributors", ...holdouts.map(({ label }) => label)];
+  const cell = (slice) =>
+    slice
+      ? [
+          h("b", share(slice.weighted_error)),
+          [likely(slice, "weighted_error"), `${share(slice.weighted_coverage)} inside`, basis(slice)].map(
+            (text) => text && h("div.note", text),
+          ),
+        ]
+      : "n/a";
+  const row = (slice) => [
+    name(slice),
+    ...holdouts.map((holdout) => cell(holdout.slices.find(({ id }) => id === slice.id))),
+  ];
+  const headings = ["Runs", ...holdouts.map(({ label }) => label)];
   return (
     holdouts.length > 0 &&
     section(
       "Harder tests",
-      table("Median error under harder tests", headings, slices.map(row)),
-      h("p.note", "Median error when more is hidden from the fit."),
+      table("Typical miss under harder tests", headings, slices.map(row)),
+      h(
+        "p.note",
+        "The typical miss, and the share inside the range, when more is hidden from the fit. This is nearer ",
+        "to what to expect for a model, a device or a build that has just come out.",
+      ),
     )
   );
 }
@@ -110,8 +182,8 @@ function cloud(points, slice) {
     marks,
     height: 400,
     description:
-      `Predicted against measured speed for ${plural(points.length, "run")}: ${slice.label}. ` +
-      `${percent(slice.within_1_5x)} are within a factor of 1.5.`,
+      `Predicted against measured speed for ${plural(points.length, "run")}: ${name(slice)}. ` +
+      `${percent(slice.within_1_5x)} of runs are within a factor of 1.5.`,
   });
 }
 
@@ -133,7 +205,7 @@ function plot({ slices, points }, chosenId, change) {
     draw(slice);
     change({ slice: slice.id }, { redraw: false });
   }
-  const options = plotted.map((slice) => h("option", { selected: slice === first }, slice.label));
+  const options = plotted.map((slice) => h("option", { selected: slice === first }, name(slice)));
   return section(
     "Predicted against measured",
     h(
@@ -172,12 +244,17 @@ function accuracyAnswer(reply, { fields, change }) {
     const advice = "This installation has no evaluation. Run “tokcast evaluate” to make one.";
     return [headline({ kicker: "Accuracy", title: "Not evaluated yet" }, advice), credits(reply.credits)];
   }
-  const within = h("em", `within\u00a0${percent(main.error)}`);
+  const within = h("em", `within\u00a0${percent(main.weighted_error)}`);
+  const recent = reply.slices.find(({ id }) => id === "recent_decode");
+  const stat = (title, slice, key, meaning) => {
+    const interval = likely(slice, key);
+    return [title, large(percent(slice[key])), dotted(meaning, interval && `likely ${interval}`)];
+  };
   return [
     headline(
-      { kicker: main.label, title: ["Half of predictions land ", within, " of the measured speed"] },
-      `That is over ${plural(main.rows, "run")} from ${plural(main.contributors, "contributor")}, each scored by a `,
-      "fit that had never seen that contributor. Other kinds of run can be harder: the table gives each.",
+      { kicker: name(main), title: ["Half of predictions land ", within, " of the measured speed"] },
+      `That is over ${basis(main)}, with each machine counted once and predicted by a fit that had never `,
+      "seen its owner's runs. Other kinds of run can be harder: the table gives each.",
       reply.predictor_version &&
         reply.serving_version !== reply.predictor_version &&
         h(
@@ -186,14 +263,15 @@ function accuracyAnswer(reply, { fields, change }) {
         ),
     ),
     stats(
-      ["Median error", large(percent(main.error)), "predicted against measured"],
-      ["Within 1.5×", large(percent(main.within_1_5x)), "of the measured speed"],
-      ["Inside the range", large(percent(main.coverage)), "where 80% is the aim"],
+      stat("Typical miss", main, "weighted_error", basis(main)),
+      stat("Inside the range", main, "weighted_coverage", "80% is the aim"),
+      recent && stat("Miss on the last year's models", recent, "weighted_error", basis(recent)),
     ),
-    plot(reply, fields.slice, change),
     errorTable(reply.slices),
-    baselineTable(reply.slices),
+    ownRunsTable(reply),
     holdoutTable(reply),
+    plot(reply, fields.slice, change),
+    baselineTable(reply.slices),
     exclusions(reply.excluded),
     credits(reply.credits),
   ];

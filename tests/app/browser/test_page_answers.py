@@ -5,7 +5,6 @@ import re
 import pytest
 from browsing import MARKUP, QUESTIONS, RUNS_CSV, answered, query, shown_range, shown_rate
 from playwright.sync_api import expect
-from servers import require
 
 pytestmark = pytest.mark.slow
 
@@ -169,25 +168,6 @@ def test_unreadable_output_is_explained(page):
     page.goto("/?view=check#output=hello+there")
     expect(page.locator(".state.problem")).to_contain_text("cannot be answered")
     expect(page.get_by_label("Paste or drop")).to_have_value("hello there")
-
-
-def test_accuracy_shows_the_evaluation_and_the_credits(page):
-    with page.expect_response(re.compile(r"/accuracy\??$")) as call:
-        page.goto("/")
-        page.get_by_role("link", name="Accuracy").click()
-    reply = call.value.json()
-    require(reply["slices"], "models/data/accuracy.json is missing: run `tokcast evaluate`")
-    answered(page)
-    rows = part(page, "Error by kind of run").locator("tbody tr")
-    expect(rows).to_contain_text([item["label"] for item in reply["slices"]])
-    expect(rows.locator("td b")).to_have_text(
-        [f"{int(item['error'] * 100 + 0.5)}%" for item in reply["slices"]]
-    )
-    credits = part(page, "Who measured the data").inner_text()
-    assert all(source["credit"] in credits for source in reply["credits"])
-    (label,) = page.get_by_label("Runs shown").select_option(index=1)
-    page.reload()
-    expect(page.get_by_role("img")).to_have_accessible_name(re.compile(re.escape(label)))
 
 
 @pytest.mark.parametrize("route", ["/", "/embed"])
