@@ -1,10 +1,13 @@
-"""The settings in a command line of llama.cpp, vLLM or SGLang."""
+"""The settings in a command line of llama.cpp, vLLM, SGLang or mlx-lm."""
 
 import re
 from typing import Any
 
 from tokcast.training.readers.fields import TOKEN_UNITS, Fields
 from tokcast.training.readers.labels import cache_type, file_name
+from tokcast.training.readers.llama_log import Marks
+from tokcast.training.readers.speculation import drafting, is_off, sglang_drafting
+from tokcast.training.readers.text import Document
 
 _OPTIONS = {
     "model": ("-m", "--model"),
@@ -28,15 +31,35 @@ _OPTIONS = {
     "tensor_parallel": ("-tp", "--tp", "--tp-size", "--tensor-parallel-size"),
     "data_parallel": ("-dp", "--dp", "--dp-size", "--data-parallel", "--data-parallel-size"),
     "rpc": ("--rpc",),
-    "draft": (
-        *("-md", "--model-draft", "--spec-draft-model", "--spec-type"),
-        *("--speculative-config", "--speculative-model", "--speculative-algorithm"),
+    "eager": ("--enforce-eager", "--disable-cuda-graph", "--disable-decode-cuda-graph"),
+    "draft_method": ("--spec-type", "--speculative-config.method"),
+    "draft_model": (
+        *("-md", "--model-draft", "--spec-draft-model", "-hfd", "--hf-repo-draft", "--draftmodel"),
+        *("--draft-model", "--speculative-model", "--speculative-config.model"),
+        *("--speculative-draft-model-path", "--speculative-draft-model"),
     ),
+    "draft_tokens": (
+        *("--draft-max", "--draft-n", "--draft", "--spec-draft-n-max", "--draftamount", "--num-draft-tokens"),
+        *("--spec-ngram-size-m", "--spec-ngram-simple-size-m"),
+        *("--num-speculative-tokens", "--speculative-config.num-speculative-tokens"),
+    ),
+    "mtp": ("-mtp",),
+    "vllm_config": ("--speculative-config",),
+    "sglang_model": ("--model-path",),
+    "sglang_algorithm": ("--speculative-algorithm", "--speculative-algo"),
+    "sglang_verified": ("--speculative-num-draft-tokens",),
+    "sglang_steps": ("--speculative-num-steps",),
 }
 _NAME_OF = {option: name for name, options in _OPTIONS.items() for option in options}
 _COUNT = re.compile(r"-?\d{1,9}k?", re.IGNORECASE)
 _PROGRAM = re.compile(r"llama-bench(?!y)")
 _SWITCH = {"on": True, "1": True, "off": False, "0": False}
+# Shells quote and escape this JSON in many ways, so its entries are picked out of the text.
+_VLLM_CONFIG = re.compile(r"speculative[-_]config[ =][^{]{0,4}\{([^}]{0,1000})")
+_ENTRY = re.compile(r"""(\w{1,40})[\\"' ]{0,4}:[\\"' ]{0,4}([^\s\\"',]{1,300})""")
+_CONTINUED = ("\\", "^", "`")
+_MAX_COMMAND_CHARS = 4_000
+_MAX_COMMANDS = 10_000
 
 ALL_LAYERS = -1
 ALL_EXPERT_LAYERS = 999
@@ -54,6 +77,10 @@ class Command:
             if name := _NAME_OF.get(option.replace("_", "-")):
                 is_option = following.startswith("-") and not following[1:].isdigit()
                 options[name] = (value if equals else "on" if is_option else following).strip("\"'")
+        config = _VLLM_CONFIG.search(line)
+        for key, value in _ENTRY.findall(config[1]) if config else ():
+            if name := _NAME_OF.get(f"--speculative-config.{key.replace('_', '-')}"):
+                options[name] = value
         self._options = Fields(options, 0)
 
     def count(self, name: str) -> int | None:
@@ -82,8 +109,25 @@ class Command:
             "kv_type": self.text("kv_type") or cache_type(self.text("keys"), self.text("values")),
             "flash_attention": _SWITCH.get(self.text("flash_attention") or ""),
             "split": self._split(),
-            "speculative": True if self.text("draft") not in (None, "none") else None,
+            "speculative": None,
+            **self.decoding(),
         }
+
+    def decoding(self) -> dict[str, Any]:
+        """The request fields for speculation and eager mode."""
+        model = self.text("draft_model")
+        method = "mtp" if "mtp" in self._options else self.text("draft_method")
+        if algorithm := self.text("sglang_algorithm"):
+            target = self.text("sglang_model") or self.text("model")
+            counts = self.count("sglang_verified"), self.count("sglang_steps")
+            fields = sglang_drafting(algorithm, model, target, *counts)
+        elif method or model:
+            fields = drafting(method, model, self.count("draft_tokens"))
+        else:
+            fields = {} if self.text("vllm_config") in (None, "none") else {"speculative": True}
+        return fields | (
+            {"eager": True} if "eager" in self._options and not is_off(self.text("eager")) else {}
+        )
 
     def _split(self) -> str | None:
         if "rpc" in self._options:
@@ -93,3 +137,24 @@ class Command:
         if "data_parallel" in self._options and self.count("data_parallel") != 1:
             return "data"
         return self.text("split") if self.text("split") in ("none", "layer", "row", "tensor") else None
+
+
+def pasted_commands(document: Document, program: re.Pattern[str]) -> Marks[Command]:
+    """The commands of a program in a pasted terminal, each joined with the lines that continue it."""
+    found: list[tuple[int, str]] = []
+    continues = False
+    for number, whole_line in enumerate(document.lines, 1):
+        line = whole_line[:_MAX_COMMAND_CHARS].strip()
+        if continues and len(found[-1][1]) < _MAX_COMMAND_CHARS:
+            found[-1] = found[-1][0], f"{found[-1][1]} {line}"
+        elif len(found) < _MAX_COMMANDS and program.search(line):
+            found.append((number, line))
+        else:
+            continues = False
+            continue
+        continues = line.endswith(_CONTINUED)
+    commands: Marks[Command] = Marks()
+    for number, text in found:
+        words = (word.strip("`") for word in text.split() if word not in _CONTINUED)
+        commands.add(number, Command(list(words)))
+    return commands

@@ -8,7 +8,8 @@ from tokcast.training.data.record import COLUMNS
 from tokcast.training.readers.fields import GIB_UNITS, MS_UNITS
 
 # Beside the record's own fields: `speed`, `throughput` and `memory`, whose meaning depends on the rest of the
-# row; `batch_size`, which may be llama.cpp's -b; `tpot_ms`, `model_gb`, `power_w` and `n_batch`.
+# row; `batch_size`, which may be llama.cpp's -b; `tpot_ms`, `model_gb`, `power_w`, `n_batch` and
+# `graphs`, the opposite of `eager`.
 _RATES = {
     "decode_tps": "decode|decoding|generation|gen|tg|eval|output|out|response|text generation"
     "|token generation|decode tg|tg decode|per user|per stream|per request|per sequence|decode per user"
@@ -18,6 +19,7 @@ _RATES = {
     "decode_total_tps": "total|aggregate|decode total|total decode|aggregate decode|batch|total output"
     "|total generation",
     "e2e_total_tps": "e2e|end to end|e2e total",
+    "acceptance_rate": "acceptance|accept|draft acceptance|draft accept|mtp acceptance",
     "speed": "",
 }
 _OTHERS = {
@@ -59,6 +61,15 @@ _OTHERS = {
     "gpu_layers": "ngl|gpu layers|n gpu layers|layers on gpu|offloaded layers",
     "cpu_moe_layers": "ncmoe|n cpu moe",
     "speculative": "speculative decoding|spec decoding|mtp",
+    "speculative_method": "spec method|spec type|speculation|speculation method|draft method"
+    "|speculative algorithm",
+    "draft_tokens": "draft max|draft n max|spec draft n max|n max|draft length|num draft tokens|spec tokens"
+    "|speculative tokens|num speculative tokens|mtp tokens",
+    "draft_model": "drafter|model draft|speculative model",
+    "acceptance_rate": "acceptance|accept|draft acceptance|mtp acceptance",
+    "accepted_length": "accept length|acceptance length|accept len",
+    "eager": "enforce eager|eager mode",
+    "graphs": "cuda graphs|cuda graph",
     "power_limit_w": "power limit|power cap|pl",
     "power_w": "power|power draw|watts",
     "date": "date|timestamp|tested|test date|datum",

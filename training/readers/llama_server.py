@@ -6,6 +6,7 @@ from tokcast.training.readers.command import Command
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import backend_name, file_name, quant_in
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
+from tokcast.training.readers.speculation import drafting
 
 NAME = "llama-server"
 
@@ -36,6 +37,8 @@ def _read_reply(row: Fields, run: Run) -> None:
     if build := re.match(r"b\d{3,6}", row.text("system_fingerprint") or ""):
         run.set(engine_version=build[0])
     run.set(context=settings.count("n_ctx") or None, date=row.date("created"))
+    if isinstance(methods := settings.values.get("speculative.types"), str) and methods.strip(" ,") != "none":
+        run.set(**drafting(methods, tokens=settings.values.get("speculative.n_max")))
     _read_command(row, run)
     run.set(quant=quant_in(run.stated.get("model")), ttft_ms=row.number("ttfp_ms") or row.number("ttft_ms"))
     run.keep(**row.pick("case", "peak_ram_used_bytes", "idle_ram_used_bytes", "client_total_ms"))

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tokcast.models.request import MAX_DEVICES
+from tokcast.training.readers.command import Command, pasted_commands
 from tokcast.training.readers.fields import BILLION_UNITS, BYTE_UNITS, Fields
 from tokcast.training.readers.labels import backend_name, cache_type, quant_in, rig
 from tokcast.training.readers.llama_log import MAX_LOG_LINE_CHARS, LlamaLog, gpus_in_use
 from tokcast.training.readers.llama_server import read_timings
 from tokcast.training.readers.reading import Collector, Run
+from tokcast.training.readers.speculation import drafting
 from tokcast.training.readers.text import Document
 
 NAME = "llama-server-log"
@@ -18,11 +20,15 @@ _TIMING = re.compile(
     r"(prompt )?eval time = *+(\S{1,20}) ms / *+(\d{1,9}) (?:tokens|runs)"
     r"(?:[^,]{0,60}, *+(\d[\d.,]{0,20}) tokens per second)?"
 )
+_MAX_METHODS = 8
 _SUMMARY = re.compile("llama_perf_context_print|llama_print_timings")
 _SLOT = re.compile(r"\bid {1,3}(\d{1,4}) \| task \d")
 _PROMPT_LENGTH = re.compile(r"new prompt.{0,80}(?:task\.n_tokens|n_prompt_tokens) = (\d{1,9})")
 _FINAL_LENGTH = re.compile(r"stop processing: n_(?:tokens|past) = (\d{1,9})")
 _DRAFTS = re.compile(r"draft acceptance.{0,40}\( *+(\d{1,9}) accepted / *+(\d{1,9}) generated")
+_METHOD = re.compile(r"adding speculative implementation '([\w-]{1,40})'")
+_DRAFT_FILE = re.compile(r"loading draft model '([^']{1,300})'")
+_PROGRAM = re.compile(r"\bllama-(?:server|cli)(?:\.exe)?[\"']? +[-\\^`]")
 _BUFFER = re.compile(r"(\w{1,20}) {1,3}(model|KV|RS|compute) buffer size = *+(\d{1,9}\.\d\d) MiB")
 _SETTINGS = re.compile(
     r"\b(?:offloaded (?P<gpu_layers>\d{1,4})/\d|system_info: n_threads = (?P<threads>\d{1,4})"
@@ -43,6 +49,9 @@ class _Load:
     settings: dict[str, str] = field(default_factory=dict)
     buffers_mib: dict[str, dict[str, float]] = field(default_factory=dict)
     draft_line: int | None = None
+    draft_file: str | None = None
+    draft_methods: set[str] = field(default_factory=set)
+    after_line: int = 0  # of the last request before it
     used: bool = False
 
 
@@ -106,9 +115,13 @@ class _Parser:
 
     def _read_load(self, number: int, line: str) -> None:
         if ("loading model '" in line or "loaded meta data" in line) and self._load.used:
-            self._load, self._active = _Load(), {}
+            self._load, self._active = _Load(after_line=self.requests[-1].line), {}
+        elif method := _METHOD.search(line):
+            if len(self._load.draft_methods) < _MAX_METHODS:
+                self._load.draft_methods.add(method[1])
         elif "loading draft model" in line and not self._load.draft_line:
-            self._load.draft_line = number
+            path = _DRAFT_FILE.search(line)
+            self._load.draft_line, self._load.draft_file = number, path[1] if path else None
         elif self._load.draft_line and "new slot" not in line:
             return  # these lines describe the draft model
         elif "constructing llama_context" in line or "loading model tensors" in line:
@@ -133,12 +146,15 @@ def read_text(document: Document, out: Collector) -> None:
             parser.feed(number, line[:MAX_LOG_LINE_CHARS])
     if not parser.requests:
         return
-    log = LlamaLog(document)
+    log, commands = LlamaLog(document), pasted_commands(document, _PROGRAM)
     out.expect(len(parser.requests))
     for request in parser.requests:
         timings = Fields(request.timings, request.line)
         with out.run(timings, "\n".join(request.text)) as run:
             _read_setup(request, run, log)
+            command = commands.before(request.line)
+            is_stale = command is commands.before(request.load.after_line)  # it started an earlier server
+            _read_drafter(request.load, None if is_stale else command, run)
             prompt_tokens, output_tokens = timings.count("prompt_n"), timings.count("predicted_n")
             length = request.prompt_length
             if length is None and request.final_length and output_tokens:
@@ -153,6 +169,13 @@ def read_text(document: Document, out: Collector) -> None:
                 run.assume(
                     "Requests overlapped: the batch is the most seen at once, and prefill is not judged."
                 )
+
+
+def _read_drafter(load: _Load, command: Command | None, run: Run) -> None:
+    """Only the command has the number of tokens."""
+    given = command.decoding() if command else {}
+    logged = drafting(",".join(sorted(load.draft_methods)), load.draft_file, given.get("draft_tokens"))
+    run.set(**(logged if load.draft_methods else given or logged))
 
 
 def _read_setup(request: _Request, run: Run, log: LlamaLog) -> None:

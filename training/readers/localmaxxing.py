@@ -7,6 +7,7 @@ from tokcast.training.readers.command import Command
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import LLAMA_CPP_FAMILY, MIN_TOKEN_BATCH, backend_name, engine_name, rig
 from tokcast.training.readers.reading import Collector, Run
+from tokcast.training.readers.speculation import drafting, number, share, valid
 
 NAME = "localmaxxing"
 
@@ -91,9 +92,22 @@ def _read_flags(row: Fields, flags: Fields, run: Run) -> None:
     # The site stores false for what its own parser of the command missed.
     if flags.flag("specDecoding") or flags.flag("mtpEnabled") or flags.text("specMethod"):
         run.set(speculative=True)
+        _read_drafter(flags, run)
     elif "specDecoding" in flags:
         run.default(speculative=False)
     run.drafts(flags.count("specDraftTokens"), flags.count("specAcceptedTokens"), row.count("outputTokens"))
+
+
+def _read_drafter(flags: Fields, run: Run) -> None:
+    """The command, where it says, is what really ran."""
+    method = flags.text("specMethod") or ("mtp" if flags.flag("mtpEnabled") else None)
+    model = flags.values.get("specModel")
+    fields = drafting(method, model if isinstance(model, str) else None)
+    if "speculative_method" not in run.stated:
+        run.set(**fields)
+    if "draft_tokens" not in run.stated:
+        run.set(draft_tokens=valid("draft_tokens", number(flags.values.get("specNumTokens"))))
+    run.set(acceptance_rate=share(flags.values.get("specAcceptanceRate")) or None)
 
 
 def _read_notes(notes: str, run: Run) -> None:

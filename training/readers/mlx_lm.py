@@ -4,6 +4,7 @@ import re
 import statistics
 from dataclasses import dataclass, field
 
+from tokcast.training.readers.command import pasted_commands
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.text import Document
@@ -14,6 +15,7 @@ _GIB_PER_GB = 1e9 / 2**30  # MLX reports decimal gigabytes
 _PHASE = re.compile(r"\b(Prompt|Generation): (?:(\d{1,9}) tokens, )?(\S{1,20}) tokens-per-sec")
 _PEAK = re.compile(r"\bPeak memory: (\S{1,20}) GB")
 _PAIR = re.compile(r"\b(\w{1,20})=([^\s,]{1,20})")
+_PROGRAM = re.compile(r"\bmlx_lm[. ]\w{1,20} +[-\\]")
 _MODEL = re.compile(r"""mlx.{0,200}--model[ =]["']?([\w./~-]{1,200})""")
 
 
@@ -60,9 +62,12 @@ def read_text(document: Document, out: Collector) -> None:
             continue
         current.text.append(line)
 
+    commands = pasted_commands(document, _PROGRAM)
     for current in blocks:
         row = Fields(current.values, current.line)
         with out.run(row, "\n".join(current.text)) as run:
+            if launch := commands.before(current.line):
+                run.set(**launch.decoding())
             _read_block(row, current.trials, run)
 
 

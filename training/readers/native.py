@@ -73,7 +73,7 @@ def read_csv(document: Document, out: Collector) -> None:
     names = document.text[:8_000].partition("\n")[0].replace('"', "").split(",")
     if not (set(COLUMNS).issuperset(names) and _RECORD_ONLY_COLUMNS.intersection(names)):
         return
-    out.may_be_empty = len(names) == len(COLUMNS)
+    out.may_be_empty = _RECORD_ONLY_COLUMNS.issubset(names)  # an older export has fewer columns than ours
     for table in find_tables(document, re.compile("|".join(_RECORD_ONLY_COLUMNS)), names.__eq__):
         out.expect(len(table.records))
         sheet = Sheet(table, out)

@@ -102,6 +102,8 @@ class Run:
         if drafted:
             self.set(speculative=True)
             self.keep(draft_tokens=drafted, draft_accepted=accepted)
+            if accepted is not None and 0 <= accepted <= drafted:
+                self.set(acceptance_rate=round(accepted / drafted, 4))
             if generated and accepted is not None and 0 <= accepted < generated:
                 self.set(accepted_length=round(generated / (generated - accepted), 3))
 

@@ -3,6 +3,7 @@
 from tokcast.models.errors import InputError
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.reading import Run
+from tokcast.training.readers.speculation import number, share, valid
 
 # A closed loop runs a little under its limit, because its last requests finish alone.
 _FULL_LOAD = 0.8
@@ -30,12 +31,26 @@ def read_load_test(result: Fields, run: Run) -> None:
         e2e_total_tps=result.number("output_throughput"),
         ttft_ms=result.positive("median_ttft_ms") or result.positive("mean_ttft_ms"),
     )
-    if accepted := result.positive("accept_length") or result.positive("spec_decode_acceptance_length"):
-        run.set(speculative=True, accepted_length=accepted)
+    _read_acceptance(result, run)
     latencies = ("mean_ttft_ms", "p99_ttft_ms", "mean_tpot_ms", "p99_tpot_ms", "median_itl_ms")
     run.keep(requests=completed, failed_requests=result.count("failed") or None)
     run.keep(**{name: result.positive(name) for name in latencies})
     _read_load(result, run, completed)
+
+
+def _read_acceptance(result: Fields, run: Run) -> None:
+    def figure(name: str) -> float | None:
+        return number(result.values.get(name))
+
+    length = figure("accept_length") or figure("spec_decode_acceptance_length")
+    steps, drafted = figure("spec_decode_num_drafts"), figure("spec_decode_draft_tokens")
+    if not (length or drafted):
+        return
+    run.set(speculative=True, accepted_length=valid("accepted_length", length))
+    run.set(acceptance_rate=share(figure("spec_decode_acceptance_rate"), is_percent=True))
+    if steps and drafted and "draft_tokens" not in run.stated:
+        # The mean is a little under the limit, since a reply's last draft is cut short.
+        run.set(draft_tokens=valid("draft_tokens", -(-drafted // steps)))
 
 
 def _read_load(result: Fields, run: Run, completed: int | None) -> None:

@@ -4,10 +4,12 @@ from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import backend_name, engine_name
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.serving import read_load_test
+from tokcast.training.readers.speculation import sglang_drafting
 
 NAME = "sglang-bench-serving"
 
 _SPLITS = {"tp_size": "tensor", "pp_size": "pipeline", "dp_size": "data"}
+_GRAPHS_OFF = ("disable_cuda_graph", "disable_decode_cuda_graph")
 
 
 def matches(item: Fields) -> bool:
@@ -32,8 +34,12 @@ def _read_server(server: Fields, run: Run) -> None:
         engine_version=server.text("version"),
         kv_type=None if kv_type == "auto" else kv_type,
         context=server.count("context_length"),
-        speculative=True if server.text("speculative_algorithm") else None,
+        eager=any(server.values.get(name) is True for name in _GRAPHS_OFF) or None,
     )
+    if algorithm := server.text("speculative_algorithm"):
+        models = server.text("speculative_draft_model_path"), server.text("model_path")
+        counts = server.values.get("speculative_num_draft_tokens"), server.values.get("speculative_num_steps")
+        run.set(**sglang_drafting(algorithm, *models, *counts))
     if server.text("device") != "cuda":  # PyTorch calls ROCm that too
         run.set(backend=backend_name(server.text("device")))
     sizes = {name: server.count(name) or 1 for name in _SPLITS}

@@ -4,6 +4,7 @@ import re
 
 from tokcast.training.readers.labels import LLAMA_CPP_FAMILY, MIN_TOKEN_BATCH, backend_name, engine_name
 from tokcast.training.readers.reading import Run
+from tokcast.training.readers.text import quoted
 
 _SEVERAL_DEVICES = re.compile(r"\+|\b\d ?[x\u00d7]|[x\u00d7] ?\d\b", re.IGNORECASE)
 
@@ -16,6 +17,11 @@ def settle(run: Run, memory_is_use: bool) -> None:
     if "context" in run.stated and "depth" not in run.stated:
         remark = "The context is taken as the tokens allocated. Add a depth column for tokens already in it."
         run.default(remark, depth=0)
+
+
+def set_aside(run: Run, name: str, field: str, text: str) -> None:
+    run.keep(**{f"stated_{field}": text})
+    run.assume(f"In the column {quoted(name)}, {quoted(text)} is unclear, and was set aside.")
 
 
 def _read_software(run: Run) -> None:

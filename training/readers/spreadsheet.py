@@ -18,7 +18,8 @@ from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.headers import Column, column
 from tokcast.training.readers.json_scan import check_nesting
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
-from tokcast.training.readers.sheet_meaning import settle
+from tokcast.training.readers.sheet_meaning import set_aside, settle
+from tokcast.training.readers.sheet_speculation import SPECULATION_COLUMNS, SpeculationColumns
 from tokcast.training.readers.tables import Row, Table, find_tables
 from tokcast.training.readers.text import Document, clean, quoted
 
@@ -76,6 +77,10 @@ class Sheet:
         sizes = (size for _, _, cells in self._table.records for size in self._cells(cells, {"memory"}))
         return any(re.search(r"[.,]\d{0,9}[1-9]|\d{4}", size) for size in sizes)
 
+    @cached_property
+    def _speculation(self) -> SpeculationColumns:
+        return SpeculationColumns(self._table, self._columns)
+
     def _cells(self, cells: list[str], wanted: set[str]) -> list[str]:
         indexes = (index for index, found in self._columns.items() if found.field in wanted)
         return [clean(cells[index]).strip("*") for index in indexes if index < len(cells)]
@@ -96,9 +101,13 @@ class Sheet:
             if index < len(row.cells) and row.cells[index].strip():
                 name = row.table.names[index]
                 cell = Fields({name: unguard(row.cells[index].strip())}, row.line, self._mark)
-                _read_cell(cell, name, found, run)
+                if found.field in SPECULATION_COLUMNS:
+                    self._speculation.read_cell(cell, name, found.field, run)
+                else:
+                    _read_cell(cell, name, found, run)
             elif found.field == "as_of":
                 run.default(as_of=None)  # left blank on purpose, as in an export
+        self._speculation.settle(run)
         settle(run, self._memory_is_use)
 
 
@@ -155,9 +164,9 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
             run.default(prompt_tokens=found.tokens, depth=0)
     elif field in _COUNTS:
         run.set(**{field: -1 if field == "gpu_layers" and text.lower() == "all" else _count(name, text)})
-    elif field in ("flash_attention", "speculative"):
-        run.set(**{field: cell.flag(name)})
-    elif field in ("os", "vision"):
+    elif field == "flash_attention":
+        run.set(flash_attention=cell.flag(name))
+    elif field in ("os", "vision", "eager", "graphs"):
         _read_if_clear(cell, name, field, run)
     elif field in ("date", "as_of"):
         run.set(**{field: cell.date(name)})
@@ -185,9 +194,11 @@ def _read_if_clear(cell: Fields, name: str, field: str, run: Run) -> None:
     with suppress(InputError):
         value = system_in(text) if field == "os" else cell.flag(name)
     if value is None:
-        run.keep(**{f"stated_{field}": text})
-        run.assume(f"In the column {quoted(name)}, {quoted(text)} is unclear, and was set aside.")
-    run.set(**{field: value})
+        set_aside(run, name, field, text)
+    elif field == "graphs":
+        run.set(eager=not value)
+    else:
+        run.set(**{field: value})
 
 
 def _count(name: str, text: str) -> int | None:

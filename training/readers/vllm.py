@@ -2,6 +2,7 @@
 
 import re
 
+from tokcast.training.readers.command import pasted_commands
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import engine_name
 from tokcast.training.readers.reading import Collector, Run
@@ -26,6 +27,9 @@ _LABELS = {
     "concurrency": "concurrency",
     "accept length": "accept_length",
     "acceptance length": "accept_length",
+    "acceptance rate (%)": "spec_decode_acceptance_rate",
+    "drafts": "spec_decode_num_drafts",
+    "draft tokens": "spec_decode_draft_tokens",
     "mean e2e latency (ms)": "mean_e2el_ms",
 } | {
     f"{statistic} {figure} (ms)": f"{statistic}_{figure}_ms"
@@ -34,6 +38,7 @@ _LABELS = {
 }
 _ENTRY = re.compile(rf"(?<!peak )\b({'|'.join(map(re.escape, _LABELS))}): *+(.*)", re.IGNORECASE)
 _MODEL = re.compile(r"""(?:--model[ =]["']?|[( ]model=')([\w./:-]{1,200})""")
+_PROGRAM = re.compile(r"\b(?:(?:vllm|sglang) serve|sglang\.launch_server|openai\.api_server) ")
 _SERVERS = ("vllm", "sglang", "tensorrt-llm", "llama.cpp", "lmdeploy", "tgi")
 
 
@@ -66,9 +71,12 @@ def read_text(document: Document, out: Collector) -> None:
             values[name] = entry[2]
         if is_open:
             blocks[-1][2].append(whole_line)
+    commands = pasted_commands(document, _PROGRAM)
     for number, found, lines in blocks:
         result = Fields(found, number)
         with out.run(result, "\n".join(lines)) as run:
+            if server := commands.before(number):
+                run.set(**server.decoding())
             _read_result(result, run)
 
 

@@ -63,6 +63,8 @@ def test_hanzo():
 def test_probe():
     setup = primary("llama-server-probe.json").measurements[0].setup
     assert (setup.device, setup.context, setup.batch, setup.accepted_length) == ("gfx1151", 16384, 1, 4.333)
+    assert (setup.speculative_method, setup.draft_tokens, setup.acceptance_rate) == ("mtp", 6, 0.5935)
+    assert setup.draft_model is None
 
 
 def test_llamabench():
