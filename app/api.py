@@ -42,10 +42,10 @@ def check(request: Given = None, /, **fields: Any) -> "CheckResult":
 
 def read_measurements(source: Source, request: Given = None, /, **fields: Any) -> "Reading":
     """The runs in a benchmark file, given as a path or as bytes. Fields fill what the file leaves out."""
-    from tokcast.app.checking import read_path
+    from tokcast.app.checking import fill_of, read_path
     from tokcast.training.readers import read_measurements
 
-    fill = _parse(Request, request, fields).stated()
+    fill = fill_of(_parse(Request, request, fields))
     return read_measurements(source, fill) if isinstance(source, bytes) else read_path(source, fill)
 
 
@@ -53,7 +53,8 @@ def check_file(source: Source, request: Given = None, /, **fields: Any) -> "Chec
     """A verdict on each run in a benchmark file. Fields fill what the file leaves out."""
     from tokcast.app.checking import check_reading
 
-    return check_reading(shipped_predictor(), read_measurements(source, request, **fields))
+    given = _parse(Request, request, fields)
+    return check_reading(shipped_predictor(), read_measurements(source, given), given.own_runs)
 
 
 def recommend(request: Given = None, /, **fields: Any) -> "Recommendation":

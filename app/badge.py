@@ -95,6 +95,8 @@ def prediction_badge(prediction: Prediction, request: Request) -> Badge:
         return Badge(label, f"{resolved.engine} cannot run here", _RED, note)
     if speed is None:
         return Badge(label, "does not fit", _RED, note)
+    if prediction.own_runs and prediction.own_runs.used:
+        label += " · own runs"
     each = f" each of {resolved.batch:g}" if resolved.batch > 1 else ""
     message = f"~{_rate(speed.value)} tok/s{each} ({_rate(speed.low)}\N{EN DASH}{_rate(speed.high)})"
     if fit.verdict == "overflow":

@@ -8,6 +8,7 @@ from typing import Any
 from tokcast.models.check import CheckResult, check_many, unverifiable
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
+from tokcast.models.request import OwnRun, Request
 from tokcast.training.readers import MAX_FILE_BYTES, Notice, Reading, read_measurements
 
 _CHUNK = 100  # bounds the alternative predictions that are held at once
@@ -15,7 +16,7 @@ _CHUNK = 100  # bounds the alternative predictions that are held at once
 
 @dataclass
 class CheckedRun(CheckResult):
-    """`measurement` is the run as read: posting it to `/check` gives the rest."""
+    """`measurement` is the run as read: posting it to `/check`, with any `own_runs`, gives the rest."""
 
     measurement: dict[str, Any]
 
@@ -34,12 +35,20 @@ def read_path(path: str | os.PathLike[str], fill: dict[str, Any]) -> Reading:
         return read_measurements(file.read(MAX_FILE_BYTES + 1), fill)  # enough to refuse a larger file
 
 
-def check_reading(predictor: Predictor, reading: Reading) -> CheckedFile:
+def fill_of(fields: Request) -> dict[str, Any]:
+    """What may fill a file's gaps. Own runs are a baseline to check against, and no part of a run."""
+    return fields.replace(own_runs=None).stated()
+
+
+def check_reading(
+    predictor: Predictor, reading: Reading, own_runs: tuple[OwnRun, ...] | None = None
+) -> CheckedFile:
     """A run whose fields contradict each other is `unverifiable`, so that it keeps its place."""
     results = []
     for start in range(0, len(reading.measurements), _CHUNK):
         requests = [record.check_request() for record in reading.measurements[start : start + _CHUNK]]
-        for request, answer in zip(requests, check_many(predictor, requests), strict=True):
+        asked = [request.replace(own_runs=own_runs) for request in requests] if own_runs else requests
+        for request, answer in zip(requests, check_many(predictor, asked), strict=True):
             result = unverifiable(request, answer.problems) if isinstance(answer, InputError) else answer
             results.append(CheckedRun(**vars(result), measurement=request.stated()))
     return CheckedFile(reading.format, results, reading.notices)

@@ -9,13 +9,14 @@ from pydantic import BaseModel
 
 from tokcast._released import serve_old_names
 from tokcast.models.errors import InputError
-from tokcast.models.field_values import MAX_NESTING, NOT_UNICODE, TOO_DEEP, json_values, too_deep
+from tokcast.models.field_values import MAX_NESTING, NOT_UNICODE, OWN_RUNS, TOO_DEEP, json_values, too_deep
 from tokcast.models.field_values import field_kinds as field_kinds
-from tokcast.models.request import MAX_NAME_CHARS, Request, Strict
+from tokcast.models.request import MAX_NAME_CHARS, OwnRun, Request, Strict
 
 Fields = TypeVar("Fields", bound=Strict)
 
 MAX_BATCH_ITEMS = 1_000
+MAX_BATCH_OWN_RUNS = 4_000  # each costs several predictions
 MAX_JSON_CONTAINERS = 100_000
 MAX_JSON_VALUES = 500_000
 _MOST_FIELDS = 200
@@ -66,6 +67,11 @@ def parse_fields(schema: type[Fields], fields: object) -> Fields:
         raise InputError("body", "Expected a JSON object of fields.")
     if len(fields) > _MOST_UNKNOWN_FIELDS:
         fields = _fewer_unknown(schema, fields)
+    if isinstance(runs := fields.get(OWN_RUNS), list | dict):
+        listed = runs if isinstance(runs, list) else [runs]
+        fields = fields | {
+            OWN_RUNS: [_fewer_unknown(OwnRun, r) if isinstance(r, dict) else r for r in listed]
+        }
     # A request does this itself, on every surface.
     return schema.parse(fields if issubclass(schema, Request) else json_values(schema, fields))
 
@@ -100,6 +106,17 @@ def list_items(schema: type[BaseModel], text: str) -> list[str]:
     return [text] if issubclass(schema, Request) else split_list(text)
 
 
+def _distinct_own_runs(items: list[Any]) -> int:
+    """One list is conditioned on once for each machine that it comes with."""
+    asked = [item for item in items if isinstance(item, dict) and isinstance(item.get(OWN_RUNS), list)]
+    if not asked:
+        return 0
+    from tokcast.models.resolve.own_runs import INHERITED
+
+    names = (OWN_RUNS, "gpu", *INHERITED)
+    return sum({repr(list(map(item.get, names))): len(item[OWN_RUNS]) for item in asked}.values())
+
+
 def parse_batch(schema: type[Fields], body: object) -> list[Fields | InputError]:
     """The items of `{"requests": [...]}`. A bad item gives its error in its place."""
     if not isinstance(body, dict):
@@ -113,6 +130,9 @@ def parse_batch(schema: type[Fields], body: object) -> list[Fields | InputError]
         raise InputError(
             "requests", f"A batch holds at most {MAX_BATCH_ITEMS:,} requests, not {len(items):,}."
         )
+    if (count := _distinct_own_runs(items)) > MAX_BATCH_OWN_RUNS:
+        message = f"A batch holds at most {MAX_BATCH_OWN_RUNS:,} different own runs, not {count:,}."
+        raise InputError("requests", message)
     parsed: list[Fields | InputError] = []
     for item in items:
         try:

@@ -50,6 +50,9 @@ class Resolved:
     ram_gb: float | None = None
     os: str = "linux"
     vision: bool = False
+    speculative_method: str | None = None
+    draft_tokens: int | None = None
+    eager: bool = False
 
 
 @dataclass
@@ -119,6 +122,28 @@ class Evidence:
     runs: tuple[Run, ...]
 
 
+@dataclass(frozen=True)
+class OwnRunResult:
+    """One of `own_runs`. Its ratios are its measured speeds over a typical machine's."""
+
+    model: str
+    quant: str
+    used: bool  # at least one of its figures
+    decode_ratio: float | None
+    prefill_ratio: float | None
+    set_aside: tuple[str, ...]  # each figure that was not used, and why
+
+
+@dataclass(frozen=True)
+class OwnRuns:
+    """How far the request's own runs moved the answer: its speeds over those without them."""
+
+    used: int
+    decode_ratio: float | None
+    prefill_ratio: float | None
+    runs: tuple[OwnRunResult, ...]  # in the order given
+
+
 @dataclass
 class Prediction:
     """Speeds are null when the model does not fit; the prefill figures also when there is no prompt."""
@@ -136,6 +161,7 @@ class Prediction:
     command: str | None
     predictor_version: str
     warnings: list[str] = field(default_factory=list)
+    own_runs: OwnRuns | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The body that `/predict` returns."""

@@ -33,5 +33,14 @@ class UnknownNameError(InputError):
     """A model, device or quant is missing or not in the catalogue: `unverifiable` to the checker."""
 
 
+def within(field: str, error: InputError) -> InputError:
+    """The error of a nested request, as a fault of the `field` that holds it."""
+    first, *more = (
+        Problem(f"{field}.{each.field}".removesuffix(".body").rstrip("."), each.message, each.suggestions)
+        for each in error.problems
+    )
+    return InputError(first.field, first.message, first.suggestions, more)
+
+
 class ArtifactError(ValueError):
     """A stored predictor is corrupt or in a format newer than this release."""

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tokcast.models.answer import Caveat, Duration, Evidence, Fit, Prediction, Resolved, Speed
+from tokcast.models.answer import Caveat, Duration, Evidence, Fit, OwnRuns, Prediction, Resolved, Speed
 from tokcast.models.artifact import Artifact
 from tokcast.models.command import command
 from tokcast.models.memory.variants import variant_warnings
@@ -21,6 +21,7 @@ class Forecast(NamedTuple):
     case: Case
     speeds: Speeds
     artifact: Artifact
+    own_runs: OwnRuns | None = None
 
     @property
     def fit(self) -> Fit:
@@ -43,7 +44,7 @@ class Forecast(NamedTuple):
         return self.speeds.prefill_tps
 
     def explain(self) -> Prediction:
-        resolved, case, speeds, artifact = self
+        resolved, case, speeds, artifact, own_runs = self
         setup, placement = case.setup, case.placement
         command_line, command_notes = command(setup, placement.fit)
         fit_notes = [*placement.assumptions, *variant_warnings(setup, placement.fit)]
@@ -62,6 +63,7 @@ class Forecast(NamedTuple):
             command=command_line,
             predictor_version=artifact.version,
             warnings=[str(note) for note in assumptions if isinstance(note, Caveat)],
+            own_runs=own_runs,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -111,4 +113,7 @@ def resolved(setup: Setup) -> Resolved:
         ram_gb=host.ram_gb if rig.lead.kind == "discrete" and not on_cpu else float(rig.memory_gb[0]),
         os=setup.os,
         vision=bool(setup.projector_bytes),
+        speculative_method=setup.draft.method if setup.draft else None,
+        draft_tokens=setup.draft.tokens if setup.draft else None,
+        eager=setup.eager,
     )

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from tokcast.models.errors import InputError, Problem
 
+OWN_RUNS = "own_runs"  # the one field that is a list of objects
 MAX_NAME_CHARS = 300
 MAX_NESTING = 32
 TOO_DEEP = f"JSON may nest at most {MAX_NESTING} levels."
@@ -54,10 +55,12 @@ def field_kinds(schema: type[BaseModel]) -> FieldKinds:
         for kind in kinds
         if isinstance(kind, type) and issubclass(kind, BaseModel)
     }
+    objects = frozenset(name for name, kinds in types.items() if dict in kinds or name in (*nested, OWN_RUNS))
+    lists = frozenset(name for name, kinds in types.items() if kinds & {list, tuple} and str not in kinds)
     return FieldKinds(
         frozenset(name for name, kinds in types.items() if kinds & {bool, Any, object}),
-        frozenset(name for name, kinds in types.items() if kinds & {list, tuple} and str not in kinds),
-        frozenset(name for name, kinds in types.items() if dict in kinds or name in nested),
+        lists - objects,
+        objects,
         nested,
     )
 
@@ -92,6 +95,8 @@ def without_bulk(header: Any) -> Any:
 
 
 def _json_form(value: Any) -> object:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json", exclude_none=True)
     if hasattr(value, "tolist"):  # numpy's scalars and arrays
         return value.tolist()
     if isinstance(value, Mapping | Set | range):
@@ -116,6 +121,10 @@ def _as_posted(name: str, value: object) -> object:
     if too_deep(posted, above=1):
         raise InputError(name, TOO_DEEP)
     return posted
+
+
+def json_size(value: object) -> int:
+    return len(json.dumps(value, separators=(",", ":"), default=_json_form))
 
 
 def json_values(schema: type[BaseModel], fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tokcast._released import takes_released_fields
 from tokcast.models.answer import Prediction
@@ -18,6 +18,9 @@ from tokcast.models.resolve.resolver import Resolver
 from tokcast.models.speed.bounds import Speeds, bound
 from tokcast.models.speed.cases import Case, build_case
 from tokcast.models.speed.timing import time_cases
+
+if TYPE_CHECKING:
+    from tokcast.models.own_runs import Conditioner
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -76,9 +79,10 @@ class Predictor:
     def forecast_many(self, requests: Sequence[Request]) -> list[Forecast | InputError]:
         """The same, before the answers are explained."""
         artifact, newest = self.artifact, self.artifact.newest_software
+        uploads_prompts = artifact.format_version > 1
         setups = _each(self.resolver.resolve, requests)
         placed = _each(lambda setup: (setup, place(setup)), setups)
-        cases = _each(lambda pair: build_case(*pair, newest), placed)
+        cases = _each(lambda pair: build_case(*pair, newest, uploads_prompts), placed)
         running = [case for case in cases if isinstance(case, Case) and case.runs]
         timings = time_cases(artifact, running, self.corrected)
         speeds = iter([bound(*pair, artifact.intervals) for pair in zip(running, timings, strict=True)])
@@ -86,7 +90,18 @@ class Predictor:
         def forecast(case: Case) -> Forecast:
             return Forecast(resolved(case.setup), case, next(speeds) if case.runs else _NO_SPEEDS, artifact)
 
-        return _each(forecast, cases)
+        forecasts = _each(forecast, cases)
+        own = {i: f for i, f in enumerate(forecasts) if requests[i].own_runs and isinstance(f, Forecast)}
+        if own:
+            for index, result in zip(own, self._conditioner.apply(list(own.values())), strict=True):
+                forecasts[index] = result
+        return forecasts
+
+    @cached_property
+    def _conditioner(self) -> "Conditioner":
+        from tokcast.models.own_runs import Conditioner  # only own runs need numpy for a single answer
+
+        return Conditioner(self.artifact, self.names, self.forecast_many, self.corrected)
 
     def estimate_many(self, requests: Sequence[Request]) -> list[Estimate | InputError]:
         forecasts = self.forecast_many(requests)

@@ -2,8 +2,9 @@
 
 import datetime
 import difflib
+import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -17,14 +18,16 @@ from pydantic import (
     model_validator,
 )
 
-from tokcast.models.errors import InputError, Problem
+from tokcast.models.errors import InputError, Problem, within
 from tokcast.models.field_values import MAX_NAME_CHARS as MAX_NAME_CHARS
-from tokcast.models.field_values import json_values, without_bulk
+from tokcast.models.field_values import OWN_RUNS, json_size, json_values, without_bulk
 from tokcast.models.systems import system_in
 
 MAX_TOKENS = 2**24
 MAX_BATCH = 65_536
 MAX_DEVICES = 128
+MAX_OWN_RUNS = 20
+MAX_OWN_RUNS_BYTES = 65_536  # as JSON; a reply may repeat its request many times
 
 Split = Literal["none", "layer", "tensor", "pipeline", "row", "data", "rpc"]
 OperatingSystem = Literal["linux", "windows", "macos"]
@@ -32,6 +35,13 @@ SpeculativeMethod = Literal["mtp", "draft", "eagle", "dflash", "ngram"]
 Backend = Literal["cuda", "rocm", "vulkan", "metal", "sycl", "cpu"]
 
 _BACKEND_SPELLINGS = {"hip": "rocm", "mps": "metal", "mtl": "metal", "xpu": "sycl", "oneapi": "sycl"}
+_METHOD_SPELLINGS = (  # the engines' own
+    ("eagle", r"(draft-)?eagle-?3?"),
+    ("mtp", r"nextn|draft-mtp"),
+    ("draft", r"draft-model|draft-simple|standalone"),
+    ("ngram", r"n-gram|ngram-simple"),
+    ("dflash", r"draft-dflash"),
+)
 
 
 def lowered(value: object) -> object:
@@ -41,6 +51,23 @@ def lowered(value: object) -> object:
 def _backend(value: object) -> object:
     value = lowered(value)
     return _BACKEND_SPELLINGS.get(value, value) if isinstance(value, str) else value
+
+
+def _speculative_method(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    name = value.strip().lower().replace("_", "-")
+    return next((method for method, spelling in _METHOD_SPELLINGS if re.fullmatch(spelling, name)), name)
+
+
+def _share(value: object) -> object:
+    """Reads `72%`. A bare 72 may be a count of tokens, so it is refused."""
+    found = re.fullmatch(r"(\d{1,3}(?:\.\d{1,20})?) ?(%?)", str(value).strip(), re.ASCII)
+    if found and found[2]:
+        return float(found[1]) / 100
+    if found and 1 < (percent := float(found[1])) <= 100:
+        raise ValueError(f"this is a share from 0 to 1: for {percent:g}%, give {percent / 100:g}")
+    return value
 
 
 def _operating_system(value: object) -> object:
@@ -92,10 +119,24 @@ def _problems(error: Mapping[str, Any], schema: type[BaseModel]) -> Sequence[Pro
     return [Problem(field or "body", f"{message[:1].upper()}{message[1:]}.")]
 
 
+class Measured(Strict):
+    """What a run reported. Any of these may be missing."""
+
+    decode_tps: float | None = bounded(1e-9, 1e15, "Tokens per second for each sequence.")
+    decode_total_tps: float | None = bounded(1e-9, 1e15, "The same for the whole batch.")
+    e2e_total_tps: float | None = bounded(
+        1e-9, 1e15, "Output tokens of the whole batch over wall time, prefill included."
+    )
+    prefill_tps: float | None = bounded(1e-9, 1e15, "Prompt tokens per second.")
+    ttft_ms: float | None = bounded(1e-9, 1e15, "Time to the first token.")
+    peak_vram_gib: float | None = bounded(1e-9, 1e15, "Peak use, summed over devices.")
+
+
 class Request(Strict):
     """A set-up and a workload. `model` and `device` are required, unless other fields describe them."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
+    why_no_own_runs: ClassVar[str] = ""  # for a subclass that drops the field
 
     model: Name | None = Field(
         None, description="Catalogue id, Hugging Face id, GGUF file name, Ollama tag or everyday name."
@@ -193,13 +234,25 @@ class Request(Strict):
     )
     speculative: bool | None = Field(None, description="A draft model, MTP or n-gram lookup is in use.")
     accepted_length: float | None = bounded(1, 256, "Mean tokens accepted in a speculative step.")
-    speculative_method: Annotated[SpeculativeMethod | None, BeforeValidator(lowered)] = Field(
+    speculative_method: Annotated[SpeculativeMethod | None, BeforeValidator(_speculative_method)] = Field(
         None, description="What drafts the tokens. Default: the best that the model and the engine have."
     )
-    draft_tokens: int | None = bounded(1, 255, "Tokens drafted in a step. Default: the method's usual number.")
-    acceptance_rate: float | None = bounded(0, 1, "The share of drafted tokens that are accepted.")
-    draft_model: Name | None = Field(None, description="The small model that drafts, for the method `draft`.")
+    draft_tokens: int | None = bounded(
+        1, 255, "Tokens drafted in a step. Default: the method's usual number."
+    )
+    acceptance_rate: Annotated[float | None, BeforeValidator(_share)] = bounded(
+        0, 1, "The share of drafted tokens that are accepted."
+    )
+    draft_model: Name | None = Field(
+        None, description="The small model that drafts. It implies the method `draft`."
+    )
     eager: bool | None = Field(None, description="CUDA graphs are off, as under vLLM's `--enforce-eager`.")
+
+    own_runs: "tuple[OwnRun, ...] | None" = Field(
+        None,
+        max_length=MAX_OWN_RUNS,
+        description=f"Up to {MAX_OWN_RUNS} `/check` bodies measured on this machine, to predict for it.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -216,17 +269,41 @@ class Request(Strict):
                 fields["device"] = gpu
             elif gpu is not None and gpu != fields["device"]:
                 raise ValueError("`gpu` is another name for `device`: give only one")
+        if OWN_RUNS in fields and (runs := fields.pop(OWN_RUNS)) is not None:
+            if cls.why_no_own_runs:
+                raise InputError(OWN_RUNS, cls.why_no_own_runs)
+            fields[OWN_RUNS] = _own_runs(runs)
         return fields
 
 
-class Measured(Strict):
-    """What a run reported. Any of these may be missing."""
+class OwnRun(Request):
+    """A run on the machine in question. Hardware and engine fields that it leaves out are the request's."""
 
-    decode_tps: float | None = bounded(1e-9, 1e15, "Tokens per second for each sequence.")
-    decode_total_tps: float | None = bounded(1e-9, 1e15, "The same for the whole batch.")
-    e2e_total_tps: float | None = bounded(
-        1e-9, 1e15, "Output tokens of the whole batch over wall time, prefill included."
-    )
-    prefill_tps: float | None = bounded(1e-9, 1e15, "Prompt tokens per second.")
-    ttft_ms: float | None = bounded(1e-9, 1e15, "Time to the first token.")
-    peak_vram_gib: float | None = bounded(1e-9, 1e15, "Peak use, summed over devices.")
+    own_runs: ClassVar[None] = None  # type: ignore[misc]
+    why_no_own_runs = "An own run cannot have own runs: list them all in the request."
+
+    measured: Measured = Field(description="What the run reported.")
+
+
+def _own_runs(given: object) -> list[OwnRun] | None:
+    """One run stands for a list of one. `given` is decoded JSON, or a model."""
+    items = [given] if isinstance(given, dict | Strict) else given
+    if not isinstance(items, list):
+        raise InputError(OWN_RUNS, "Expected a list of runs, each a `/check` body.")
+    if len(items) > MAX_OWN_RUNS:
+        raise InputError(OWN_RUNS, f"Give at most {MAX_OWN_RUNS} runs, not {len(items):,}.")
+    runs = []
+    for index, item in enumerate(items):
+        try:
+            if not isinstance(item, dict | Strict):
+                raise InputError("", "Expected a JSON object: a `/check` body.")
+            runs.append(OwnRun.parse(item.stated() if isinstance(item, Strict) else item))
+        except InputError as error:
+            raise within(f"{OWN_RUNS}.{index}", error) from None
+    if (size := json_size(runs)) > MAX_OWN_RUNS_BYTES:
+        message = f"The runs may take {MAX_OWN_RUNS_BYTES:,} bytes, not {size:,}: name their models instead."
+        raise InputError(OWN_RUNS, message)
+    return runs or None
+
+
+Request.model_rebuild()

@@ -49,14 +49,15 @@ def check(
     tokcast check results.json --device "RTX 4090"
     llama-bench -m model.gguf -o json | tokcast check -
     """
-    from tokcast.app.checking import check_reading, read_path
+    from tokcast.app.checking import check_reading, fill_of, read_path
     from tokcast.app.snapshot import current_snapshot
     from tokcast.models.check import FLAGGED
     from tokcast.training.readers import MAX_FILE_BYTES, read_measurements
 
     if not files and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("file", "Name a benchmark file, or - for standard input.")
-    fill = Request.parse(fields).stated()
+    given = Request.parse(fields)
+    fill = fill_of(given)
     predictor = current_snapshot(Settings()).predictor
     results: list[CheckedRun] = []
     unread = False
@@ -73,7 +74,7 @@ def check(
             error_line(f"{label}: {reason}")
             unread = True
             continue
-        checked = check_reading(predictor, reading)
+        checked = check_reading(predictor, reading, given.own_runs)
         if not as_json:
             _print_file(label, checked, reading.lines, is_first=not results)
         for notice in checked.notices:
@@ -105,7 +106,8 @@ def _set_up(run: "CheckedRun") -> str:
         if stated.get(name, 0) > (name == "batch")
     ]
     what = f"{model or 'an unnamed model'}{f' {quant}' if quant else ''} on {device or 'an unnamed device'}"
-    return safe(", ".join([what, *work, *["speculative"] * bool(stated.get("speculative"))]))
+    speculative = run.prediction.resolved.speculative if run.prediction else stated.get("speculative")
+    return safe(", ".join([what, *work, *["speculative"] * bool(speculative)]))
 
 
 def _print_file(label: str, checked: "CheckedFile", lines: list[int], is_first: bool) -> None:

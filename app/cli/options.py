@@ -19,6 +19,7 @@ from pydantic.fields import FieldInfo
 from tokcast.app.inputs import field_kinds, list_items, load_json
 from tokcast.app.local_models import with_model as with_model
 from tokcast.models.errors import InputError
+from tokcast.models.field_values import OWN_RUNS
 
 Command = Callable[..., Any]
 
@@ -51,13 +52,17 @@ def _parameter(name: str, field: FieldInfo, schema: type[BaseModel]) -> inspect.
 
 def _json_file(field: str, text: str) -> Any:
     """A file's JSON, or the text's own."""
-    if text.lstrip().startswith("{"):
+    if text.lstrip().startswith(("{", "[") if field == OWN_RUNS else "{"):
         return load_json(text.encode(errors="surrogateescape"), field)
     try:
         with Path(text).expanduser().open("rb") as file:
             data = file.read(_MOST_JSON_BYTES + 1)
     except (OSError, RuntimeError) as error:
         raise InputError(field, f"Cannot read {text!r}: {getattr(error, 'strerror', error)}.") from None
+    if field == OWN_RUNS:
+        from tokcast.app.cli.own_runs import runs_in
+
+        return runs_in(data, text)
     if data.startswith(b"GGUF"):
         raise InputError(field, f"{text!r} is a GGUF file, and this takes JSON. Give the file as the model.")
     if len(data) > _MOST_JSON_BYTES:

@@ -38,7 +38,10 @@ def _setup(resolved: Resolved) -> str:
         work += f", after {resolved.depth:,}"
     if resolved.batch != 1:
         work += f"; {resolved.batch:,g} at once"
-    return f"{resolved.engine} ({resolved.backend}); context {resolved.context:,}; {work}"
+    modes = [resolved.backend, *["eager"] * resolved.eager]
+    if resolved.speculative_method:
+        work += f"; speculation by {resolved.speculative_method}, {resolved.draft_tokens} drafted"
+    return f"{resolved.engine} ({', '.join(modes)}); context {resolved.context:,}; {work}"
 
 
 def print_command(out: Console, command: str | None, indent: str = "") -> None:
@@ -95,6 +98,11 @@ def _facts(prediction: Prediction) -> list[tuple[str, str]]:
     if fit.verdict not in ("no", "overflow") and fit.max_context:
         room = f"a context of {fit.max_context:,} tokens"
         facts.append(("Room for", room + (f", or {fit.max_batch:,} sequences" if fit.max_batch > 1 else "")))
+    if own := prediction.own_runs:
+        ratios = {"decode": own.decode_ratio, "prefill": own.prefill_ratio}
+        moves = [f"{phase} {ratio - 1:+.0%}" for phase, ratio in ratios.items() if ratio and own.used]
+        against = f": {', '.join(moves)} against a typical machine" if moves else ""
+        facts.append(("Own runs", f"{own.used} of {len(own.runs)} used{against}"))
     if prediction.bottleneck:
         facts.append(("Limited by", _BOTTLENECKS.get(prediction.bottleneck, prediction.bottleneck)))
     return [(label, text) for label, text in facts if text]

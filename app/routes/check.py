@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from fastapi import Request as HttpRequest
 from starlette.responses import Response
 
-from tokcast.app.checking import CheckedFile, check_reading
+from tokcast.app.checking import CheckedFile, check_reading, fill_of
 from tokcast.app.context import context_of
 from tokcast.app.problems import Failure
 from tokcast.app.responses import answer_batch, answer_body, describe, json_response, off_loop
@@ -64,11 +64,12 @@ async def check_file(request: HttpRequest) -> Response:
     Request fields in the query fill what the file leaves out.
     """
     data, fields = await uploaded(request, Request)
-    fill = fields.stated()
+    fill = fill_of(fields)
     context = context_of(request)
     predictor, most_bytes = context.snapshot.predictor, context.settings.max_upload_bytes
 
     def work() -> Response:
-        return json_response(check_reading(predictor, read_measurements(data, fill, max_bytes=most_bytes)))
+        reading = read_measurements(data, fill, max_bytes=most_bytes)
+        return json_response(check_reading(predictor, reading, fields.own_runs))
 
     return await off_loop(work)

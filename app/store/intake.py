@@ -4,7 +4,7 @@ import datetime
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import orjson
 from pydantic import Field
@@ -21,7 +21,12 @@ from tokcast.training.readers.json_scan import check_nesting
 
 REVIEW_KEY = "submission"  # where in a measurement's `details` an export keeps the rest of the submission
 _CHECKED_AT_ONCE = 500
+_STANDS_ALONE = (
+    "A submission is judged against typical machines, and stored alone: submit each run by itself."
+)
 _NOT_IDENTITY = frozenset(("source", "row_id", "origin", "repeats", "flags", "note", "details"))
+# Release 0.1.0 did not read these from a file, and importing that file again must not store its runs twice.
+_NOT_IDENTITY |= {"speculative_method", "draft_tokens", "acceptance_rate", "draft_model", "eager"}
 
 
 class Provenance(Strict):
@@ -34,6 +39,9 @@ class Provenance(Strict):
 class SubmissionRequest(Provenance, CheckRequest):
     """A `/check` body, and where the run came from."""
 
+    own_runs: ClassVar[None] = None  # type: ignore[misc]
+    why_no_own_runs = _STANDS_ALONE
+
     def record(self) -> Measurement:
         setup = {name: getattr(self, name) for name in Request.model_fields}
         about = {name: getattr(self, name) for name in Provenance.model_fields}
@@ -42,6 +50,9 @@ class SubmissionRequest(Provenance, CheckRequest):
 
 class FileFields(Provenance, Request):
     """What to use where a file does not say."""
+
+    own_runs: ClassVar[None] = None  # type: ignore[misc]
+    why_no_own_runs = _STANDS_ALONE
 
 
 class Run(NamedTuple):

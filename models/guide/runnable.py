@@ -8,12 +8,14 @@ from tokcast.models.catalogue import ModelShape
 from tokcast.models.engines.support import Refusal
 from tokcast.models.errors import InputError
 from tokcast.models.explain import Predicted
+from tokcast.models.field_values import json_size
 from tokcast.models.guide import terms
 from tokcast.models.guide.bounds import Needs, room_bytes
 from tokcast.models.guide.shapes import ASSUMED_RAM_GB, Runnable, RunnableOption, RunnableRequest
 from tokcast.models.memory.fit_notes import sizes_sold
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
+from tokcast.models.resolve.draft import is_speculative
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.resolve.weights import weigh
 from tokcast.models.units import GIB
@@ -21,6 +23,7 @@ from tokcast.models.units import GIB
 _REFERENCE_MODEL = "llama-3.1-8b"  # resolves whatever in a request does not depend on the model
 _OFFLOAD_BITS = 4  # every further bit in host RAM costs speed
 _STAND_INS = {"AWQ-4bit": "GPTQ-4bit"}  # for cards that lack the usual quant's kernels
+_MOST_REPEATED_BYTES = 2**20  # of own runs, over the options' requests
 
 
 class _Attempt(NamedTuple):
@@ -45,6 +48,7 @@ class _Machine:
             self.request = self.request.replace(ram_gb=ASSUMED_RAM_GB)
             self.notes.append(Caveat(f"The RAM's size is unstated: {ASSUMED_RAM_GB} GB is assumed."))
         self.setup = setup = self._reference()
+        self.notes += self._own_run_warnings()
         self.refusals: list[Refusal] = []  # over the models and quants tried
         self.is_supported = False  # for any of them
         self.quants = [ask.quant] if ask.quant else self._usual_quants()
@@ -56,6 +60,13 @@ class _Machine:
     def _reference(self, **changes: str) -> Setup:
         request = self.request.replace(model=_REFERENCE_MODEL, split=None, **changes)
         return self.predictor.resolver.resolve(request)
+
+    def _own_run_warnings(self) -> list[Caveat]:
+        """A faulty run is raised here, where it cannot pass for a model that does not suit the machine."""
+        if not self.ask.own_runs:
+            return []
+        warnings = self.predictor.predict(self.setup.request).warnings
+        return [Caveat(warning) for warning in warnings if warning.startswith("own_runs.")]
 
     def _usual_quants(self) -> list[str]:
         """Those of the engine that this machine can run, best first."""
@@ -125,7 +136,7 @@ class _Machine:
         ask, rig = self.ask, self.setup.rig
         is_one_gpu_kind = self.setup.backend != "cpu" and not rig.mixed
         as_rated = is_one_gpu_kind and rig.bandwidth_gbs == rig.lead.bandwidth_gbs
-        if not (ask.min_decode_tps and as_rated) or self.forced or ask.speculative or ask.accepted_length:
+        if not (ask.min_decode_tps and as_rated) or self.forced or is_speculative(ask):
             return True
         return needs.most_decode_tps(rig.lead, rig.count, self.setup.host.bandwidth_gbs) >= ask.min_decode_tps
 
@@ -176,7 +187,13 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
         notes.append(Caveat(reason))
     else:
         notes += dict.fromkeys(f"Not tried: {refusal.reason}" for refusal in machine.refusals)
+    limit = min(ask.limit or len(options), len(options))
+    if ask.own_runs and (most := _MOST_REPEATED_BYTES // json_size(ask.own_runs)) < limit:
+        limit = most
+        notes.append(
+            Caveat(f"Only {most} models are listed, because each repeats `own_runs`. `q` finds others.")
+        )
     rig = setup.rig
     name = rig.name if rig.mixed else terms.rig_name(rig.lead, rig.memory_gb[0], rig.count)
-    shown, warnings = sorted(options, key=rank)[: ask.limit], terms.warnings_among(notes)
+    shown, warnings = sorted(options, key=rank)[:limit], terms.warnings_among(notes)
     return Runnable(shown, len(options), len(matching), name, list(map(str, notes)), warnings, reason)

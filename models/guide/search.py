@@ -19,6 +19,7 @@ from tokcast.models.guide.shapes import ASSUMED_RAM_GB, RecommendRequest, listed
 from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb, meets_floors, on_one_host
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
+from tokcast.models.resolve.draft import is_speculative
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.resolve.system import boots
 
@@ -205,7 +206,7 @@ class Search:
         if not needs.may_fit(room_bytes(*offer[:3]), self._ram_allowed_gb(offer)):
             return False
         # Speculation, and RAM faster than a CPU's rating, can pass the bound on speed.
-        is_unbounded = ask.speculative or ask.accepted_length or device.kind == "cpu" or offer.machine
+        is_unbounded = is_speculative(ask) or device.kind == "cpu" or offer.machine
         if ask.min_decode_tps and not is_unbounded:
             shards = offer.units if kind.sharded else 1
             if needs.most_decode_tps(device, shards, self.setup.host.bandwidth_gbs) < ask.min_decode_tps:

@@ -82,6 +82,8 @@ class RecommendRequest(Floors, Priced):
     fp16_tflops: ClassVar[None] = None  # type: ignore[misc]
     gpu_layers: ClassVar[None] = None  # type: ignore[misc]
     cpu_moe_layers: ClassVar[None] = None  # type: ignore[misc]
+    own_runs: ClassVar[None] = None  # type: ignore[misc]
+    why_no_own_runs = "Own runs describe one machine, and this compares many. Give them to a prediction."
 
     budget: float | None = bounded(0, 1e12, "The most to spend, in `currency`.")
     sort: Annotated[Sort, BeforeValidator(lowered)] = Field(
@@ -119,6 +121,7 @@ class RunnableRequest(Floors):
     active_params_b: ClassVar[None] = None  # type: ignore[misc]
     bpw: ClassVar[None] = None  # type: ignore[misc]
     model_bytes: ClassVar[None] = None  # type: ignore[misc]
+    draft_model: ClassVar[None] = None  # type: ignore[misc]
 
     q: Name | None = Field(None, description="Only models that match this, such as `qwen3`.")
     sort: Annotated[Literal["size", "speed"], BeforeValidator(lowered)] = Field(

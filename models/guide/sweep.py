@@ -159,6 +159,10 @@ def _label(
 def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
     """Raises `InputError` where the fault is in the request and not in a value."""
     over, notes = ask.over, list[str]()
+    if over == "device" and ask.own_runs:
+        raise InputError(
+            "own_runs", "Own runs describe one machine, so they cannot go with a sweep over devices."
+        )
     book = with_page_prices(prices, ask, predictor.names, notes)
     dropped = [name for name in _TIED_TO.get(over, ()) if getattr(ask, name) is not None]
     notes += [f"`{name}` is ignored, because it holds for only one {over}." for name in dropped]

@@ -18,7 +18,7 @@ _MOST_KEPT = 4096
 _NOT_HARDWARE = {
     *("model", "hf_config", "gguf_metadata", "model_path", "params_b", "active_params_b"),
     *("quant", "bpw", "model_bytes", "vision", "kv_type"),
-    *("context", "depth", "decode_depth", "prompt_tokens", "output_tokens", "batch"),
+    *("context", "depth", "decode_depth", "prompt_tokens", "output_tokens", "batch", "own_runs"),
 }
 _hardware_fields = attrgetter(*[name for name in Request.model_fields if name not in _NOT_HARDWARE])
 

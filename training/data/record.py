@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from tokcast.models.check.verdict import CheckRequest
 from tokcast.models.errors import InputError
@@ -36,6 +36,13 @@ class Measurement(Strict):
     details: dict[str, Any] = Field(
         default_factory=dict, description="Whatever else the source reports: noise, drafts, power, buffers."
     )
+
+    @field_validator("setup")
+    @classmethod
+    def _stands_alone(cls, setup: Request) -> Request:
+        if setup.own_runs:
+            raise ValueError("a record is one run, so it cannot hold `own_runs`")
+        return setup
 
     def check_request(self) -> CheckRequest:
         """The flat `/check` body."""
@@ -72,7 +79,7 @@ def _cell(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).removesuffix(".0")
 
 
-_SETUP_COLUMNS = tuple(Request.model_fields)
+_SETUP_COLUMNS = tuple(name for name in Request.model_fields if name != "own_runs")
 _MEASURED_COLUMNS = tuple(Measured.model_fields)
 COLUMNS = (
     *("row_id", "source", "contributor", "machine", "date"),
