@@ -25,11 +25,14 @@ const GROUPS = {
   ),
   "Your own hardware, or an unlisted device": words(
     "device_count device_memory_gb usable_memory_gb bandwidth_gbs fp16_tflops power_limit_w cpu ram ram_gb " +
-      "ram_bandwidth_gbs os",
+      "ram_bandwidth_gbs os own_runs",
   ),
   "Engine settings": words(
     "engine engine_version backend as_of quant vision kv_type flash_attention gpu_layers cpu_moe_layers split " +
-      "threads ubatch speculative accepted_length",
+      "threads ubatch eager",
+  ),
+  "Speculative decoding": words(
+    "speculative speculative_method draft_tokens acceptance_rate accepted_length draft_model",
   ),
   Workload: words("context depth prompt_tokens output_tokens decode_depth batch"),
 };
@@ -42,6 +45,7 @@ const HINTS = {
   model_path: "~/models/model.gguf",
   hf_config: '{"model_type": …}',
   gguf_metadata: '{"general.architecture": …}',
+  own_runs: '[{"model": "qwen3-8b", "measured": {"decode_tps": 95}}]',
   device_count: "1",
   device_memory_gb: "Of each",
   usable_memory_gb: "Of each",
@@ -49,6 +53,9 @@ const HINTS = {
   engine_version: "Current",
   as_of: "2026-06-30",
   kv_type: "f16",
+  draft_tokens: "Usual",
+  acceptance_rate: "0.7",
+  draft_model: "Name, file or repository",
   batch: "1",
   min_prefill_tps: "tok/s",
   max_power_w: "watts",
@@ -83,6 +90,15 @@ const MENUS = {
   vision: yesOrNo("Usual"),
   flash_attention: yesOrNo("Usual"),
   speculative: yesOrNo("Unstated"),
+  speculative_method: {
+    "": "Usual",
+    mtp: "MTP",
+    draft: "Draft model",
+    eagle: "EAGLE-3",
+    dflash: "DFlash",
+    ngram: "N-gram lookup",
+  },
+  eager: yesOrNo("Usual"),
   offload: yesOrNo("Usual"),
   twins: yesOrNo("Usual"),
 };
@@ -112,7 +128,7 @@ export function fillForm(form, call, { view, fields }, { inputs, takes, action }
       const options = Object.entries(menu(name)).map(([value, text]) => h("option", { value }, text));
       return field(name, spec, h("select", { onchange: send }, options));
     }
-    if (["hf_config", "gguf_metadata"].includes(name)) return field(name, spec, jsonArea(name));
+    if (["hf_config", "gguf_metadata", "own_runs"].includes(name)) return field(name, spec, jsonArea(name));
     const node = field(name, spec);
     const search = (text, typing) => SEARCHES[name](text, call, typing);
     if (SEARCHES[name]) node.append(combobox(node.lastChild, search, send));

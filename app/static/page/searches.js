@@ -59,9 +59,11 @@ function lastOf(search) {
 }
 
 const devices = catalogue("devices", aboutDevice);
+const models = catalogue("models", ({ params_b: size, hf_id: repo }) => dotted(`${rate(size)}B`, repo));
 
 export const SEARCHES = {
-  model: catalogue("models", ({ params_b: size, hf_id: repo }) => dotted(`${rate(size)}B`, repo)),
+  model: models,
+  draft_model: models,
   device: devices,
   devices: lastOf(devices),
   cpu: catalogue("devices", aboutDevice, ({ kind }) => kind === "cpu"),

@@ -2,7 +2,7 @@
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
-    if (value === null || value === undefined || value === false) continue;
+    if ((value ?? false) === false) continue;
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     // A strict Content-Security-Policy refuses the style attribute, but not the style object.
     else if (name === "style") Object.assign(node.style, value);

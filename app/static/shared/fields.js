@@ -17,7 +17,7 @@ import {
 import { ApiError } from "./api.js";
 
 export const MODEL = {
-  model: { label: "Model", wide: true, hint: "Name, file or Ollama tag" },
+  model: { wide: true, hint: "Name, file or Ollama tag" },
   params_b: { label: "Billion parameters", unit: BILLIONS },
   active_params_b: { label: "Billion active", unit: BILLIONS },
   bpw: { label: "Bits a weight", unit: NUMBER },
@@ -25,42 +25,48 @@ export const MODEL = {
   model_path: { label: "File or folder", wide: true },
   hf_config: { label: "Text of config.json", wide: true },
   gguf_metadata: { label: "GGUF metadata", wide: true },
+  draft_model: { wide: true },
 };
 export const DEVICE = {
-  device: { label: "Device", wide: true, hint: "RTX 4090, 2x 3090, M4 Max 64GB" },
+  device: { wide: true, hint: "RTX 4090, 2x 3090, M4 Max 64GB" },
   device_memory_gb: { label: "Memory, GB", unit: GB },
   usable_memory_gb: { label: "Usable memory, GB", unit: GB },
   bandwidth_gbs: { label: "Bandwidth, GB/s", unit: GB_S },
   fp16_tflops: { label: "FP16 TFLOPS", unit: NUMBER },
   gpu_layers: { label: "GPU layers", unit: COUNT },
   cpu_moe_layers: { label: "Expert layers in RAM", unit: COUNT },
+  own_runs: { wide: true },
 };
 export const SETTINGS = {
-  quant: { label: "Quant", hint: "Usual" },
-  vision: { label: "Vision", hint: "yes or no" },
+  quant: { hint: "Usual" },
+  vision: { hint: "yes or no" },
   device_count: { label: "Number of cards", unit: COUNT },
   power_limit_w: { label: "Power limit, W", unit: WATTS },
   cpu: { label: "CPU", wide: true },
-  threads: { label: "Threads", unit: COUNT },
+  threads: { unit: COUNT },
   ram: { label: "System RAM", wide: true, hint: "64GB DDR5-6000" },
   ram_gb: { label: "RAM size, GB", unit: GB },
   ram_bandwidth_gbs: { label: "RAM speed, GB/s", unit: GB_S },
   os: { label: "Operating system", hint: "Usual" },
-  engine: { label: "Engine", hint: "Usual" },
-  backend: { label: "Backend" },
+  engine: { hint: "Usual" },
+  backend: {},
   engine_version: { label: "Version" },
   as_of: { label: "Software date" },
-  context: { label: "Context", hint: "4k", unit: TOKENS },
-  depth: { label: "Depth", unit: TOKENS },
-  prompt_tokens: { label: "Prompt tokens", hint: "512", unit: TOKENS },
+  context: { hint: "4k", unit: TOKENS },
+  depth: { unit: TOKENS },
+  prompt_tokens: { hint: "512", unit: TOKENS },
   output_tokens: { label: "Reply tokens", hint: "128", unit: TOKENS },
   decode_depth: { label: "Reply starts at", unit: TOKENS },
   kv_type: { label: "KV cache type" },
-  flash_attention: { label: "Flash attention" },
+  flash_attention: {},
   ubatch: { label: "Prompt step", unit: TOKENS },
-  split: { label: "Split" },
-  speculative: { label: "Speculative" },
-  accepted_length: { label: "Accepted length", unit: NUMBER },
+  split: {},
+  eager: {},
+  speculative: {},
+  speculative_method: {},
+  draft_tokens: { unit: TOKENS },
+  acceptance_rate: {},
+  accepted_length: { unit: NUMBER },
 };
 export const FLOORS = {
   min_decode_tps: { label: "At least, tok/s", unit: SPEED },
@@ -71,15 +77,15 @@ export const FLOORS = {
 };
 export const PRICES = {
   devices: { label: "Devices, with commas", wide: true, hint: "RTX 5090, M4 Max" },
-  currency: { label: "Currency" },
-  condition: { label: "Condition" },
+  currency: {},
+  condition: {},
   prices: { label: "Your own prices", wide: true },
 };
 export const BUYER = {
-  budget: { label: "Budget", hint: "Any", unit: MONEY },
+  budget: { hint: "Any", unit: MONEY },
   other_limit: { label: "Unranked rows", unit: COUNT },
-  vendor: { label: "Vendor" },
-  segment: { label: "Segment" },
+  vendor: {},
+  segment: {},
   max_power_w: { label: "Power at most", unit: WATTS },
   pc_price: { label: "Add for the PC", unit: MONEY },
   ram_price_per_gb: { label: "RAM, for each GB", unit: MONEY },
@@ -93,9 +99,11 @@ export const FIELDS = {
   ...FLOORS,
   ...PRICES,
   ...BUYER,
-  batch: { label: "Batch", unit: NUMBER },
+  batch: { unit: NUMBER },
   q: { label: "Only models like", wide: true },
 };
+// A field with no label of its own goes by its name.
+for (const name in FIELDS) FIELDS[name].label ??= name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 // A device's text may describe the whole machine, so the figures of its host go with it.
 const MACHINE = [
@@ -108,9 +116,10 @@ const MACHINE = [
   "ram_gb",
   "ram_bandwidth_gbs",
 ];
+const ACCEPTED = ["acceptance_rate", "accepted_length"];
 /** What was stated about a field's old value, and would override or contradict its new one. */
 export const HANGS_ON = {
-  model: [...Object.keys(MODEL), "vision", "gpu_layers", "cpu_moe_layers", "accepted_length"],
+  model: [...Object.keys(MODEL), "vision", "gpu_layers", "cpu_moe_layers", ...ACCEPTED],
   quant: ["bpw", "model_bytes", "model_path"],
   device: MACHINE,
   devices: MACHINE,
@@ -118,7 +127,8 @@ export const HANGS_ON = {
   ram: ["ram_gb", "ram_bandwidth_gbs"],
   engine: ["engine_version", "backend", "split", "usable_memory_gb"],
   context: ["depth", "decode_depth"],
-  speculative: ["accepted_length"],
+  speculative: ["speculative_method", "draft_model", "draft_tokens", ...ACCEPTED],
+  speculative_method: ["draft_model", "draft_tokens", ...ACCEPTED],
 };
 
 /**

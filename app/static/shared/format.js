@@ -54,9 +54,8 @@ export function money(amount, currency = "USD") {
 
 /** "2026-11" and "2026-11-05" are both "Nov 2026". */
 export function month(date) {
-  const [, year, index] = /^(\d{4})-(\d\d)/.exec(date) ?? [];
-  const name = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ")[index - 1];
-  return name ? `${name} ${year}` : date;
+  const first = new Date(`${/^\d{4}-\d\d/.exec(date)}-01T00:00`);
+  return Number.isFinite(+first) ? first.toLocaleString(LOCALE, { month: "short", year: "numeric" }) : date;
 }
 
 export function plural(number, noun) {

@@ -113,6 +113,16 @@ def test_a_changed_device_drops_what_hung_on_it(page, place, view, route):
     assert asked["kv_type"] == "q8_0"
 
 
+def test_speculation_is_set_in_the_form_and_travels_in_the_link(page):
+    page.goto(query("predict", model="qwen3-8b", ram=""))
+    typed = {"draft_tokens": "5", "acceptance_rate": "0.7", "draft_model": "qwen3-0.6b"}
+    assert update(page, "predict", **typed).items() >= typed.items()
+    expect(page.locator(".code").first).to_contain_text("--spec-draft-n-max 5")
+    assert dict(parse_qsl(urlsplit(page.url).query)).items() >= typed.items()
+    asked = sent(page, "predict", lambda: page.locator("[name=speculative_method]").select_option("eagle"))
+    assert asked["speculative_method"] == "eagle" and not asked.keys() & typed.keys()
+
+
 @pytest.mark.parametrize(
     ("given", "typed", "left"),
     [
@@ -120,6 +130,7 @@ def test_a_changed_device_drops_what_hung_on_it(page, place, view, route):
         ({"model_bytes": "5000000000", "params_b": "8"}, {"quant": "Q8_0"}, {"params_b": "8"}),
         ({"ram_gb": "16", "ram_bandwidth_gbs": "50"}, {"ram": "32GB DDR5"}, {}),
         ({"engine_version": "b4753", "backend": "vulkan"}, {"engine": "vllm"}, {}),
+        ({"draft_model": "qwen3-0.6b", "acceptance_rate": "0.7"}, {"model": "qwen3-4b"}, {}),
         ({"depth": "9000"}, {"context": "2048"}, {}),
         ({"device_count": "2"}, {"device": "RTX 4090", "device_count": "3"}, {}),
         ({"device_count": "2"}, {"device": "rtx 3090 "}, {"device_count": "2"}),
