@@ -13,9 +13,10 @@ def against_engine(predictor: Predictor, run: Run, result: CheckResult) -> Check
     setup = run.estimate.case.setup
     if setup.refusal is None:
         return result
-    asked = as_asked(setup.request)
-    if asked.accepted_length:  # a run's two figures can differ by more than a question's may
-        asked = asked.replace(acceptance_rate=None)
+    # A run may name any drafter and give figures that clash, which a question may not.
+    asked = as_asked(setup.request).replace(
+        draft_model=None, accepted_length=None, speculative=setup.speculative
+    )
     reason, prediction = setup.refusal.reason, predictor.predict(asked)
     if setup.request.engine and not setup.refusal.has_forks:
         return CheckResult("impossible", reason, [], unpredicted(run.figures, "impossible"), prediction)

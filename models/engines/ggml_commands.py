@@ -24,12 +24,6 @@ _NGRAM_SINCE = datetime.date(2026, 1, 29)
 _TENSOR_SPLIT_SINCE = datetime.date(2026, 4, 10)
 _SPEC_FLAGS_SINCE = datetime.date(2026, 4, 29)
 _TRAINED_DRAFTERS_SINCE = datetime.date(2026, 7, 1)  # b9222 has no DFlash, and a published run of b9859 does
-_METHOD_SINCE = {
-    "ngram": _NGRAM_SINCE,
-    "mtp": _SPEC_FLAGS_SINCE,
-    "eagle": _TRAINED_DRAFTERS_SINCE,
-    "dflash": _TRAINED_DRAFTERS_SINCE,
-}
 _SPEC_TYPES = {"mtp": "draft-mtp", "draft": "draft-simple", "eagle": "draft-eagle3", "dflash": "draft-dflash"}
 _LLAMAFILE_0_10_SINCE = datetime.date(2026, 3, 19)
 _ALL_LAYERS = 999
@@ -151,9 +145,17 @@ def _draft_layers(launch: Launch) -> str:
     return f"-ngld {0 if launch.setup.backend == 'cpu' else _ALL_LAYERS}"
 
 
+def _drafts_since(draft: Draft) -> datetime.date:
+    if draft.method == "draft":
+        return datetime.date.min
+    if draft.model:
+        return _TRAINED_DRAFTERS_SINCE
+    return _NGRAM_SINCE if draft.method == "ngram" else _SPEC_FLAGS_SINCE
+
+
 def _speculation_flags(launch: Launch, fetches: bool) -> list[str]:
     draft = launch.draft
-    if draft is None or launch.is_before(_METHOD_SINCE.get(draft.method, datetime.date.min)):
+    if draft is None or launch.is_before(_drafts_since(draft)):
         return launch.no_speculation()
     is_old = launch.is_before(_SPEC_FLAGS_SINCE)
     if draft.method == "ngram":

@@ -2,6 +2,7 @@
 
 from tokcast.models.answer import Caveat
 from tokcast.models.errors import InputError
+from tokcast.models.names.text import quoted
 from tokcast.models.request import Request, SpeculativeMethod
 from tokcast.models.resolve import drafters
 from tokcast.models.resolve.draft_length import draft_length
@@ -33,7 +34,7 @@ def resolve_draft(request: Request, target: Target, split: str, notes: list[str]
         () if target.shape.recurrent_layers and not rules.rolls_back_state else rules.draft_methods(split)
     )
     if request.draft_model:
-        draft = named_draft(request.draft_model, request.speculative_method, target, notes)
+        draft = _named(request.draft_model, request, target, notes)
     elif request.speculative_method:
         draft = _of_method(request.speculative_method, target)
     else:
@@ -61,6 +62,17 @@ def _check_off(request: Request, notes: list[str]) -> None:
             )
     if request.accepted_length:
         notes.append("`speculative` is false, so `accepted_length` is ignored.")
+
+
+def _named(name: str, request: Request, target: Target, notes: list[str]) -> Draft:
+    """A run's log can name any file, and is still worth checking."""
+    try:
+        return named_draft(name, request.speculative_method, target, notes)
+    except InputError:
+        if not isinstance(request, Observed):
+            raise
+    notes.append(f"The run's `draft_model`, {quoted(name)}, is not recognised, so a usual drafter stands in.")
+    return _of_method(request.speculative_method or "draft", target)
 
 
 def _of_method(method: SpeculativeMethod, target: Target) -> Draft:

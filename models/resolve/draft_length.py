@@ -12,36 +12,25 @@ _ROUNDING = 0.1  # of the accepted length: both figures may be rounded, or from 
 
 def draft_length(request: Request, usual_tokens: int, notes: list[str]) -> tuple[int, float | None]:
     """The second is None where the caller gave neither an accepted length nor a rate."""
-    tokens, accepted, rate = request.draft_tokens, request.accepted_length, request.acceptance_rate
+    stated, accepted, rate = request.draft_tokens, request.accepted_length, request.acceptance_rate
     if accepted is None:
-        tokens = tokens or usual_tokens
+        tokens = stated or usual_tokens
         return tokens, None if rate is None else 1 + tokens * rate
     least = math.ceil(accepted - 1)
-    if tokens and tokens < least:
-        message = (
-            f"A step yields at most its {tokens} `draft_tokens` and one more, so this cannot be {accepted:g}."
-        )
-        raise InputError("accepted_length", message)
-    if rate is None:
-        return tokens or max(usual_tokens, least), accepted
-    if tokens is None:
-        drafted = (accepted - 1) / max(rate, 1e-9)
-        if 1 <= drafted <= _MOST_TOKENS:
-            return max(round(drafted), least), accepted
-        tokens = max(usual_tokens, least)
-    _compare(request, tokens, accepted, rate, notes)
+    if stated is None and rate and 1 <= (drafted := (accepted - 1) / rate) <= _MOST_TOKENS:
+        return max(round(drafted), least), accepted
+    tokens = max(stated or usual_tokens, least)
+    if stated and stated < least:
+        clash = f"A step yields at most its {stated} `draft_tokens` and one more, not {accepted:g}."
+        _refuse(request, "accepted_length", clash, notes)
+    elif rate is not None and abs(1 + tokens * rate - accepted) > _ROUNDING * accepted:
+        yields = f"With {tokens} drafted a step, a rate of {rate:g} yields {1 + tokens * rate:.3g} tokens"
+        _refuse(request, "acceptance_rate", f"{yields}, but `accepted_length` is {accepted:g}.", notes)
     return tokens, accepted
 
 
-def _compare(request: Request, tokens: int, accepted: float, rate: float, notes: list[str]) -> None:
-    implied = 1 + tokens * rate
-    if abs(implied - accepted) <= _ROUNDING * accepted:
-        return
-    clash = (
-        f"With {tokens} drafted a step, a rate of {rate:g} yields {implied:.3g} tokens, but "
-        f"`accepted_length` is {accepted:g}."
-    )
-    # An engine may stop drafting early, and a run's own counts then give both figures.
-    if implied < accepted or not isinstance(request, Observed):
-        raise InputError("acceptance_rate", f"{clash} Give only one of the two.")
-    notes.append(f"{clash} That is used, as the engine may have cut its drafts short.")
+def _refuse(request: Request, field: str, clash: str, notes: list[str]) -> None:
+    """A run's own counts can clash, as when the engine cuts its drafts short or adds a lookup's."""
+    if not isinstance(request, Observed):
+        raise InputError(field, f"{clash} Correct one of them, or leave it out.")
+    notes.append(f"{clash} The accepted length is used.")

@@ -8,6 +8,7 @@ import pytest
 from command_lines import calls, engine_call
 
 _REQUESTS = 250
+_CARD_GB = {"Arc B580": 12, "RTX 3060 12GB": 12, "RTX 4090": 24, "RX 7900 XTX": 24, "RTX 5090": 32}
 _NO_DRAFTER = re.compile("No way is known|does not switch on")
 
 
@@ -22,6 +23,13 @@ def slots(answer):
     return math.ceil(min(resolved.batch, most) / copies)
 
 
+def leaves_gpu_out(fields, resolved):
+    """A card that holds no layer still reads the prompt."""
+    has_card = re.search("RTX|RX |Arc|[HV]100", fields["device"]) and fields.get("backend") != "cpu"
+    outgrows_card = fields.get("usable_memory_gb", 0) > _CARD_GB.get(fields["device"], math.inf)
+    return resolved.backend == "cpu" and (outgrows_card or not has_card)
+
+
 def llama_server(fields, answer, call):
     resolved, fit = answer.resolved, answer.fit
     assert call.number("-np") == slots(answer)
@@ -33,7 +41,7 @@ def llama_server(fields, answer, call):
     assert cache == (k_type, v_type or k_type) or ("fp8" in resolved.kv_type and said(answer, "FP8 cache"))
     assert call.number("-ub", 512) == resolved.ubatch <= call.number("-b", 2048)
     assert call.number("-t") == fields.get("threads")
-    assert (call.get("-dev") == "none" or call.get("-op") == "-1,0") == (resolved.backend == "cpu")
+    assert (call.get("-dev") == "none" or call.get("-op") == "-1,0") == leaves_gpu_out(fields, resolved)
     if resolved.device_count > 1 and resolved.backend != "cpu":
         sharded = "graph" if resolved.engine == "ik_llama.cpp" else resolved.split
         modes = {"tensor": sharded, "row": sharded, "data": "none"}
@@ -46,7 +54,10 @@ def llama_server(fields, answer, call):
     if {"-hfd", "-md"} & set(call.words):
         assert (call.number("-ngld") == 0) == (resolved.backend == "cpu")
     if call.get("--spec-type", "").startswith("draft"):
-        assert (call.get("-ctkd", "f16"), call.get("-ctvd", "f16")) == cache
+        one_layer = call.get("--spec-type") == "draft-eagle3" or "-ngld" not in call.words
+        assert (call.get("-ctkd", "f16"), call.get("-ctvd", "f16")) == (
+            ("f16", "f16") if one_layer else cache
+        )
     return {"--spec-type", "-md", "-mtp"} & set(call.words)
 
 
@@ -59,8 +70,9 @@ def koboldcpp(fields, answer, call):
     assert cache == resolved.kv_type or said(answer, f"in place of {resolved.kv_type}")
     assert call.number("--blasbatchsize", 512) == resolved.ubatch or said(answer, "ubatch")
     assert call.number("--threads") == fields.get("threads")
-    assert ("--usecpu" in call.words) == (resolved.backend == "cpu")
-    assert ("--usevulkan" in call.words) == (resolved.backend in ("vulkan", "sycl"))
+    assert ("--usecpu" in call.words) == leaves_gpu_out(fields, resolved)
+    if resolved.backend != "cpu":
+        assert ("--usevulkan" in call.words) == (resolved.backend in ("vulkan", "sycl"))
     assert ("--mmproj" in call.words) == resolved.vision
     assert slots(answer) == 1 or said(answer, "one request at a time")
     return "--draftmodel" in call.words
@@ -119,7 +131,7 @@ def serving(fields, answer, call):
     )
     assert sequences == slots(answer)
     assert step in (resolved.ubatch, max(resolved.ubatch, sequences)) or said(
-        answer, "whole pages|whole video"
+        answer, "whole pages|whole video|every sequence's drafts"
     )
     if resolved.backend != "cpu":
         assert tensor * pipeline * data == resolved.device_count or said(
@@ -130,6 +142,10 @@ def serving(fields, answer, call):
     bits = {"fp8": "8", "fp4": "4"}.get(resolved.kv_type)
     assert (cache and cache[1]) == bits or said(answer, "4-bit cache only on NVIDIA")
     assert resolved.flash_attention or said(answer, "attention kernel")
+    no_graphs = re.search(
+        "--enforce-eager|--disable-decode-cuda-graph|cuda_graph_config: null", answer.command
+    )
+    assert bool(no_graphs) == fields.get("eager", False)
     if resolved.engine == "tensorrt-llm":
         assert length <= step or "--enable_chunked_prefill" in call.words
         return "speculative_config" in answer.command

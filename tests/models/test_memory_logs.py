@@ -31,6 +31,11 @@ def test_llamabench_breakdowns(predictor, corpus):
     assert median(errors["Compute buffers, at the implied context"]) < 0.05
 
 
+def test_peaks_with_and_without_mtp(predictor, corpus):
+    (errors,) = memory_logs.draft_errors(predictor, corpus).values()
+    assert len(errors) >= 10 and median(errors) < 0.08 and max(errors) < 0.25
+
+
 def test_vllm_logs(predictor):
     errors = memory_logs.vllm_errors(predictor)
     assert len(errors["Cache pool"]) == 47

@@ -161,6 +161,18 @@ def test_the_engine_drafts_with_a_second_model(predictor, tmp_path):
     assert "draft-simple" in log and "K (f16)" not in log
 
 
+def test_the_engine_drafts_as_many_tokens_as_stated_with_the_named_file(predictor, tmp_path):
+    for name in ("tiny.gguf", "Qwen3-0.6B.gguf"):
+        tiny_models.grouped_query(tmp_path / name, speaks=True)
+    fields = {"model": "qwen3-14b", "model_path": "tiny.gguf", "device": "RTX 4090", "threads": 1}
+    command = predictor.predict(fields, draft_model="./Qwen3-0.6B.gguf", draft_tokens=5).command
+    # A random model is never sure enough of a token to draft it.
+    with started(f"{command} --spec-draft-p-min 0", tmp_path) as (client, log):
+        timings = reply(client)["timings"]
+    steps = timings["predicted_n"] - timings["draft_n_accepted"] - 1
+    assert "Qwen3-0.6B.gguf" in log and 4 * (steps - 1) < timings["draft_n"] <= 5 * (steps + 1)
+
+
 def test_the_engine_parses_every_flag_and_value_that_is_printed(predictor, tmp_path):
     """It reads its arguments in order, and --version ends it before it loads or fetches anything.
     To try an older build, put it first on PATH and set TOKCAST_TEST_LLAMA_BUILD to its number."""
@@ -178,8 +190,11 @@ def test_the_engine_parses_every_flag_and_value_that_is_printed(predictor, tmp_p
         call = command_lines.engine_call(answer.command)
         flags = filter(command_lines.is_flag, call.words)
         kinds = {(flag, call.get(flag) if flag in _CHOICES else None) for flag in flags}
-        if "--rpc" not in call.words and kinds - seen:  # only a build with RPC has that flag
+        # Only a build with RPC has that flag, and the tests' own build is older than DFlash.
+        is_absent = "--rpc" in call.words or ("draft-dflash" in call.words and not build)
+        if not is_absent and kinds - seen:
             assert parses(call.words), answer.command
             seen |= kinds
     assert {"-hf", "-hff", "-hfd", "--no-mmproj", "--mmproj", "-ts"} <= {flag for flag, _ in seen}
-    assert build or {("--spec-type", name) for name in ("draft-mtp", "draft-simple", "ngram-simple")} <= seen
+    methods = ("draft-mtp", "draft-simple", "draft-eagle3", "ngram-simple")
+    assert build or {("--spec-type", name) for name in methods} <= seen

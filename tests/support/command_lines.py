@@ -47,14 +47,24 @@ _FIELDS = {
     "vision": (0.2, (True, False)),
     "speculative": (0.3, (True,)),
 }
+# Half of the speculative requests say more. A drafter's own name implies its method.
+_DRAFTS = (
+    *({"speculative_method": method} for method in ("mtp", "mtp", "draft", "eagle", "dflash", "ngram")),
+    *({"draft_model": name} for name in ("qwen3-0.6b", "Llama 3.2 1B", "~/my models/Qwen3-0.6B-Q8_0.gguf")),
+    *({"draft_model": name} for name in ("acme/Qwen3-8B-EAGLE3", "/models/Qwen3-8B-DFlash")),
+)
+_LENGTHS = ({}, {}, {"draft_tokens": 1}, {"draft_tokens": 7, "acceptance_rate": 0.6}, {"accepted_length": 6})
 
 
 def requests(engine, count, seed=0):
-    chance = random.Random(f"{engine} {seed}")
+    chance, drafting = random.Random(f"{engine} {seed}"), random.Random(f"drafts {seed}")
     own = _MLX if engine == "mlx" else _SERVING if engine in ("vllm", "sglang", "trtllm") else _GGML
     for _ in range(count):
         fields = (_FIELDS | own).items()
-        yield {"engine": engine} | {k: chance.choice(v) for k, (odds, v) in fields if chance.random() < odds}
+        ask = {"engine": engine} | {k: chance.choice(v) for k, (odds, v) in fields if chance.random() < odds}
+        if "speculative" in ask and drafting.random() < 0.5:
+            ask |= drafting.choice(_DRAFTS) | drafting.choice(_LENGTHS)
+        yield ask | {"eager": True} if drafting.random() < 0.15 else ask
 
 
 def answers(predictor, asks):

@@ -13,6 +13,8 @@ from tokcast.models.catalogue.usable_memory import visible_bytes
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import shipped_predictor
 from tokcast.models.request import Request
+from tokcast.models.resolve.draft import SPECULATION_FIELDS
+from tokcast.models.resolve.observed import as_asked
 from tokcast.models.units import GIB
 from tokcast.training.data.corpus_files import shipped_corpus
 
@@ -105,6 +107,20 @@ def llamabench_errors(predictor, corpus):
     return errors
 
 
+def draft_errors(predictor, corpus):
+    """What MTP adds to the peak, where one machine ran one set-up both with it and without."""
+    runs = [run for run in corpus if run.source == "qwen38-mtp" and run.measured.peak_vram_gib]
+    off = dict.fromkeys(("speculative", *SPECULATION_FIELDS))
+    errors = []
+    for run in filter(lambda run: run.setup.speculative, runs):
+        plain = run.setup.replace(**off)
+        for other in runs:
+            if other.machine == run.machine and other.setup.replace(speculative=None) == plain:
+                added_gib = run.measured.peak_vram_gib - other.measured.peak_vram_gib
+                errors.append(abs(predictor.predict(as_asked(run.setup)).fit.draft_gib / added_gib - 1))
+    return {"What MTP adds to the peak": errors}
+
+
 def verdicts_of_full_runs(predictor, corpus):
     """For runs that had every layer on the device: whether we say so too, when not told."""
     requests = defaultdict(list)
@@ -130,6 +146,7 @@ def main():
     for name, errors in (
         ("llama.cpp", llama_cpp_errors(predictor)),
         ("Llamabench", llamabench_errors(predictor, corpus)),
+        ("llama.cpp", draft_errors(predictor, corpus)),
         ("vLLM", vllm_errors(predictor)),
     ):
         for quantity, values in errors.items():
