@@ -18,6 +18,7 @@ _FASTEST_RAM_GBS, _MOST_THREADS = 600.0, 64  # twelve channels of DDR5
 _LEAST_ACTIVE_SHARE = 0.03
 _LEAST_CLOCK_SHARE = 0.3
 _GOOD_ACCEPTED_LENGTH = 6  # a strong draft on predictable text, such as code
+_GOOD_BLOCK_LENGTH = 16  # a whole block that is drafted at once, as on text that repeats
 _POOR_ACCEPTED_LENGTH = 1.3  # a weak one on prose, which is slower than none
 _LONG_DRAFT_TOKENS, _LONGEST_DRAFT_TOKENS = 7, 15
 _LARGE_BATCH = 256
@@ -106,27 +107,32 @@ def _length_allowances(setup: Setup, figures: Figures) -> list[Allowance]:
     return found
 
 
+def _accepting(setup: Setup, length: float) -> Allowance:
+    length = min(length, (setup.request.draft_tokens or _LONGEST_DRAFT_TOKENS) + 1)
+    reason = f"{length:g} tokens accepted a step (`accepted_length` is not stated)"
+    return Allowance({"accepted_length": length}, reason)
+
+
+def _drafting(tokens: int, usual: bool) -> Allowance:
+    return Allowance(
+        {"draft_tokens": tokens}, f"{tokens} tokens drafted a step (`draft_tokens` is not stated)", usual
+    )
+
+
 def _draft_allowances(setup: Setup) -> list[Allowance]:
     request, draft = setup.request, setup.draft
     if draft is None:
         return []
-    found = []
+    found, best = [], {}
     if draft.accepted_length is None:
-        good = min(_GOOD_ACCEPTED_LENGTH, (request.draft_tokens or _LONGEST_DRAFT_TOKENS) + 1)
-        why = "tokens accepted a step (`accepted_length` is not stated)"
-        found += [
-            Allowance({"accepted_length": length}, f"{length:g} {why}")
-            for length in (good, _POOR_ACCEPTED_LENGTH)
-        ]
+        block = _accepting(setup, _GOOD_BLOCK_LENGTH)
+        found = [_accepting(setup, _GOOD_ACCEPTED_LENGTH), _accepting(setup, _POOR_ACCEPTED_LENGTH)]
+        found, best = found + [block] * (draft.method in ("dflash", "ngram")), block.changes
     elif request.accepted_length is None and request.draft_tokens is None:  # a rate says little by itself
-        why = "tokens drafted a step (`draft_tokens` is not stated)"
-        found.append(Allowance({"draft_tokens": _LONG_DRAFT_TOKENS}, f"{_LONG_DRAFT_TOKENS} {why}"))
-        found.append(
-            Allowance({"draft_tokens": _LONGEST_DRAFT_TOKENS}, f"{_LONGEST_DRAFT_TOKENS} {why}", False)
-        )
+        found = [_drafting(_LONG_DRAFT_TOKENS, True), _drafting(_LONGEST_DRAFT_TOKENS, False)]
+        best = found[0].changes
     if not draft.method_is_stated:
-        best = found[0].changes if found else {}
-        reason = "a drafter that costs nothing (`speculative_method` is not stated)"
+        reason = "long drafts that cost nothing (`speculative_method` is not stated)"
         found.append(Allowance(best | {"speculative_method": "ngram"}, reason))
     return found
 
