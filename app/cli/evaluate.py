@@ -54,10 +54,11 @@ def evaluate(
         print_json(evaluation.report)
         return
     terminal = console()
+    short = {each["label"]: each["id"].replace("_", " ") for each in evaluation.report["slices"]}
     terminal.print(KEY)
     for each in report:
         shown = table(*each.headers, right=tuple(each.headers[1:]))
-        for cells in each.rows:
-            shown.add_row(*cells)
+        for label, *cells in each.rows:
+            shown.add_row(short.get(label, label), *(cell.replace(" (", "\n(") for cell in cells))
         terminal.print(f"\n{each.title}", style="bold")
         terminal.print(shown)

@@ -28,6 +28,7 @@ from tokcast.training.evaluation.holdouts import (
     by_device,
     by_family,
 )
+from tokcast.training.evaluation.own_runs import score_with_own_runs
 from tokcast.training.evaluation.score_files import (
     FOLDS_FILE,
     REPORT_FILE,
@@ -36,7 +37,7 @@ from tokcast.training.evaluation.score_files import (
     by_seed,
     read_folds,
 )
-from tokcast.training.evaluation.scoring import Score, score_rows, summarise, summarise_own_runs
+from tokcast.training.evaluation.scoring import Score, paired, score_rows, summarise, summarise_own_runs
 from tokcast.training.evaluation.slices import SLICES, recent_since
 from tokcast.training.fit.train import Progress, train_rows
 
@@ -72,17 +73,21 @@ def _on_new_shapes(scores: Sequence[Score], seen: Sequence[Row], unseen: Sequenc
     return [score for score in scores if score.row_id in new]
 
 
+def _with_recent(informed: list[Score], plain: Sequence[Score]) -> list[Score]:
+    """Own runs are given once, in a local slice. The last year's models are part of it."""
+    renamed = [score._replace(slice=score.slice.replace("local", "recent")) for score in informed]
+    return informed + paired([score for score in plain if score.slice.startswith("recent")], renamed)[1]
+
+
 def _run_fold(pickled: bytes, fold: Fold) -> tuple[dict[str, list[Score]], list[Outcome]]:
     """Scores by scheme, and what the checker found."""
-    from tokcast.training.evaluation.own_runs import score_with_own_runs
-
     rows = [row for row in _resolved(pickled) if row.case]
     seen, unseen = ([rows[index] for index in side] for side in (fold.train, fold.test))
     predictor = fit_fold(seen)
     scores = {fold.scheme: score_rows(predictor, unseen)}
     if fold.scheme != "contributors":
         return scores, []
-    scores[_OWN_RUNS] = score_with_own_runs(predictor, unseen)
+    scores[_OWN_RUNS] = _with_recent(score_with_own_runs(predictor, unseen, fold.seed), scores[fold.scheme])
     if fold.seed != SEEDS[0]:
         return scores, []
     scores["models"] = _on_new_shapes(scores[fold.scheme], seen, unseen)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tokcast.training.data.dataset import Array
 from tokcast.training.evaluation.bootstrap import Resamples, mean, quantile
@@ -37,7 +38,7 @@ class Sample:
     def _speeds(self, name: str) -> Array:
         return np.array([getattr(score, f"{name}_tps") for score in self.scores], dtype=np.float64)
 
-    def _both(self, name: str, statistic: Callable[[Array, Array], Array], values: Array) -> dict[str, Any]:
+    def _both(self, name: str, statistic: Callable[..., Array], values: ArrayLike) -> dict[str, Any]:
         return {name: statistic(values, self.by_row), f"weighted_{name}": statistic(values, self.by_machine)}
 
     def counts(self) -> dict[str, Any]:

@@ -99,7 +99,6 @@ def headline(report: _Figures) -> Table:
 
 def _main_tables(slices: list[_Figures]) -> list[Table]:
     error = {
-        "Contributors": _count("contributors"),
         **_ERROR,
         "Each seed": _seeds,
         "Within 1.5x": _figure("weighted_within_1_5x", ".0%"),
@@ -120,11 +119,14 @@ def _main_tables(slices: list[_Figures]) -> list[Table]:
     }
     by_row = {
         "Slice": _label,
-        "Rows": _count("rows"),
         "Median error": _figure("error"),
         "Bias": _figure("bias", "+.1%"),
         "Coverage": _figure("coverage", ".0%"),
         "High / low": _figure("width", ".2f"),
+    }
+    counts = {
+        "Contributors": _count("contributors"),
+        "Rows": _count("rows"),
         'Called "does not fit"': _count("called_no_fit"),
     }
     return [
@@ -132,6 +134,7 @@ def _main_tables(slices: list[_Figures]) -> list[Table]:
         _table("The 80% interval", slices, _SLICE | interval),
         _table("Median error after each stage", slices, _SLICE | stages),
         _table("The same contributors, by row", slices, by_row),
+        _table("What was scored", slices, _SLICE | counts),
     ]
 
 

@@ -44,7 +44,9 @@ def read_folds(path: Path) -> FoldScores:
                 folds[key].append(
                     Score._make(kind(row[name]) for name, kind in Score.__annotations__.items())
                 )
-    except (OSError, csv.Error, KeyError, TypeError, ValueError) as error:
+    except OSError as error:
+        raise InputError("scores", f"{path} cannot be read: {error.strerror}.") from None
+    except (csv.Error, KeyError, TypeError, ValueError) as error:
         message = f"{path} does not hold the scores that `tokcast evaluate --output` writes ({error!r})."
         raise InputError("scores", message) from None
     return dict(folds)

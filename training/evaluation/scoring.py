@@ -106,7 +106,7 @@ def summarise(
     """Figures by slice: the mean over runs, which are the same rows under different fold seeds."""
     summary = []
     for name, each, resamples in by_slice(runs):
-        figures = []
+        figures: list[dict[str, Any]] = []
         for scores in each:
             sample = Sample(scores, resamples)
             tools = sample.peers(peers if name in _PEERS_SLICES else {})

@@ -42,7 +42,7 @@ function factor(value) {
 /** The 95% confidence interval of a figure, where the report has one. */
 function likely(figures, key) {
   const ends = figures.ci95?.[key];
-  return ends && `${Math.round(ends[0] * 100)} to ${share(ends[1])}`;
+  return ends && `${Math.round(ends[0] * 100)}\u00a0to\u00a0${share(ends[1])}`;
 }
 
 function withInterval(figures, key, tag = "span") {
@@ -55,7 +55,7 @@ function errorTable(slices) {
     [name(slice), h("span.note", `${basis(slice)}, ${plural(slice.rows, "run")}`)],
     withInterval(slice, "weighted_error", "b"),
     withInterval(slice, "weighted_coverage"),
-    factor(slice.weighted_width ?? slice.width),
+    [factor(slice.weighted_width ?? slice.width), h("div.note", "high over low")],
     withInterval(slice, "error"),
   ];
   const headings = ["Runs", "Typical miss", "Inside the range", "Range width", "Miss by run"];
@@ -65,8 +65,7 @@ function errorTable(slices) {
     h(
       "p.note",
       "Half of predictions miss by less than the typical miss. Each machine counts once, except in the last ",
-      "column, where a few heavily tested ones dominate. The range should hold 80% of speeds; its width is ",
-      "the high end over the low end. ",
+      "column, where a few heavily tested ones dominate. The range should hold 80% of speeds. ",
       slices.some((slice) => slice.ci95) &&
         "The small figures say where the result could lie with other machines (95% confidence).",
     ),

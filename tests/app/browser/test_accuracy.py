@@ -88,7 +88,9 @@ def test_the_shipped_evaluation_and_the_credits_are_shown(page):
 def test_figures_are_by_machine_with_their_counts_and_intervals(page):
     show(page, made_up_report())
     expect(page.get_by_role("heading", name="Half of predictions")).to_contain_text("29%")
-    expect(page.locator(".stats > div")).to_contain_text([re.compile(r"29%10 machines.*\d+ to \d+%"), "10%"])
+    expect(page.locator(".stats > div")).to_contain_text(
+        [re.compile(r"29%10 machines.*\d+\sto\s\d+%"), "10%"]
+    )
     expect(rows_of(page, "Error by kind of run")).to_contain_text("on a GPU or a Mac10 machines, 99 runs")
     expect(rows_of(page, "With your own runs")).to_contain_text(re.compile("6 machines28%.*5%"))
     expect(rows_of(page, "Harder tests")).to_contain_text(re.compile("29%.*10% inside10 machines"))
