@@ -16,8 +16,8 @@ from tokcast.models.resolve.setup import Setup
 
 _SLOW_RAM_GBS, _FAST_RAM_GBS = 30.0, 250.0  # one channel or a small VM; a workstation
 _LARGEST_HIDDEN_BATCH = 512
-_MOST_ACCEPTED_LENGTH = 16
-_STEP_COSTS = (1.4, 2.5)  # of a speculative step, in plain ones
+_MOST_ACCEPTED_LENGTH = 48  # llama.cpp's lookup drafts this many by default
+_STEP_COSTS = (1.4, 2.5, 5.0)  # of a speculative step, in plain ones
 _LEAST_THROTTLED_SHARE = 0.4
 _UNSIZED: dict[str, Any] = {"bpw": None, "model_bytes": None}
 _ON_CPU: dict[str, Any] = {"gpu_layers": 0, "cpu_moe_layers": None, "usable_memory_gb": None}
