@@ -89,8 +89,9 @@ class Conditioner:
         return _Machine(runs, tuple(each.result for each in screened), _remarks(screened), posterior)
 
     def _adjusted(self, machine: _Machine, forecasts: list[Forecast]) -> list[Forecast]:
-        artifact, cases = self._artifact, [forecast.case for forecast in forecasts if forecast.case.runs]
-        adjustments = machine.posterior.adjustments(cases)
+        artifact, running = self._artifact, [forecast for forecast in forecasts if forecast.case.runs]
+        cases = [forecast.case for forecast in running]
+        adjustments = machine.posterior.adjustments(cases, [forecast.speeds for forecast in running])
         timed = iter(zip(adjustments, time_cases(artifact, cases, self._corrected, adjustments), strict=True))
         used, answers = sum(result.used for result in machine.results), []
         for forecast in forecasts:
@@ -157,4 +158,4 @@ def _move(phase: str, before: Speed, after: Speed, narrowing: float) -> str:
         move = f"{phase} stays at the typical {typical}"
     else:
         move = f"{phase} is {abs(change):.0%} {'above' if change > 0 else 'below'} the typical {typical}"
-    return move + ", and less certain, because the runs disagree" * (narrowing > 1 + _UNMOVED)
+    return move + ", and is less certain, because the runs disagree" * (narrowing > 1 + _UNMOVED)

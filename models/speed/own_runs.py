@@ -1,5 +1,6 @@
 """Conditions predictions on a machine's own runs: a Gaussian process over effects on the log factors."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokcast.models.answer import Speed
 from tokcast.models.artifact import Artifact
+from tokcast.models.speed.bounds import Speeds
 from tokcast.models.speed.cases import Case
 from tokcast.models.speed.own_runs_mixture import predictive, weigh
-from tokcast.models.speed.own_runs_prior import INFORMED_BY, Prior, prior_of, side_codes, side_of
+from tokcast.models.speed.own_runs_prior import INFORMED_BY, USUAL_REACH, Prior, prior_of, side_codes, side_of
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.speed.roofline import Factors
 from tokcast.models.speed.timed import DECODE, PREFILL, log_seconds
@@ -18,8 +21,11 @@ from tokcast.models.speed.timing import Adjustment, factors_of
 from tokcast.models.units import Array
 
 _NUDGE = 1e-3
-_LINEARISATIONS = 3
+_MOST_LINEARISATIONS = 4
+_LINEAR_STEP = 0.15  # within this of where it was linearised, the roofline is as good as linear
 _LARGEST_EFFECT = 3.0  # on a factor's logarithm
+# The calibrated width has this share of the say once the runs have narrowed the posterior by that much.
+_CALIBRATED_SHARE, _TELLING_NARROWING = 0.65, 0.25
 
 
 class Timed(NamedTuple):
@@ -50,31 +56,32 @@ class _Process:
 
     def __init__(self, prior: Prior, variances: Array, runs: Sequence[Timed], factors: Array) -> None:
         self.prior, self._variances = prior, variances
-        self._parts = np.column_stack([prior.of_machine, ~prior.of_machine]).astype(float)
         cases, kinds, measured = zip(*runs, strict=True)
         self._codes: dict[object, int] = {}
         self._keys = prior.keys(cases, self._codes)
         shared = prior.sharing(self._keys)
         values = np.zeros((len(runs), len(variances)))  # of each component, for each run
-        for _ in range(_LINEARISATIONS):
+        for _ in range(_MOST_LINEARISATIONS):
             moved = factors * _multipliers(prior, cases, values)
             predicted, self._loadings = _linearise(prior, cases, kinds, moved)
             residuals = np.array(measured) - predicted + (self._loadings * values).sum(axis=1)
-            parts = (shared * self._loadings[:, None] * self._loadings * variances) @ self._parts
-            self._mixture = mixture = weigh(parts[..., 0], parts[..., 1], residuals)
-            pulls = mixture.pulls.T @ (mixture.weights[:, None] * mixture.squared_scales) @ self._parts.T
+            parts = (shared * self._loadings[:, None] * self._loadings * variances) @ prior.parts
+            self._mixture = mixture = weigh(parts, residuals)
+            pulls = mixture.pulls.T @ (mixture.weights[:, None] * mixture.squared_scales) @ prior.parts.T
             self._pulls = pulls * self._loadings * variances
-            values = (shared * self._pulls).sum(axis=1) * ~prior.is_noise
+            earlier, values = values, (shared * self._pulls).sum(axis=1) * ~prior.is_noise
+            if np.abs(values - earlier).max() < _LINEAR_STEP:
+                break
 
     def apply(self, cases: Sequence[Case], kind: int, factors: Array) -> tuple[Array, Array, Array]:
-        """Each case's multipliers, and its width after and before the runs."""
+        """Each case's multipliers, and its width, and that over its width without the runs."""
         prior = self.prior
         shared = (prior.keys(cases, dict(self._codes))[:, None] == self._keys) & ~prior.is_noise
         multipliers = _multipliers(prior, cases, (shared * self._pulls).sum(axis=1))
         _, loadings = _linearise(prior, cases, [kind] * len(cases), factors * multipliers)
-        covariances = (shared * loadings[:, None] * self._loadings * self._variances) @ self._parts
-        found = predictive(self._mixture, loadings**2 * self._variances @ self._parts, covariances)
-        return multipliers, found.widths, found.prior_widths
+        covariances = (shared * loadings[:, None] * self._loadings * self._variances) @ prior.parts
+        found = predictive(self._mixture, loadings**2 * self._variances @ prior.parts, covariances)
+        return multipliers, found.widths, found.ratios
 
 
 def _multipliers(prior: Prior, cases: Sequence[Case], values: Array) -> Array:
@@ -116,7 +123,8 @@ class Posterior:
             if runs:
                 cases = [run.case for run in runs]
                 factors = self._factors(cases)
-                if phase == "decode":  # a server's steps include others' prompts
+                if phase == "decode" and (side == "serving" or any(run.kind != DECODE for run in runs)):
+                    # These times include prompts.
                     factors *= self._phase("prefill", [case.prefill_case for case in cases])[0]
                 prior = prior_of(phase)
                 process = _Process(
@@ -125,23 +133,41 @@ class Posterior:
             self._processes[key] = process
         return self._processes[key]
 
-    def _phase(self, phase: str, cases: Sequence[Case]) -> tuple[Array, Array]:
-        multipliers, narrowings = np.ones((len(cases), len(Factors._fields))), np.ones(len(cases))
+    def _phase(self, phase: str, cases: Sequence[Case]) -> tuple[Array, Array, Array]:
+        """Each case's multipliers, its posterior width over its prior one, and its calibrated half-width."""
+        multipliers, (ratios, halves) = np.ones((len(cases), len(Factors._fields))), np.ones((2, len(cases)))
         groups = defaultdict(list)
         for index, case in enumerate(cases):
             groups[side_of(case), phase == "decode" and case.setup.speculative].append(index)
-        for group, indexes in groups.items():
-            if process := self._process(phase, *group):
+        for (side, speculative), indexes in groups.items():
+            if process := self._process(phase, side, speculative):
                 chosen, kind = [cases[index] for index in indexes], DECODE if phase == "decode" else PREFILL
-                multipliers[indexes], after, before = process.apply(chosen, kind, self._factors(chosen))
-                narrowings[indexes] = after / before
-        return multipliers, narrowings
+                multipliers[indexes], widths, ratios[indexes] = process.apply(
+                    chosen, kind, self._factors(chosen)
+                )
+                reach = self._artifact.rigs.get("reaches", {}).get(f"{phase} {side}", USUAL_REACH)
+                halves[indexes] = reach * widths
+        return multipliers, ratios, halves
 
-    def adjustments(self, cases: Sequence[Case]) -> list[Adjustment]:
-        decode, decode_narrowings = self._phase("decode", cases)
-        prefill, prefill_narrowings = self._phase("prefill", [case.prefill_case for case in cases])
-        columns = (decode * prefill, decode_narrowings, prefill_narrowings)
-        return list(map(Adjustment, *(column.tolist() for column in columns)))
+    def adjustments(self, cases: Sequence[Case], typical: Sequence[Speeds]) -> list[Adjustment]:
+        """`typical` has each case's speeds without the runs."""
+        decode, *of_decode = self._phase("decode", cases)
+        prefill, *of_prefill = self._phase("prefill", [case.prefill_case for case in cases])
+        decode_narrowings = map(_narrowing, [speeds.decode_tps for speeds in typical], *of_decode)
+        prefill_narrowings = map(_narrowing, [speeds.prefill_tps for speeds in typical], *of_prefill)
+        return list(map(Adjustment, (decode * prefill).tolist(), decode_narrowings, prefill_narrowings))
+
+
+def _narrowing(typical: Speed | None, ratio: float, half_width: float) -> float:
+    """From the typical interval scaled by `ratio`, toward the calibrated one as the runs explain more.
+
+    The typical interval keeps a say, because only it knows how well this model has been measured.
+    """
+    if typical is None or ratio >= 1 or typical.high <= typical.low:
+        return float(ratio)
+    calibrated = half_width / (math.log(typical.high / typical.low) / 2)
+    trust = _CALIBRATED_SHARE * min((1 - ratio) / _TELLING_NARROWING, 1)
+    return float(min(ratio ** (1 - trust) * calibrated**trust, math.sqrt(math.sqrt(ratio))))
 
 
 def condition(artifact: Artifact, runs: Sequence[Timed], corrected: bool = True) -> Posterior:

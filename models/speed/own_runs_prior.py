@@ -1,7 +1,8 @@
 """How one machine differs from its prediction, and which of its set-ups share each difference.
 
-A difference is an effect on some roofline factors. Set-ups share it when they agree in some labels, and no
-label describes the workload. Training estimates each width, starting from the one declared here.
+A difference is an effect on some roofline factors. Set-ups share it when they agree in some labels. No
+label describes the workload, nor a local engine's quant in decode, which could make larger weights faster.
+Training estimates each width, starting from the one declared here.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,6 +25,7 @@ INFORMED_BY = {
     "cpu": ("cpu", "offload"),
     "serving": ("serving",),
 }
+USUAL_REACH = 1.45  # half of an 80% interval, in posterior widths, until training has calibrated it
 _SHORT_PROMPT_TOKENS = 128
 
 # The factors that each effect multiplies, or with `/` divides. None moves the other phase's own work.
@@ -39,11 +41,12 @@ _EFFECTS = {
         "ram": "host",
         "syncs": "host_sync_s",
         "drafting": "verify draft draft_pass_s draft_step_s",
-        "rejection": "rejection",
+        "acceptance": "hit_odds",
     },
     "prefill": {
         "all": "prefill",
-        "passes": "pass_layer_s tile_tokens prefill_stream",
+        "passes": "pass_layer_s",
+        "reads": "prefill_stream",
         "activations": "activations",
         "attention": "prefill_attend scores mask_s",
         "links": "prefill_link",
@@ -66,23 +69,22 @@ _DOUBTS = ("short_prompt", "whole_run", "speculative")
 # Phase and sides, then the labels that set-ups must agree in, then each effect's deviation in log time.
 _WIDTHS = {
     "decode gpu offload": {
-        "": "all=0.05 launches=0.15 arithmetic=0.1 attention=0.1",
-        "kernels backend": "all=0.04 launches=0.15 arithmetic=0.1 attention=0.2 batching=0.2",
-        "engine backend build": "all=0.03 launches=0.1 attention=0.1",
+        "": "all=0.04 launches=0.08 arithmetic=0.08 attention=0.1",
+        "kernels backend": "all=0.05 launches=0.18 arithmetic=0.12 attention=0.2 batching=0.2",
+        "engine backend build system": "all=0.03 launches=0.1 attention=0.1",
         "kernels backend flash kv_kind": "all=0.015 attention=0.2",
         "kernels backend split": "links=0.5",
         "kernels backend sharding": "all=0.015",
         "kernels backend sparsity": "all=0.03 launches=0.1",
-        "kernels backend quant_kind": "all=0.02 arithmetic=0.1",
         "kernels backend model_family": "all=0.02 launches=0.1 attention=0.15",
-        "engine backend model quant": "all=0.02 launches=0.1 attention=0.1",
+        "engine backend model": "all=0.02 launches=0.1 attention=0.1",
         "run": "all=0.02 whole_run=0.1",
     },
     "decode cpu offload": {"": "ram=0.12"},
     "decode offload": {
         "kernels": "ram=0.15 syncs=0.5",
         "kernels threads offload": "ram=0.08",
-        "kernels model quant": "ram=0.08",
+        "kernels model": "ram=0.08",
         "run": "ram=0.05",
     },
     "decode cpu": {
@@ -90,9 +92,8 @@ _WIDTHS = {
         "kernels": "all=0.06 arithmetic=0.15 attention=0.3 batching=0.2",
         "kernels threads": "all=0.06 launches=0.3",
         "kernels sparsity": "all=0.06",
-        "kernels quant_kind": "arithmetic=0.15",
         "kernels model_family": "all=0.03 attention=0.15",
-        "engine model quant": "all=0.04 launches=0.2",
+        "engine model": "all=0.04 launches=0.2",
         "run": "all=0.03 whole_run=0.1",
     },
     "decode serving": {
@@ -102,46 +103,48 @@ _WIDTHS = {
         "engine sparsity": "all=0.04",
         "engine quant_kind": "all=0.04 batching=0.15",
         "engine model_family": "all=0.05 launches=0.15",
-        "engine model quant": "all=0.06 launches=0.2 attention=0.15 batching=0.2",
+        "engine model": "all=0.06 launches=0.2 attention=0.15 batching=0.2",
         "run": "all=0.05 whole_run=0.1",
     },
     "decode gpu offload cpu serving": {
-        "engine drafter": "drafting=0.25 rejection=0.3",
-        "engine drafter model": "drafting=0.2 rejection=0.4",
+        "engine drafter": "drafting=0.25 acceptance=0.3",
+        "engine drafter model": "drafting=0.2 acceptance=0.4",
         "run": "speculative=0.08",
     },
     "prefill gpu offload": {
-        "": "all=0.07 activations=0.15 passes=0.2",
-        "kernels backend": "all=0.07 activations=0.15 passes=0.3 attention=0.2 request=1.0",
-        "engine backend build": "all=0.05",
+        "": "all=0.05 activations=0.1",
+        "kernels backend": "all=0.085 activations=0.18 passes=0.2 reads=0.4 attention=0.2 request=0.5",
+        "engine backend build system": "all=0.05",
         "kernels backend flash kv_kind": "all=0.02 attention=0.2",
         "kernels backend split": "links=0.5",
         "kernels backend sparsity": "all=0.05",
         "kernels backend quant_kind": "all=0.03",
         "kernels backend model_family": "all=0.03 attention=0.15",
-        "engine backend model quant": "all=0.03 attention=0.1",
-        "run": "all=0.03 short_prompt=0.15",
+        "engine backend model": "all=0.03 attention=0.1",
+        "run": "all=0.03 short_prompt=0.5",
     },
-    "prefill offload": {"kernels": "upload=0.3", "kernels model quant": "upload=0.15", "run": "upload=0.1"},
+    "prefill offload": {"kernels": "upload=0.3", "kernels model": "upload=0.15", "run": "upload=0.1"},
     "prefill cpu": {
         "": "all=0.15",
-        "kernels": "all=0.15 passes=0.3 attention=0.3 request=1.0",
+        "kernels": "all=0.15 passes=0.3 reads=0.3 attention=0.3 request=0.5",
         "kernels threads": "all=0.08",
         "kernels sparsity": "all=0.08",
         "kernels quant_kind": "all=0.1",
-        "engine model quant": "all=0.06 attention=0.15",
-        "run": "all=0.04 short_prompt=0.15",
+        "engine model": "all=0.06 attention=0.15",
+        "run": "all=0.04 short_prompt=0.5",
     },
     "prefill serving": {
         "": "all=0.06",
-        "engine build": "all=0.08 passes=0.3 attention=0.2 request=1.0",
+        "engine build": "all=0.08 passes=0.3 reads=0.3 attention=0.2 request=0.5",
         "engine split": "links=0.4",
         "engine quant_kind": "all=0.06",
-        "engine model quant": "all=0.1 attention=0.15 request=0.3",
-        "run": "all=0.08 short_prompt=0.15",
+        "engine model": "all=0.1 attention=0.15 request=0.3",
+        "run": "all=0.08 short_prompt=0.5",
     },
 }
 _OF_ONE_MODEL = frozenset(("run", "model", "model_family", "quant_kind", "sparsity"))
+# With tails as heavy as the whole phase's, a minor term would be blown up to explain any slow run.
+_HEAVY_SHARES, _MINOR_SHARE = dict.fromkeys(("all", "ram", "upload", *_DOUBTS), 1.0), 0.15
 
 
 class Component(NamedTuple):
@@ -189,7 +192,10 @@ class Prior:
         self._levels = list(dict.fromkeys(each.by for each in self.components))
         self._level_of = np.array([self._levels.index(each.by) for each in self.components])
         self.is_noise = np.array([each.by == ("run",) for each in self.components])
-        self.of_machine = np.array([_OF_ONE_MODEL.isdisjoint(each.by) for each in self.components])
+        of_machine = np.array([_OF_ONE_MODEL.isdisjoint(each.by) for each in self.components])
+        heavy = np.array([_HEAVY_SHARES.get(each.effect, _MINOR_SHARE) for each in self.components])
+        # Each variance in three parts: with the machine's tails, with its models' tails, and Gaussian.
+        self.parts = np.column_stack([heavy * of_machine, heavy * ~of_machine, 1 - heavy])
 
     def variances(self, widths: Mapping[str, float]) -> Array:
         return np.array([widths.get(each.name, each.width) for each in self.components]) ** 2

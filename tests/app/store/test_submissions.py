@@ -187,3 +187,12 @@ def test_pending_runs_are_checked_again_once_their_device_is_added(client, submi
     assert client.post("/admin/recheck", headers=admin).json() == {"checked": 2, "accepted": 1}
     assert [each.status for each in store.submissions.each()] == ["accepted", "rejected", "pending"]
     assert store.submissions.get(results[0]["id"]).device == "acme-falcon"
+
+
+def test_own_runs_are_refused_and_never_stored(client, submitter, admin):
+    for reply in (
+        submit(client, submitter, run() | {"own_runs": [run()]}),
+        submit(client, submitter, run(), own_runs=json.dumps([run()])),
+    ):
+        assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, "own_runs")
+    assert client.get("/submissions", headers=admin).json()["total"] == 0
