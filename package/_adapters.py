@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokcast.models.answer import Fit
 from tokcast.models.command import command
@@ -17,6 +18,7 @@ from tokcast.models.speed.correction import WORK_FEATURES
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.units import Array
 
+_FEWEST_TO_CALIBRATE = 40
 OLLAMA_LATEST = {"deepseek-r1": "qwen3-8b", "deepseek-v2": "deepseek-v2-lite", "lfm2": "lfm2-24b-a2b"}
 QUANT_LADDERS = {name: family.quant_ladder for name, family in FAMILIES.items()}
 
@@ -44,3 +46,19 @@ def pipelining_bytes(setup: Setup, cells: int) -> float:
 
 def feature_table(setups: Sequence[Sequence[float]], scales: Array, quantities: Array) -> Array:
     return np.hstack([setups, scales, quantities[:, list(map(Quantities._fields.index, WORK_FEATURES))]])
+
+
+def calibrate_speculation(log_speedups: Array, weights: Array) -> dict[str, float]:
+    """The median gain of speculative runs over the plain prediction, and half their 80% range."""
+    if len(log_speedups) < _FEWEST_TO_CALIBRATE:
+        return {"speedup": 1.0, "log_width": 1.0}
+    found = np.quantile(log_speedups, (0.1, 0.5, 0.9), weights=weights, method="inverted_cdf")
+    low, middle, high = found.tolist()
+    return {"speedup": round(max(float(np.exp(middle)), 1.0), 3), "log_width": round((high - low) / 2, 3)}
+
+
+def fold_of_each(labels: Sequence[str], folds: int, seed: int) -> NDArray[np.intp]:
+    """Deal whole groups into folds at random."""
+    names, codes = np.unique(labels, return_inverse=True)
+    dealt: NDArray[np.intp] = np.random.default_rng(seed).permutation(len(names)) % folds
+    return dealt[codes]

@@ -39,6 +39,7 @@ _NAMES = {
     "models.guide.price_cells": {"models.sniffing": "day_comes_first read_date"},
     "models.guide.price_sheet": {"models.guide.price_sheet": "read_sheet"},
     "models.guide.prices": {"models.guide.price_sheet": "read_prices"},
+    "models.intervals": {"models.speed.doubts": "NOVELTIES novelty spread_features support_keys widening"},
     "models.machine": {"_adapters": "resized_rig", "models.resolve.host": "resolve_host"},
     "models.memory": {
         "models.engines.family": "Buffer sampler_bytes",
@@ -49,6 +50,8 @@ _NAMES = {
     "models.names.lineage": {"_adapters": "OLLAMA_LATEST"},
     "models.releases": {"models.engines": "release_date"},
     "models.setup": {"models.resolve.resolver": "Resolver"},
+    "training.calibrate": {"_adapters": "calibrate_speculation fold_of_each"},
+    "training.train": {"training.data.dataset": "Array"},
     "training.submitted": {"training.data.submitted": " ".join(_LIMITS)},
 }
 # Renamed names and fields, old to new. A rate now ends in `_per_s`, since `_s` is seconds.

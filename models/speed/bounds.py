@@ -4,14 +4,16 @@ import math
 from typing import NamedTuple, cast
 
 from tokcast.models.answer import Bottleneck, Duration, Speed
+from tokcast.models.resolve.draft import Draft
 from tokcast.models.speed.cases import Case
-from tokcast.models.speed.intervals import Intervals, widening
+from tokcast.models.speed.ceiling import most_accepted_length
+from tokcast.models.speed.doubts import widening
+from tokcast.models.speed.intervals import Intervals
 from tokcast.models.speed.roofline import DecodeTerms
+from tokcast.models.speed.speed_notes import drafting_notes, setup_notes
 from tokcast.models.speed.timing import Timing
 
-_MOST_ACCEPTED_TOKENS = 16
-# A stated assumption: after drafting and verifying, the speed-up is the accepted length to this power.
-_ACCEPTED_LENGTH_EXPONENT = 0.7
+_ACCEPTED_LENGTH_EXPONENT = 0.7  # format 1's allowance for drafting and verifying
 _MOST_OF_CEILING = 0.98
 
 
@@ -29,11 +31,9 @@ class Speeds(NamedTuple):
     assumptions: tuple[str, ...] = ()
 
 
-def _speculation(case: Case, intervals: Intervals) -> tuple[float, float, float, tuple[str, ...]]:
-    """What it multiplies the speed and the ceiling by, the log width that it adds, and its assumption."""
-    if not case.setup.speculative:
-        return 1.0, 1.0, 0.0, ()
-    accepted = case.setup.overrides.accepted_length
+def _flat_gain(case: Case, draft: Draft, intervals: Intervals) -> tuple[float, list[str]]:
+    """The speed-up of a predictor in format 1, which does not time speculation."""
+    accepted = draft.accepted_length
     speedup = accepted**_ACCEPTED_LENGTH_EXPONENT if accepted else intervals.speculative_speedup
     # A batch already uses the compute that speculation lives on.
     speedup **= 1 / (1 + math.log(case.placement.batch) / 4)
@@ -41,20 +41,29 @@ def _speculation(case: Case, intervals: Intervals) -> tuple[float, float, float,
         f"Speculative decoding is taken as {speedup:.2f} times plain decode, with a wide interval: "
         "the gain depends on the draft and on the text."
     )
-    return speedup, accepted or _MOST_ACCEPTED_TOKENS, intervals.speculative_log_width, (note,)
+    return speedup, [note]
 
 
 def bound(case: Case, timing: Timing, intervals: Intervals) -> Speeds:
     work, batch, wider = case.setup.work, case.placement.batch, widening(case.setup)
     decode_spread, prefill_spread = timing.decode_spread * wider, timing.prefill_spread * wider
-    speedup, most, log_width, notes = _speculation(case, intervals)
+    draft, speedup, log_width, notes = case.setup.draft, 1.0, 0.0, list[str]()
+    if draft and timing.drafting:
+        log_width = timing.drafting.log_width
+        if intervals.times_drafts:
+            notes = drafting_notes(draft, timing.drafting)
+        else:
+            speedup, notes = _flat_gain(case, draft, intervals)
+    if case.uploaded or case.setup.software_date:
+        notes += setup_notes(case, intervals.drift_years(case.setup, case.traits))
 
     low, high = intervals.predict_interval("decode", case.regime, decode_spread, log_width=log_width)
-    each = total = _speed(speedup / timing.token_s, low, high, most / timing.least_token_s)
+    ceiling_tps = most_accepted_length(draft) / timing.least_token_s
+    each = total = _speed(speedup / timing.token_s, low, high, ceiling_tps)
     if batch != 1:
         total = Speed(*[round(tps * batch, 12) for tps in (each.value, each.low, each.high, each.ceiling)])
 
-    low, high = intervals.predict_interval("prefill", case.regime, prefill_spread)
+    low, high = intervals.predict_interval("prefill", case.prefill_case.regime, prefill_spread)
     rate = ttft = cold_ttft = None
     if tokens := work.prompt_tokens:
         rate = _speed(tokens / timing.prompt_s, low, high, tokens / timing.least_prompt_s)
@@ -65,7 +74,7 @@ def bound(case: Case, timing: Timing, intervals: Intervals) -> Speeds:
     bottleneck = cast(Bottleneck, DecodeTerms._fields[timing.term_s.index(max(timing.term_s))])
     e2e_tps = speedup * batch * max(work.output_tokens, 1) / timing.whole_run_s
     spreads = (decode_spread, prefill_spread, log_width)
-    return Speeds(each, total, rate, ttft, cold_ttft, bottleneck, e2e_tps, spreads, notes)
+    return Speeds(each, total, rate, ttft, cold_ttft, bottleneck, e2e_tps, spreads, tuple(notes))
 
 
 def five_digits(number: float) -> float:

@@ -48,7 +48,7 @@ def build_case(
     """A predictor of format 1 has `uploads_prompts` false: it times a prompt where the layers are."""
     setup = placement.resized or setup
     traits, scales = describe(setup, placement, newest_software)
-    uploaded, on_gpu = None, getattr(setup, "prompt_setup", None)
+    uploaded, on_gpu = None, setup.prompt_setup
     if on_gpu and uploads_prompts and (head_alone := place(on_gpu)).fit.verdict != "no":
         uploaded = build_case(on_gpu, head_alone, newest_software)
     return Case(setup, placement, quantities(setup, placement), traits, scales, regime(traits), uploaded)

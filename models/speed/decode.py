@@ -92,14 +92,14 @@ def offload(q: Quantities, f: FactorValues) -> Seconds:
     return {"host_memory": terms.host_s(q, f, host_bytes, flops) + q.layers * experts * f.host_sync_s}
 
 
-@decode_term(draft=1.0, draft_pass_s=5e-4, draft_step_s=1e-3, draft_sequence_s=5e-5)
+@decode_term(draft=1.0, draft_pass_s=5e-4, draft_step_s=2e-3, draft_sequence_s=5e-5)
 def drafting(q: Quantities, f: FactorValues) -> Seconds:
     """The drafter's passes, each a small decode step, and the host's work of sampling and accepting."""
     read_bytes = q.draft_bytes + q.batch * q.draft_kv_bytes * _mean_depth(q) * f.kv_read
     read_s = q.draft_passes * read_bytes / _streamed_bytes_per_s(q, f)
     work_s = 2 * q.draft_params * q.batch * q.draft_tokens * terms.matmul_s_per_flop(q, f)
     launches_s = q.draft_passes * (q.draft_layers * f.layer_s * f.draft + f.draft_pass_s)
-    host_s = smaller(q.draft_tokens, 1) * f.draft_step_s + q.batch * q.draft_tokens * f.draft_sequence_s
+    host_s = smaller(q.draft_passes, 1) * f.draft_step_s + q.batch * q.draft_tokens * f.draft_sequence_s
     return {"memory_bandwidth": f.draft * terms.blend(read_s, work_s), "overhead": launches_s + host_s}
 
 

@@ -1,82 +1,65 @@
 """How far measurements fall from a prediction: a spread for the set-up, times calibrated quantiles."""
 
+import datetime
 import math
 from collections.abc import Mapping, Sequence
 from operator import mul
 from typing import Any
 
+from tokcast.models.resolve.draft import Draft
 from tokcast.models.resolve.setup import Setup
-from tokcast.models.speed.correction import PHASES, REGIMES
+from tokcast.models.speed import doubts
+from tokcast.models.speed.correction import PHASES, REGIMES, regime
+from tokcast.models.speed.doubts import SOURCES, SPREAD_FEATURES, TREE_FEATURES
 from tokcast.models.speed.quantities import Quantities
-from tokcast.models.speed.traits import Traits
+from tokcast.models.speed.traits import Scales, Traits
+from tokcast.models.speed.trees import Forest
 
 LEVELS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)
-NOVELTIES = ("device", "architecture", "model", "engine", "quant")
-SPREAD_FEATURES = (
-    *(f"new_{name}" for name in NOVELTIES),
-    "llamafile",
-    "not_cuda_or_metal",
-    "metal",
-    "laptop",
-    "experts",
-    "small_model",
-    "several_devices",
-    "depth",
-    "batch",
-    "short_prompt",
-)
-# A stated allowance, not a calibrated one: the corpus has too few runs known only by size or bandwidth.
-_DESCRIBED_WIDENING = 1.35
+KNOWLEDGE = ("acceptance", "method", "nothing")  # what a request says of its speculation, from the most
+_ONLY_NOISE = {"noise": 1.0}
 
 
-def support_keys(traits: Traits) -> tuple[str, ...]:
-    """What each of `NOVELTIES` counts contributors by."""
-    side = "cpu" if traits.platform == "cpu" else traits.backend
-    return (
-        f"device {side} {traits.device}",
-        f"architecture {traits.kernels} {side} {traits.architecture}",
-        f"model {traits.model}",
-        f"engine {traits.engine} {side}",
-        f"quant {traits.kernels} {side} {traits.quant_kind}",
-    )
+def exposures(novelties: Sequence[float], drift_years: float) -> tuple[float, ...]:
+    """How much of each of `SOURCES` a prediction has. Software wanders, and has a trend too."""
+    return 1.0, 1.0, *novelties, drift_years + drift_years**2
 
 
-def spread_features(setup: Setup, traits: Traits, q: Quantities) -> tuple[float, ...]:
-    """`SPREAD_FEATURES` after the novelties."""
-    return (
-        traits.kernels == "llamafile",
-        traits.backend in ("rocm", "vulkan", "sycl"),
-        traits.backend == "metal",
-        traits.segment.endswith("laptop"),
-        setup.shape.experts > 0,
-        min(max(math.log(6 / setup.shape.active_params_b), 0), 3) / 2,
-        setup.rig.count > 1,
-        math.log1p(setup.work.decode_depth / 4096) / 2,
-        math.log(q.batch) / 4,
-        0 < setup.work.prompt_tokens < 128,
-    )
+def knowledge(draft: Draft) -> str:
+    return "acceptance" if draft.accepted_length else "method" if draft.method_is_stated else "nothing"
 
 
-def novelty(support: Mapping[str, int], traits: Traits) -> list[float]:
-    """1 for what no contributor has measured, falling toward 0."""
-    return [1 / (1 + support.get(key, 0)) for key in support_keys(traits)]
+class _Spread:
+    """One phase's: the root of the summed variances, times what the kind of set-up does to it."""
 
+    def __init__(self, stored: Mapping[str, Any]) -> None:
+        self._slopes = [stored["slopes"].get(name, 0.0) for name in SPREAD_FEATURES]
+        variances = {name: stored.get("variances", {}).get(name, _ONLY_NOISE) for name in REGIMES}
+        self._variances = {name: [each.get(s, 0.0) for s in SOURCES] for name, each in variances.items()}
+        self._with_trees: Sequence[str] = stored.get("trees_in", ())
+        self._forest = Forest(stored["trees"], TREE_FEATURES) if self._with_trees else None
 
-def widening(setup: Setup) -> float:
-    described = (setup.shape.basis == "estimated") + (not setup.rig.lead.vendor) + (not setup.engine.known)
-    return float(_DESCRIBED_WIDENING**described)
+    def of(
+        self, name: str, exposed: Sequence[float], features: Sequence[float], row: Sequence[float]
+    ) -> float:
+        log_scale = sum(map(mul, features, self._slopes))
+        if self._forest and row and name in self._with_trees:
+            log_scale += self._forest.predict_one(row)
+        return math.exp(log_scale) * math.sqrt(sum(map(mul, exposed, self._variances[name])))
 
 
 class Intervals:
-    """The stored form has `support` (contributors by key), `speculation`, and for each phase the `slopes` of
-    the log spread and, by regime, `quantiles` of log(measured / predicted) over the spread."""
+    """docs/method.md describes the stored form. Format 1 has only `slopes` and `quantiles` for each phase,
+    and one flat `speedup` for all speculation."""
 
     def __init__(self, stored: Mapping[str, Any]) -> None:
         self.stored = stored
         self.support: Mapping[str, int] = stored["support"]
-        self.speculative_speedup: float = stored["speculation"]["speedup"]
+        self.times_drafts = "speedup" not in stored["speculation"]
+        self.speculative_speedup: float = stored["speculation"].get("speedup", 1.0)
         self.speculative_log_width: float = stored["speculation"]["log_width"]
-        self._slopes = [[stored[p]["slopes"].get(name, 0.0) for name in SPREAD_FEATURES] for p in PHASES]
+        self._newest = datetime.date.fromisoformat(stored["newest"]) if "newest" in stored else None
+        self._spreads = [_Spread(stored[phase]) for phase in PHASES]
         self.quantiles: dict[str, dict[str, dict[float, float]]] = {
             phase: {
                 name: dict(zip(LEVELS, stored[phase]["quantiles"][name], strict=True)) for name in REGIMES
@@ -84,10 +67,23 @@ class Intervals:
             for phase in PHASES
         }
 
-    def spreads(self, setup: Setup, traits: Traits, q: Quantities) -> list[float]:
-        """One for each of `PHASES`."""
-        features = (*novelty(self.support, traits), *spread_features(setup, traits, q))
-        return [math.exp(sum(map(mul, features, slopes))) for slopes in self._slopes]
+    def drift_years(self, setup: Setup, traits: Traits) -> float:
+        return doubts.drift_years(self.stored["latest"], self._newest, setup, traits) if self._newest else 0.0
+
+    def spreads(
+        self, setup: Setup, traits: Traits, q: Quantities, scales: Scales | None = None
+    ) -> list[float]:
+        """One for each of `PHASES`. Without `scales`, the trees are left out."""
+        novelties, kinds = doubts.novelty(self.support, traits), doubts.spread_features(setup, traits, q)
+        exposed, features = exposures(novelties, self.drift_years(setup, traits)), (*novelties, *kinds)
+        row = (*kinds, *doubts.tree_features(setup, traits, q, scales)) if scales else ()
+        name = regime(traits)
+        return [spread.of(name, exposed, features, row) for spread in self._spreads]
+
+    def draft_log_width(self, draft: Draft) -> float:
+        """What speculation adds to decode's interval."""
+        by_knowledge: Mapping[str, float] = self.stored["speculation"].get("log_widths", {})
+        return by_knowledge.get(knowledge(draft), self.speculative_log_width)
 
     def predict_interval(
         self,

@@ -15,6 +15,8 @@ from tokcast.models.resolve.weights import Weights
 from tokcast.models.units import Num
 
 _CLOCK_OF_POWER = 0.4  # power goes with clock times voltage squared
+# Stated assumptions, since the corpus has no n-gram run: in ordinary text, few steps find a match to draft.
+_NGRAM_MATCH_SHARE, _NGRAM_ACCEPTANCE = 0.05, 0.4
 _UNLIMITED = 1e18
 _INFINIBAND_BYTES_PER_S = 50e9  # 400 Gb/s for each card
 
@@ -84,6 +86,11 @@ class Quantities(NamedTuple):
 
 
 _in_order = itemgetter(*Quantities._fields)
+_NO_DRAFT = {name: 0.0 for name in Quantities._fields if name.startswith(("draft_", "accepted_"))}
+
+
+def without_draft(q: Quantities) -> Quantities:
+    return q._replace(**_NO_DRAFT)
 
 
 def quantities(setup: Setup, placement: Placement) -> Quantities:
@@ -109,7 +116,7 @@ def quantities(setup: Setup, placement: Placement) -> Quantities:
         "prompt_tokens": work.prompt_tokens,
         "output_tokens": work.output_tokens,
         "decode_depth": work.decode_depth,
-        "eager": setup.eager,
+        "eager": float(setup.eager),
     }
     if setup.draft:
         values |= _draft(setup.draft, setup.kv_bytes)
@@ -152,9 +159,13 @@ def _model(shape: ModelShape, weights: Weights, kv_bytes: float, serving: bool) 
 
 
 def _draft(draft: Draft, kv_bytes: float) -> dict[str, float]:
+    tokens, accepted = float(draft.tokens), draft.accepted_length or 0.0
+    if draft.method == "ngram" and not accepted:
+        tokens *= _NGRAM_MATCH_SHARE
+        accepted = 1 + tokens * _NGRAM_ACCEPTANCE
     return {
-        "draft_tokens": draft.tokens,
-        "accepted_length": draft.accepted_length or 0.0,
+        "draft_tokens": tokens,
+        "accepted_length": accepted,
         "draft_passes": draft.passes,
         "draft_layers": draft.layers,
         "draft_params": draft.active_params,

@@ -11,7 +11,7 @@ from tokcast.models.speed.terms import PRIORS, FactorValues, Prompt, blend, decl
 from tokcast.models.units import Num, larger, smaller
 
 # These act on a whole phase, and not on one term.
-declare_factors("decode", decode=1.0, stall=0.7, eager_layer_s=6e-4, rejection=0.35, accepted=1.0)
+declare_factors("decode", decode=1.0, stall=0.7, eager_layer_s=6e-4, hit_odds=3.0, accepted=1.0)
 declare_factors("prefill", prefill=1.0, pipeline=0.5)
 
 _PRIORS = dict.fromkeys(FACTOR_ORDER.split()) | PRIORS["decode"] | PRIORS["prefill"]
@@ -44,12 +44,12 @@ def decode_terms(q: Quantities, f: FactorValues) -> DecodeTerms:
 def accepted_length(q: Quantities, f: FactorValues) -> Num:
     """The tokens that a step yields for each sequence: its own one, and the drafts up to the first miss.
 
-    `rejection` is the odds of a miss. `accepted` is how much of the gain shows in the speed.
+    `accepted` is how much of a stated gain shows in the speed: an engine may end a doubtful draft early.
     """
-    hit = 1 / (1 + larger(f.rejection, 1e-9))
+    hit = f.hit_odds / (1 + f.hit_odds)
     usual = hit * (1 - hit**q.draft_tokens) / (1 - hit)
     is_stated = 1.0 * (q.accepted_length > 0)
-    return 1 + f.accepted * (is_stated * (q.accepted_length - 1) + (1 - is_stated) * usual)
+    return 1 + is_stated * (q.accepted_length - 1) * f.accepted + (1 - is_stated) * usual
 
 
 def prefill_s(q: Quantities, f: FactorValues, depth: Num, tokens: Num) -> Num:

@@ -11,7 +11,7 @@ DECODE, PREFILL, WHOLE_RUN = range(3)
 
 
 def timed_seconds(measured: Measured, case: Case, has_prompt: bool) -> dict[int, float]:
-    """By kind of observation. `has_prompt` says that the run states its prompt's length, and was not cached."""
+    """By kind of observation. `has_prompt` is for a prompt of stated length that was not cached."""
     work = case.setup.work
     serving = case.traits.platform != "cpu" and case.setup.engine.rules.interleaves
     seconds = {}

@@ -9,7 +9,7 @@ from tokcast.models.artifact import Artifact
 from tokcast.models.speed.cases import Case
 from tokcast.models.speed.ceiling import least_prefill_s, least_token_s
 from tokcast.models.speed.correction import PHASES, feature_row
-from tokcast.models.speed.quantities import Quantities
+from tokcast.models.speed.quantities import Quantities, without_draft
 from tokcast.models.speed.roofline import (
     Factors,
     accepted_length,
@@ -26,9 +26,17 @@ _PHASE_COLUMNS = {phase: Factors._fields.index(phase) for phase in PHASES}
 _ARRAYS_PAY_FROM = 8  # below this many cases, numpy's cost per call outweighs its speed
 
 
+class Drafting(NamedTuple):
+    """What speculation does to one case."""
+
+    speedup: float  # over plain decode
+    accepted_length: float
+    log_width: float
+
+
 class Timing(NamedTuple):
     token_s: float
-    least_token_s: float
+    least_token_s: float  # of one step, which under speculation yields several tokens
     prompt_s: float
     least_prompt_s: float
     cold_prompt_s: float
@@ -36,6 +44,7 @@ class Timing(NamedTuple):
     decode_spread: float
     prefill_spread: float
     term_s: Sequence[float]  # as `DecodeTerms`
+    drafting: Drafting | None = None
 
 
 class Adjustment(NamedTuple):
@@ -46,27 +55,29 @@ class Adjustment(NamedTuple):
     prefill_narrowing: float
 
 
-def factors_of(artifact: Artifact, case: Case, corrected: bool) -> list[float]:
+def factors_of(artifact: Artifact, case: Case, corrected: bool, own: Adjustment | None = None) -> list[float]:
     factors = artifact.efficiencies.factors_of_one(case.traits, case.scales)
     if corrected:
         features = feature_row(case.setup, case.traits, case.scales, case.quantities)
         for phase, column in _PHASE_COLUMNS.items():
             factors[column] *= artifact.correction.multiplier(phase, features, case.regime)
-    return factors
+    return list(map(mul, factors, own.multipliers)) if own else factors
 
 
-def _times(q: Quantities, f: FactorValues) -> tuple[Num, ...]:
+def _prompt_times(q: Quantities, f: FactorValues) -> tuple[Num, Num]:
+    """For the prompt, and for the whole context from cold."""
+    prompt_s = prefill_s(q, f, q.depth, larger(q.prompt_tokens, 1))
+    return prompt_s, larger(prefill_s(q, f, 0, larger(q.depth + q.prompt_tokens, 1)), prompt_s)
+
+
+def _times(q: Quantities, f: FactorValues, prompt_times: tuple[Num, Num] | None = None) -> tuple[Num, ...]:
     """The times of `Timing`, and then its `term_s`."""
-    tokens = larger(q.prompt_tokens, 1)
-    prompt_s = prefill_s(q, f, q.depth, tokens)
-    terms = decode_terms(q, f)
-    cold_s = larger(prefill_s(q, f, 0, larger(q.depth + q.prompt_tokens, 1)), prompt_s)
-    times = (token_s(q, f, terms, prompt_s), least_token_s(q), prompt_s, least_prefill_s(q, tokens), cold_s)
+    prompt_s, cold_s = prompt_times or _prompt_times(q, f)
+    terms, least_prompt_s = decode_terms(q, f), least_prefill_s(q, larger(q.prompt_tokens, 1))
+    times = (token_s(q, f, terms, prompt_s), least_token_s(q), prompt_s, least_prompt_s, cold_s)
     # Others' prefill counts toward compute.
-    blamed = terms._replace(
-        compute=terms.compute + stall_s(q, f, prompt_s) * accepted_length(q, f) / f.decode
-    )
-    return (*times, whole_run_s(q, f, terms, prompt_s), *blamed)
+    stalled_s = stall_s(q, f, prompt_s) * accepted_length(q, f) / f.decode
+    return (*times, whole_run_s(q, f, terms, prompt_s), *terms._replace(compute=terms.compute + stalled_s))
 
 
 def _times_of_each(quantities: list[Quantities], factors: list[list[float]]) -> list[Any]:
@@ -78,17 +89,41 @@ def _times_of_each(quantities: list[Quantities], factors: list[list[float]]) -> 
     return list(np.array(_times(Quantities._make(q.copy()), Factors._make(f.copy()))).T.tolist())
 
 
+def _drafting(q: Quantities, f: FactorValues, timing: Timing, log_width: float) -> Drafting:
+    plain = without_draft(q)
+    plain_s = token_s(plain, f, decode_terms(plain, f), timing.prompt_s)
+    return Drafting(float(plain_s / timing.token_s), float(accepted_length(q, f)), log_width)
+
+
 def time_cases(
     artifact: Artifact,
     cases: Sequence[Case],
     corrected: bool = True,
     adjustments: Sequence[Adjustment | None] | None = None,
 ) -> list[Timing]:
-    factors = [factors_of(artifact, case, corrected) for case in cases]
-    spreads = [artifact.intervals.spreads(case.setup, case.traits, case.quantities) for case in cases]
-    for index, own in enumerate(adjustments or ()):
-        if own:
-            factors[index] = list(map(mul, factors[index], own.multipliers))
-            spreads[index] = list(map(mul, spreads[index], (own.decode_narrowing, own.prefill_narrowing)))
-    times = _times_of_each([case.quantities for case in cases], factors)
-    return [Timing._make((*row[:6], *spread, row[6:])) for spread, row in zip(spreads, times, strict=True)]
+    owns, intervals = adjustments or [None] * len(cases), artifact.intervals
+    factors = [factors_of(artifact, case, corrected, own) for case, own in zip(cases, owns, strict=True)]
+    all_times = _times_of_each([case.quantities for case in cases], factors)
+
+    def spreads(case: Case) -> list[float]:
+        return intervals.spreads(case.setup, case.traits, case.quantities, case.scales if corrected else None)
+
+    timings = []
+    for case, own, values, times in zip(cases, owns, factors, all_times, strict=True):
+        decode_spread, prefill_spread = spreads(case)
+        if on_gpu := case.uploaded:
+            prompt = _prompt_times(
+                on_gpu.quantities, Factors._make(factors_of(artifact, on_gpu, corrected, own))
+            )
+            times, prefill_spread = _times(case.quantities, Factors._make(values), prompt), spreads(on_gpu)[1]
+        decode_by, prefill_by = (own.decode_narrowing, own.prefill_narrowing) if own else (1.0, 1.0)
+        timing = Timing._make(
+            (*times[:6], decode_spread * decode_by, prefill_spread * prefill_by, times[6:], None)
+        )
+        if draft := case.setup.draft:
+            log_width = intervals.draft_log_width(draft) * decode_by
+            timing = timing._replace(
+                drafting=_drafting(case.quantities, Factors._make(values), timing, log_width)
+            )
+        timings.append(timing)
+    return timings

@@ -48,6 +48,7 @@ class Traits(NamedTuple):
     attention: str
     sparsity: str
     drafter: str = ""  # the method of speculation
+    system: str = ""  # the operating system, where it is not the usual one
 
 
 @takes_released_fields
@@ -136,6 +137,7 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
         *device_labels,
         *model_labels,
         setup.draft.method if setup.draft else "",
+        "windows" if setup.os == "windows" else "",
     )
     date, cap_w = setup.software_date, setup.overrides.power_limit_w
     age_years = (newest - date).days / 365 if date and engine.rules.improves_with_time else 0.0

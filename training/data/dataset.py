@@ -109,11 +109,6 @@ def trainable(row: Row) -> bool:
     return not row.case.traits.offload or bool(stated.gpu_layers or stated.cpu_moe_layers)
 
 
-def speculative_rows(rows: Sequence[Row]) -> list[Row]:
-    """The runs that speculation is fitted on."""
-    return [row for row in rows if row.excluded == "speculative" and trainable(row._replace(excluded=None))]
-
-
 class CaseTable(NamedTuple):
     """Cases as arrays, a row each."""
 

@@ -1,26 +1,31 @@
-"""Calibrates intervals, and trust in the trees, on contributors that a fit did not see."""
+"""Conformalizes intervals, and sets the trust in the trees, on contributors that a fit did not see."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.linear_model import GammaRegressor
 
-from tokcast.models.speed import intervals
+from tokcast.models.speed import doubts
 from tokcast.models.speed.correction import REGIMES
-from tokcast.models.speed.intervals import LEVELS, NOVELTIES, SPREAD_FEATURES, novelty, spread_features
-from tokcast.training.data.dataset import Array, Observations
+from tokcast.models.speed.doubts import KINDS, NOVELTIES, SOURCES, TREE_FEATURES
+from tokcast.models.speed.intervals import KNOWLEDGE, LEVELS, exposures
+from tokcast.models.speed.trees import Forest
+from tokcast.training.data.dataset import SUBMITTED, Array, Observations
+from tokcast.training.fit.fit_spread import fit_spread, size_loss
+from tokcast.training.fit.fit_trees import fit_spread_trees
 
-_LEAST_NOVELTY_SLOPE = 0.1  # what nobody has measured is always less certain
 _FEWEST_TO_CALIBRATE = 40
 # With fewer contributors than this, a regime's skew and any gain from the trees are mostly one rig's.
 _FEW_CONTRIBUTORS = 50
 _MIRRORED_SHARE = 0.4
 _TRUSTS = (0.0, 0.5, 1.0)
-_LEAST_GAIN = 0.01  # the trees are used only where they cut the held-out error by this share
+_LEAST_GAIN = 0.01  # trees are used only where they cut the held-out error, or spread, by this share
+_TREE_FOLDS = 3
+_SMALLEST_SIZE, _LARGEST_SIZE = 0.02, 0.8  # so that no exact hit or wild run decides the spread
+_LEAST_DRAFT_LOG_WIDTH = 0.1  # the text always matters
+_POOLED_MACHINES = 20  # a kind of speculative request leans on the others as on this many machines of its own
 
 
 @dataclass
@@ -31,8 +36,10 @@ class HeldOut:
     trees: Array
     spread_features: Array
     regimes: NDArray[np.intp]
-    weights: Array
+    weights: Array  # a machine's add up to 1
     contributors: NDArray[np.str_]
+    drift_years: Array | None = None
+    tree_features: Array | None = None
 
     def is_thin(self, regime: int) -> bool:
         return len(set(self.contributors[self.regimes == regime])) < _FEW_CONTRIBUTORS
@@ -40,16 +47,27 @@ class HeldOut:
 
 def count_support(observations: Observations) -> dict[str, int]:
     contributors = defaultdict(set)
-    for contributor, traits in {(row.contributor, row.case.traits) for row in observations.rows if row.case}:
-        for key in intervals.support_keys(traits):
+    pairs = zip(observations.rows, observations.cases, strict=True)
+    for contributor, traits in {(row.contributor, case.traits) for row, case in pairs}:
+        for key in doubts.support_keys(traits):
             contributors[key].add(contributor)
     # Keys that end in an empty label are devices and models described by hand, which are always new.
     return {key: len(names) for key, names in sorted(contributors.items()) if not key.endswith(" ")}
 
 
+def latest_software(observations: Observations) -> dict[str, int]:
+    """By `software_keys`, the ordinal of the newest measured build. A submission could claim any date."""
+    latest: dict[str, int] = defaultdict(int)
+    for row, case in zip(observations.rows, observations.cases, strict=True):
+        if (date := case.setup.software_date) and row.measurement.source != SUBMITTED:
+            for key in doubts.software_keys(case.traits):
+                latest[key] = max(latest[key], date.toordinal())
+    return dict(sorted(latest.items()))
+
+
 def spread_table(observations: Observations, support: dict[str, int]) -> Array:
     rows = [
-        (*novelty(support, c.traits), *spread_features(c.setup, c.traits, c.quantities))
+        (*doubts.novelty(support, c.traits), *doubts.spread_features(c.setup, c.traits, c.quantities))
         for c in observations.cases
     ]
     return np.array(rows, dtype=np.float64)
@@ -70,7 +88,10 @@ def choose_trust(held: HeldOut) -> dict[str, float]:
 
 
 def _quantiles(values: Array, weights: Array, mirrored_share: float = 0.0) -> list[float]:
-    found = np.quantile(values, LEVELS, weights=weights, method="inverted_cdf")
+    # The next machine may fall outside all of these, so each tail gives up half a machine.
+    levels = np.array(LEVELS)
+    outward = (levels + np.sign(levels - 0.5) * 0.5 / (weights.sum() + 1)).clip(levels / 2, (1 + levels) / 2)
+    found = np.quantile(values, outward, weights=weights, method="inverted_cdf")
     found = (1 - mirrored_share) * found - mirrored_share * found[::-1]
     # The interval always has the prediction inside it.
     return [
@@ -79,19 +100,44 @@ def _quantiles(values: Array, weights: Array, mirrored_share: float = 0.0) -> li
     ]
 
 
-def calibrate_phase(held: HeldOut, trust: dict[str, float]) -> dict[str, Any]:
-    """Model the size of the error, then take quantiles of the error over that size."""
+def _spread_trees(held: HeldOut, sizes: Array, spreads: Array) -> tuple[dict[str, Any], Array]:
+    """Trees for the regimes in which they help, and the spreads that they give contributors new to them."""
+    features, ratios = held.tree_features, sizes / spreads
+    if features is None or all(map(held.is_thin, range(len(REGIMES)))):
+        return {}, spreads
+    folds, crossed = np.unique(held.contributors, return_inverse=True)[1] % _TREE_FOLDS, spreads.copy()
+    for fold in range(_TREE_FOLDS):
+        seen = folds != fold
+        forest = Forest(fit_spread_trees(features[seen], ratios[seen], held.weights[seen]), TREE_FEATURES)
+        crossed[~seen] *= np.exp(forest.predict(features[~seen]))
+    gains = held.weights * (size_loss(sizes, spreads) - size_loss(sizes, crossed) - _LEAST_GAIN)
+    helped = [i for i in range(len(REGIMES)) if not held.is_thin(i) and gains[held.regimes == i].sum() > 0]
+    if not helped:
+        return {}, spreads
+    stored = {
+        "trees_in": [REGIMES[i] for i in helped],
+        "trees": fit_spread_trees(features, ratios, held.weights),
+    }
+    return stored, np.where(np.isin(held.regimes, helped), crossed, spreads)
+
+
+def calibrate_phase(held: HeldOut, trust: dict[str, float], variances: Array | None = None) -> dict[str, Any]:
+    """Model the size of the error, then take quantiles of the error over that size.
+
+    `variances` are the fit's, as regimes by `SOURCES`. Without them, each source starts the same.
+    """
     if len(held.log_excess) < _FEWEST_TO_CALIBRATE:
         unsure = [float(np.log(level / (1 - level)) / 2) for level in LEVELS]
         return {"slopes": {}, "quantiles": dict.fromkeys(REGIMES, unsure)}
     log_ratios = np.array([trust[name] for name in REGIMES])[held.regimes] * held.trees - held.log_excess
-    table = np.column_stack([held.spread_features, 3 * np.eye(len(REGIMES))[held.regimes]])
-    sizes = np.clip(np.abs(log_ratios), 0.02, 0.8)
-    regression = GammaRegressor(alpha=0.02, max_iter=300).fit(table, sizes, held.weights)
-    slopes = regression.coef_[: len(SPREAD_FEATURES)]
-    slopes[: len(NOVELTIES)] = np.maximum(slopes[: len(NOVELTIES)], _LEAST_NOVELTY_SLOPE)
-    slopes = slopes.round(4)
-    scaled = log_ratios / np.exp(held.spread_features @ slopes)
+    sizes = np.clip(np.abs(log_ratios), _SMALLEST_SIZE, _LARGEST_SIZE)
+    novelties, kinds = np.hsplit(held.spread_features, [len(NOVELTIES)])
+    years = np.zeros(len(sizes)) if held.drift_years is None else held.drift_years
+    exposed = np.array(list(map(exposures, novelties.tolist(), years.tolist())))
+    start = np.full((len(REGIMES), len(SOURCES)), 0.01) if variances is None else variances
+    model = fit_spread(sizes, held.weights, kinds, exposed, held.regimes, start)
+    trees, spreads = _spread_trees(held, sizes, model.spreads(kinds, exposed, held.regimes))
+    scaled = log_ratios / spreads
 
     quantiles = {}
     for index, name in enumerate(REGIMES):
@@ -101,20 +147,35 @@ def calibrate_phase(held: HeldOut, trust: dict[str, float]) -> dict[str, Any]:
             quantiles[name] = _quantiles(scaled[chosen], held.weights[chosen], mirrored_share)
         else:
             quantiles[name] = _quantiles(1.5 * scaled, held.weights)
-    return {"slopes": dict(zip(SPREAD_FEATURES, slopes.tolist(), strict=True)), "quantiles": quantiles}
+    by_regime = zip(REGIMES, model.variances.tolist(), strict=True)
+    return {
+        "variances": {name: dict(zip(SOURCES, row, strict=True)) for name, row in by_regime},
+        "slopes": dict(zip(KINDS, model.slopes.tolist(), strict=True)),
+        "quantiles": quantiles,
+        **trees,
+    }
 
 
-def calibrate_speculation(log_speedups: Array, weights: Array) -> dict[str, float]:
-    """The median gain of speculative runs over the plain prediction, and half their 80% range."""
-    if len(log_speedups) < _FEWEST_TO_CALIBRATE:
-        return {"speedup": 1.0, "log_width": 1.0}
-    found = np.quantile(log_speedups, (0.1, 0.5, 0.9), weights=weights, method="inverted_cdf")
-    low, middle, high = found.tolist()
-    return {"speedup": round(max(float(np.exp(middle)), 1.0), 3), "log_width": round((high - low) / 2, 3)}
+def calibrate_drafts(
+    log_ratios: Array, plain_bounds: Array, known: NDArray[np.str_], weights: Array
+) -> dict[str, Any]:
+    """What must be added to plain decode's interval for it to cover speculative runs, by `KNOWLEDGE`.
 
+    `plain_bounds` has the logarithm of the plain interval's end on each run's side.
+    """
+    if len(log_ratios) < _FEWEST_TO_CALIBRATE:
+        return {"log_width": 1.0}
+    needed = np.sqrt(np.maximum(log_ratios**2 - plain_bounds**2, 0))
 
-def fold_of_each(labels: Sequence[str], folds: int, seed: int) -> NDArray[np.intp]:
-    """Deal whole groups into folds at random."""
-    names, codes = np.unique(labels, return_inverse=True)
-    dealt: NDArray[np.intp] = np.random.default_rng(seed).permutation(len(names)) % folds
-    return dealt[codes]
+    def covering(chosen: NDArray[np.bool_]) -> float:
+        return float(np.quantile(needed[chosen], 0.8, weights=weights[chosen], method="inverted_cdf"))
+
+    pooled, width, widths = covering(weights > 0), _LEAST_DRAFT_LOG_WIDTH, {}
+    for name in KNOWLEDGE:
+        machines = float(weights[known == name].sum())
+        own = machines and machines * covering(known == name)
+        # To say less never makes an answer surer.
+        width = widths[name] = round(
+            max(width, (own + _POOLED_MACHINES * pooled) / (machines + _POOLED_MACHINES)), 3
+        )
+    return {"log_width": width, "log_widths": widths}

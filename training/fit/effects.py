@@ -1,7 +1,8 @@
 """Which traits may move which roofline factors, and how far.
 
 Each number is the prior standard deviation of an effect on a factor's logarithm. Broad groups have wide
-priors and narrow groups tight ones, so thin data falls back on its parent.
+priors and narrow groups tight ones, so thin data falls back on its parent. These are where the fit starts:
+`estimate_widths` moves each one as far as the data can tell.
 """
 
 from collections.abc import Mapping
@@ -20,11 +21,16 @@ def _group(heading: str, deviations: str) -> Group:
     """From "traits [* scale]" and "factor=deviation ...". `all` stands for every factor not named."""
     by, _, per = heading.partition(" * ")
     stated = {name: float(value) for name, value in (pair.split("=") for pair in deviations.split())}
-    rest = dict.fromkeys(Factors._fields, stated.pop("all", 0.0)) | dict.fromkeys(_WHOLE_PHASE, 0.0)
+    rest = dict.fromkeys(Factors._fields, stated.pop("all", 0.0)) | dict.fromkeys(_ONLY_BY_NAME, 0.0)
     return Group(tuple(by.split()), {name: sd for name, sd in (rest | stated).items() if sd}, per or "one")
 
 
-_WHOLE_PHASE = ("decode", "prefill", "host")
+# These act only under speculation, and are fitted after the others.
+DRAFT_FACTORS = (
+    *("verify", "verify_experts", "verify_attend", "verify_state", "hit_odds", "accepted"),
+    *("draft", "draft_pass_s", "draft_step_s", "draft_sequence_s"),
+)
+_ONLY_BY_NAME = ("decode", "prefill", "host", *DRAFT_FACTORS)
 
 _SETUP = {
     "platform": (
@@ -36,8 +42,9 @@ _SETUP = {
     "platform engine": "decode=0.07 prefill=0.15 layer_s=0.25 step_s=0.5 request_s=0.8 host=0.1",
     "kernels backend vendor": (
         "stream=0.06 unpack=0.3 layer_s=0.4 routing_s=0.3 kv_read=0.2 attend=0.3 matmul=0.2 rescale=0.3 "
-        "prefill_attend=0.2"
+        "prefill_attend=0.2 expert_stream=0.2 expert_tile=0.4"
     ),
+    "platform matrix_units": "matmul=0.3 rescale=0.5",
     "platform architecture": (
         "stream=0.06 unpack=0.3 layer_s=0.15 batched=0.15 attend=0.2 core_s_per_gb=0.2 matmul=0.2 "
         "rescale=0.3 prefill_attend=0.2"
@@ -70,6 +77,9 @@ _SETUP = {
     "platform sharding": "decode=0.05",
     "platform split": "prefill=0.06 hop_s=1.0 reduce_s=0.3 pipeline=0.5 prefill_link=0.3",
     "platform link": "reduce_s=0.5 link=0.5 prefill_link=0.5",
+    "platform link segment": "reduce_s=0.3 link=0.4 prefill_link=0.5",
+    "kernels backend link": "reduce_s=0.5 hop_s=0.5 prefill_link=0.7",
+    "platform system": "host=0.15 host_sync_s=0.4 layer_s=0.15",
     "platform host_basis": "stream=0.05 host_stream=0.08",
     "host_architecture": "host_stream=0.05 host_unpack=0.15 upload=0.08",
     "offload": "host=0.1 host_sync_s=0.5 upload=0.2",
@@ -103,19 +113,42 @@ _SETUP = {
     "platform kernels * log_hidden": "stream=0.03 unpack=0.1 layer_s=0.15 matmul=0.1 rescale=0.1",
     "platform kernels * log_group": "kv_read=0.15 attend=0.2",
 }
+_SPECULATION = {
+    "every drafter": "hit_odds=0.4 draft=0.15",
+    "platform": (
+        "verify=0.5 verify_experts=0.4 verify_attend=0.8 verify_state=0.8 draft=0.3 draft_pass_s=0.8 "
+        "draft_step_s=0.8 draft_sequence_s=0.8 accepted=0.03 hit_odds=0.15"
+    ),
+    "platform drafter": "verify=0.15 draft=0.15 draft_step_s=0.3 hit_odds=0.15",
+    "kernels backend": "verify=0.4 verify_attend=0.4 draft_pass_s=0.4 draft_step_s=0.4",
+    "kernels backend architecture": "verify=0.35 draft_pass_s=0.2",
+    "platform quant_kind": "verify=0.25",
+    "platform kv_kind": "verify_attend=0.4",
+    "platform split": "draft=0.2 draft_pass_s=0.3 draft_step_s=0.4",
+    "drafter model_family": "hit_odds=0.2",
+    "platform * age_years": "draft_pass_s=0.8 draft_step_s=0.8 verify_state=0.8",
+}
 
 # What belongs to one person's rig or way of measuring. It is fitted so that it is not learned as a law of the
 # hardware, and then left out of the predictor.
 _RIG = {
-    "contributor": "prefill=0.035 step_s=0.4 request_s=0.8 upload=0.2 stall=0.3 reduce_s=0.3 kv_read=0.12",
-    "machine": "prefill=0.03",
+    "contributor": (
+        "prefill=0.05 step_s=0.4 request_s=0.6 upload=0.3 stall=0.3 reduce_s=0.3 kv_read=0.12 "
+        "prefill_link=0.4 hop_s=0.5"
+    ),
+    "contributor engine backend": "decode=0.02 attend=0.15 prefill_attend=0.15 batched=0.15",
+    "machine": "prefill=0.045",
     "local_contributor": "decode=0.03 layer_s=0.12",
     "local_machine": "decode=0.025 layer_s=0.08",
     "cpu_machine": "decode=0.09 layer_s=0.2",
-    "host_machine": "host=0.12",
-    "machine engine backend": "decode=0.02 prefill=0.035",
+    "host_machine": "host=0.18",
+    "machine engine backend": "decode=0.02 prefill=0.05",
     "machine engine model quant": "decode=0.02 prefill=0.03",
     "deployment": "decode=0.1 prefill=0.1 layer_s=0.3 routing_s=0.3 sequence_s=0.4 matmul=0.15 kv_read=0.15",
+    "serving_contributor": "decode=0.12 prefill=0.15 layer_s=0.3 batched=0.2 sequence_s=0.3",
+    "contributor drafter": "hit_odds=0.35 accepted=0.06",  # the text that they generate
+    "machine engine drafter": "verify=0.2 draft_step_s=0.5",
+    "machine engine model quant drafter": "decode=0.04 hit_odds=0.2",
     "caveat": "decode=0.1 prefill=0.1 stall=3.0 stream=0.3 core_s_per_gb=0.3 fabric_s_per_gb=0.5",
 }
 
@@ -131,5 +164,5 @@ SKEWS: dict[tuple[str, ...], float] = {
 # Few contributors measure serving engines, so effects that only they inform are held this much tighter.
 SERVING_TIGHTNESS = 0.55
 
-SETUP_GROUPS = tuple(map(_group, _SETUP, _SETUP.values()))
+SETUP_GROUPS = tuple(_group(*each) for each in (*_SETUP.items(), *_SPECULATION.items()))
 RIG_GROUPS = tuple(map(_group, _RIG, _RIG.values()))

@@ -1,10 +1,11 @@
-"""Fits the LightGBM correction to what the roofline leaves."""
+"""Fits the LightGBM models: a correction to what the roofline leaves, and one to the spread of errors."""
 
 import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
 from tokcast.models.speed.correction import FEATURES
+from tokcast.models.speed.doubts import TREE_FEATURES
 
 # Time may only grow with these, which keeps the corrected prediction monotonic.
 _SLOWS = ("batch", "decode_depth", "depth", "starvation", "age_years")
@@ -31,6 +32,16 @@ _PARAMETERS = {
     "seed": 0,
     "verbose": -1,
 }
+_SPREAD_ROUNDS = 40
+# A weight is a machine, so a leaf holds about this many of them.
+_SPREAD_PARAMETERS = _PARAMETERS | {
+    "objective": "gamma",
+    "learning_rate": 0.09,
+    "max_depth": 3,
+    "num_leaves": 8,
+    "min_sum_hessian_in_leaf": 25,
+    "feature_fraction": 0.5,
+}
 
 
 def fit_trees(
@@ -44,3 +55,11 @@ def fit_trees(
     parameters = {**_PARAMETERS, "monotone_constraints": [int(name in _SLOWS) for name in names]}
     data = lightgbm.Dataset(table, log_excess, weight=weights, feature_name=names)
     return lightgbm.train(parameters, data, _ROUNDS).model_to_string()
+
+
+def fit_spread_trees(
+    features: NDArray[np.float64], size_ratios: NDArray[np.float64], weights: NDArray[np.float64]
+) -> str:
+    """A LightGBM text model of the logarithm of an error's size over its expected one."""
+    data = lightgbm.Dataset(features, size_ratios, weight=weights, feature_name=list(TREE_FEATURES))
+    return lightgbm.train(_SPREAD_PARAMETERS, data, _SPREAD_ROUNDS).model_to_string()

@@ -2,126 +2,24 @@
 
 import datetime
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from dataclasses import replace
+from typing import Any
 
 from tokcast.models.artifact import Artifact
 from tokcast.models.catalogue import Catalogue, shipped_catalogue
-from tokcast.models.speed.correction import FEATURES, PHASES, Correction
-from tokcast.models.speed.efficiency import Efficiencies
+from tokcast.models.speed.correction import Correction
 from tokcast.models.speed.evidence import RunIndex
-from tokcast.models.speed.intervals import SPREAD_FEATURES, Intervals
-from tokcast.models.speed.trees import Forest
+from tokcast.models.speed.intervals import Intervals
 from tokcast.training.data import dataset
 from tokcast.training.data.corpus_files import data_hash, sources
-from tokcast.training.data.dataset import DECODE, PREFILL, SUBMITTED, Array, Observations, Row, trainable
+from tokcast.training.data.dataset import DECODE, PREFILL, Observations, Row, trainable
 from tokcast.training.data.record import Measurement
-from tokcast.training.data.submitted import within_senders_shares
-from tokcast.training.fit import calibrate
-from tokcast.training.fit.calibrate import HeldOut, calibrate_speculation, count_support
-from tokcast.training.fit.fit_roofline import STEPS, Design, fit_effects
-from tokcast.training.fit.fit_trees import fit_trees
+from tokcast.training.fit.conformalize import Calibration, conformalize, evidence
+from tokcast.training.fit.design import Design
+from tokcast.training.fit.fit_speculation import drafted_rows, with_acceptance_unknown
+from tokcast.training.fit.stages import fit
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of the whole that is done
-
-_CALIBRATION_FOLDS = 4
-_FULL_WEIGHT_RUNS = 8  # a machine's runs past this many count for less and less
-
-
-class Fitted(NamedTuple):
-    effects: Array  # levels by factors
-    trees: dict[str, str]  # by phase
-
-
-def _weights(observations: Observations) -> Array:
-    sizes = observations.group_sizes([row.machine for row in observations.rows])
-    return within_senders_shares(observations.rows, np.minimum(1.0, (_FULL_WEIGHT_RUNS / sizes) ** 0.5))
-
-
-def _contributor_weights(observations: Observations, power: float) -> Array:
-    sizes = observations.group_sizes([row.contributor for row in observations.rows])
-    return _weights(observations) / sizes**power
-
-
-def _in_phase(observations: Observations, phase: str) -> NDArray[np.bool_]:
-    chosen: NDArray[np.bool_] = observations.kinds == (DECODE if phase == "decode" else PREFILL)
-    return chosen
-
-
-def _log_excess(observations: Observations, design: Design, effects: Array) -> Array:
-    return observations.log_seconds - observations.predicted_log_seconds(design.factors(effects))
-
-
-def fit(observations: Observations, design: Design, steps: int = STEPS) -> Fitted:
-    """The roofline's effects, and then trees for what the roofline leaves."""
-    effects = fit_effects(observations, design, _weights(observations), steps=steps)
-    # Decode differences between rigs are mostly quirks, so its trees see only what varies within a rig.
-    # Prefill differences are often a driver's or a build's, which others share.
-    known = {"decode": design.with_owners(effects), "prefill": design.without_rigs(effects)}
-    weights = _contributor_weights(observations, 0.25)
-    # The trees have no effect for each sender, so they would relearn what the roofline set aside for one.
-    curated = np.array([row.measurement.source != SUBMITTED for row in observations.rows])
-    texts = {}
-    for phase in PHASES:
-        chosen = curated & _in_phase(observations, phase)
-        excess = _log_excess(observations, design, known[phase])
-        texts[phase] = fit_trees(phase, observations.table.features[chosen], excess[chosen], weights[chosen])
-    return Fitted(effects, texts)
-
-
-def _hold_out(observations: Observations, design: Design, progress: Progress) -> dict[str, HeldOut]:
-    """Predict every observation from a fit that lacks its contributor."""
-    count = len(observations.kinds)
-    excess, trees, spreads = np.full(count, np.nan), np.zeros(count), np.zeros((count, len(SPREAD_FEATURES)))
-    names = np.array([row.contributor for row in observations.rows])
-    folds = calibrate.fold_of_each(names.tolist(), _CALIBRATION_FOLDS, seed=0)
-    for fold in range(_CALIBRATION_FOLDS):
-        progress("Calibrating on held-out contributors", 0.3 + 0.65 * fold / _CALIBRATION_FOLDS)
-        held = folds == fold
-        if held.all() or not held.any():
-            continue
-        seen, seen_design, unseen = observations.where(~held), design.where(~held), observations.where(held)
-        effects, texts = fit(seen, seen_design, steps=8)
-        excess[held] = _log_excess(unseen, design.where(held), design.without_rigs(effects))
-        spreads[held] = calibrate.spread_table(unseen, count_support(seen))
-        for phase, text in texts.items():
-            chosen = held & _in_phase(observations, phase)
-            trees[chosen] = Forest(text, FEATURES).predict(observations.table.features[chosen])
-
-    weights = _weights(observations)
-    whole_machines = np.array(["vm_slice" not in row.measurement.flags for row in observations.rows])
-    honest = whole_machines & ~np.isnan(excess)
-    masks = {phase: honest & _in_phase(observations, phase) for phase in PHASES}
-    return {
-        phase: HeldOut(excess[m], trees[m], spreads[m], observations.table.regimes[m], weights[m], names[m])
-        for phase, m in masks.items()
-    }
-
-
-def conformalize(
-    observations: Observations, design: Design, progress: Progress
-) -> tuple[dict[str, dict[str, float]], dict[str, Any]]:
-    """By phase, the trust in the trees and the intervals, from errors on held-out contributors."""
-    held = _hold_out(observations, design, progress)
-    trust = {phase: calibrate.choose_trust(held[phase]) for phase in PHASES}
-    return trust, {phase: calibrate.calibrate_phase(held[phase], trust[phase]) for phase in PHASES}
-
-
-def _speculation(rows: Sequence[Row], efficiencies: Efficiencies) -> dict[str, float]:
-    runs = [
-        row._replace(seconds={DECODE: row.seconds[DECODE]})
-        for row in rows
-        if row.excluded == "speculative" and DECODE in row.seconds and trainable(row._replace(excluded=None))
-        if (row.measurement.setup.batch or 1) == 1
-    ]
-    if not runs:
-        return calibrate_speculation(np.empty(0), np.empty(0))
-    observations = Observations.of(runs)
-    factors = efficiencies.factors([case.traits for case in observations.cases], observations.table.scales)
-    gains = observations.predicted_log_seconds(factors) - observations.log_seconds
-    return calibrate_speculation(gains, _contributor_weights(observations, 0.5))
 
 
 def _run_index(rows: Sequence[Row]) -> RunIndex:
@@ -143,25 +41,41 @@ def _run_index(rows: Sequence[Row]) -> RunIndex:
     return RunIndex({"credits": list(credits), "runs": list(runs.values())})
 
 
+def _borrowed(artifact: Artifact) -> Calibration:
+    """Without format 1's flat gain for speculation, which the new fit times."""
+    intervals = dict(artifact.intervals.stored)
+    intervals["speculation"] = {
+        key: value for key, value in intervals["speculation"].items() if key != "speedup"
+    }
+    return Calibration(artifact.correction.trust, intervals, artifact.rigs)
+
+
 def train_rows(
     rows: Sequence[Row],
     newest: datetime.date,
     progress: Progress = lambda *_: None,
     calibration_from: Artifact | None = None,
 ) -> Artifact:
-    usable = [row for row in rows if trainable(row)]
-    observations = Observations.of(usable)
+    plain = [row for row in rows if trainable(row)]
+    drafted = drafted_rows(rows) if plain else []
+    observations = Observations.of([*plain, *drafted, *with_acceptance_unknown(drafted)])
     design = Design.of(observations)
     progress("Fitting the roofline and the trees", 0.1)
-    effects, trees = fit(observations, design)
-    efficiencies = design.efficiencies(effects)
+    effects, trees, deviations = fit(observations, design)
     if calibration_from:
-        trust, intervals = calibration_from.correction.trust, dict(calibration_from.intervals.stored)
+        trust, intervals, rigs = _borrowed(calibration_from)
+        intervals |= evidence(observations, newest)
     else:
-        trust, intervals = conformalize(observations, design, progress)
-    intervals |= {"support": count_support(observations), "speculation": _speculation(rows, efficiencies)}
-    parts = (efficiencies, Correction(trees, trust), Intervals(intervals), _run_index(usable))
-    return Artifact(*parts, newest, data_hash(row.measurement for row in rows), len(usable))
+        trust, intervals, rigs = conformalize(
+            observations,
+            replace(design, deviations=deviations),
+            newest,
+            lambda done: progress("Calibrating on held-out contributors", 0.35 + 0.6 * done),
+        )
+    parts = (design.efficiencies(effects), Correction(trees, trust), Intervals(intervals), _run_index(plain))
+    return Artifact(
+        *parts, newest, data_hash(row.measurement for row in rows), len(plain) + len(drafted), rigs=rigs
+    )
 
 
 def train(
