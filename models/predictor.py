@@ -109,7 +109,8 @@ class Predictor:
 
     def quantile_ratio(self, estimate: Estimate, phase: str, level: float) -> float:
         """Measured over predicted speed at one of `intervals.LEVELS`, for "decode" or "prefill"."""
-        intervals, regime = self.artifact.intervals, estimate.case.regime
+        intervals, case = self.artifact.intervals, estimate.case
+        regime = (case.prefill_case if phase == "prefill" else case).regime
         spread = estimate.prefill_spread if phase == "prefill" else estimate.decode_spread
         log_width = 0.0 if phase == "prefill" else estimate.speculative_log_width
         return intervals.predict_interval(phase, regime, spread, [level], log_width)[0]

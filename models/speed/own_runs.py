@@ -13,7 +13,15 @@ from tokcast.models.artifact import Artifact
 from tokcast.models.speed.bounds import Speeds
 from tokcast.models.speed.cases import Case
 from tokcast.models.speed.own_runs_mixture import predictive, weigh
-from tokcast.models.speed.own_runs_prior import INFORMED_BY, USUAL_REACH, Prior, prior_of, side_codes, side_of
+from tokcast.models.speed.own_runs_prior import (
+    INFORMED_BY,
+    USUAL_REACH,
+    Prior,
+    prior_of,
+    reach_name,
+    side_codes,
+    side_of,
+)
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.speed.roofline import Factors
 from tokcast.models.speed.timed import DECODE, PREFILL, log_seconds
@@ -145,7 +153,7 @@ class Posterior:
                 multipliers[indexes], widths, ratios[indexes] = process.apply(
                     chosen, kind, self._factors(chosen)
                 )
-                reach = self._artifact.rigs.get("reaches", {}).get(f"{phase} {side}", USUAL_REACH)
+                reach = self._artifact.rigs.get("reaches", {}).get(reach_name(phase, chosen[0]), USUAL_REACH)
                 halves[indexes] = reach * widths
         return multipliers, ratios, halves
 

@@ -159,6 +159,11 @@ def side_of(case: Case) -> str:
     return case.regime if case.regime in SIDES else "gpu"
 
 
+def reach_name(phase: str, case: Case) -> str:
+    """The set-ups whose intervals are calibrated together."""
+    return f"{phase} {'speculative' if phase == 'decode' and case.setup.speculative else side_of(case)}"
+
+
 def _labels(case: Case) -> dict[str, object]:
     setup = case.setup
     return {**case.traits._asdict(), "threads": setup.host.threads, "build": setup.software_date}
@@ -198,7 +203,7 @@ class Prior:
         self.parts = np.column_stack([heavy * of_machine, heavy * ~of_machine, 1 - heavy])
 
     def variances(self, widths: Mapping[str, float]) -> Array:
-        return np.array([widths.get(each.name, each.width) for each in self.components]) ** 2
+        return np.array([widths.get(each.name, each.width) ** 2 for each in self.components])
 
     def loadings(self, cases: Sequence[Case], kinds: Sequence[int], slopes: Array) -> Array:
         """Cases by components: the slope of log time in each, given its slope in each effect."""
@@ -206,7 +211,9 @@ class Prior:
             (case.quantities.prompt_tokens < _SHORT_PROMPT_TOKENS, kind == WHOLE_RUN, case.setup.speculative)
             for case, kind in zip(cases, kinds, strict=True)
         ]
-        loadings: Array = np.hstack([slopes, doubts])[:, self._columns] * self._applies[side_codes(cases)]
+        loadings: Array = (
+            np.hstack([slopes, np.array(doubts)])[:, self._columns] * self._applies[side_codes(cases)]
+        )
         return loadings
 
     def log_multipliers(self, cases: Sequence[Case], values: Array) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from tokcast.models.speed.cases import Case
 from tokcast.models.speed.correction import PHASES
 from tokcast.models.speed.own_runs_mixture import predictive, weigh
-from tokcast.models.speed.own_runs_prior import USUAL_REACH, Prior, prior_of, side_codes, side_of
+from tokcast.models.speed.own_runs_prior import USUAL_REACH, Prior, prior_of, reach_name, side_codes
 from tokcast.models.speed.timed import PREFILL
 from tokcast.training.data.dataset import Array, Observations
 from tokcast.training.data.folds import machine_of
@@ -49,10 +49,13 @@ def _machines(
         row, case = observations.rows[index], observations.cases[index]
         if "vm_slice" not in row.measurement.flags:
             found[row.machine].setdefault((case.traits, case.quantities), index)
-    by_count = defaultdict(list)
+    by_count: dict[int, list[int]] = defaultdict(list)
     for machine, runs in found.items():
-        count = min(len(runs), _MOST_RUNS)
-        by_count[count] += random.Random(machine).sample(list(runs.values()), count)
+        # A speculative run comes twice, with and without its acceptance. Either stands for it.
+        shuffled = random.Random(machine).sample(list(runs.values()), len(runs))
+        once = {(observations.cases[i].traits, observations.log_seconds[i]): i for i in shuffled}
+        chosen = list(once.values())[:_MOST_RUNS]
+        by_count[len(chosen)] += chosen
 
     groups = []
     for count, indexes in sorted(by_count.items()):
@@ -86,20 +89,21 @@ def _variances(groups: list[_Machines], prior: Prior) -> Array:
     return variances
 
 
-def _scaled_errors(groups: list[_Machines], prior: Prior, variances: Array) -> dict[str, _Errors]:
-    """By side and machine: the errors on one model given runs on others, in posterior widths."""
+def _scaled_errors(phase: str, groups: list[_Machines], prior: Prior, variances: Array) -> dict[str, _Errors]:
+    """By `reach_name` and machine: the errors on one model given runs on others, in posterior widths."""
     errors: dict[str, _Errors] = defaultdict(lambda: defaultdict(list))
     for kernels, residuals, cases, owners in groups:
         covariances, count = kernels @ (variances[:, None] * prior.parts), residuals.shape[1]
         for machine, (parts, excess) in enumerate(zip(covariances, residuals, strict=True)):
             own = cases[machine * count : (machine + 1) * count]
-            alike = [index for index, case in enumerate(own) if side_of(case) == side_of(own[0])]
+            name = reach_name(phase, own[0])
+            alike = [index for index, case in enumerate(own) if reach_name(phase, case) == name]
             asked = [index for index in alike if own[index].traits.model == own[0].traits.model]
             if given := [index for index in alike if index not in asked][:_CALIBRATION_RUNS]:
                 mixture = weigh(parts[np.ix_(given, given)], excess[given])
                 found = predictive(mixture, parts[asked, asked], parts[np.ix_(asked, given)])
                 scaled = np.abs(excess[asked] - found.means) / found.widths
-                errors[side_of(own[0])][owners[machine]] += scaled.tolist()
+                errors[name][owners[machine]] += scaled.tolist()
     return errors
 
 
@@ -115,13 +119,14 @@ def _reach(by_owner: _Errors) -> float:
 def fit_rigs(observations: Observations, residuals: Array, slopes: Array) -> dict[str, Any]:
     """`Artifact.rigs`. `residuals` are measured less held-out log seconds, or NaN, and `slopes` are those of
     each log time in each log factor."""
-    widths, reaches = {}, {}
+    widths: dict[str, float] = {}
+    reaches: dict[str, float] = {}
     for phase in PHASES:
         prior = prior_of(phase)
         groups = _machines(observations, residuals, slopes, phase, prior)
         variances = _variances(groups, prior)
         found = zip(prior.components, variances.tolist(), strict=True)
         widths |= {component.name: round(variance**0.5, 4) for component, variance in found}
-        by_side = sorted(_scaled_errors(groups, prior, variances).items(), key=lambda item: item[0])
-        reaches |= {f"{phase} {side}": _reach(errors) for side, errors in by_side}
+        errors = _scaled_errors(phase, groups, prior, variances)
+        reaches |= {name: _reach(errors[name]) for name in sorted(errors)}
     return {"widths": widths, "reaches": reaches}
