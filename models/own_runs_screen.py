@@ -36,7 +36,7 @@ class Screened(NamedTuple):
 
     @classmethod
     def elsewhere(cls, model: str, quant: str, part: str) -> "Screened":
-        return cls.refused(model, quant, f"the machine in question is not stated to have its {part}")
+        return cls.refused(model, quant, f"the {part} is not named as part of this machine")
 
 
 def screen(run: OwnRun, forecast: Forecast, question: Setup) -> Screened:

@@ -171,9 +171,11 @@ def _narrowing(typical: Speed | None, ratio: float, half_width: float) -> float:
 
     The typical interval keeps a say, because only it knows how well this model has been measured.
     """
-    if typical is None or ratio >= 1 or typical.high <= typical.low:
+    if typical is None or ratio >= 1 or not typical.low < typical.value < typical.high:
         return float(ratio)
-    calibrated = half_width / (math.log(typical.high / typical.low) / 2)
+    # A skewed interval misses mostly on its short side, so that side counts for more.
+    sides = math.log(typical.value / typical.low), math.log(typical.high / typical.value)
+    calibrated = half_width / statistics.harmonic_mean(sides)
     trust = _CALIBRATED_SHARE * min((1 - ratio) / _TELLING_NARROWING, 1)
     return float(min(ratio ** (1 - trust) * calibrated**trust, math.sqrt(math.sqrt(ratio))))
 

@@ -69,8 +69,8 @@ _DOUBTS = ("short_prompt", "whole_run", "speculative")
 # Phase and sides, then the labels that set-ups must agree in, then each effect's deviation in log time.
 _WIDTHS = {
     "decode gpu offload": {
-        "": "all=0.04 launches=0.08 arithmetic=0.08 attention=0.1",
-        "kernels backend": "all=0.05 launches=0.18 arithmetic=0.12 attention=0.2 batching=0.2",
+        "": "all=0.04 launches=0.08 attention=0.1",
+        "kernels backend": "all=0.05 launches=0.18 attention=0.2 batching=0.2",
         "engine backend build system": "all=0.03 launches=0.1 attention=0.1",
         "kernels backend flash kv_kind": "all=0.015 attention=0.2",
         "kernels backend split": "links=0.5",
