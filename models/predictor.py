@@ -110,10 +110,10 @@ class Predictor:
     def quantile_ratio(self, estimate: Estimate, phase: str, level: float) -> float:
         """Measured over predicted speed at one of `intervals.LEVELS`, for "decode" or "prefill"."""
         intervals, case = self.artifact.intervals, estimate.case
-        regime = (case.prefill_case if phase == "prefill" else case).regime
+        group = (case.prefill_case if phase == "prefill" else case).group
         spread = estimate.prefill_spread if phase == "prefill" else estimate.decode_spread
         log_width = 0.0 if phase == "prefill" else estimate.speculative_log_width
-        return intervals.predict_interval(phase, regime, spread, [level], log_width)[0]
+        return intervals.predict_interval(phase, group, spread, [level], log_width)[0]
 
 
 def _each(stage: Callable[[_In], _Out], items: Iterable[_In | InputError]) -> list[_Out | InputError]:

@@ -57,13 +57,13 @@ def bound(case: Case, timing: Timing, intervals: Intervals) -> Speeds:
     if case.uploaded or case.setup.software_date:
         notes += setup_notes(case, intervals.drift_years(case.setup, case.traits))
 
-    low, high = intervals.predict_interval("decode", case.regime, decode_spread, log_width=log_width)
+    low, high = intervals.predict_interval("decode", case.group, decode_spread, log_width=log_width)
     ceiling_tps = most_accepted_length(draft) / timing.least_token_s
     each = total = _speed(speedup / timing.token_s, low, high, ceiling_tps)
     if batch != 1:
         total = Speed(*[round(tps * batch, 12) for tps in (each.value, each.low, each.high, each.ceiling)])
 
-    low, high = intervals.predict_interval("prefill", case.prefill_case.regime, prefill_spread)
+    low, high = intervals.predict_interval("prefill", case.prefill_case.group, prefill_spread)
     rate = ttft = cold_ttft = None
     if tokens := work.prompt_tokens:
         rate = _speed(tokens / timing.prompt_s, low, high, tokens / timing.least_prompt_s)

@@ -30,6 +30,12 @@ class Case(NamedTuple):
         return self.runs and not self.placement.spills
 
     @property
+    def group(self) -> str:
+        """Of `GROUPS`: the runs that its interval is calibrated on."""
+        is_current = self.scales.age_years < 1 and self.setup.engine.rules.improves_with_time
+        return "current" if self.regime == "local" and is_current else self.regime
+
+    @property
     def prefill_case(self) -> "Case":
         """The case that times its prompt."""
         return self.uploaded or self

@@ -12,6 +12,8 @@ from tokcast.models.speed.trees import Forest
 from tokcast.models.units import Array
 
 REGIMES = ("local", "serving", "cpu", "offload", "other")
+# Local engines on the last year's software have errors of another skew, and so quantiles of their own.
+GROUPS = (*REGIMES, "current")
 PHASES = ("decode", "prefill")
 
 _FLAGS = (

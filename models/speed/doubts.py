@@ -13,17 +13,8 @@ NOVELTIES = ("device", "architecture", "model", "engine", "quant", "family")
 SOURCES = ("noise", "rig", *NOVELTIES, "drift")
 KINDS = (
     *("llamafile", "not_cuda_or_metal", "metal", "laptop", "experts", "small_model", "several_devices"),
-    *(
-        "depth",
-        "batch",
-        "short_prompt",
-        "recurrent",
-        "vulkan",
-        "mlx",
-        "wrapper",
-        "guessed_ram",
-        "plain_quant",
-    ),
+    *("depth", "batch", "short_prompt", "recurrent", "vulkan", "mlx", "wrapper", "guessed_ram"),
+    *("plain_quant", "recent_software"),
 )
 SPREAD_FEATURES = (*(f"new_{name}" for name in NOVELTIES), *KINDS)
 TREE_FEATURES = (
@@ -31,6 +22,7 @@ TREE_FEATURES = (
     *("cpu", "serving", "params_b", "active_params_b", "nominal_bits", "stages", "expert_share"),
     *("prompt_tokens", "age_years", "log_bandwidth", "log_compute", "log_balance", "device_years"),
 )
+_RECENT_YEARS = 0.75
 _MOST_DRIFT_YEARS = 4.0
 # A stated allowance, not a calibrated one: the corpus has too few runs known only by size or bandwidth.
 _DESCRIBED_WIDENING = 1.35
@@ -73,7 +65,7 @@ def drift_years(latest: Mapping[str, int], newest: datetime.date, setup: Setup, 
     return min(max((setup.software_date or newest).toordinal() - measured, 0) / 365, _MOST_DRIFT_YEARS)
 
 
-def spread_features(setup: Setup, traits: Traits, q: Quantities) -> tuple[float, ...]:
+def spread_features(setup: Setup, traits: Traits, q: Quantities, age_years: float = 0.0) -> tuple[float, ...]:
     """In the order of `KINDS`."""
     return (
         traits.kernels == "llamafile",
@@ -92,27 +84,17 @@ def spread_features(setup: Setup, traits: Traits, q: Quantities) -> tuple[float,
         traits.engine in ("ollama", "lmstudio"),
         traits.host_basis == "typical",
         traits.quant_kind in ("legacy", "q8", "f16"),
+        setup.engine.rules.improves_with_time * math.exp(-age_years / _RECENT_YEARS),
     )
 
 
 def tree_features(setup: Setup, traits: Traits, q: Quantities, scales: Scales) -> tuple[float, ...]:
     """`TREE_FEATURES` after the kinds."""
-    shape, platform = setup.shape, traits.platform
+    shape, platform, bits = setup.shape, traits.platform, setup.weights.quant.nominal_bits or 4
     return (
-        *(platform == "cpu", platform == "serving", shape.params_b, shape.active_params_b),
-        *(
-            setup.weights.quant.nominal_bits or 4,
-            setup.stages,
-            float(q.expert_share),
-            setup.work.prompt_tokens,
-        ),
-        *(
-            scales.age_years,
-            scales.log_bandwidth,
-            scales.log_compute,
-            scales.log_balance,
-            scales.device_years,
-        ),
+        *(platform == "cpu", platform == "serving", shape.params_b, shape.active_params_b, bits),
+        *(setup.stages, float(q.expert_share), setup.work.prompt_tokens, scales.age_years),
+        *(scales.log_bandwidth, scales.log_compute, scales.log_balance, scales.device_years),
     )
 
 

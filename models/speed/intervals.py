@@ -9,7 +9,7 @@ from typing import Any
 from tokcast.models.resolve.draft import Draft
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.speed import doubts
-from tokcast.models.speed.correction import PHASES, REGIMES, regime
+from tokcast.models.speed.correction import GROUPS, PHASES, REGIMES, regime
 from tokcast.models.speed.doubts import SOURCES, SPREAD_FEATURES, TREE_FEATURES
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.speed.traits import Scales, Traits
@@ -27,6 +27,11 @@ def exposures(novelties: Sequence[float], drift_years: float) -> tuple[float, ..
 
 def knowledge(draft: Draft) -> str:
     return "acceptance" if draft.accepted_length else "method" if draft.method_is_stated else "nothing"
+
+
+def _by_group(stored: Mapping[str, Sequence[float]]) -> dict[str, dict[float, float]]:
+    """Current software counts with all local runs, where it has no quantiles of its own."""
+    return {name: dict(zip(LEVELS, stored.get(name, stored["local"]), strict=True)) for name in GROUPS}
 
 
 class _Spread:
@@ -61,10 +66,7 @@ class Intervals:
         self._newest = datetime.date.fromisoformat(stored["newest"]) if "newest" in stored else None
         self._spreads = [_Spread(stored[phase]) for phase in PHASES]
         self.quantiles: dict[str, dict[str, dict[float, float]]] = {
-            phase: {
-                name: dict(zip(LEVELS, stored[phase]["quantiles"][name], strict=True)) for name in REGIMES
-            }
-            for phase in PHASES
+            phase: _by_group(stored[phase]["quantiles"]) for phase in PHASES
         }
 
     def drift_years(self, setup: Setup, traits: Traits) -> float:
@@ -73,8 +75,9 @@ class Intervals:
     def spreads(
         self, setup: Setup, traits: Traits, q: Quantities, scales: Scales | None = None
     ) -> list[float]:
-        """One for each of `PHASES`. Without `scales`, the trees are left out."""
-        novelties, kinds = doubts.novelty(self.support, traits), doubts.spread_features(setup, traits, q)
+        """One for each of `PHASES`. Without `scales`, the software is current and the trees are left out."""
+        novelties = doubts.novelty(self.support, traits)
+        kinds = doubts.spread_features(setup, traits, q, scales.age_years if scales else 0.0)
         exposed, features = exposures(novelties, self.drift_years(setup, traits)), (*novelties, *kinds)
         row = (*kinds, *doubts.tree_features(setup, traits, q, scales)) if scales else ()
         name = regime(traits)
@@ -93,8 +96,8 @@ class Intervals:
         levels: Sequence[float] = (0.1, 0.9),
         log_width: float = 0.0,
     ) -> list[float]:
-        """Measured over predicted speed at some of `LEVELS`. `log_width` adds an independent uncertainty,
-        given as half the logarithm of its 80% range."""
+        """Measured over predicted speed at some of `LEVELS`, for one of `GROUPS`. `log_width` adds an
+        independent uncertainty, given as half the logarithm of its 80% range."""
         quantiles, ratios = self.quantiles[phase][regime], []
         for level in levels:
             log_ratio = quantiles[level] * spread

@@ -153,8 +153,8 @@ class Posterior:
                 multipliers[indexes], widths, ratios[indexes] = process.apply(
                     chosen, kind, self._factors(chosen)
                 )
-                reach = self._artifact.rigs.get("reaches", {}).get(reach_name(phase, chosen[0]), USUAL_REACH)
-                halves[indexes] = reach * widths
+                reaches = self._artifact.rigs.get("reaches", {})
+                halves[indexes] = widths * [reaches.get(reach_name(phase, c), USUAL_REACH) for c in chosen]
         return multipliers, ratios, halves
 
     def adjustments(self, cases: Sequence[Case], typical: Sequence[Speeds]) -> list[Adjustment]:

@@ -161,7 +161,7 @@ def side_of(case: Case) -> str:
 
 def reach_name(phase: str, case: Case) -> str:
     """The set-ups whose intervals are calibrated together."""
-    return f"{phase} {'speculative' if phase == 'decode' and case.setup.speculative else side_of(case)}"
+    return f"{phase} {'speculative' if phase == 'decode' and case.setup.speculative else case.group}"
 
 
 def _labels(case: Case) -> dict[str, object]:

@@ -106,7 +106,7 @@ def time_cases(
     all_times = _times_of_each([case.quantities for case in cases], factors)
 
     def spreads(case: Case) -> list[float]:
-        return intervals.spreads(case.setup, case.traits, case.quantities, case.scales if corrected else None)
+        return intervals.spreads(case.setup, case.traits, case.quantities, case.scales)
 
     timings = []
     for case, own, values, times in zip(cases, owns, factors, all_times, strict=True):

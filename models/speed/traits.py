@@ -68,6 +68,7 @@ class Scales(NamedTuple):
     log_tflops_per_watt: float
     log_hidden: float
     log_group: float  # query heads for each KV head
+    host_years: float = 0.0  # how old a card's host is, if it is named
 
 
 # As stored predictors spell them.
@@ -106,6 +107,10 @@ def _model_traits(shape: ModelShape) -> tuple[tuple[str, ...], tuple[float, ...]
     labels = (shape.family, shape.same_shape_as or shape.id, attention, "moe" if shape.experts else "dense")
     group = max(shape.heads, 1) / max(shape.kv_heads, 1)
     return labels, (math.log(shape.hidden / 4096), math.log(group / 4))
+
+
+def _host_years(cpu: Device | None) -> float:
+    return (2022 - cpu.release_year) / 4 if cpu and cpu.kind == "cpu" and cpu.release_year else 0.0
 
 
 def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple[Traits, Scales]:
@@ -151,5 +156,6 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
         math.log((host.cpu.bandwidth_gbs or 80) / 80) if uses_host and host.cpu else 0.0,
         *device_scales,
         *model_scales,
+        0.0 if on_cpu else _host_years(host.cpu),
     )
     return Traits._make(labels), Scales._make(scales)

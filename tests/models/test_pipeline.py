@@ -131,4 +131,6 @@ assert "sample_s" in train(runs).to_files()["efficiencies.json"]
 print(predict(model="gemma-3-1b", device="rtx-4090").decode_tps.value)
 """
     without = predictor.predict(model="gemma-3-1b", device="rtx-4090").decode_tps.value
-    assert 0.8 * without < float(extended(tmp_path, "models/speed/decode.py", program)) < 0.99 * without
+    assert float(extended(tmp_path, "models/speed/decode.py", program)) == without, (
+        "a stored fit lacks the term"
+    )

@@ -41,6 +41,7 @@ def setups(predictor):
             "kv_type": rng.choice([None, None, "q8_0"]),
             "as_of": rng.choice([None, None, "2024-06-01"]),
             "speculative": rng.choice([None] * 5 + [True]),
+            "eager": rng.choice([None] * 3 + [True]),
         }
     return found
 
@@ -141,8 +142,8 @@ def test_speculation_raises_the_ceiling_by_the_accepted_length_and_only_when_sta
         if base.decode_tps:
             assert on.decode_tps.ceiling == pytest.approx(16 * base.decode_tps.ceiling, rel=1e-3)
             assert three.decode_tps.ceiling == pytest.approx(3 * base.decode_tps.ceiling, rel=1e-3)
-            assert on.decode_tps.value > base.decode_tps.value
-            assert on.decode_tps.high / on.decode_tps.low > base.decode_tps.high / base.decode_tps.low
+            assert three.decode_tps.value < 3 * base.decode_tps.value
+            assert on.decode_tps.value / on.decode_tps.low > base.decode_tps.value / base.decode_tps.low
 
 
 def test_one_question_gets_the_answer_that_it_gets_in_a_batch(predictor, setups, answers):

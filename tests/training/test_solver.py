@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,13 +8,20 @@ from tokcast.models.errors import InputError
 from tokcast.models.speed.roofline import Factors
 from tokcast.training.data.corpus_files import shipped_corpus
 from tokcast.training.data.dataset import Observations, resolve_rows, trainable
-from tokcast.training.fit import fit_roofline
-from tokcast.training.fit.fit_roofline import Design, fit_effects
+from tokcast.training.fit import fit_roofline, stages
+from tokcast.training.fit.fit_roofline import Design, estimate_widths, fit_effects
+from tokcast.training.fit.fit_speculation import drafted_rows
 
 
 @pytest.fixture(scope="module")
-def observations():
-    rows, _ = resolve_rows(shipped_corpus()[::30], shipped_catalogue())
+def rows():
+    corpus = shipped_corpus()
+    rare = [m for m in corpus if m.setup.eager or m.setup.acceptance_rate]
+    return resolve_rows(corpus[::30] + rare[::10], shipped_catalogue())[0]
+
+
+@pytest.fixture(scope="module")
+def observations(rows):
     return Observations.of([row for row in rows if trainable(row)])
 
 
@@ -20,9 +29,31 @@ def fit(observations, **options):
     return fit_effects(observations, Design.of(observations), np.ones(len(observations.kinds)), **options)
 
 
-def test_every_declared_factor_is_fitted(observations):
-    moved = np.abs(fit(observations)).max(axis=0)
+def test_every_declared_factor_is_fitted(rows):
+    observations = Observations.of([*filter(trainable, rows), *drafted_rows(rows)])
+    moved = np.abs(stages.fit(observations, Design.of(observations)).effects).max(axis=0)
     assert [name for name, effect in zip(Factors._fields, moved, strict=True) if not effect] == []
+
+
+@pytest.mark.parametrize(("spread", "least", "most"), [(0.0, 0.25, 0.8), (0.3, 2, 4)])
+def test_prior_widths_follow_how_much_machines_differ(observations, spread, least, most):
+    """The times are made up from the priors, to give the solver a known answer. Nothing keeps them."""
+    design, weights = Design.of(observations), np.ones(len(observations.kinds))
+    machines = np.unique([row.machine for row in observations.rows], return_inverse=True)[1]
+    offsets = np.random.default_rng(1).normal(0, spread, machines.max() + 1)[machines]
+    exact = observations.predicted_log_seconds(design.factors(0 * design.deviations))
+    made_up = replace(observations, log_seconds=exact + offsets)
+    fitted = design
+    for _ in range(3):
+        fitted = estimate_widths(
+            made_up, fitted, weights, fit_effects(made_up, fitted, weights), design.deviations
+        )
+    cell = (
+        [group.by for group, _ in design.levels].index(("local_machine",)) + 1,
+        Factors._fields.index("decode"),
+    )
+    ratio = fitted.deviations[cell] / design.deviations[cell]
+    assert least <= ratio <= most
 
 
 def test_a_fit_goes_on_until_it_has_converged(observations):

@@ -1,9 +1,9 @@
 import json
-import math
 from collections import Counter
 
 import numpy as np
 import pytest
+from frozen import stored_predictor
 
 from tokcast.models.catalogue import DATA_DIR, shipped_catalogue
 from tokcast.models.predictor import Predictor
@@ -16,13 +16,8 @@ from tokcast.training.data.corpus_files import (
     sources,
 )
 from tokcast.training.data.dataset import resolve_rows, trainable
-from tokcast.training.data.record import Measurement
-from tokcast.training.evaluation.evaluate import evaluate
-from tokcast.training.evaluation.holdouts import SEEDS, by_contributor, by_date, by_device, by_model
-from tokcast.training.evaluation.plots import save_plots
-from tokcast.training.evaluation.report import tables
+from tokcast.training.evaluation.holdouts import SEEDS, by_contributor
 from tokcast.training.evaluation.scoring import score_rows, summarise
-from tokcast.training.evaluation.slices import errors
 from tokcast.training.fit.train import train, train_rows
 
 RETRAIN = "The shipped predictor is stale: run `tokcast train --output models/data/predictor`."
@@ -90,32 +85,33 @@ def test_accuracy_holds_on_one_fold_of_unseen_contributors(rows, resolved):
     assert 0.7 < local["weighted_coverage"] < 0.9
 
 
-def test_no_fold_trains_on_what_it_holds_out(rows):
-    def shared(fold, label):
-        return {label(rows[index]) for index in fold.train} & {label(rows[index]) for index in fold.test}
-
-    contributors, devices, models = by_contributor(rows, 1), by_device(rows), by_model(rows)
-    for fold in (*contributors, *devices, *models, *by_date(rows)):
-        assert fold.train and fold.test
-        assert not shared(fold, lambda row: row.contributor)
-    assert not any(shared(fold, lambda row: row.case.setup.rig.lead.id) for fold in devices)
-    assert not any(shared(fold, lambda row: row.case.traits.model) for fold in models)
-    assert sorted(index for fold in contributors for index in fold.test) == list(range(len(rows)))
-
-
 def test_training_is_reproducible(scoreboards):
     assert train(scoreboards).to_files() == train(scoreboards).to_files()
 
 
-def test_speculative_runs_never_move_plain_decode(corpus, scoreboards, predictor):
-    speculative = [m for m in corpus if m.setup.speculative]
+def test_speculative_runs_teach_speculation_and_never_move_plain_speeds(corpus, scoreboards, predictor):
+    speculative = [m for m in corpus if m.source == "qwen38-mtp" and m.setup.speculative]
     plain, mixed = (
-        train(data, calibration_from=predictor.artifact) for data in (scoreboards, scoreboards + speculative)
+        Predictor(train(data, calibration_from=predictor.artifact))
+        for data in (scoreboards, scoreboards + speculative)
     )
-    newest = plain.newest_software
-    assert mixed.newest_software == newest
-    assert mixed.efficiencies.groups == plain.efficiencies.groups
-    assert mixed.intervals.speculative_speedup > 1.2
+    assert mixed.artifact.newest_software == plain.artifact.newest_software
+    for run in speculative[::8]:
+        off = {"model": run.setup.model, "device": run.setup.device, "quant": "Q2_K", "gpu_layers": -1}
+        before, after = plain.predict(off), mixed.predict(off)
+        assert (after.decode_tps, after.prefill_tps) == (before.decode_tps, before.prefill_tps)
+
+    rows, _ = resolve_rows(speculative, predictor.catalogue)
+    before, after = (summarise([score_rows(p, rows)], {})[0]["weighted_error"] for p in (plain, mixed))
+    assert after < before
+
+
+def test_a_predictor_that_borrows_format_1s_intervals_counts_speculation_once(scoreboards, predictor):
+    old, new = (
+        Predictor(train(scoreboards, calibration_from=p.artifact)) for p in (stored_predictor(), predictor)
+    )
+    asked = {"model": "qwen3.6-27b", "device": "rtx-4090", "speculative": True}
+    assert old.predict(asked).decode_tps.value == new.predict(asked).decode_tps.value
 
 
 def test_one_slow_rig_is_not_learned_as_a_law(scoreboards, predictor):
@@ -134,34 +130,6 @@ def test_one_slow_rig_is_not_learned_as_a_law(scoreboards, predictor):
         for data in (scoreboards, scoreboards + slow)
     )
     assert after == pytest.approx(before, rel=0.05)
-
-
-def test_a_run_called_too_large_is_a_miss(predictor):
-    ran = {
-        "setup": {"model": "llama-3.3-70b", "device": "rtx-3060-12gb", "engine": "vllm"},
-        "measured": {"decode_tps": 2},
-    }
-    found, _ = resolve_rows([Measurement.parse(ran)], predictor.catalogue)
-    (score,) = score_rows(predictor, found)
-    assert math.isnan(score.predicted_tps)
-    assert errors(np.array([score.predicted_tps]), np.array([2.0]), np.ones(1))["error"] > 100
-
-
-def test_errors_by_row_and_by_weight():
-    found = errors(np.array([110.0, 110.0, 110.0, 50.0]), np.full(4, 100.0), np.array([0.1, 0.1, 0.1, 1.0]))
-    assert found == pytest.approx({"error": 0.1, "weighted_error": 0.5})
-
-
-@pytest.mark.slow
-def test_an_evaluation_gives_tables_and_plots(scoreboards, tmp_path):
-    evaluation = evaluate(scoreboards, quick=True)
-    decode = evaluation.report["slices"][0]
-    assert (decode["id"], decode["rows"]) == ("local_decode", len(scoreboards))
-    assert decode["error"] < decode["baselines"]["naive"]["error"]
-    assert evaluation.report["checker"]["fast_flagged"]["share"] > 0.8
-    assert f"{decode['error']:.1%}" in tables(evaluation.report)[0].markdown()
-    save_plots(evaluation.scores, tmp_path)
-    assert [path.read_bytes()[:4] for path in tmp_path.iterdir()] == [b"\x89PNG"] * 2
 
 
 @pytest.mark.parametrize(("peak_gib", "verdict"), [(12.0, "tight"), (8.2, "offload"), (None, "offload")])

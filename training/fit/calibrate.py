@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokcast.models.speed import doubts
-from tokcast.models.speed.correction import REGIMES
+from tokcast.models.speed.correction import GROUPS, REGIMES
 from tokcast.models.speed.doubts import KINDS, NOVELTIES, SOURCES, TREE_FEATURES
 from tokcast.models.speed.intervals import KNOWLEDGE, LEVELS, exposures
 from tokcast.models.speed.trees import Forest
 from tokcast.training.data.dataset import SUBMITTED, Array, Observations
-from tokcast.training.fit.fit_spread import fit_spread, size_loss
+from tokcast.training.fit.fit_spread import COVERAGE, fit_spread, size_loss
 from tokcast.training.fit.fit_trees import fit_spread_trees
 
 _FEWEST_TO_CALIBRATE = 40
@@ -21,9 +21,9 @@ _FEWEST_TO_CALIBRATE = 40
 _FEW_CONTRIBUTORS = 50
 _MIRRORED_SHARE = 0.4
 _TRUSTS = (0.0, 0.5, 1.0)
-_LEAST_GAIN = 0.01  # trees are used only where they cut the held-out error, or spread, by this share
+_LEAST_GAIN = 0.01  # trees are used only where they cut the held-out loss by this share
 _TREE_FOLDS = 3
-_SMALLEST_SIZE, _LARGEST_SIZE = 0.02, 0.8  # so that no exact hit or wild run decides the spread
+_SMALLEST_SIZE, _LARGEST_SIZE = 0.02, 1.0  # so that no exact hit or wild run decides the spread
 _LEAST_DRAFT_LOG_WIDTH = 0.1  # the text always matters
 _POOLED_MACHINES = 20  # a kind of speculative request leans on the others as on this many machines of its own
 
@@ -40,6 +40,7 @@ class HeldOut:
     contributors: NDArray[np.str_]
     drift_years: Array | None = None
     tree_features: Array | None = None
+    groups: NDArray[np.str_] | None = None  # of `GROUPS`; without them, the regimes
 
     def is_thin(self, regime: int) -> bool:
         return len(set(self.contributors[self.regimes == regime])) < _FEW_CONTRIBUTORS
@@ -67,7 +68,10 @@ def latest_software(observations: Observations) -> dict[str, int]:
 
 def spread_table(observations: Observations, support: dict[str, int]) -> Array:
     rows = [
-        (*doubts.novelty(support, c.traits), *doubts.spread_features(c.setup, c.traits, c.quantities))
+        (
+            *doubts.novelty(support, c.traits),
+            *doubts.spread_features(c.setup, c.traits, c.quantities, c.scales.age_years),
+        )
         for c in observations.cases
     ]
     return np.array(rows, dtype=np.float64)
@@ -100,6 +104,21 @@ def _quantiles(values: Array, weights: Array, mirrored_share: float = 0.0) -> li
     ]
 
 
+def _quantiles_by_group(held: HeldOut, scaled: Array) -> dict[str, list[float]]:
+    groups, quantiles = np.array(REGIMES)[held.regimes] if held.groups is None else held.groups, {}
+    # Old and current software are told apart only where each has contributors enough.
+    if min(len(set(held.contributors[groups == name])) for name in ("local", "current")) < _FEW_CONTRIBUTORS:
+        groups = np.where(groups == "current", "local", groups)
+    for name in GROUPS:
+        chosen = groups == name
+        if chosen.sum() >= _FEWEST_TO_CALIBRATE:
+            is_thin = len(set(held.contributors[chosen])) < _FEW_CONTRIBUTORS
+            quantiles[name] = _quantiles(scaled[chosen], held.weights[chosen], is_thin * _MIRRORED_SHARE)
+        elif name in REGIMES:
+            quantiles[name] = _quantiles(1.5 * scaled, held.weights)
+    return quantiles
+
+
 def _spread_trees(held: HeldOut, sizes: Array, spreads: Array) -> tuple[dict[str, Any], Array]:
     """Trees for the regimes in which they help, and the spreads that they give contributors new to them."""
     features, ratios = held.tree_features, sizes / spreads
@@ -110,7 +129,7 @@ def _spread_trees(held: HeldOut, sizes: Array, spreads: Array) -> tuple[dict[str
         seen = folds != fold
         forest = Forest(fit_spread_trees(features[seen], ratios[seen], held.weights[seen]), TREE_FEATURES)
         crossed[~seen] *= np.exp(forest.predict(features[~seen]))
-    gains = held.weights * (size_loss(sizes, spreads) - size_loss(sizes, crossed) - _LEAST_GAIN)
+    gains = held.weights * ((1 - _LEAST_GAIN) * size_loss(sizes, spreads) - size_loss(sizes, crossed))
     helped = [i for i in range(len(REGIMES)) if not held.is_thin(i) and gains[held.regimes == i].sum() > 0]
     if not helped:
         return {}, spreads
@@ -137,21 +156,12 @@ def calibrate_phase(held: HeldOut, trust: dict[str, float], variances: Array | N
     start = np.full((len(REGIMES), len(SOURCES)), 0.01) if variances is None else variances
     model = fit_spread(sizes, held.weights, kinds, exposed, held.regimes, start)
     trees, spreads = _spread_trees(held, sizes, model.spreads(kinds, exposed, held.regimes))
-    scaled = log_ratios / spreads
 
-    quantiles = {}
-    for index, name in enumerate(REGIMES):
-        chosen = held.regimes == index
-        if chosen.sum() >= _FEWEST_TO_CALIBRATE:
-            mirrored_share = _MIRRORED_SHARE if held.is_thin(index) else 0.0
-            quantiles[name] = _quantiles(scaled[chosen], held.weights[chosen], mirrored_share)
-        else:
-            quantiles[name] = _quantiles(1.5 * scaled, held.weights)
     by_regime = zip(REGIMES, model.variances.tolist(), strict=True)
     return {
         "variances": {name: dict(zip(SOURCES, row, strict=True)) for name, row in by_regime},
         "slopes": dict(zip(KINDS, model.slopes.tolist(), strict=True)),
-        "quantiles": quantiles,
+        "quantiles": _quantiles_by_group(held, log_ratios / spreads),
         **trees,
     }
 
@@ -168,7 +178,7 @@ def calibrate_drafts(
     needed = np.sqrt(np.maximum(log_ratios**2 - plain_bounds**2, 0))
 
     def covering(chosen: NDArray[np.bool_]) -> float:
-        return float(np.quantile(needed[chosen], 0.8, weights=weights[chosen], method="inverted_cdf"))
+        return float(np.quantile(needed[chosen], COVERAGE, weights=weights[chosen], method="inverted_cdf"))
 
     pooled, width, widths = covering(weights > 0), _LEAST_DRAFT_LOG_WIDTH, {}
     for name in KNOWLEDGE:

@@ -90,6 +90,7 @@ def _held_out(observations: Observations, unseen: _Unseen, chosen: NDArray[np.bo
         np.array([row.contributor for row in some.rows]),
         unseen.drift_years[chosen],
         np.hstack([features[:, len(NOVELTIES) :], rest]) if rest else None,
+        np.array([case.group for case in some.cases]),
     )
 
 
@@ -98,7 +99,7 @@ def _speculation(drafted: Observations, log_ratios: Array, plain: Intervals) -> 
     for case, log_ratio in zip(drafted.cases, log_ratios.tolist(), strict=True):
         assert case.setup.draft
         spread = plain.spreads(case.setup, case.traits, case.quantities, case.scales)[0]
-        bounds += plain.predict_interval("decode", case.regime, spread, [0.9 if log_ratio > 0 else 0.1])
+        bounds += plain.predict_interval("decode", case.group, spread, [0.9 if log_ratio > 0 else 0.1])
         is_stated = bool(case.quantities.accepted_length)
         known.append(
             knowledge(case.setup.draft if is_stated else case.setup.draft._replace(accepted_length=None))

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tokcast.models.speed.roofline import Factors
+from tokcast.models.speed.terms import PRIORS
 
 
 class Group(NamedTuple):
@@ -89,16 +90,18 @@ _SETUP = {
     ),
     "platform model": "decode=0.015 prefill=0.025",
     "platform * age_years": (
-        "stream=0.02 expert_stream=0.05 unpack=0.1 layer_s=0.2 routing_s=0.3 recurrent_s=0.4 step_s=0.2 "
-        "sequence_s=0.2 batched=0.1 attend=0.2 kv_read=0.1 reduce_s=0.1 matmul=0.08 rescale=0.15 "
-        "expert_matmul=0.1 expert_tile=0.2 scan=0.4 prefill_attend=0.12 activations=0.1 host=0.04"
+        "stream=0.012 expert_stream=0.03 unpack=0.06 layer_s=0.12 routing_s=0.18 recurrent_s=0.24 "
+        "step_s=0.12 sequence_s=0.12 batched=0.06 attend=0.12 kv_read=0.06 reduce_s=0.06 matmul=0.048 "
+        "rescale=0.09 expert_matmul=0.06 expert_tile=0.12 scan=0.24 prefill_attend=0.072 activations=0.06 "
+        "host=0.024"
     ),
-    "platform backend * age_years": "stream=0.02 unpack=0.1 layer_s=0.1 prefill=0.08",
-    "backend architecture * age_years": "prefill=0.1 decode=0.02",
+    "platform backend * age_years": "stream=0.012 unpack=0.06 layer_s=0.06 prefill=0.048",
+    "backend architecture * age_years": "prefill=0.06 decode=0.012",
     "every * starvation": "decode=0.5 prefill=0.5",
     "platform vendor": "unpack=0.2 core_s_per_gb=0.4 fabric_s_per_gb=0.4",
     "every * log_tflops_per_watt": "unpack=0.2 prefill=0.15",
     "kernels backend host_class": "layer_s=0.2",
+    "kernels backend * host_years": "prefill=0.03 pass_layer_s=0.3",
     "segment memory_type": "stream=0.04",
     "backend matrix_units": "unpack=0.15 prefill=0.15 prefill_attend=0.2",
     "platform link * log_shards": "reduce_s=0.3 link=0.3 prefill_link=0.3 layer_s=0.1",
@@ -114,19 +117,19 @@ _SETUP = {
     "platform kernels * log_group": "kv_read=0.15 attend=0.2",
 }
 _SPECULATION = {
-    "every drafter": "hit_odds=0.4 draft=0.15",
+    "every drafter": "hit_odds=0.2 draft=0.075",
     "platform": (
-        "verify=0.5 verify_experts=0.4 verify_attend=0.8 verify_state=0.8 draft=0.3 draft_pass_s=0.8 "
-        "draft_step_s=0.8 draft_sequence_s=0.8 accepted=0.03 hit_odds=0.15"
+        "verify=0.25 verify_experts=0.2 verify_attend=0.4 verify_state=0.4 draft=0.15 draft_pass_s=0.4 "
+        "draft_step_s=0.4 draft_sequence_s=0.4 accepted=0.015 hit_odds=0.075"
     ),
-    "platform drafter": "verify=0.15 draft=0.15 draft_step_s=0.3 hit_odds=0.15",
-    "kernels backend": "verify=0.4 verify_attend=0.4 draft_pass_s=0.4 draft_step_s=0.4",
-    "kernels backend architecture": "verify=0.35 draft_pass_s=0.2",
-    "platform quant_kind": "verify=0.25",
-    "platform kv_kind": "verify_attend=0.4",
-    "platform split": "draft=0.2 draft_pass_s=0.3 draft_step_s=0.4",
-    "drafter model_family": "hit_odds=0.2",
-    "platform * age_years": "draft_pass_s=0.8 draft_step_s=0.8 verify_state=0.8",
+    "platform drafter": "verify=0.075 draft=0.075 draft_step_s=0.15 hit_odds=0.075",
+    "kernels backend": "verify=0.2 verify_attend=0.2 draft_pass_s=0.2 draft_step_s=0.2",
+    "kernels backend architecture": "verify=0.17 draft_pass_s=0.1",
+    "platform quant_kind": "verify=0.12",
+    "platform kv_kind": "verify_attend=0.2",
+    "platform split": "draft=0.1 draft_pass_s=0.15 draft_step_s=0.2",
+    "drafter model_family": "hit_odds=0.1",
+    "platform * age_years": "draft_pass_s=0.4 draft_step_s=0.4 verify_state=0.4",
 }
 
 # What belongs to one person's rig or way of measuring. It is fitted so that it is not learned as a law of the
@@ -162,7 +165,21 @@ SKEWS: dict[tuple[str, ...], float] = {
 }
 
 # Few contributors measure serving engines, so effects that only they inform are held this much tighter.
-SERVING_TIGHTNESS = 0.55
+SERVING_TIGHTNESS = 0.45
+# Decode follows the physics closely, and carries over to new contributors best with its effects held tighter.
+_DECODE_TIGHTNESS = 0.65
 
-SETUP_GROUPS = tuple(_group(*each) for each in (*_SETUP.items(), *_SPECULATION.items()))
+
+def _setup_group(heading: str, deviations: str) -> Group:
+    group = _group(heading, deviations)
+    widths = group.deviations.items()
+    return group._replace(
+        deviations={name: sd * (_DECODE_TIGHTNESS if name in PRIORS["decode"] else 1) for name, sd in widths}
+    )
+
+
+SETUP_GROUPS = (
+    *map(_setup_group, _SETUP, _SETUP.values()),
+    *map(_group, _SPECULATION, _SPECULATION.values()),
+)
 RIG_GROUPS = tuple(map(_group, _RIG, _RIG.values()))

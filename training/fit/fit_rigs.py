@@ -13,7 +13,7 @@ import numpy as np
 from tokcast.models.speed.cases import Case
 from tokcast.models.speed.correction import PHASES
 from tokcast.models.speed.own_runs_mixture import predictive, weigh
-from tokcast.models.speed.own_runs_prior import USUAL_REACH, Prior, prior_of, reach_name, side_codes
+from tokcast.models.speed.own_runs_prior import USUAL_REACH, Prior, prior_of, reach_name, side_codes, side_of
 from tokcast.models.speed.timed import PREFILL
 from tokcast.training.data.dataset import Array, Observations
 from tokcast.training.data.folds import machine_of
@@ -89,6 +89,10 @@ def _variances(groups: list[_Machines], prior: Prior) -> Array:
     return variances
 
 
+def _kind(case: Case) -> tuple[str, bool]:
+    return side_of(case), case.setup.speculative
+
+
 def _scaled_errors(phase: str, groups: list[_Machines], prior: Prior, variances: Array) -> dict[str, _Errors]:
     """By `reach_name` and machine: the errors on one model given runs on others, in posterior widths."""
     errors: dict[str, _Errors] = defaultdict(lambda: defaultdict(list))
@@ -97,7 +101,7 @@ def _scaled_errors(phase: str, groups: list[_Machines], prior: Prior, variances:
         for machine, (parts, excess) in enumerate(zip(covariances, residuals, strict=True)):
             own = cases[machine * count : (machine + 1) * count]
             name = reach_name(phase, own[0])
-            alike = [index for index, case in enumerate(own) if reach_name(phase, case) == name]
+            alike = [index for index, case in enumerate(own) if _kind(case) == _kind(own[0])]
             asked = [index for index in alike if own[index].traits.model == own[0].traits.model]
             if given := [index for index in alike if index not in asked][:_CALIBRATION_RUNS]:
                 mixture = weigh(parts[np.ix_(given, given)], excess[given])

@@ -16,8 +16,8 @@ from tokcast.training.fit.effects import SKEWS
 from tokcast.training.fit.slopes import linearise
 
 NOISE = 0.07  # of one observation's log, once its rig's effects are known
-_NOISE_DEGREES = 3  # Student's t, so that a misread row pulls little
-_RIG_DEGREES = 2  # and so that a throttled rig is absorbed by its own effect
+_NOISE_DEGREES = 2  # Student's t, so that a misread row pulls little
+_RIG_DEGREES = 1  # and so that a throttled rig is absorbed by its own effect
 STEPS = 12
 _MOST_STEPS = 40
 # A fit has converged when a further step would move the mean observation's log time by under half the noise,

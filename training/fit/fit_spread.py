@@ -1,16 +1,19 @@
-"""Models the size of held-out errors: the fit's variances rescaled, slopes for kinds of set-up, and trees."""
+"""Models the size that 80% of held-out errors stay under: the fit's variances rescaled, and slopes."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
+from scipy.special import expit
 
 from tokcast.models.speed.correction import REGIMES
 from tokcast.training.data.dataset import Array
 
-# Prior precisions, in machines. A source's variance stays within about a factor of two of the fit's.
-_OF_SLOPES, _OF_REGIMES, _OF_SOURCES = 20.0, 2.0, 2.0
+COVERAGE = 0.8
+_SMOOTHING = 0.15  # of the pinball loss's corner, in log size
+# Prior precisions. A machine's loss has a curvature of about a third.
+_OF_SLOPES, _OF_REGIMES, _OF_SOURCES = 10.0, 0.5, 0.5
 
 
 class SpreadModel(NamedTuple):
@@ -18,15 +21,15 @@ class SpreadModel(NamedTuple):
     variances: Array  # regimes by sources
 
     def spreads(self, kinds: Array, exposures: Array, regimes: NDArray[np.intp]) -> Array:
-        found: Array = np.exp(kinds @ self.slopes) * np.sqrt(
-            (exposures * self.variances[regimes]).sum(axis=1)
-        )
+        variances = (exposures * self.variances[regimes]).sum(axis=1)
+        found: Array = np.exp(kinds @ self.slopes) * np.sqrt(variances)
         return found
 
 
 def size_loss(sizes: Array, spreads: Array) -> Array:
-    """The negative log likelihood of each error's size, if errors are Laplace with that mean size."""
-    loss: Array = np.log(spreads) + sizes / spreads
+    """A smooth pinball loss on log size. It is least where the spread covers `COVERAGE` of each kind."""
+    excess = np.log(sizes / spreads)
+    loss: Array = _SMOOTHING * np.logaddexp(0, excess / _SMOOTHING) - (1 - COVERAGE) * excess
     return loss
 
 
@@ -43,7 +46,7 @@ def fit_spread(
         scaled = parts * np.exp(values[linear:])
         total = scaled.sum(axis=1)
         spreads = np.exp(table @ values[:linear]) * np.sqrt(total)
-        pull = weights * (1 - sizes / spreads)
+        pull = weights * (1 - COVERAGE - expit(np.log(sizes / spreads) / _SMOOTHING))
         gradient = np.concatenate([pull @ table, pull / total @ scaled / 2]) + precisions * values
         return float(weights @ size_loss(sizes, spreads) + precisions @ values**2 / 2), gradient
 

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from tokcast.models.speed.correction import FEATURES
 from tokcast.models.speed.doubts import TREE_FEATURES
+from tokcast.training.fit.fit_spread import COVERAGE
 
 # Time may only grow with these, which keeps the corrected prediction monotonic.
 _SLOWS = ("batch", "decode_depth", "depth", "starvation", "age_years")
@@ -35,8 +36,9 @@ _PARAMETERS = {
 _SPREAD_ROUNDS = 40
 # A weight is a machine, so a leaf holds about this many of them.
 _SPREAD_PARAMETERS = _PARAMETERS | {
-    "objective": "gamma",
-    "learning_rate": 0.09,
+    "objective": "quantile",
+    "alpha": COVERAGE,
+    "learning_rate": 0.1,
     "max_depth": 3,
     "num_leaves": 8,
     "min_sum_hessian_in_leaf": 25,
@@ -60,6 +62,6 @@ def fit_trees(
 def fit_spread_trees(
     features: NDArray[np.float64], size_ratios: NDArray[np.float64], weights: NDArray[np.float64]
 ) -> str:
-    """A LightGBM text model of the logarithm of an error's size over its expected one."""
-    data = lightgbm.Dataset(features, size_ratios, weight=weights, feature_name=list(TREE_FEATURES))
+    """A LightGBM text model of the logarithm of an error's size over its spread, as a quantile."""
+    data = lightgbm.Dataset(features, np.log(size_ratios), weight=weights, feature_name=list(TREE_FEATURES))
     return lightgbm.train(_SPREAD_PARAMETERS, data, _SPREAD_ROUNDS).model_to_string()

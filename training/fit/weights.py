@@ -9,7 +9,7 @@ from tokcast.training.data.folds import machine_of
 from tokcast.training.data.submitted import within_senders_shares
 
 # Past these, a machine's runs and a contributor's weight count for less and less.
-_FULL_WEIGHT_RUNS, _FULL_CONTRIBUTOR_WEIGHT = 8, 40
+_FULL_WEIGHT_RUNS, _FULL_CONTRIBUTOR_WEIGHT = 5, 20
 
 
 def _tempered(observations: Observations, weights: Array, labels: Sequence[str], most: float) -> Array:
