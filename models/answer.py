@@ -114,6 +114,7 @@ class Run:
     date: str | None
     credit: str
     url: str | None
+    speculative_method: str | None = None
 
 
 @dataclass(frozen=True)

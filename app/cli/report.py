@@ -125,6 +125,7 @@ def _run(run: Run) -> str:
         f"{figure(run.decode_tps)} tok/s" if run.decode_tps else f"{figure(run.prefill_tps)} tok/s prefill"
     )
     details = [run.engine, f"depth {run.depth:,}" if run.depth else "", "offloaded" if run.offloaded else ""]
+    details.append(f"speculation by {run.speculative_method}" if run.speculative_method else "")
     details.append(f"batch {run.batch:g}" if run.batch != 1 else "")
     return f"{speed}: {run.model} {run.quant} on {device}, {', '.join(filter(None, details))} ({run.credit})"
 

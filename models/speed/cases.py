@@ -32,8 +32,9 @@ class Case(NamedTuple):
     @property
     def group(self) -> str:
         """Of `GROUPS`: the runs that its interval is calibrated on."""
-        is_current = self.scales.age_years < 1 and self.setup.engine.rules.improves_with_time
-        return "current" if self.regime == "local" and is_current else self.regime
+        if self.regime != "local" or self.scales.age_years >= 1:
+            return self.regime
+        return "current" if self.setup.engine.rules.improves_with_time else "frozen"
 
     @property
     def prefill_case(self) -> "Case":
@@ -45,7 +46,8 @@ class Case(NamedTuple):
         rig, offloaded = setup.rig, bool(traits.offload)
         labels = (rig.id, traits.model, traits.quant, traits.engine, traits.backend, rig.count, offloaded)
         active_bytes = float(q.head_bytes + q.layer_bytes + q.expert_bytes * q.active_share)
-        return run_key(labels, active_bytes, rig.bandwidth_gbs, setup.work.decode_depth, self.placement.batch)
+        key = run_key(labels, active_bytes, rig.bandwidth_gbs, setup.work.decode_depth, self.placement.batch)
+        return key._replace(drafter=traits.drafter) if traits.drafter else key
 
 
 def build_case(

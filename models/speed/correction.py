@@ -12,8 +12,8 @@ from tokcast.models.speed.trees import Forest
 from tokcast.models.units import Array
 
 REGIMES = ("local", "serving", "cpu", "offload", "other")
-# Local engines on the last year's software have errors of another skew, and so quantiles of their own.
-GROUPS = (*REGIMES, "current")
+# Local runs on the last year's software, and on an engine that stands still, each have a skew of their own.
+GROUPS = (*REGIMES, "current", "frozen")
 PHASES = ("decode", "prefill")
 
 _FLAGS = (

@@ -14,7 +14,7 @@ SOURCES = ("noise", "rig", *NOVELTIES, "drift")
 KINDS = (
     *("llamafile", "not_cuda_or_metal", "metal", "laptop", "experts", "small_model", "several_devices"),
     *("depth", "batch", "short_prompt", "recurrent", "vulkan", "mlx", "wrapper", "guessed_ram"),
-    *("plain_quant", "recent_software"),
+    *("plain_quant", "recent_software", "recent_model", "served_on_several"),
 )
 SPREAD_FEATURES = (*(f"new_{name}" for name in NOVELTIES), *KINDS)
 TREE_FEATURES = (
@@ -24,7 +24,8 @@ TREE_FEATURES = (
 )
 _RECENT_YEARS = 0.75
 _MOST_DRIFT_YEARS = 4.0
-# A stated allowance, not a calibrated one: the corpus has too few runs known only by size or bandwidth.
+# A stated allowance, not a calibrated one: the corpus has too few runs in eager mode, or known only by size
+# or bandwidth.
 _DESCRIBED_WIDENING = 1.35
 
 
@@ -65,8 +66,11 @@ def drift_years(latest: Mapping[str, int], newest: datetime.date, setup: Setup, 
     return min(max((setup.software_date or newest).toordinal() - measured, 0) / 365, _MOST_DRIFT_YEARS)
 
 
-def spread_features(setup: Setup, traits: Traits, q: Quantities, age_years: float = 0.0) -> tuple[float, ...]:
-    """In the order of `KINDS`."""
+def spread_features(
+    setup: Setup, traits: Traits, q: Quantities, scales: Scales | None = None
+) -> tuple[float, ...]:
+    """In the order of `KINDS`. Without `scales`, the software is current and the model is not recent."""
+    age_years, recent_model = (scales.age_years, scales.recent_model) if scales else (0.0, 0.0)
     return (
         traits.kernels == "llamafile",
         traits.backend in ("rocm", "vulkan", "sycl"),
@@ -85,6 +89,8 @@ def spread_features(setup: Setup, traits: Traits, q: Quantities, age_years: floa
         traits.host_basis == "typical",
         traits.quant_kind in ("legacy", "q8", "f16"),
         setup.engine.rules.improves_with_time * math.exp(-age_years / _RECENT_YEARS),
+        recent_model,
+        traits.platform == "serving" and setup.rig.count > 1,
     )
 
 
@@ -100,4 +106,4 @@ def tree_features(setup: Setup, traits: Traits, q: Quantities, scales: Scales) -
 
 def widening(setup: Setup) -> float:
     described = (setup.shape.basis == "estimated") + (not setup.rig.lead.vendor) + (not setup.engine.known)
-    return float(_DESCRIBED_WIDENING**described)
+    return float(_DESCRIBED_WIDENING ** (described + setup.eager))

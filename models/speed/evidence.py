@@ -5,6 +5,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tokcast.models.answer import Evidence, EvidenceLevel, Run
@@ -27,19 +28,25 @@ class RunKey(NamedTuple):
     log_bandwidth_gbs: float
     log_depth: float
     log_batch: float
+    drafter: str = ""  # the method of speculation
 
     @property
-    def kind(self) -> tuple[str, bool, bool]:
-        return self.engine, self.offloaded, self.backend == "cpu"
+    def kind(self) -> tuple[str, bool, bool, bool]:
+        return self.engine, self.offloaded, self.backend == "cpu", bool(self.drafter)
 
 
+STORED_KEY_FIELDS = RunKey._fields.index("drafter")  # a stored run begins with these, and ends with that
+_DRAFTER = STORED_KEY_FIELDS + 7
 _Labels = tuple[str, str, str, str, str, int, bool]  # the first fields of `RunKey`
 
 
 def run_key(labels: _Labels, active_bytes: float, gbs: float, depth: float, batch: float) -> RunKey:
     """Sizes are rounded, so that requests that are alike share a cached answer."""
     sizes = (active_bytes / 1e9, gbs, 1 + depth / 2048, batch)
-    return RunKey(*labels, *[round(math.log(size) * 4) / 4 for size in sizes])
+    return RunKey._make([*labels, *[round(math.log(size) * 4) / 4 for size in sizes], ""])
+
+
+_identity = attrgetter("device", "shape", "engine", "device_count", "drafter")
 
 
 def _distance(a: RunKey, b: RunKey) -> float:
@@ -51,6 +58,7 @@ def _distance(a: RunKey, b: RunKey) -> float:
         + (4.0 if "cpu" in (a.backend, b.backend) else 0.4) * (a.backend != b.backend)
         + 0.8 * (a.device_count != b.device_count)
         + 3.0 * (a.offloaded != b.offloaded)
+        + (0.8 if a.drafter and b.drafter else 2.5) * (a.drafter != b.drafter)
         + abs(a.log_active_gb - b.log_active_gb)
         + abs(a.log_bandwidth_gbs - b.log_bandwidth_gbs)
         + 0.3 * abs(a.log_depth - b.log_depth)
@@ -60,7 +68,7 @@ def _distance(a: RunKey, b: RunKey) -> float:
 
 class RunIndex:
     """The stored form has `credits` (name and URL) and `runs`: a `RunKey`'s fields, then the model id, depth,
-    batch, decode and prefill speeds, date, and the index of the credit."""
+    batch, decode and prefill speeds, date, the index of the credit and, for a speculative run, its method."""
 
     def __init__(self, stored: Mapping[str, Any]) -> None:
         self.stored = stored
@@ -69,6 +77,7 @@ class RunIndex:
         for index, row in enumerate(stored["runs"]):
             self._by_device[row[0]].add(index)
             self._by_shape[row[1]].add(index)
+        self._has_drafts = any(len(row) > _DRAFTER for row in stored["runs"])
         # The rest is worked out when a request first needs it.
         self.nearest = lru_cache(maxsize=8192)(self._nearest)
         self._key, self._run = cache(self._build_key), cache(self._build_run)
@@ -84,6 +93,7 @@ class RunIndex:
         return sorted((key.log_bandwidth_gbs, index) for index, key in keys.items() if key.kind == kind)
 
     def _nearest(self, key: RunKey) -> Evidence:
+        key = key if self._has_drafts else key._replace(drafter="")
         candidates = self._by_device.get(key.device, set()) & self._by_shape.get(key.shape, set())
         for runs, position in (
             (self._on_device(key.device, key.engine), key.log_active_gb),
@@ -96,16 +106,19 @@ class RunIndex:
         level: EvidenceLevel = "extrapolated"
         if ranked:
             distance, best = ranked[0][0], self._key(ranked[0][1])
-            same = best[:2] == key[:2] and best.engine == key.engine and best.device_count == key.device_count
+            same = _identity(best) == _identity(key)
             level = "measured" if same and distance < 1.5 else "similar" if distance < 2.5 else level
         return Evidence(level, tuple([self._run(index) for _, index in ranked]))
 
     def _build_key(self, index: int) -> RunKey:
-        return RunKey._make(self.stored["runs"][index][: len(RunKey._fields)])
+        row = self.stored["runs"][index]
+        return RunKey(*row[:STORED_KEY_FIELDS], *row[_DRAFTER:])
 
     def _build_run(self, index: int) -> Run:
         key = self._key(index)
-        model, depth, batch, decode_tps, prefill_tps, date, credit = self.stored["runs"][index][len(key) :]
+        model, depth, batch, decode_tps, prefill_tps, date, credit = self.stored["runs"][index][
+            STORED_KEY_FIELDS:_DRAFTER
+        ]
         name, url = self.stored["credits"][credit]
         return Run(
             model=model,
@@ -122,4 +135,5 @@ class RunIndex:
             date=date,
             credit=name,
             url=url,
+            speculative_method=key.drafter or None,
         )

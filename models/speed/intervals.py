@@ -14,6 +14,7 @@ from tokcast.models.speed.doubts import SOURCES, SPREAD_FEATURES, TREE_FEATURES
 from tokcast.models.speed.quantities import Quantities
 from tokcast.models.speed.traits import Scales, Traits
 from tokcast.models.speed.trees import Forest
+from tokcast.models.units import Num
 
 LEVELS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.9, 0.95, 0.97, 0.98, 0.99, 0.995)
 KNOWLEDGE = ("acceptance", "method", "nothing")  # what a request says of its speculation, from the most
@@ -25,12 +26,18 @@ def exposures(novelties: Sequence[float], drift_years: float) -> tuple[float, ..
     return 1.0, 1.0, *novelties, drift_years + drift_years**2
 
 
+def levelled(spread: Num, limit: float) -> Num:
+    """Doubts do not pile up without end: the roofline holds a prediction within reach of the truth."""
+    levelled_spread: Num = spread / (1 + (spread / limit) ** 4) ** 0.25
+    return levelled_spread
+
+
 def knowledge(draft: Draft) -> str:
     return "acceptance" if draft.accepted_length else "method" if draft.method_is_stated else "nothing"
 
 
 def _by_group(stored: Mapping[str, Sequence[float]]) -> dict[str, dict[float, float]]:
-    """Current software counts with all local runs, where it has no quantiles of its own."""
+    """Format 1 has one set for all local runs."""
     return {name: dict(zip(LEVELS, stored.get(name, stored["local"]), strict=True)) for name in GROUPS}
 
 
@@ -41,6 +48,7 @@ class _Spread:
         self._slopes = [stored["slopes"].get(name, 0.0) for name in SPREAD_FEATURES]
         variances = {name: stored.get("variances", {}).get(name, _ONLY_NOISE) for name in REGIMES}
         self._variances = {name: [each.get(s, 0.0) for s in SOURCES] for name, each in variances.items()}
+        self._limit: float = stored.get("limit", math.inf)
         self._with_trees: Sequence[str] = stored.get("trees_in", ())
         self._forest = Forest(stored["trees"], TREE_FEATURES) if self._with_trees else None
 
@@ -50,7 +58,8 @@ class _Spread:
         log_scale = sum(map(mul, features, self._slopes))
         if self._forest and row and name in self._with_trees:
             log_scale += self._forest.predict_one(row)
-        return math.exp(log_scale) * math.sqrt(sum(map(mul, exposed, self._variances[name])))
+        spread = math.exp(log_scale) * math.sqrt(sum(map(mul, exposed, self._variances[name])))
+        return float(levelled(spread, self._limit))
 
 
 class Intervals:
@@ -75,9 +84,9 @@ class Intervals:
     def spreads(
         self, setup: Setup, traits: Traits, q: Quantities, scales: Scales | None = None
     ) -> list[float]:
-        """One for each of `PHASES`. Without `scales`, the software is current and the trees are left out."""
+        """One for each of `PHASES`. Without `scales`, the trees are left out."""
         novelties = doubts.novelty(self.support, traits)
-        kinds = doubts.spread_features(setup, traits, q, scales.age_years if scales else 0.0)
+        kinds = doubts.spread_features(setup, traits, q, scales)
         exposed, features = exposures(novelties, self.drift_years(setup, traits)), (*novelties, *kinds)
         row = (*kinds, *doubts.tree_features(setup, traits, q, scales)) if scales else ()
         name = regime(traits)

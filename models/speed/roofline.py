@@ -11,7 +11,7 @@ from tokcast.models.speed.terms import PRIORS, FactorValues, Prompt, blend, decl
 from tokcast.models.units import Num, larger, smaller
 
 # These act on a whole phase, and not on one term.
-declare_factors("decode", decode=1.0, stall=0.7, eager_layer_s=6e-4, hit_odds=3.0, accepted=1.0)
+declare_factors("decode", decode=1.0, stall=0.7, eager_layer_s=4e-4, hit_odds=3.0, accepted=1.0)
 declare_factors("prefill", prefill=1.0, pipeline=0.5)
 
 _PRIORS = dict.fromkeys(FACTOR_ORDER.split()) | PRIORS["decode"] | PRIORS["prefill"]

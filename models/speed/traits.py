@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tokcast._released import takes_released_fields
-from tokcast.models.catalogue import Device, ModelShape
+from tokcast.models.catalogue import Device, ModelShape, shipped_catalogue
+from tokcast.models.catalogue.model_releases import released_after, year_before
 from tokcast.models.memory.placement import Placement
 from tokcast.models.resolve.setup import Setup
 
@@ -68,7 +69,7 @@ class Scales(NamedTuple):
     log_tflops_per_watt: float
     log_hidden: float
     log_group: float  # query heads for each KV head
-    host_years: float = 0.0  # how old a card's host is, if it is named
+    recent_model: float = 0.0  # 1 if it is of the year before the newest software, or later
 
 
 # As stored predictors spell them.
@@ -109,8 +110,12 @@ def _model_traits(shape: ModelShape) -> tuple[tuple[str, ...], tuple[float, ...]
     return labels, (math.log(shape.hidden / 4096), math.log(group / 4))
 
 
-def _host_years(cpu: Device | None) -> float:
-    return (2022 - cpu.release_year) / 4 if cpu and cpu.kind == "cpu" and cpu.release_year else 0.0
+@lru_cache(maxsize=1024)
+def _is_recent(shape: ModelShape, newest: datetime.date) -> float:
+    """A model that the catalogue lacks is usually a new one."""
+    return float(
+        shape.id in released_after(year_before(newest)) or shape.id not in shipped_catalogue().models
+    )
 
 
 def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple[Traits, Scales]:
@@ -136,7 +141,7 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
         setup.split if sharded else "",
         "" if rig.count == 1 else "nvlink" if rig.nvlink else "pcie",
         host.bandwidth_basis if uses_host else "",
-        host.cpu.architecture if host.cpu and uses_host else "",
+        host.cpu.architecture if host.cpu and (uses_host or engine.kernels == "llamafile") else "",
         "" if on_cpu or not host.cpu else _HOST_CLASSES.get(host.cpu.segment, "personal"),
         offload,
         *device_labels,
@@ -156,6 +161,6 @@ def describe(setup: Setup, placement: Placement, newest: datetime.date) -> tuple
         math.log((host.cpu.bandwidth_gbs or 80) / 80) if uses_host and host.cpu else 0.0,
         *device_scales,
         *model_scales,
-        0.0 if on_cpu else _host_years(host.cpu),
+        _is_recent(setup.shape, newest),
     )
     return Traits._make(labels), Scales._make(scales)

@@ -58,3 +58,11 @@ def test_the_shipped_predictor_keeps_every_variance(predictor):
     for phase in ("decode", "prefill"):
         for variances in predictor.artifact.intervals.stored[phase]["variances"].values():
             assert tuple(variances) == SOURCES and min(variances.values()) > 0
+
+
+@pytest.mark.parametrize("device", ["i5-12400", "Arc B580", "Raspberry Pi 5", "MI100"])
+@pytest.mark.parametrize("engine", ["ollama", "koboldcpp", "ik_llama.cpp"])
+def test_doubts_do_not_pile_up_into_a_range_that_says_nothing(predictor, device, engine):
+    answer = predictor.predict(model="lfm2-8b-a1b", quant="IQ2_XS", device=device, engine=engine)
+    for speed in filter(None, (answer.decode_tps, answer.prefill_tps)):
+        assert speed.high / speed.low < 12

@@ -119,3 +119,10 @@ def test_a_predictor_of_format_1_keeps_its_flat_gain_and_its_cpu_prompt():
         old.predict(NO_LAYERS).prefill_tps.value
         == old.predict(NO_LAYERS | {"backend": "cpu"}).prefill_tps.value
     )
+
+
+def test_a_speculative_answer_cites_speculative_runs_and_a_plain_one_does_not(predictor):
+    drafted, plain = (predictor.predict(DENSE | more).evidence for more in (MTP, {}))
+    assert {run.speculative_method for run in drafted.runs} == {"mtp"}
+    assert {run.speculative_method for run in plain.runs} == {None}
+    assert predictor.predict(DENSE | {"speculative_method": "ngram"}).evidence.level != "measured"

@@ -1,14 +1,12 @@
 """The slices that accuracy is reported by. Membership never depends on a prediction."""
 
-import csv
-import datetime
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
-from tokcast.models.catalogue import DATA_DIR
+from tokcast.models.catalogue.model_releases import released_after, year_before
 from tokcast.training.data.corpus_files import shipped_corpus
 from tokcast.training.data.dataset import DECODE, PREFILL, Array, Row, newest_software
 from tokcast.training.data.folds import run_kind
@@ -40,14 +38,7 @@ _SHORTEST_PROMPT_TOKENS = 128
 @cache
 def recent_since() -> str:
     """The month a year before the shipped corpus's newest software, so that no fold can move it."""
-    return f"{newest_software(shipped_corpus()) - datetime.timedelta(days=365):%Y-%m}"
-
-
-@cache
-def recent_models() -> frozenset[str]:
-    """Catalogue entries released after that month. One with no known date is not among them."""
-    with (DATA_DIR / "model_releases.csv").open(encoding="utf-8", newline="") as file:
-        return frozenset(row["model"] for row in csv.DictReader(file) if row["released"] > recent_since())
+    return year_before(newest_software(shipped_corpus()))
 
 
 def slices_of(row: Row) -> dict[str, int]:
@@ -58,7 +49,7 @@ def slices_of(row: Row) -> dict[str, int]:
     if row.excluded:
         found = {"speculative_decode": DECODE}
     elif run == "local":
-        scopes = ("local", "recent") if setup.shape.id in recent_models() else ("local",)
+        scopes = ("local", "recent") if setup.shape.id in released_after(recent_since()) else ("local",)
         found = {f"{scope}_decode": DECODE for scope in scopes}
         if setup.work.prompt_tokens >= _SHORTEST_PROMPT_TOKENS:
             found |= {f"{scope}_prefill": PREFILL for scope in scopes}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tokcast.models.speed import doubts
 from tokcast.models.speed.correction import GROUPS, REGIMES
 from tokcast.models.speed.doubts import KINDS, NOVELTIES, SOURCES, TREE_FEATURES
-from tokcast.models.speed.intervals import KNOWLEDGE, LEVELS, exposures
+from tokcast.models.speed.intervals import KNOWLEDGE, LEVELS, exposures, levelled
 from tokcast.models.speed.trees import Forest
 from tokcast.training.data.dataset import SUBMITTED, Array, Observations
 from tokcast.training.fit.fit_spread import COVERAGE, fit_spread, size_loss
@@ -20,12 +20,13 @@ _FEWEST_TO_CALIBRATE = 40
 # With fewer contributors than this, a regime's skew and any gain from the trees are mostly one rig's.
 _FEW_CONTRIBUTORS = 50
 _MIRRORED_SHARE = 0.4
+_UNMEASURED_WIDENING = 1.5  # for a regime with next to no runs
 _TRUSTS = (0.0, 0.5, 1.0)
 _LEAST_GAIN = 0.01  # trees are used only where they cut the held-out loss by this share
 _TREE_FOLDS = 3
 _SMALLEST_SIZE, _LARGEST_SIZE = 0.02, 1.0  # so that no exact hit or wild run decides the spread
 _LEAST_DRAFT_LOG_WIDTH = 0.1  # the text always matters
-_POOLED_MACHINES = 20  # a kind of speculative request leans on the others as on this many machines of its own
+_POOLED_MACHINES = 20  # a small group leans on all the others as on this many machines of its own
 
 
 @dataclass
@@ -42,8 +43,11 @@ class HeldOut:
     tree_features: Array | None = None
     groups: NDArray[np.str_] | None = None  # of `GROUPS`; without them, the regimes
 
+    def is_few(self, chosen: NDArray[np.bool_]) -> bool:
+        return len(set(self.contributors[chosen])) < _FEW_CONTRIBUTORS
+
     def is_thin(self, regime: int) -> bool:
-        return len(set(self.contributors[self.regimes == regime])) < _FEW_CONTRIBUTORS
+        return self.is_few(self.regimes == regime)
 
 
 def count_support(observations: Observations) -> dict[str, int]:
@@ -70,7 +74,7 @@ def spread_table(observations: Observations, support: dict[str, int]) -> Array:
     rows = [
         (
             *doubts.novelty(support, c.traits),
-            *doubts.spread_features(c.setup, c.traits, c.quantities, c.scales.age_years),
+            *doubts.spread_features(c.setup, c.traits, c.quantities, c.scales),
         )
         for c in observations.cases
     ]
@@ -91,31 +95,33 @@ def choose_trust(held: HeldOut) -> dict[str, float]:
     return trust
 
 
-def _quantiles(values: Array, weights: Array, mirrored_share: float = 0.0) -> list[float]:
+def _quantiles(values: Array, weights: Array) -> Array:
     # The next machine may fall outside all of these, so each tail gives up half a machine.
     levels = np.array(LEVELS)
     outward = (levels + np.sign(levels - 0.5) * 0.5 / (weights.sum() + 1)).clip(levels / 2, (1 + levels) / 2)
-    found = np.quantile(values, outward, weights=weights, method="inverted_cdf")
-    found = (1 - mirrored_share) * found - mirrored_share * found[::-1]
-    # The interval always has the prediction inside it.
-    return [
-        round(min(q, -0.01) if level < 0.5 else max(q, 0.01), 4)
-        for level, q in zip(LEVELS, found.tolist(), strict=True)
-    ]
+    found: Array = np.quantile(values, outward, weights=weights, method="inverted_cdf")
+    return found
 
 
 def _quantiles_by_group(held: HeldOut, scaled: Array) -> dict[str, list[float]]:
-    groups, quantiles = np.array(REGIMES)[held.regimes] if held.groups is None else held.groups, {}
-    # Old and current software are told apart only where each has contributors enough.
-    if min(len(set(held.contributors[groups == name])) for name in ("local", "current")) < _FEW_CONTRIBUTORS:
-        groups = np.where(groups == "current", "local", groups)
+    """A group of local runs stands alone if it has contributors enough, and else has the regime's."""
+    regimes, pooled, quantiles = np.array(REGIMES)[held.regimes], _quantiles(scaled, held.weights), {}
     for name in GROUPS:
-        chosen = groups == name
-        if chosen.sum() >= _FEWEST_TO_CALIBRATE:
-            is_thin = len(set(held.contributors[chosen])) < _FEW_CONTRIBUTORS
-            quantiles[name] = _quantiles(scaled[chosen], held.weights[chosen], is_thin * _MIRRORED_SHARE)
-        elif name in REGIMES:
-            quantiles[name] = _quantiles(1.5 * scaled, held.weights)
+        chosen = (regimes if held.groups is None else held.groups) == name
+        if held.is_few(chosen):
+            chosen = regimes == (name if name in REGIMES else "local")
+        if chosen.sum() < _FEWEST_TO_CALIBRATE:
+            found = _UNMEASURED_WIDENING * pooled
+        else:
+            found = _quantiles(scaled[chosen], held.weights[chosen])
+            if held.is_few(chosen):
+                found = np.average(
+                    [found, pooled], axis=0, weights=[held.weights[chosen].sum(), _POOLED_MACHINES]
+                )
+                found = (1 - _MIRRORED_SHARE) * found - _MIRRORED_SHARE * found[::-1]
+        # The interval always has the prediction inside it.
+        inside = np.where(np.array(LEVELS) < 0.5, found.clip(max=-0.01), found.clip(min=0.01))
+        quantiles[name] = inside.round(4).tolist()
     return quantiles
 
 
@@ -161,7 +167,8 @@ def calibrate_phase(held: HeldOut, trust: dict[str, float], variances: Array | N
     return {
         "variances": {name: dict(zip(SOURCES, row, strict=True)) for name, row in by_regime},
         "slopes": dict(zip(KINDS, model.slopes.tolist(), strict=True)),
-        "quantiles": _quantiles_by_group(held, log_ratios / spreads),
+        "quantiles": _quantiles_by_group(held, log_ratios / levelled(spreads, _LARGEST_SIZE)),
+        "limit": _LARGEST_SIZE,
         **trees,
     }
 

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from tokcast.training.fit.design import Design
 from tokcast.training.fit.fit_rigs import fit_rigs
 from tokcast.training.fit.fit_speculation import is_drafted
 from tokcast.training.fit.slopes import linearise
-from tokcast.training.fit.stages import fit, in_phase
+from tokcast.training.fit.stages import Fitted, fit, in_phase
 from tokcast.training.fit.variances import variances_by_source
 from tokcast.training.fit.weights import machine_weights
 
@@ -110,9 +111,14 @@ def _speculation(drafted: Observations, log_ratios: Array, plain: Intervals) -> 
 
 
 def conformalize(
-    observations: Observations, design: Design, newest: datetime.date, on_fold: Callable[[float], None]
+    observations: Observations,
+    design: Design,
+    fitted: Fitted,
+    newest: datetime.date,
+    on_fold: Callable[[float], None],
 ) -> Calibration:
-    """`design` has the fitted prior widths. `on_fold` is told the share that is done."""
+    """`fitted` is of all the observations, and lends its prior widths. `on_fold` is told the share done."""
+    design = replace(design, deviations=fitted.deviations)
     unseen, drafted = _hold_out(observations, design, newest, on_fold), is_drafted(observations)
     whole_machines = np.array(["vm_slice" not in row.measurement.flags for row in observations.rows])
     honest, residuals = whole_machines & ~np.isnan(unseen.log_excess), unseen.log_excess.copy()
@@ -125,7 +131,11 @@ def conformalize(
         shares = np.array([trust[phase][name] for name in REGIMES])[observations.table.regimes]
         residuals -= of_phase * shares * unseen.trees
         variances = variances_by_source(
-            observations.where(chosen), design.where(chosen), unseen.slopes[chosen], held.weights
+            observations.where(chosen),
+            design.where(chosen),
+            fitted.effects,
+            unseen.slopes[chosen],
+            held.weights,
         )
         intervals[phase] = calibrate.calibrate_phase(held, trust[phase], variances)
 

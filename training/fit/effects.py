@@ -101,7 +101,8 @@ _SETUP = {
     "platform vendor": "unpack=0.2 core_s_per_gb=0.4 fabric_s_per_gb=0.4",
     "every * log_tflops_per_watt": "unpack=0.2 prefill=0.15",
     "kernels backend host_class": "layer_s=0.2",
-    "kernels backend * host_years": "prefill=0.03 pass_layer_s=0.3",
+    # llamafile's prefill follows the host's architecture even on a GPU, where other engines have no label.
+    "kernels backend host_architecture": "pass_layer_s=0.6",
     "segment memory_type": "stream=0.04",
     "backend matrix_units": "unpack=0.15 prefill=0.15 prefill_attend=0.2",
     "platform link * log_shards": "reduce_s=0.3 link=0.3 prefill_link=0.3 layer_s=0.1",

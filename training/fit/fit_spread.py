@@ -13,7 +13,7 @@ from tokcast.training.data.dataset import Array
 COVERAGE = 0.8
 _SMOOTHING = 0.15  # of the pinball loss's corner, in log size
 # Prior precisions. A machine's loss has a curvature of about a third.
-_OF_SLOPES, _OF_REGIMES, _OF_SOURCES = 10.0, 0.5, 0.5
+_OF_SLOPES, _OF_REGIMES, _OF_SOURCES = 10.0, 0.5, 2.0
 
 
 class SpreadModel(NamedTuple):

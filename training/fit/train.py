@@ -2,13 +2,12 @@
 
 import datetime
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from tokcast.models.artifact import Artifact
 from tokcast.models.catalogue import Catalogue, shipped_catalogue
 from tokcast.models.speed.correction import Correction
-from tokcast.models.speed.evidence import RunIndex
+from tokcast.models.speed.evidence import STORED_KEY_FIELDS, RunIndex
 from tokcast.models.speed.intervals import Intervals
 from tokcast.training.data import dataset
 from tokcast.training.data.corpus_files import data_hash, sources
@@ -29,6 +28,8 @@ def _run_index(rows: Sequence[Row]) -> RunIndex:
     for row in rows:
         if row.case is None or DECODE not in row.seconds or "vm_slice" in row.measurement.flags:
             continue
+        if (draft := row.case.setup.draft) and not draft.method_is_stated:
+            continue
         measurement, key, work = row.measurement, row.case.run_key(), row.case.setup.work
         source = sources().get(measurement.source or "")
         url = source.url if source and source.url.startswith("http") else None
@@ -36,8 +37,12 @@ def _run_index(rows: Sequence[Row]) -> RunIndex:
         prefill_tps = round(work.prompt_tokens / row.seconds[PREFILL], 1) if PREFILL in row.seconds else None
         figures = [work.decode_depth, work.batch, round(1 / row.seconds[DECODE], 2), prefill_tps]
         date = measurement.date.isoformat() if measurement.date else None
-        entry = [*key, row.case.setup.shape.id, *figures, date, credits.setdefault(credit, len(credits))]
-        runs.setdefault((key[:7], round(key.log_depth), round(key.log_batch / 1.5), credit), entry)
+        cited = credits.setdefault(credit, len(credits))
+        entry = [*key[:STORED_KEY_FIELDS], row.case.setup.shape.id, *figures, date, cited]
+        entry += [key.drafter] if key.drafter else []
+        runs.setdefault(
+            (key[:7], key.drafter, round(key.log_depth), round(key.log_batch / 1.5), credit), entry
+        )
     return RunIndex({"credits": list(credits), "runs": list(runs.values())})
 
 
@@ -61,18 +66,24 @@ def train_rows(
     observations = Observations.of([*plain, *drafted, *with_acceptance_unknown(drafted)])
     design = Design.of(observations)
     progress("Fitting the roofline and the trees", 0.1)
-    effects, trees, deviations = fit(observations, design)
+    fitted = fit(observations, design)
     if calibration_from:
         trust, intervals, rigs = _borrowed(calibration_from)
         intervals |= evidence(observations, newest)
     else:
         trust, intervals, rigs = conformalize(
             observations,
-            replace(design, deviations=deviations),
+            design,
+            fitted,
             newest,
             lambda done: progress("Calibrating on held-out contributors", 0.35 + 0.6 * done),
         )
-    parts = (design.efficiencies(effects), Correction(trees, trust), Intervals(intervals), _run_index(plain))
+    parts = (
+        design.efficiencies(fitted.effects),
+        Correction(fitted.trees, trust),
+        Intervals(intervals),
+        _run_index([*plain, *drafted]),
+    )
     return Artifact(
         *parts, newest, data_hash(row.measurement for row in rows), len(plain) + len(drafted), rigs=rigs
     )

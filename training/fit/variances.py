@@ -37,14 +37,20 @@ def _is_of(source: str) -> Callable[[Group], bool]:
     return lambda group: _source(group) == source
 
 
-def variances_by_source(observations: Observations, design: Design, slopes: Array, weights: Array) -> Array:
+def variances_by_source(
+    observations: Observations, design: Design, effects: Array, slopes: Array, weights: Array
+) -> Array:
     """Regimes by `SOURCES`: the mean variance in log time of unknown effects. Drift is a year's."""
     squares, table = design.matrix.power(2), np.full((len(REGIMES), len(SOURCES)), _LEAST_VARIANCE)
     ages = observations.table.scales[:, SCALE_NAMES.index("age_years")]
     for column, source in enumerate(SOURCES):
-        widths = design.deviations * design.levels_where(_is_of(source))[:, None]
-        each = (squares @ widths**2 * slopes**2).sum(axis=1) + (source == "noise") * NOISE**2
-        counted = weights * ages**2 if source == "drift" else weights
+        levels, counted = design.levels_where(_is_of(source))[:, None], weights
+        each = (squares @ (design.deviations * levels) ** 2 * slopes**2).sum(axis=1)
+        if source == "noise":
+            each += NOISE**2
+        if source == "drift":  # the fitted trend is not extrapolated, so all of it is error
+            each += (design.matrix @ (effects * levels) * slopes).sum(axis=1) ** 2
+            counted = weights * ages**2
         if counted.any():
             table[:, column] += weights @ each / counted.sum()
         for regime in range(len(REGIMES)):

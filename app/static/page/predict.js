@@ -32,6 +32,7 @@ function measuredRuns({ level, runs }) {
             run.batch > 1 && `batch ${count(run.batch)}`,
           ),
           run.offloaded && " · offloaded",
+          run.speculative_method && ` · speculation by ${run.speculative_method}`,
         ),
         h("p.note", outsideLink(run.url, run.credit) ?? run.credit, run.date && `, ${month(run.date)}`),
       ),
