@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import orjson
@@ -13,9 +14,16 @@ from tokcast.models.artifact import Artifact
 from tokcast.models.errors import InputError, within
 from tokcast.models.explain import Forecast
 from tokcast.models.names import Names
-from tokcast.models.own_runs_screen import Screened, screen
+from tokcast.models.own_runs_screen import Screened, disagree, dissent, screen
 from tokcast.models.request import Request
-from tokcast.models.resolve.own_runs import WholeRun, hardware_of, inheritance, other_device, whole_run
+from tokcast.models.resolve.own_runs import (
+    WholeRun,
+    hardware_of,
+    inheritance,
+    inherited_settings,
+    other_device,
+    whole_run,
+)
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.speed.bounds import Speeds, bound
 from tokcast.models.speed.own_runs import Posterior, condition
@@ -25,6 +33,7 @@ Forecaster = Callable[[Sequence[Request]], list[Forecast | InputError]]
 
 _MOST_KEPT = 128
 _UNMOVED = 0.005
+_TYPICAL = "so this is for a typical machine of its kind"
 
 
 class _Machine(NamedTuple):
@@ -55,7 +64,8 @@ class Conditioner:
             if id(runs) not in texts:
                 texts[id(runs)] = orjson.dumps([(type(run).__name__, run.model_dump_json()) for run in runs])
             machine = (hardware_of(setup), setup.rig.count, setup.backend == "cpu")
-            asked[texts[id(runs)], *machine, *inheritance(setup).items()].append(index)
+            launch = (setup.engine.name, setup.request.backend)  # the remarks depend on these
+            asked[texts[id(runs)], *machine, *launch, *inheritance(setup).items()].append(index)
         for key, indexes in asked.items():
             chosen = [forecasts[index] for index in indexes]
             try:
@@ -76,23 +86,37 @@ class Conditioner:
         return machine
 
     def _learn(self, setup: Setup) -> _Machine:
-        runs = tuple(whole_run(run, setup, self._names) for run in setup.request.own_runs or ())
-        screened = []
+        given = setup.request.own_runs or ()
+        runs = tuple(whole_run(run, setup, self._names) for run in given)
+        screened, usable = [], {}
         for index, (run, forecast) in enumerate(zip(runs, self._forecast_many(runs), strict=True)):
             if not isinstance(forecast, InputError):
-                screened.append(screen(run, forecast, setup))
+                inherited = inherited_settings(given[index], run, setup.request)
+                screened.append(screen(run, forecast, setup, inherited))
+                if screened[-1].timed:
+                    usable[index] = forecast
             elif device := other_device(run, setup, self._names):  # what it inherited may not suit that
                 screened.append(Screened.elsewhere(run.model or "", run.quant or "", device))
             else:
                 raise within(f"own_runs.{index}", forecast)
         posterior = condition(self._artifact, [t for each in screened for t in each.timed], self._corrected)
+        if disagree(screened):
+            informed = self._informed(posterior, list(usable.values()))
+            for (index, forecast), (_, speeds) in zip(usable.items(), informed, strict=True):
+                screened[index] = dissent(screened[index], forecast._replace(speeds=speeds))
         return _Machine(runs, tuple(each.result for each in screened), _remarks(screened), posterior)
 
+    def _informed(self, posterior: Posterior, running: list[Forecast]) -> list[tuple[Adjustment, Speeds]]:
+        artifact, cases = self._artifact, [forecast.case for forecast in running]
+        adjustments = posterior.adjustments(cases, [forecast.speeds for forecast in running])
+        timings = time_cases(artifact, cases, self._corrected, adjustments)
+        return [
+            (adjustment, bound(case, timing, artifact.intervals))
+            for case, adjustment, timing in zip(cases, adjustments, timings, strict=True)
+        ]
+
     def _adjusted(self, machine: _Machine, forecasts: list[Forecast]) -> list[Forecast]:
-        artifact, running = self._artifact, [forecast for forecast in forecasts if forecast.case.runs]
-        cases = [forecast.case for forecast in running]
-        adjustments = machine.posterior.adjustments(cases, [forecast.speeds for forecast in running])
-        timed = iter(zip(adjustments, time_cases(artifact, cases, self._corrected, adjustments), strict=True))
+        informed = iter(self._informed(machine.posterior, [each for each in forecasts if each.case.runs]))
         used, answers = sum(result.used for result in machine.results), []
         for forecast in forecasts:
             case, before = forecast.case, forecast.speeds
@@ -101,8 +125,7 @@ class Conditioner:
                 said for text, said in machine.remarks.items() if text not in case.setup.assumptions
             )
             if case.runs:
-                adjustment, timing = next(timed)
-                after = bound(case, timing, artifact.intervals)
+                adjustment, after = next(informed)
                 notes = (*_summary(used, len(machine.runs), before, after, adjustment), *notes)
             ratios = (
                 _ratio(after.decode_tps, before.decode_tps),
@@ -129,33 +152,42 @@ def _remarks(screened: Sequence[Screened]) -> dict[str, str]:
     for index, each in enumerate(screened):
         for remark in each.remarks:
             indexes[remark].append(index)
-    return {
-        remark: type(remark)(f"{', '.join(f'own_runs.{index}' for index in which)}: {remark}")
-        for remark, which in indexes.items()
-    }
+    return {remark: type(remark)(f"{_named(which)}: {remark}") for remark, which in indexes.items()}
+
+
+def _named(indexes: list[int]) -> str:
+    """Three or more in a row are a range."""
+    parts = []
+    for _, pairs in groupby(enumerate(indexes), lambda pair: pair[1] - pair[0]):
+        names = [f"own_runs.{index}" for _, index in pairs]
+        parts += [f"{names[0]} to {names[-1]}"] if len(names) > 2 else names
+    return ", ".join(parts)
 
 
 def _summary(used: int, given: int, before: Speeds, after: Speeds, adjustment: Adjustment) -> list[str]:
     if not used:
-        return ["No own run could be used, so this is for a typical machine of its kind."]
+        return [f"No own run could be used, {_TYPICAL}."]
     phases = (
         ("decode", before.decode_tps, after.decode_tps, adjustment.decode_narrowing),
         ("prefill", before.prefill_tps, after.prefill_tps, adjustment.prefill_narrowing),
     )
-    moves = [_move(name, old, new, narrowing) for name, old, new, narrowing in phases if old and new]
+    moves = {name: _move(old, new, narrowing) for name, old, new, narrowing in phases if old and new}
+    if not any(moves.values()):
+        return [f"No own run bears on this set-up, {_TYPICAL}. Give one that is more like it."]
+    said = "; ".join(
+        f"{name} {move or 'is unchanged, because no run bears on it'}" for name, move in moves.items()
+    )
     runs = f"{used} of its {given} own runs" if used < given else f"its {used} own runs"
-    return [
-        f"This is for the machine itself, from {runs if given > 1 else 'its own run'}: {'; '.join(moves)}."
-    ]
+    return [f"This is for the machine itself, from {runs if given > 1 else 'its own run'}: {said}."]
 
 
-def _move(phase: str, before: Speed, after: Speed, narrowing: float) -> str:
+def _move(before: Speed, after: Speed, narrowing: float) -> str | None:
     change = after.value / before.value - 1
     if abs(change) < _UNMOVED and math.isclose(narrowing, 1, abs_tol=_UNMOVED):
-        return f"{phase} is unchanged, because no run bears on it"
+        return None
     typical = f"{float(f'{before.value:.3g}'):,.10g} tok/s"
     if abs(change) < _UNMOVED:
-        move = f"{phase} stays at the typical {typical}"
+        move = f"stays at the typical {typical}"
     else:
-        move = f"{phase} is {abs(change):.0%} {'above' if change > 0 else 'below'} the typical {typical}"
+        move = f"is {abs(change):.0%} {'above' if change > 0 else 'below'} the typical {typical}"
     return move + ", and is less certain, because the runs disagree" * (narrowing > 1 + _UNMOVED)

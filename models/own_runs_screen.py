@@ -1,6 +1,7 @@
 """Which figures of an own run may be learned from, and why the others are set aside."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokcast.models.answer import Caveat, OwnRunResult, Speed
@@ -15,6 +16,7 @@ from tokcast.models.speed.timed import DECODE, PREFILL, WHOLE_RUN, timed_seconds
 _LIMITS = {DECODE: (1 / 3.5, 2.5), WHOLE_RUN: (1 / 3.5, 2.5), PREFILL: (1 / 5, 3.5)}
 _LEAST_INTERVALS = 3.0  # the limits are at least this many times as far out as the interval's ends
 _MOST_LIMIT = 8.0
+_DISSENT = 1.3  # a run this many times off what all the runs give has been outvoted
 _LABELS = {DECODE: "Decode", WHOLE_RUN: "The end-to-end rate", PREFILL: "Prefill"}
 _CAUSES = {
     (False, False): "as after a fallback to the CPU, a spill out of memory or a wrong unit",
@@ -39,8 +41,8 @@ class Screened(NamedTuple):
         return cls.refused(model, quant, f"the {part} is not named as part of this machine")
 
 
-def screen(run: OwnRun, forecast: Forecast, question: Setup) -> Screened:
-    """`forecast` is what a typical machine would have measured."""
+def screen(run: OwnRun, forecast: Forecast, question: Setup, inherited: Sequence[str] = ()) -> Screened:
+    """`forecast` is what a typical machine would have measured. `inherited` names the request's settings."""
     case, measured = forecast.case, run.measured
     names = forecast.resolved.model_name, forecast.resolved.quant
     if part := other_machine(case.setup, question):
@@ -61,8 +63,33 @@ def screen(run: OwnRun, forecast: Forecast, question: Setup) -> Screened:
         else:
             timed.append(Timed(case.prefill_case if kind == PREFILL else case, kind, math.log(taken_s)))
     result = OwnRunResult(*names, bool(timed), ratios.get(False), ratios.get(True), tuple(set_aside))
-    guesses = _guesses(run, forecast, timed) if seconds else []
-    return Screened(result, timed, [*map(Caveat, set_aside), *guesses])
+    guesses = _guesses(run, forecast, timed) + _launch_guesses(run, case.setup, question, inherited)
+    return Screened(result, timed, [*map(Caveat, set_aside), *(guesses if seconds else ())])
+
+
+def disagree(screened: Sequence[Screened]) -> bool:
+    """Whether some run may have been outvoted."""
+    ratios: dict[bool, list[float]] = {False: [], True: []}
+    for each in screened:
+        for is_prefill in {figure.kind == PREFILL for figure in each.timed}:
+            if ratio := each.result.prefill_ratio if is_prefill else each.result.decode_ratio:
+                ratios[is_prefill].append(ratio)
+    return any(max(found) > _DISSENT * min(found) for found in ratios.values() if found)
+
+
+def dissent(run: Screened, informed: Forecast) -> Screened:
+    """Warns of its figures that are far from `informed`, which is its set-up given all the runs."""
+    remarks = list(run.remarks)
+    for figure in run.timed:
+        tps, agreed = _speeds(figure.kind, math.exp(figure.log_seconds), informed)
+        if not 1 / _DISSENT <= tps / agreed.value <= _DISSENT:
+            remarks.append(
+                Caveat(
+                    f"{_LABELS[figure.kind]} at {_number(tps)} tok/s is far from the {_number(agreed.value)} "
+                    "tok/s that all the runs together give for its set-up. Check it, or measure it again."
+                )
+            )
+    return run._replace(remarks=remarks)
 
 
 def _number(value: float) -> str:
@@ -126,4 +153,17 @@ def _guesses(run: OwnRun, forecast: Forecast, timed: list[Timed]) -> list[str]:
         guesses.append("The context is taken as full. Give `depth` if it was not.")
     if forecast.case.traits.offload and run.gpu_layers is None and run.cpu_moe_layers is None:
         guesses.append("The model does not fit on the devices, so the run is taken as offloaded.")
+    return guesses
+
+
+def _launch_guesses(run: OwnRun, setup: Setup, question: Setup, inherited: Sequence[str]) -> list[str]:
+    guesses = []
+    if not run.engine and setup.engine.name != question.engine.name:
+        guesses.append(f"The engine is not stated, and is taken as {setup.engine.name}.")
+    if inherited:
+        names = " and ".join(f"`{name}`" for name in inherited)
+        guesses.append(
+            f"The request's {names} {'is' if len(inherited) == 1 else 'are'} taken to hold for the run too. "
+            "If it was measured otherwise, state that in the run."
+        )
     return guesses

@@ -115,6 +115,8 @@ def _problems(error: Mapping[str, Any], schema: type[BaseModel]) -> Sequence[Pro
     if error["type"] == "extra_forbidden":
         near = difflib.get_close_matches(field.replace("-", "_").lower(), schema.model_fields, n=3)
         return [Problem(field, "Unknown field.", tuple(near))]
+    if error["type"].startswith("date_"):  # pydantic reads a bare year as seconds, and complains of that
+        return [Problem(field, "Input should be a valid date, as year-month-day: 2026-08-15.")]
     message = error["msg"].removeprefix("Value error, ")
     return [Problem(field or "body", f"{message[:1].upper()}{message[1:]}.")]
 
@@ -297,6 +299,10 @@ def _own_runs(given: object) -> list[OwnRun] | None:
         try:
             if not isinstance(item, dict | Strict):
                 raise InputError("", "Expected a JSON object: a `/check` body.")
+            if isinstance(item, dict) and (loose := [name for name in Measured.model_fields if name in item]):
+                raise InputError(
+                    loose[0], f'A figure goes inside `measured`: {{"measured": {{"{loose[0]}": ...}}}}.'
+                )
             runs.append(OwnRun.parse(item.stated() if isinstance(item, Strict) else item))
         except InputError as error:
             raise within(f"{OWN_RUNS}.{index}", error) from None

@@ -5,6 +5,7 @@ import shlex
 
 from pydantic import BaseModel
 
+from tokcast.models.field_values import OWN_RUNS
 from tokcast.models.request import Request
 
 # A field is named in backticks, with its value, or both. What is in quotes is the user's own text.
@@ -13,6 +14,8 @@ _MENTION = re.compile(r'"[^"]*"|`([a-z]\w*)(?:=([^`]+))?`|(?<![\w.=-])([a-z]\w*)
 
 def with_flags(text: str, schema: type[BaseModel] = Request) -> str:
     """`schema` holds the command's fields. One that only a prediction takes is given with its command."""
+    if text.startswith(f"{OWN_RUNS}."):  # these are the run's fields, and a flag would change the request's
+        return text
 
     def flag(found: re.Match[str]) -> str:
         name, value = found[1] or found[3], found[2] or found[4]

@@ -55,6 +55,18 @@ def _device(prediction: Prediction) -> str:
     return prediction.resolved.machine or prediction.resolved.device_name
 
 
+def _print_own_runs(out: Console, predictions: list[Prediction]) -> None:
+    """Each row's own sentence is not printed, so this stands for them."""
+    moved = [each.own_runs for each in predictions if each.own_runs]
+    if not moved:
+        return
+    words = f"Own runs: {moved[0].used} of {len(moved[0].runs)} used"
+    if moved[0].used and (ratios := [own.decode_ratio for own in moved if own.decode_ratio]):
+        ends = dict.fromkeys(f"{ratio - 1:+.0%}" for ratio in (min(ratios), max(ratios)))
+        words += f", with decode {' to '.join(ends)} against a typical machine"
+    paragraph(out, f"{words}.")
+
+
 def _print_own_warnings(
     out: Console, rows: list[tuple[str, Prediction]], schema: type[BaseModel], said: Collection[str | None]
 ) -> list[str]:
@@ -80,6 +92,7 @@ def print_runnable(answer: Runnable, ask: RunnableRequest) -> None:
         predictions = [option.prediction for option in options]
         if predictions:
             paragraph(out, f"Taken as {_device(predictions[0])}.")
+        _print_own_runs(out, predictions)
         warned = [*filter(None, [answer.reason]), *answer.warnings, *guide_text.shared_warnings(predictions)]
         guide_text.print_warnings(out, warned, RunnableRequest)
         rows = []
@@ -132,6 +145,7 @@ def print_sweep(answer: Sweep) -> None:
         paragraph(out, _sweep_title(answer, answered[0][1]) if answered else "No value worked.", style="bold")
         if answered and (shape := shared_shape(answered[0][1].resolved)):
             paragraph(out, shape)
+        _print_own_runs(out, [each for _, each in answered])
         warned = [*answer.warnings, *guide_text.shared_warnings([each for _, each in answered])]
         guide_text.print_warnings(out, warned, SweepRequest)
         _print_points(out, _HEADERS.get(answer.over, answer.over.capitalize()), answer.points)

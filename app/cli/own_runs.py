@@ -7,6 +7,7 @@ from tokcast.app.cli.output import note
 from tokcast.app.inputs import load_json
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import OWN_RUNS
+from tokcast.models.request import MAX_OWN_RUNS
 from tokcast.training.data.record import Measurement
 from tokcast.training.readers import read_measurements
 
@@ -30,4 +31,7 @@ def runs_in(data: bytes, label: str) -> object:
         raise InputError(OWN_RUNS, f"{label}: {error.problems[0].message}") from None
     for notice in reading.notices:
         note(f"{label}: {notice.kind.replace('_', '-')}: {notice}")
+    if (count := len(reading.measurements)) > MAX_OWN_RUNS:
+        advice = f"Keep the {MAX_OWN_RUNS} rows that are most like your question."
+        raise InputError(OWN_RUNS, f"{label} holds {count:,} runs, which is too many. {advice}")
     return list(map(_body, reading.measurements))

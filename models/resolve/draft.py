@@ -141,7 +141,8 @@ def _notes(draft: Draft, is_observed: bool) -> list[str]:
 
 
 def _source(draft: Draft) -> str:
-    size = f"{draft.weight_bytes / GIB:,.1f} GiB"
+    size_gib = draft.weight_bytes / GIB
+    size = f"{size_gib:,.1f} GiB" if size_gib >= 0.1 else "under 0.1 GiB"
     if draft.method == "ngram":
         return "n-gram lookup, which loads nothing and helps only where the text repeats"
     if not draft.model:

@@ -24,7 +24,7 @@ def draft_length(request: Request, usual_tokens: int, notes: list[str]) -> tuple
         clash = f"A step yields at most its {stated} `draft_tokens` and one more, not {accepted:g}."
         _refuse(request, "accepted_length", clash, notes)
     elif rate is not None and abs(1 + tokens * rate - accepted) > _ROUNDING * accepted:
-        yields = f"With {tokens} drafted a step, a rate of {rate:g} yields {1 + tokens * rate:.3g} tokens"
+        yields = f"With {tokens} drafted a step, a rate of {rate:g} yields {1 + tokens * rate:.3g}"
         _refuse(request, "acceptance_rate", f"{yields}, but `accepted_length` is {accepted:g}.", notes)
     return tokens, accepted
 

@@ -17,6 +17,8 @@ INHERITED = (
     *("fp16_tflops", "cpu", "threads", "ram", "ram_gb", "ram_bandwidth_gbs", "os"),
     *("engine", "backend", "engine_version", "as_of"),
 )
+# People give these to ask what a change would do, and a run that inherits one hides that change.
+_SETTINGS = ("power_limit_w", "threads", "backend", "engine_version", "as_of")
 
 
 class WholeRun(OwnRun, Observed):
@@ -60,6 +62,12 @@ def whole_run(run: OwnRun, setup: Setup, names: Names) -> WholeRun:
     if each_tps and total_tps and 1 < (batch := round(total_tps / each_tps, 1)) <= MAX_BATCH:
         fields["batch"] = batch
     return WholeRun.model_construct(**{k: v for k, v in fields.items() if k not in dropped} | stated)
+
+
+def inherited_settings(given: OwnRun, whole: WholeRun, request: Request) -> list[str]:
+    return [
+        name for name in _SETTINGS if getattr(request, name) and getattr(whole, name) != getattr(given, name)
+    ]
 
 
 def _match(request: Request, names: Names) -> DeviceMatch | None:

@@ -13,7 +13,7 @@ def drafting_notes(draft: Draft, drafting: Drafting) -> list[str]:
     """For speculation that was timed."""
     gain = f"Speculative decoding is timed at {drafting.speedup:.2f} times plain decode"
     if draft.accepted_length:
-        how = f", for {draft.accepted_length:.3g} tokens a step from {draft.tokens} drafted."
+        how = f", where a step drafts {draft.tokens} and yields {draft.accepted_length:.3g}."
     elif draft.method == "ngram":
         how = (
             ". That assumes ordinary text, in which a lookup rarely finds a match; text that repeats, as in "
@@ -22,7 +22,7 @@ def drafting_notes(draft: Draft, drafting: Drafting) -> list[str]:
     else:
         rate = (drafting.accepted_length - 1) / draft.tokens
         how = (
-            f", with {rate:.0%} of the drafted tokens accepted, as is usual. Code gains more than prose: "
+            f", with an estimated {rate:.0%} of the drafted tokens accepted. Code gains more than prose: "
             "give `acceptance_rate` if you know it."
         )
     notes = [gain + how]

@@ -48,6 +48,21 @@ def test_the_command_line_takes_a_benchmark_file(cli, tmp_path):
     path.write_text("nothing here")
     status, _, err = cli(*words)
     assert status == 2 and "runs.csv" in err
+    path.write_text("model,decode tok/s\n" + "".join(f"qwen3-14b,{60 + row}\n" for row in range(21)))
+    assert "runs.csv holds 21 runs" in cli(*words).err
+    path.write_text("model,decode tok/s\nzorblax,60\n")
+    assert "`params_b`" in cli(*words).err  # the flag would describe the model that is asked about
+
+
+@pytest.mark.parametrize("words", [("sweep", "qwen3-8b", "--over", "quant"), ("runnable", "--q", "llama-3")])
+def test_a_table_says_that_it_is_for_the_machine(cli, runs, words):
+    words += ("--device", "RTX 4090")
+    assert "Own runs: 2 of 2 used, with decode -" in cli(*words, "--own-runs", json.dumps(runs)).out
+    assert "Own runs" not in cli(*words).out
+
+
+def test_a_bare_year_is_told_how_to_be_a_date(reader):
+    assert "year-month-day" in reader.get("/predict", params=ASKED | {"as_of": 2029}).json()["detail"]
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,35 @@ def test_one_stray_among_good_runs_is_outvoted(run, ask):
     assert ask([*good, run(LARGE, 0.45)]).own_runs.decode_ratio > 0.95
 
 
+def test_an_outvoted_run_is_named(run, ask):
+    (warning,) = ask([run(SMALL, 1), run(LARGE, 1), run(ASKED, 0.5)]).warnings
+    assert warning.startswith("own_runs.2: Decode") and "far from" in warning
+    assert len(ask([run(ASKED, 0.5), run(ASKED, 1.3)]).warnings) == 2
+    assert not ask([run(LARGE, 1), run(ON_CPU, 0.6)]).warnings
+
+
+def test_runs_with_the_same_remark_are_named_as_a_range(run, ask):
+    unstated, stated = run(ASKED, 1), run(LARGE, 1)
+    notes = ask([*[unstated] * 3, stated, *[unstated] * 2]).assumptions
+    assert any(note.startswith("own_runs.0 to own_runs.2, own_runs.4, own_runs.5: ") for note in notes)
+
+
+def test_an_answer_that_no_run_bears_on_is_not_called_the_machines_own(run, ask):
+    assert "The engine is not stated" not in " ".join(ask([run(LARGE, 0.7)]).assumptions)
+    said = " ".join(ask([run(LARGE, 0.7)], ASKED | {"quant": "AWQ"}).assumptions)
+    assert "No own run bears on this set-up" in said and "the machine itself" not in said
+    assert "own_runs.0: The engine is not stated, and is taken as llama.cpp." in said
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "own"), [("power_limit_w", 250, 450), ("as_of", "2029-01-01", "2026-06-01")]
+)
+def test_an_inherited_setting_is_said(run, ask, name, asked, own):
+    for stated, is_said in (({}, True), ({name: own}, False)):
+        notes = ask([run(LARGE, 0.8) | stated], ASKED | {name: asked}).assumptions
+        assert any(note.startswith(f"own_runs.0: The request's `{name}`") for note in notes) == is_said
+
+
 def test_copies_of_a_run_count_once(run, ask):
     assert speeds(ask([run(LARGE, 0.8, 0.8)] * 20)) == speeds(ask([run(LARGE, 0.8, 0.8)]))
 
@@ -86,7 +115,7 @@ def test_each_phase_learns_only_from_its_own_figure(run, ask):
 def test_a_run_leaves_alone_what_it_says_nothing_about(run, ask, made, question):
     own = ask([run(made, 0.6, 0.6)], question)
     assert own.own_runs.used == 1 and speeds(own) == speeds(ask(None, question))
-    assert "no run bears on it" in " ".join(own.assumptions)
+    assert "No own run bears on this set-up" in " ".join(own.assumptions)
 
 
 def test_an_offload_learns_its_host_from_the_cpu_and_not_from_the_gpu(run, ask):
@@ -143,6 +172,7 @@ def test_figures_are_set_aside_one_by_one(run, ask):
         ([{"hf_config": {"text": "x" * 70_000}, "measured": {}}], "own_runs"),
         ([7], "own_runs.0"),
         ([SMALL], "own_runs.0.measured"),
+        ([SMALL | {"decode_tps": 9}], "own_runs.0.decode_tps"),
         ([SMALL | {"measured": {"decode_tps": True}}], "own_runs.0.measured.decode_tps"),
         ([SMALL | {"measured": {}}, SMALL | {"measured": {}, "contxt": 9}], "own_runs.1.contxt"),
         ([{"model": "zorblax", "measured": {"decode_tps": 9}}], "own_runs.0.model"),

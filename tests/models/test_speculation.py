@@ -71,7 +71,7 @@ def test_a_pass_reads_the_head_and_only_the_active_experts(setup_of):
         ({"speculative": False, "acceptance_rate": 0}, "acceptance_rate", "is false"),
         ({"draft_tokens": 2, "accepted_length": 3.5}, "accepted_length", "at most its 2"),
         ({"draft_tokens": 4, "accepted_length": 2, "acceptance_rate": 0.9}, "acceptance_rate", "yields 4.6"),
-        ({"accepted_length": 3, "acceptance_rate": 0}, "acceptance_rate", "yields 1 "),
+        ({"accepted_length": 3, "acceptance_rate": 0}, "acceptance_rate", "yields 1,"),
         ({"acceptance_rate": 72}, "acceptance_rate", "1"),
         ({"speculative_method": "mtp", "draft_model": "qwen3-0.6b"}, "draft_model", "no second model"),
         ({"speculative_method": "eagle", "draft_model": "qwen3-0.6b"}, "draft_model", "for a draft model"),
