@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tokcast.models.answer import Caveat
 from tokcast.models.engines.launch import Launch
-from tokcast.models.engines.shares import least_visible_bytes, static_fraction, utilization
+from tokcast.models.engines.shares import cache_fraction, least_visible_bytes, static_fraction, utilization
 from tokcast.models.engines.sources import UNQUANTISED
 from tokcast.models.engines.support import capability
 from tokcast.models.units import GIB, round_up
@@ -23,7 +23,6 @@ _DTYPES = {"BF16": "bfloat16", "F16": "float16", "F32": "float32"}
 _VLLM_QUANTISES_BY_LAYER_SINCE = datetime.date(2026, 5, 1)  # approximate; 0.35 does
 _VLLM_TURBO_CACHES = {"turbo3": "turboquant_3bit_nc", "turbo4": "turboquant_4bit_nc"}
 _SGLANG_LARGEST_PAGE = 128
-_SGLANG_MOST_STATIC = 0.99  # its activations come out of the rest
 _VLLM_DRAFTERS = {"draft": "draft_model", "eagle": "eagle3"}
 _SGLANG_DRAFTERS = {
     "mtp": "NEXTN",
@@ -50,9 +49,8 @@ def _past_training(setup: Setup) -> bool:
 
 def _has_room_for_16_bits(launch: Launch) -> bool:
     rig, fit = launch.setup.rig, launch.fit
-    return (2 * fit.weights_gib + fit.overhead_gib) * GIB <= _LOADING_SHARE * least_visible_bytes(
-        rig
-    ) * rig.count
+    room_bytes = _LOADING_SHARE * least_visible_bytes(rig) * rig.count
+    return (2 * fit.weights_gib + fit.overhead_gib) * GIB <= room_bytes
 
 
 def _weights(launch: Launch, quantises_by_layer: bool) -> tuple[str, list[str]]:
@@ -97,10 +95,6 @@ def _nodes(launch: Launch, address_flag: str, others: str) -> list[str]:
     return [f"--nnodes {nodes} --node-rank 0 {address_flag}"]
 
 
-def _share(part: float) -> str:
-    return f"{min(max(part, 0.01), 1):.3g}"
-
-
 def _unsaid(launch: Launch) -> None:
     setup = launch.setup
     if not setup.flash_attention:
@@ -136,7 +130,7 @@ def vllm(launch: Launch) -> list[str]:
     words += _nodes(launch, f"--master-addr {shell.variable('HEAD_ADDRESS')}", " and --headless")
     words += [f"--max-num-seqs {launch.slots}", *_vllm_step(launch), *_vllm_cache(launch)]
     if share := utilization(setup, fit):
-        words.append(f"--gpu-memory-utilization {_share(share)}")
+        words.append(f"--gpu-memory-utilization {share:.3g}")
     if setup.checkpoint.projector_bytes and not setup.projector_bytes:
         words.append("--language-model-only")
     words += ["--enforce-eager"] * setup.eager
@@ -213,8 +207,7 @@ def sglang(launch: Launch) -> list[str]:
     if chunk != setup.ubatch:
         launch.notes.append(f"SGLang needs whole pages in a step, so the command's is {chunk:,} tokens.")
     words += [f"--max-running-requests {launch.slots} --chunked-prefill-size {chunk}", *_sglang_cache(launch)]
-    static = min(static_fraction(setup, launch.fit), _SGLANG_MOST_STATIC)
-    words.append(f"--mem-fraction-static {_share(static)}")
+    words.append(f"--mem-fraction-static {static_fraction(setup, launch.fit):.3g}")
     if setup.eager and launch.is_before(_SGLANG_GRAPH_FLAGS_SINCE):
         words.append("--disable-cuda-graph")
     elif setup.eager:
@@ -228,7 +221,7 @@ def _sglang_cache(launch: Launch) -> list[str]:
     setup = launch.setup
     if setup.kv_bytes >= 2:
         return []
-    if setup.kv_bytes < 1 and setup.backend != "cuda":
+    if setup.kv_bytes < 1 and setup.backend != "cuda":  # a fork's type, which `cache_type` lets through
         launch.notes.append(
             Caveat("SGLang has a 4-bit cache only on NVIDIA's cards: the command's FP8 is twice the size.")
         )
@@ -280,12 +273,8 @@ def tensorrt(launch: Launch) -> list[str]:
 def _tensorrt_options(launch: Launch) -> dict[str, str]:
     setup, fit, draft = launch.setup, launch.fit, launch.draft
     cache = [f"dtype: {_narrow_cache(launch, 'fp8', 'nvfp4')}"] if setup.kv_bytes < 2 else []
-    if utilization(setup, fit):  # its fraction is of what is free once all else has loaded
-        loaded_gib = fit.required_gib - fit.kv_cache_gib
-        free_gib = max(least_visible_bytes(setup.rig) * setup.rig.count / GIB - loaded_gib, 0.01)
-        cache.append(
-            f"free_gpu_memory_fraction: {_share(min((fit.available_gib - loaded_gib) / free_gib, 0.99))}"
-        )
+    if utilization(setup, fit):
+        cache.append(f"free_gpu_memory_fraction: {cache_fraction(setup, fit):.3g}")
     options = {"kv_cache_config": f"{{{', '.join(cache)}}}"} if cache else {}
     if setup.eager:
         options["cuda_graph_config"] = "null"

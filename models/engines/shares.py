@@ -15,22 +15,28 @@ if TYPE_CHECKING:
 # vLLM does not start unless its share is free, and the system uses a DGX Spark's memory too.
 _SHARED_UTILIZATION = 0.85  # vllm-project/recipes#632
 _SLACK = 1.02
-_MOST_STATIC_FRACTION = 0.99  # a stated limit can be more than the driver leaves
+_MOST_OF_FREE = 0.99  # a stated limit can be more than the driver leaves
 
 
 def least_visible_bytes(rig: Rig) -> float:
     return min(map(visible_bytes, rig.devices, rig.memory_gb))
 
 
-def _within_range(fraction: float) -> float:
-    return min(max(fraction, 0.01), 1.0)
+def _within_range(fraction: float, most: float = 1.0) -> float:
+    return min(max(fraction, 0.01), most)
 
 
 def static_fraction(setup: Setup, fit: Fit) -> float:
     """SGLang's `--mem-fraction-static`: the weights and the cache pool, of what is free when it starts."""
     pool_bytes = (fit.available_gib - fit.compute_gib - fit.overhead_gib) * GIB / setup.rig.count
-    fraction = pool_bytes / setup.engine.rules.free_at_start_bytes(setup)
-    return _within_range(min(fraction, _MOST_STATIC_FRACTION))
+    return _within_range(pool_bytes / setup.engine.rules.free_at_start_bytes(setup), _MOST_OF_FREE)
+
+
+def cache_fraction(setup: Setup, fit: Fit) -> float:
+    """TensorRT-LLM's `free_gpu_memory_fraction`: the cache pool, of what is free once all else has loaded."""
+    loaded_gib = fit.required_gib - fit.kv_cache_gib
+    free_gib = max(least_visible_bytes(setup.rig) * setup.rig.count / GIB - loaded_gib, 0.01)
+    return _within_range((fit.available_gib - loaded_gib) / free_gib, _MOST_OF_FREE)
 
 
 def utilization(setup: Setup, fit: Fit) -> float | None:
