@@ -94,8 +94,7 @@ def _named_market(names: Names, book: PriceBook, ask: RecommendRequest, notes: l
             raise InputError("devices", f"{quoted(text)} mixes devices. Compare such rigs with a sweep.")
         notes += match.assumptions
         count = len(match.units) if others else ask.device_count
-        shared_gb = match.ram.size_gb if match.ram and unit.device.kind != "discrete" else None
-        sizes_gb = [size_gb] if (size_gb := unit.memory_gb or shared_gb) else match.sizes_gb
+        sizes_gb = [size_gb] if (size_gb := unit.memory_gb or match.shared_gb) else match.sizes_gb
         machine = text if match.cpus or match.ram or match.os else ""
         found = list(_ladders(unit.device, book, ask.currency, ask.condition, count, sizes_gb, machine))
         if not found:

@@ -117,8 +117,7 @@ def read_device(
         raise InputError("device", f"{quoted(text)} names several devices. Give the price of one.")
     if memory_gb and unit.memory_gb and memory_gb != unit.memory_gb:
         raise InputError("memory_gb", f"{quoted(text)} does not have {memory_gb:g} GB.")
-    shared_gb = match.ram.size_gb if match.ram and device.kind != "discrete" else None
-    stated_gb = memory_gb or unit.memory_gb or shared_gb
+    stated_gb = memory_gb or unit.memory_gb or match.shared_gb
     sizes = worded(device.memory_gb) if device.memory_gb else ""
     if stated_gb is None and len(device.memory_gb) != 1:
         sold = f"is sold with {sizes} GB" if sizes else "has no memory of its own"

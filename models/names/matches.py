@@ -61,6 +61,11 @@ class DeviceMatch:
     sizes_gb: tuple[float, ...] = ()  # those that the product is sold in, if fewer than its chip's
     product: str = ""  # such as MacBook Air
 
+    @property
+    def shared_gb(self) -> float | None:
+        """The RAM that the text names, where that is the device's own memory."""
+        return self.ram.size_gb if self.ram and self.units[0].device.kind != "discrete" else None
+
 
 UNNAMED = DeviceMatch(())
 
