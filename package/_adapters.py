@@ -10,9 +10,12 @@ from tokcast.models.answer import Fit
 from tokcast.models.command import command
 from tokcast.models.engines.family import FAMILIES
 from tokcast.models.memory.placement import place
+from tokcast.models.names import Names
 from tokcast.models.names.device_words import DEVICE_INDEX, DRIVER_NOISE
+from tokcast.models.names.matches import Unit
 from tokcast.models.request import Request
 from tokcast.models.resolve.hardware import Rig, with_memory
+from tokcast.models.resolve.machine import resolve_machine
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.speed.correction import WORK_FEATURES
 from tokcast.models.speed.quantities import Quantities
@@ -25,6 +28,10 @@ QUANT_LADDERS = {name: family.quant_ladder for name, family in FAMILIES.items()}
 
 def command_line(setup: Setup, fit: Fit) -> str | None:
     return command(place(setup).resized or setup, fit)[0]
+
+
+def resolve_units(request: Request, names: Names, notes: list[str]) -> tuple[Unit, ...]:
+    return resolve_machine(request, names, notes).units
 
 
 def resized_rig(rig: Rig, size_gb: float, request: Request) -> Rig:

@@ -40,7 +40,7 @@ _NAMES = {
     "models.guide.price_sheet": {"models.guide.price_sheet": "read_sheet"},
     "models.guide.prices": {"models.guide.price_sheet": "read_prices"},
     "models.intervals": {"models.speed.doubts": "NOVELTIES novelty spread_features support_keys widening"},
-    "models.machine": {"_adapters": "resized_rig", "models.resolve.host": "resolve_host"},
+    "models.machine": {"_adapters": "resized_rig resolve_units", "models.resolve.host": "resolve_host"},
     "models.memory": {
         "models.engines.family": "Buffer sampler_bytes",
         "models.memory.allocation": "MemoryModel",

@@ -9,7 +9,7 @@ from tokcast.models.catalogue import Device
 from tokcast.models.catalogue.usable_memory import os_reserve_gb, usable_bytes
 from tokcast.models.memory.allocation import MemoryModel
 from tokcast.models.memory.layout import Layout
-from tokcast.models.names.device_words import has_fixed_memory
+from tokcast.models.names.device_words import is_integrated
 from tokcast.models.names.text import worded
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
@@ -32,7 +32,7 @@ def in_gib(size_bytes: float) -> str:
 def sizes_sold(device: Device, sizes_gb: tuple[float, ...]) -> str:
     """The start of a sentence. A product may come in only some of its chip's sizes."""
     sizes = worded(sizes_gb)
-    if device.kind == "unified" and not has_fixed_memory(device):
+    if is_integrated(device):
         return f"The {device.name} shares the machine's RAM, which is usually {sizes} GB"
     subject = f"The {device.name}" if sizes_gb == device.memory_gb else "This machine"
     return f"{subject} is sold with {sizes} GB"
@@ -149,7 +149,7 @@ def _other_settings(layout: Layout, cells: int, sequences: int) -> list[str]:
     optional = setup.projector_bytes and not setup.engine.rules.always_loads_projector
     if optional and fits_with(layout, cells, sequences, projector_bytes=0.0):
         ways.append("no vision projector")
-    unequal = setup.engine.rules.uneven_stages and min(setup.rig.memory_gb) < max(setup.rig.memory_gb)
+    unequal = setup.engine.rules.uneven_stages and setup.rig.has_unequal_memory
     if unequal and setup.sharded and fits_with(layout, cells, sequences, split="pipeline", tensor_size=None):
         ways.append("split=pipeline, which uses all of each card")
     return ways

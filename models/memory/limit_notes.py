@@ -39,7 +39,7 @@ def about_limits(asked: Layout, fit: Fit, sequences: int) -> list[str]:
 def _has_equal_parts(setup: Setup) -> bool:
     """Whether cards of unlike size are used alike."""
     is_alike = setup.split == "data" or (setup.engine.rules.paged and not setup.has_uneven_stages)
-    return is_alike and min(setup.rig.memory_gb) < max(setup.rig.memory_gb)
+    return is_alike and setup.rig.has_unequal_memory
 
 
 def _windows_note(setup: Setup) -> str:

@@ -13,7 +13,7 @@ from tokcast.models.memory.allocation import MemoryModel
 from tokcast.models.memory.layout import Layout
 from tokcast.models.memory.search import count_within, first_true
 from tokcast.models.request import MAX_BATCH, MAX_TOKENS
-from tokcast.models.resolve.hardware import with_memory
+from tokcast.models.resolve.hardware import MOST_DESKTOP_GB, with_memory
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
 
@@ -21,7 +21,6 @@ _TIGHT_SPARE_SHARE = 0.05
 _OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE = GIB, 0.06  # llama.cpp's --fit leaves 1 GiB; small cards, less
 _LEAST_RAM_GB = 16
 _SPILL_SHARE = 0.5  # Windows lends its GPUs up to half of the RAM
-_MOST_UNSTATED_RAM_GB = 256  # a full desktop
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,8 +98,8 @@ def _sized(setup: Setup, forced: tuple[int, int] | None) -> tuple[Layout, bool]:
 
 def _pipelined_if_needed(asked: Layout, notes: list[str]) -> Layout:
     """Unless the split was stated, unlike cards form a pipeline where equal parts would not start."""
-    setup, sizes_gb = asked.setup, asked.setup.rig.memory_gb
-    if setup.overrides.split or not setup.sharded or setup.nodes > 1 or min(sizes_gb) == max(sizes_gb):
+    setup = asked.setup
+    if setup.overrides.split or not setup.sharded or setup.nodes > 1 or not setup.rig.has_unequal_memory:
         return asked
     cells = asked.memory.cells(setup.work.context)
     if asked.fits(cells, 1):
@@ -254,7 +253,7 @@ def _could_spill(layout: Layout, cells: int, sequences: int) -> bool:
     setup = layout.setup
     if setup.backend == "cpu" or setup.rig.lead.kind != "discrete":
         return False
-    lent_bytes = _SPILL_SHARE * (setup.host.ram_gb or _MOST_UNSTATED_RAM_GB) * GIB
+    lent_bytes = _SPILL_SHARE * (setup.host.ram_gb or MOST_DESKTOP_GB) * GIB
     return -layout.spare_bytes(cells, sequences) * layout.memory.replicas <= lent_bytes
 
 

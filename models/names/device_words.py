@@ -11,7 +11,7 @@ _SIZE = re.compile(
     r"(?:(?<![a-z\d.])|(?<=\dti)|(?<=\dxt))(?!\d{4}g\b)"  # a Ryzen 5600G has no 5,600 GB
     r"(\d{1,6}(?:\.\d{1,4})?)[ -]?(gi?b|g|gigs?|mi?b|tb)(?![a-z\d/]|\.\d)"
 )
-_GB_PER_UNIT = {"m": 1 / 1024, "g": 1.0, "t": 1024.0}
+GB_PER_UNIT = {"m": 1 / 1024, "g": 1.0, "t": 1024.0}
 # Drivers report less than is sold (ECC and firmware take up to a tenth), and decimal GB read 7% more.
 _REPORTED_SHARE = (0.88, 1.08)
 DEVICE_INDEX = r"\b(?:gpu|device|vulkan|cuda|rocm) ?\d ?[:=]"
@@ -51,7 +51,7 @@ def split_size(name: str) -> tuple[float | None, str]:
     """The memory size in a folded name, and the name without it."""
     if not (found := _SIZE.search(name)):
         return None, name
-    size_gb = float(found[1]) * _GB_PER_UNIT[found[2][0]]
+    size_gb = float(found[1]) * GB_PER_UNIT[found[2][0]]
     return (size_gb, _SIZE.sub(" ", name)) if 0.25 <= size_gb <= 32_768 else (None, name)
 
 
@@ -65,10 +65,14 @@ def plain_words(name: str) -> list[str]:
     return _WORD.findall(name)
 
 
+def is_reported_as(sold_gb: float, size_gb: float) -> bool:
+    low, high = _REPORTED_SHARE
+    return low <= size_gb / sold_gb <= high
+
+
 def size_sold(device: Device, size_gb: float) -> float | None:
     """The size that the device is sold in, which a driver would report as `size_gb`."""
-    low, high = _REPORTED_SHARE
-    near = [sold for sold in device.memory_gb if low <= size_gb / sold <= high]
+    near = [sold for sold in device.memory_gb if is_reported_as(sold, size_gb)]
     return min(near, key=lambda sold: abs(sold - size_gb), default=None)
 
 

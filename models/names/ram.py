@@ -2,6 +2,7 @@
 
 import re
 
+from tokcast.models.names.device_words import GB_PER_UNIT
 from tokcast.models.names.matches import Ram
 from tokcast.models.names.text import any_of, fold
 
@@ -35,7 +36,6 @@ _COUNTS = {
     **{"single": 1, "one": 1, "dual": 2, "two": 2, "triple": 3, "quad": 4, "four": 4},
     **{"hexa": 6, "six": 6, "octa": 8, "octo": 8, "eight": 8, "twelve": 12},
 }
-_GB_PER_UNIT = {"m": 1 / 1024, "g": 1.0, "t": 1024.0}
 _GBS_PER_UNIT = {"m": 0.001, "g": 1.0, "t": 1000.0}
 _SPEEDS_MTS = (400, 20_000)
 # Under the slowest grade sold, a figure is the clock (as CPU-Z shows it), which is half the transfer rate.
@@ -76,7 +76,7 @@ def parse_ram(text: str) -> Ram:
     if found := take(_SUM):
         size_gb, modules = float(found[1]) + float(found[2]), 2
     if found := take(_SIZE):
-        size_gb = float(found[1]) * _GB_PER_UNIT[found[2] or found[3]]
+        size_gb = float(found[1]) * GB_PER_UNIT[found[2] or found[3]]
     for figure in map(float, re.findall(_SPEED, rest)):
         if _SPEEDS_MTS[0] <= figure <= _SPEEDS_MTS[1] and figure % 512 and (generation or figure >= 1066):
             is_clock = "mhz" in rest and figure < _SLOWEST_MTS.get(generation or "", 0)

@@ -10,7 +10,7 @@ from tokcast.models.request import Request
 from tokcast.models.resolve.engine import Platform
 from tokcast.models.resolve.hardware import Host, Rig
 from tokcast.models.resolve.host import resolve_host
-from tokcast.models.resolve.machine import resolve_machine, resolve_rig
+from tokcast.models.resolve.machine import asks_for_cpu, resolve_machine, resolve_rig
 from tokcast.models.resolve.system import check_backend, resolve_os
 
 _MOST_KEPT = 4096
@@ -41,7 +41,7 @@ class Computer:
         self.assumptions: list[str] = []
         self.named: DeviceMatch = resolve_machine(request, names, self.assumptions)
         devices = tuple([unit.device for unit in self.named.units])
-        on_cpu = request.gpu_layers == 0 or request.backend == "cpu"
+        on_cpu = asks_for_cpu(request)
         stated_os = request.os or self.named.os
         os = resolve_os(stated_os, "os" if request.os else "device", devices, on_cpu)
         check_backend(stated_os, None if on_cpu else request.backend, devices)

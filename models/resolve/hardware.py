@@ -10,7 +10,7 @@ from tokcast.models.names.matches import Ram
 
 TYPICAL_RAM_GBS = 83.2  # two channels of DDR5-5200
 _OLDER_RAM_GBS = 51.2  # two of DDR4-3200, which cards from before 2022 usually sit beside
-_MOST_DESKTOP_GB = 256  # four modules of 64 GB
+MOST_DESKTOP_GB = 256  # four modules of 64 GB
 _MOST_DESKTOP_CHANNELS = 4
 _SLOWEST_DDR5_MTS = 4000
 _TYPICAL_CORES = 8
@@ -56,10 +56,14 @@ class Rig:
     id: str
     name: str
 
+    @property
+    def has_unequal_memory(self) -> bool:
+        return min(self.memory_gb) < max(self.memory_gb)
+
 
 def server_channels(ram: Ram, size_gb: float) -> int | None:
     """The channels of a server that holds this RAM. None where a desktop could, or the text says."""
-    if ram.channels or ram.bandwidth_gbs or (size_gb <= _MOST_DESKTOP_GB and (ram.modules or 0) <= 4):
+    if ram.channels or ram.bandwidth_gbs or (size_gb <= MOST_DESKTOP_GB and (ram.modules or 0) <= 4):
         return None
     generation = ram.generation or usual_generation(ram)
     # Owners fill every channel alike, so a size with a factor of three has six or twelve.

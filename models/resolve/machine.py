@@ -9,16 +9,11 @@ from tokcast.models.catalogue import Device, ModelShape
 from tokcast.models.engines import Engine
 from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names import Names, parse_ram
-from tokcast.models.names.device_words import has_fixed_memory, not_sold_so
+from tokcast.models.names.device_words import has_fixed_memory, is_reported_as, not_sold_so
 from tokcast.models.names.matches import UNNAMED, DeviceMatch, Unit
 from tokcast.models.names.products import usual_gb
 from tokcast.models.request import MAX_DEVICES, Request
-from tokcast.models.resolve.hardware import (
-    Host,
-    Rig,
-    build_rig,
-    with_memory,
-)
+from tokcast.models.resolve.hardware import Host, Rig, build_rig, with_memory
 
 
 @lru_cache(maxsize=256)
@@ -28,10 +23,14 @@ def _described_device(name: str, memory_gb: float, on_cpu: bool) -> Device:
     return Device(name, name, kind=kind, memory_gb=(memory_gb,), has_matrix_units=not on_cpu)
 
 
+def asks_for_cpu(request: Request) -> bool:
+    return request.backend == "cpu" or request.gpu_layers == 0
+
+
 def resolve_machine(request: Request, names: Names, notes: list[str]) -> DeviceMatch:
     """The devices, with as much of their host as their name describes."""
     name, memory_gb = request.device, request.device_memory_gb
-    on_cpu = request.backend == "cpu" or request.gpu_layers == 0
+    on_cpu = asks_for_cpu(request)
     try:
         if name is not None:
             match = _named_machine(request, names, name)
@@ -70,10 +69,6 @@ def _named_machine(request: Request, names: Names, name: str) -> DeviceMatch:
         ram_gb = request.ram_gb or (parse_ram(request.ram).size_gb if request.ram else None)
         return names.devices(name, ram_gb) if ram_gb else match
     return match
-
-
-def resolve_units(request: Request, names: Names, notes: list[str]) -> tuple[Unit, ...]:
-    return resolve_machine(request, names, notes).units
 
 
 def resolve_split(request: Request, shape: ModelShape, engine: Engine, count: int, notes: list[str]) -> str:
@@ -134,7 +129,7 @@ def _is_sold(size_gb: float, sold_gb: tuple[float, ...], device: Device) -> bool
     if not sold_gb or not (device.kind == "discrete" or has_fixed_memory(device)):
         return True
     is_reported = size_gb % 8 != 0 or device.kind == "discrete" or size_gb > 64
-    return size_gb in sold_gb or (is_reported and any(0.88 <= size_gb / sold <= 1.08 for sold in sold_gb))
+    return size_gb in sold_gb or (is_reported and any(is_reported_as(sold, size_gb) for sold in sold_gb))
 
 
 def _cpu_rig(

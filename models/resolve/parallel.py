@@ -3,7 +3,7 @@
 import math
 
 from tokcast.models.answer import Caveat
-from tokcast.models.catalogue import ModelShape
+from tokcast.models.catalogue import Device, ModelShape
 from tokcast.models.engines import Engine
 from tokcast.models.engines.serving import divides_heads
 from tokcast.models.resolve.hardware import Rig
@@ -11,9 +11,13 @@ from tokcast.models.resolve.hardware import Rig
 CARDS_PER_NODE = 8
 
 
+def _is_whole_machine(device: Device) -> bool:
+    return device.kind != "discrete" and device.segment != "datacenter"
+
+
 def count_nodes(rig: Rig, engine: Engine) -> int:
     """Hobbyists do hang more cards on one board, for engines that pass them whole layers."""
-    if rig.lead.kind != "discrete" and rig.lead.segment != "datacenter":
+    if _is_whole_machine(rig.lead):
         return rig.count
     in_servers = engine.rules.paged or rig.lead.segment == "datacenter"
     return math.ceil(rig.count / CARDS_PER_NODE) if in_servers else 1
@@ -28,7 +32,7 @@ def tensor_size(shape: ModelShape, engine: Engine, count: int, stated_split: str
 
 
 def node_notes(rig: Rig, nodes: int, split: str, shards: int) -> list[str]:
-    if nodes == 1 or (rig.lead.kind != "discrete" and rig.lead.segment != "datacenter"):
+    if nodes == 1 or _is_whole_machine(rig.lead):
         return []
     crosses = f"A server holds {CARDS_PER_NODE} of these, so the {rig.count} cross {nodes} nodes"
     if split == "data":

@@ -27,11 +27,15 @@ _SAME_FILE = 0.15  # a listed size may be in GiB, or hold a vision tower
 _ROUNDING = 0.05  # Ollama lists sizes to two digits
 
 
-def quant_name(text: str, names: Names) -> str:
+def _known(text: str, names: Names) -> Quant | None:
     try:
-        return names.quant(text, "gguf").quant.name
+        return names.quant(text, "gguf").quant
     except UnknownNameError:
-        return text
+        return None
+
+
+def quant_name(text: str, names: Names) -> str:
+    return quant.name if (quant := _known(text, names)) else text
 
 
 def known_quant_in(name: str | None, names: Names) -> str | None:
@@ -41,10 +45,7 @@ def known_quant_in(name: str | None, names: Names) -> str | None:
 
 
 def _nominal_bits(text: str, names: Names) -> float | None:
-    try:
-        return names.quant(text, "gguf").quant.nominal_bits
-    except UnknownNameError:
-        return None
+    return quant.nominal_bits if (quant := _known(text, names)) else None
 
 
 def bits_differ(one: str, other: str, names: Names) -> bool:

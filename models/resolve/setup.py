@@ -102,9 +102,8 @@ class Setup:
     @property
     def has_uneven_stages(self) -> bool:
         """Whether a pipeline gives its larger cards more layers."""
-        sizes_gb = self.rig.memory_gb
-        fills_cards = self.engine.rules.uneven_stages and self.shape.layers >= self.stages == len(sizes_gb)
-        return fills_cards and min(sizes_gb) < max(sizes_gb)
+        fills_cards = self.engine.rules.uneven_stages and self.shape.layers >= self.stages == self.rig.count
+        return fills_cards and self.rig.has_unequal_memory
 
     @property
     def compute_dtype(self) -> str | None:
