@@ -17,7 +17,7 @@ export function range({ low, high }) {
 }
 
 /** The unit that suits a wait, as [milliseconds in one, name]. */
-export function timeUnit(ms) {
+function timeUnit(ms) {
   if (ms < 995) return [1, "ms"];
   if (ms < 120_000) return [1000, "s"];
   return ms < 7_200_000 ? [60_000, "min"] : [3_600_000, "h"];
