@@ -54,8 +54,7 @@ def bound(case: Case, timing: Timing, intervals: Intervals) -> Speeds:
             notes = drafting_notes(draft, timing.drafting)
         else:
             speedup, notes = _flat_gain(case, draft, intervals)
-    if case.uploaded or case.setup.software_date:
-        notes += setup_notes(case, intervals.drift_years(case.setup, case.traits))
+    notes += setup_notes(case, intervals)
 
     low, high = intervals.predict_interval("decode", case.group, decode_spread, log_width=log_width)
     ceiling_tps = most_accepted_length(draft) / timing.least_token_s

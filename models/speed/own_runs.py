@@ -4,6 +4,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from tokcast.models.units import Array
 _NUDGE = 1e-3
 _MOST_LINEARISATIONS = 4
 _LINEAR_STEP = 0.15  # within this of where it was linearised, the roofline is as good as linear
+_REPEATS_AGREE = 0.15  # in log time
 _LARGEST_EFFECT = 3.0  # on a factor's logarithm
 # The calibrated width has this share of the say once the runs have narrowed the posterior by that much.
 _CALIBRATED_SHARE, _TELLING_NARROWING = 0.65, 0.25
@@ -98,14 +100,21 @@ def _multipliers(prior: Prior, cases: Sequence[Case], values: Array) -> Array:
 
 
 def _merged(runs: Sequence[Timed]) -> list[Timed]:
-    """Repeats of one set-up share all that makes it differ from the prediction, so they count once."""
+    """Repeats of one set-up share all that makes it differ from the prediction, so they count once.
+
+    Repeats that disagree count as their two quartiles, which keeps the disagreement.
+    """
     repeats = defaultdict(list)
     for run in runs:
         repeats[run.kind, run.case.traits, run.case.scales, run.case.quantities].append(run)
-    return [
-        same[0]._replace(log_seconds=statistics.median(run.log_seconds for run in same))
-        for same in repeats.values()
-    ]
+    merged = []
+    for same in repeats.values():
+        times = sorted(run.log_seconds for run in same)
+        quarter = (len(times) + 1) // 4
+        low, high = times[quarter], times[-1 - quarter]
+        kept = (low, high) if high - low > _REPEATS_AGREE else (statistics.median(times),)
+        merged += [same[0]._replace(log_seconds=time) for time in kept]
+    return merged
 
 
 class Posterior:
@@ -163,7 +172,24 @@ class Posterior:
         prefill, *of_prefill = self._phase("prefill", [case.prefill_case for case in cases])
         decode_narrowings = map(_narrowing, [speeds.decode_tps for speeds in typical], *of_decode)
         prefill_narrowings = map(_narrowing, [speeds.prefill_tps for speeds in typical], *of_prefill)
-        return list(map(Adjustment, (decode * prefill).tolist(), decode_narrowings, prefill_narrowings))
+        adjustments = map(Adjustment, (decode * prefill).tolist(), decode_narrowings, prefill_narrowings)
+        return list(map(self._with_drift, cases, adjustments))
+
+    def _with_drift(self, case: Case, adjustment: Adjustment) -> Adjustment:
+        """The runs cannot narrow the part of the doubt that comes of software later than theirs."""
+        artifact, setup = self._artifact, case.setup
+        dates = [run.case.setup.software_date or artifact.newest_software for run in self._runs]
+        if not dates or not setup.software_date or setup.software_date <= max(dates):
+            return adjustment
+        now, then = (
+            artifact.intervals.spreads(each, case.traits, case.quantities, case.scales)
+            for each in (setup, replace(setup, software_date=max(dates)))
+        )
+        decode, prefill = (
+            math.sqrt(1 + (narrowing**2 - 1) * (earlier / later) ** 2)
+            for narrowing, earlier, later in zip(adjustment[1:], then, now, strict=True)
+        )
+        return Adjustment(adjustment.multipliers, decode, prefill)
 
 
 def _narrowing(typical: Speed | None, ratio: float, half_width: float) -> float:

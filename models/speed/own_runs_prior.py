@@ -161,7 +161,10 @@ def side_of(case: Case) -> str:
 
 def reach_name(phase: str, case: Case) -> str:
     """The set-ups whose intervals are calibrated together."""
-    return f"{phase} {'speculative' if phase == 'decode' and case.setup.speculative else case.group}"
+    if phase == "decode" and case.setup.speculative:
+        return "decode speculative"
+    # Runs on other models say least about a new one, whose kernels still change from build to build.
+    return f"{phase} {'recent' if case.regime == 'local' and case.scales.recent_model else case.group}"
 
 
 def _labels(case: Case) -> dict[str, object]:

@@ -3,6 +3,7 @@
 from tokcast.models.answer import Caveat
 from tokcast.models.resolve.draft import Draft
 from tokcast.models.speed.cases import Case
+from tokcast.models.speed.intervals import Intervals
 from tokcast.models.speed.timing import Drafting
 
 _NOTABLE_DRIFT_YEARS = 0.5
@@ -33,14 +34,21 @@ def drafting_notes(draft: Draft, drafting: Drafting) -> list[str]:
     return notes
 
 
-def setup_notes(case: Case, drift_years: float) -> list[str]:
+def setup_notes(case: Case, intervals: Intervals) -> list[str]:
     notes = []
     if case.uploaded and case.setup.work.prompt_tokens:
         notes.append(
             "No layer is on the GPU, but it still processes long prompts, with the weights uploaded for each "
             "pass. Give `backend=cpu` for the CPU alone."
         )
-    if case.setup.software_date and drift_years >= _NOTABLE_DRIFT_YEARS:
+    if case.setup.eager and intervals.times_drafts:
+        notes.append(
+            "Without CUDA graphs the host's processor sets the pace of decode. Few machines were measured "
+            "so, and the interval is wider."
+        )
+    elif case.setup.eager:
+        notes.append(Caveat("This predictor predates `eager`, so its speeds are those with CUDA graphs."))
+    if case.setup.software_date and intervals.drift_years(case.setup, case.traits) >= _NOTABLE_DRIFT_YEARS:
         notes.append(
             f"Software of {case.setup.software_date} is well past any build that was measured on such a "
             "device. No further gain is assumed, and the interval is wider."

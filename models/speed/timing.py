@@ -89,10 +89,14 @@ def _times_of_each(quantities: list[Quantities], factors: list[list[float]]) -> 
     return list(np.array(_times(Quantities._make(q.copy()), Factors._make(f.copy()))).T.tolist())
 
 
-def _drafting(q: Quantities, f: FactorValues, timing: Timing, log_width: float) -> Drafting:
-    plain = without_draft(q)
-    plain_s = token_s(plain, f, decode_terms(plain, f), timing.prompt_s)
-    return Drafting(float(plain_s / timing.token_s), float(accepted_length(q, f)), log_width)
+def _spreads(artifact: Artifact, case: Case) -> list[float]:
+    return artifact.intervals.spreads(case.setup, case.traits, case.quantities, case.scales)
+
+
+def _drafting(q: Quantities, f: FactorValues, times: Sequence[float], log_width: float) -> Drafting:
+    plain, (drafted_s, _, prompt_s, *_) = without_draft(q), times
+    plain_s = token_s(plain, f, decode_terms(plain, f), prompt_s)
+    return Drafting(float(plain_s / drafted_s), float(accepted_length(q, f)), log_width)
 
 
 def time_cases(
@@ -101,29 +105,22 @@ def time_cases(
     corrected: bool = True,
     adjustments: Sequence[Adjustment | None] | None = None,
 ) -> list[Timing]:
-    owns, intervals = adjustments or [None] * len(cases), artifact.intervals
-    factors = [factors_of(artifact, case, corrected, own) for case, own in zip(cases, owns, strict=True)]
-    all_times = _times_of_each([case.quantities for case in cases], factors)
-
-    def spreads(case: Case) -> list[float]:
-        return intervals.spreads(case.setup, case.traits, case.quantities, case.scales)
-
-    timings = []
-    for case, own, values, times in zip(cases, owns, factors, all_times, strict=True):
-        decode_spread, prefill_spread = spreads(case)
-        if on_gpu := case.uploaded:
-            prompt = _prompt_times(
-                on_gpu.quantities, Factors._make(factors_of(artifact, on_gpu, corrected, own))
-            )
-            times, prefill_spread = _times(case.quantities, Factors._make(values), prompt), spreads(on_gpu)[1]
+    def timing(case: Case, own: Adjustment | None, factors: list[float], times: Sequence[Any]) -> Timing:
+        q, drafting = case.quantities, None
+        decode_spread, prefill_spread = _spreads(artifact, case)
         decode_by, prefill_by = (own.decode_narrowing, own.prefill_narrowing) if own else (1.0, 1.0)
-        timing = Timing._make(
-            (*times[:6], decode_spread * decode_by, prefill_spread * prefill_by, times[6:], None)
-        )
+        if on_gpu := case.uploaded:
+            gpu_factors = Factors._make(factors_of(artifact, on_gpu, corrected, own))
+            times = _times(q, Factors._make(factors), _prompt_times(on_gpu.quantities, gpu_factors))
+            prefill_spread = _spreads(artifact, on_gpu)[1]
         if draft := case.setup.draft:
-            log_width = intervals.draft_log_width(draft) * decode_by
-            timing = timing._replace(
-                drafting=_drafting(case.quantities, Factors._make(values), timing, log_width)
-            )
-        timings.append(timing)
-    return timings
+            log_width = artifact.intervals.draft_log_width(draft) * decode_by
+            drafting = _drafting(q, Factors._make(factors), times, log_width)
+        spreads = decode_spread * decode_by, prefill_spread * prefill_by
+        return Timing._make((*times[:6], *spreads, times[6:], drafting))
+
+    owns = adjustments or [None] * len(cases)
+    factors = [factors_of(artifact, case, corrected, own) for case, own in zip(cases, owns, strict=True)]
+    return list(
+        map(timing, cases, owns, factors, _times_of_each([case.quantities for case in cases], factors))
+    )

@@ -18,6 +18,7 @@ from tokcast.training.data.dataset import SUBMITTED, Array, Row, resolve_rows, t
 from tokcast.training.data.record import Measurement
 
 Item = TypeVar("Item")
+_KEY_PREFIX = f"{SUBMITTED}/key "
 
 # The one bound on a sender's influence: all of its observations weigh no more than this many.
 _MOST_WEIGHT_PER_SENDER = 60.0
@@ -49,7 +50,7 @@ class Accepted(NamedTuple):
     @property
     def origin(self) -> str:
         """Whose runs are bounded together."""
-        return f"{SUBMITTED}/key {self.key}" if self.key else self.contributor
+        return f"{_KEY_PREFIX}{self.key}" if self.key else self.contributor
 
     def for_fit(self) -> Measurement:
         run = self.measurement
@@ -129,6 +130,10 @@ def select(accepted: Sequence[Accepted], corpus: Sequence[Measurement], catalogu
     kept = {run.id: run for runs in by_origin.values() for run in _bounded(runs)}
     left_out["past one sender's share"] = sum(map(len, by_origin.values())) - len(kept)
     return Selection([kept[run.id] for run in accepted if run.id in kept], dict(+left_out))
+
+
+def is_from_key(row: Row) -> bool:
+    return row.measurement.source == SUBMITTED and (row.measurement.origin or "").startswith(_KEY_PREFIX)
 
 
 def within_senders_shares(rows: Sequence[Row], weights: Array) -> Array:

@@ -1,6 +1,5 @@
 """The linear map from effects to each observation's log factors."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -94,9 +93,6 @@ class Design:
         """With only these effects, by level or by factor or both, left to fit."""
         return replace(self, deviations=self.deviations * free)
 
-    def levels_where(self, applies: Callable[[Group], bool]) -> NDArray[np.bool_]:
-        return np.array([applies(group) for group, _ in self.levels])
-
     def seen(self) -> NDArray[np.bool_]:
         """The levels that some observation has."""
         return np.asarray(abs(self.matrix).sum(axis=0)) > 0
@@ -110,7 +106,7 @@ class Design:
 
     def with_owners(self, effects: Array) -> Array:
         """Keeps what a rig does to every model, and drops what it does to one."""
-        dropped = self.is_rig & self.levels_where(lambda group: "model" in group.by)
+        dropped = self.is_rig & np.array(["model" in group.by for group, _ in self.levels])
         return np.where(dropped[:, None], 0.0, effects)
 
     def efficiencies(self, effects: Array) -> Efficiencies:

@@ -127,6 +127,7 @@ _SPECULATION = {
     "kernels backend": "verify=0.2 verify_attend=0.2 draft_pass_s=0.2 draft_step_s=0.2",
     "kernels backend architecture": "verify=0.17 draft_pass_s=0.1",
     "platform quant_kind": "verify=0.12",
+    "platform sparsity": "verify=0.15 hit_odds=0.1 draft_step_s=0.2",
     "platform kv_kind": "verify_attend=0.2",
     "platform split": "draft=0.1 draft_pass_s=0.15 draft_step_s=0.2",
     "drafter model_family": "hit_odds=0.1",

@@ -47,8 +47,7 @@ def _machines(
     found: dict[str, dict[object, int]] = defaultdict(dict)
     for index in np.flatnonzero(usable).tolist():
         row, case = observations.rows[index], observations.cases[index]
-        if "vm_slice" not in row.measurement.flags:
-            found[row.machine].setdefault((case.traits, case.quantities), index)
+        found[row.machine].setdefault((case.traits, case.quantities), index)
     by_count: dict[int, list[int]] = defaultdict(list)
     for machine, runs in found.items():
         # A speculative run comes twice, with and without its acceptance. Either stands for it.

@@ -1,7 +1,5 @@
 """What the fit's prior widths say of an error's variance, by its source."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from tokcast.models.speed.correction import REGIMES
@@ -25,16 +23,12 @@ _UNSEEN = {
 _LEAST_VARIANCE = 1e-4  # what nobody has measured is always less certain
 
 
-def _source(group: Group) -> str | None:
+def _source(group: Group) -> str:
     if group in RIG_GROUPS:
-        return None if group.by == ("caveat",) else "noise" if "model" in group.by else "rig"
+        return "" if group.by == ("caveat",) else "noise" if "model" in group.by else "rig"
     if group.per == "age_years":
         return "drift"
-    return next((source for trait, source in _UNSEEN.items() if trait in group.by), None)
-
-
-def _is_of(source: str) -> Callable[[Group], bool]:
-    return lambda group: _source(group) == source
+    return next((source for trait, source in _UNSEEN.items() if trait in group.by), "")
 
 
 def variances_by_source(
@@ -43,8 +37,9 @@ def variances_by_source(
     """Regimes by `SOURCES`: the mean variance in log time of unknown effects. Drift is a year's."""
     squares, table = design.matrix.power(2), np.full((len(REGIMES), len(SOURCES)), _LEAST_VARIANCE)
     ages = observations.table.scales[:, SCALE_NAMES.index("age_years")]
+    sources = np.array([_source(group) for group, _ in design.levels])
     for column, source in enumerate(SOURCES):
-        levels, counted = design.levels_where(_is_of(source))[:, None], weights
+        levels, counted = (sources == source)[:, None], weights
         each = (squares @ (design.deviations * levels) ** 2 * slopes**2).sum(axis=1)
         if source == "noise":
             each += NOISE**2
