@@ -30,15 +30,14 @@ def resolve_draft(request: Request, target: Target, split: str, notes: list[str]
     if not is_speculative(request):
         return None
     rules, is_observed = target.engine.rules, isinstance(request, Observed)
-    offered = (
-        () if target.shape.recurrent_layers and not rules.rolls_back_state else rules.draft_methods(split)
-    )
+    can_roll_back = rules.rolls_back_state or not target.shape.recurrent_layers
+    offered, unsplit = (rules.draft_methods(each) if can_roll_back else () for each in (split, "none"))
     if request.draft_model:
         draft = _named(request.draft_model, request, target, notes)
     elif request.speculative_method:
         draft = _of_method(request.speculative_method, target)
     else:
-        draft = _guess(target, offered, is_observed)
+        draft = _guess(target, offered or unsplit, is_observed)
     tokens, accepted = draft_length(request, rules.usual_draft_tokens[draft.method], notes)
     is_stated = bool(request.draft_model or request.speculative_method)
     obstacle = _obstacle(draft, is_stated, target, split, offered) or draft.obstacle

@@ -1,4 +1,5 @@
 import json
+import lzma
 from operator import itemgetter
 
 import pytest
@@ -34,6 +35,11 @@ def test_release_1s_stored_predictor_means_what_it_meant():
     kept = [(ask, then) for ask, then in SPEEDS if named(ask) not in SET_UP_DIFFERENTLY]
     assert len(kept) > 130
     assert [found for ask, then in kept for found in differences(as_release_1_ran_it(ask), then)] == []
+
+
+def test_release_1s_stored_predictor_is_written_back_as_it_was():
+    files = json.loads(lzma.decompress((FIXTURES / "release-1" / "predictor.json.xz").read_bytes()))
+    assert stored_predictor().artifact.to_files() == files
 
 
 @pytest.mark.parametrize("step", [10, pytest.param(1, marks=pytest.mark.slow)])

@@ -73,7 +73,18 @@ def test_one_stray_among_good_runs_is_outvoted(run, ask):
 def test_an_outvoted_run_is_named(run, ask):
     (warning,) = ask([run(SMALL, 1), run(LARGE, 1), run(ASKED, 0.5)]).warnings
     assert warning.startswith("own_runs.2: Decode") and "far from" in warning
-    assert len(ask([run(ASKED, 0.5), run(ASKED, 1.3)]).warnings) == 2
+
+
+def test_repeats_that_disagree_leave_a_wider_interval_and_a_warning(run, ask):
+    apart, alike = (ask([run(ASKED, a), run(ASKED, b)]) for a, b in ((0.75, 1.15), (0.93, 0.93)))
+    assert width(apart.decode_tps) > 2 * width(alike.decode_tps)
+    assert apart.warnings and not alike.warnings
+
+
+def test_runs_on_todays_software_do_not_narrow_the_drift_to_a_later_one(run, ask):
+    runs, later = [run(ASKED, 0.9) | {"as_of": "2026-10-01"}], ASKED | {"as_of": "2029-01-01"}
+    assert width(ask(runs).decode_tps) < 0.6 * width(ask().decode_tps)
+    assert 0.8 < width(ask(runs, later).decode_tps) / width(ask(None, later).decode_tps) < 1
     assert not ask([run(LARGE, 1), run(ON_CPU, 0.6)]).warnings
 
 

@@ -40,7 +40,7 @@ def test_the_widths_follow_where_the_errors_are(rows):
     assert shared["widths"][MACHINE] > 1.3 * noisy["widths"][MACHINE]
     assert noisy["widths"][NOISE] > 2 * shared["widths"][NOISE]
     assert json.loads(json.dumps(shared)) == shared == fitted(observations, 0.2 * of_machine + 0.01 * of_run)
-    assert shared["reaches"]["decode gpu"] < noisy["reaches"]["decode gpu"]
+    assert shared["reaches"]["decode frozen"] < noisy["reaches"]["decode frozen"]
 
 
 def test_with_nothing_held_out_the_declared_widths_stand(rows):

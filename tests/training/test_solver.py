@@ -35,25 +35,27 @@ def test_every_declared_factor_is_fitted(rows):
     assert [name for name, effect in zip(Factors._fields, moved, strict=True) if not effect] == []
 
 
-@pytest.mark.parametrize(("spread", "least", "most"), [(0.0, 0.25, 0.8), (0.3, 2, 4)])
-def test_prior_widths_follow_how_much_machines_differ(observations, spread, least, most):
+def test_prior_widths_follow_how_much_machines_differ():
     """The times are made up from the priors, to give the solver a known answer. Nothing keeps them."""
+    runs = [m for m in shipped_corpus() if m.source in ("llamacpp-scoreboard-apple", "sparecores-gpu")][::2]
+    observations = Observations.of(list(filter(trainable, resolve_rows(runs, shipped_catalogue())[0])))
     design, weights = Design.of(observations), np.ones(len(observations.kinds))
     machines = np.unique([row.machine for row in observations.rows], return_inverse=True)[1]
-    offsets = np.random.default_rng(1).normal(0, spread, machines.max() + 1)[machines]
+    offsets = np.random.default_rng(1).normal(size=machines.max() + 1)[machines]
     exact = observations.predicted_log_seconds(design.factors(0 * design.deviations))
-    made_up = replace(observations, log_seconds=exact + offsets)
-    fitted = design
-    for _ in range(3):
-        fitted = estimate_widths(
-            made_up, fitted, weights, fit_effects(made_up, fitted, weights), design.deviations
-        )
-    cell = (
-        [group.by for group, _ in design.levels].index(("local_machine",)) + 1,
-        Factors._fields.index("decode"),
-    )
-    ratio = fitted.deviations[cell] / design.deviations[cell]
-    assert least <= ratio <= most
+
+    def rig_width(of):
+        widths = of.deviations[:, Factors._fields.index("decode")] * of.is_rig
+        return np.median(of.matrix @ widths**2) ** 0.5
+
+    def estimated(spread):
+        made_up, fitted = replace(observations, log_seconds=exact + spread * offsets), design
+        for _ in range(3):
+            effects = fit_effects(made_up, fitted, weights)
+            fitted = estimate_widths(made_up, fitted, weights, effects, design.deviations)
+        return rig_width(fitted)
+
+    assert 1.1 * estimated(0.0) < rig_width(design) < estimated(0.3) / 1.3
 
 
 def test_a_fit_goes_on_until_it_has_converged(observations):

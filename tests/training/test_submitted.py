@@ -98,3 +98,17 @@ def test_contributors_who_contradict_each_other_make_a_worse_candidate(predictor
     comparison = compare(set())
     assert (comparison.contributors, comparison.runs, comparison.worse) == (2, 24, True)
     assert compare({runs[0].contributor}) is None
+
+
+@pytest.mark.slow
+def test_a_key_cannot_widen_the_intervals_with_invented_machines(predictor):
+    corpus = [m for m in shipped_corpus() if m.source.startswith("llamacpp-scoreboard")]
+    devices = sorted({m.setup.device for m in corpus if m.source.endswith("cuda")})
+    flood = accepted(runs_around(predictor, 0.5, 300, devices, contributors=300))
+    before, after = (
+        Predictor(train(Data(corpus, runs).measurements()))
+        .predict(model="llama-2-7b", device="M2 Max")
+        .decode_tps
+        for runs in ([], chosen(flood, corpus).runs)
+    )
+    assert after.value / after.low == pytest.approx(before.value / before.low, rel=0.1)

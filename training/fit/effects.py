@@ -129,7 +129,7 @@ _SPECULATION = {
     "platform quant_kind": "verify=0.12",
     "platform sparsity": "verify=0.15 hit_odds=0.1 draft_step_s=0.2",
     "platform kv_kind": "verify_attend=0.2",
-    "platform split": "draft=0.1 draft_pass_s=0.15 draft_step_s=0.2",
+    "platform sharding": "draft=0.1 draft_pass_s=0.15 draft_step_s=0.2",
     "drafter model_family": "hit_odds=0.1",
     "platform * age_years": "draft_pass_s=0.4 draft_step_s=0.4 verify_state=0.4",
 }
