@@ -117,4 +117,5 @@ def test_the_checked_commands_hold_every_flag_and_variable_in_the_source():
     only_in_notes_or_other_programs |= {"--hf-path", "--q-bits", "--q-group-size"}
     calls = [call for engine in ("vllm", "sglang", "mlx") for call in check_flags.printed_calls(engine)]
     checked = {word for call in calls for word in (*call.words, *call.variables)}
-    assert written - checked == only_in_notes_or_other_programs
+    only_for_older_builds = {"--disable-cuda-graph"}  # SGLang 0.5.5 defines it
+    assert written - checked == only_in_notes_or_other_programs | only_for_older_builds

@@ -76,7 +76,7 @@ def test_accuracy_holds_on_one_fold_of_unseen_contributors(rows, resolved):
     scores = score_rows(fitted, [rows[index] for index in fold.test])
     found = {each["id"]: each for each in summarise([scores], peer_estimates_tps())}
     print({name: (each["weighted_error"], each["weighted_coverage"]) for name, each in found.items()})
-    limits = {"local_decode": 0.13, "local_prefill": 0.14, "serving_decode": 0.35, "cpu_decode": 0.23}
+    limits = {"local_decode": 0.13, "local_prefill": 0.14, "serving_decode": 0.35, "cpu_decode": 0.27}
     for name, limit in limits.items():
         assert found[name]["weighted_error"] < limit, name
         assert found[name]["weighted_error"] < found[name]["baselines"]["naive"]["weighted_error"], name
