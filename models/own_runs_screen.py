@@ -129,8 +129,7 @@ def _speeds(kind: int, seconds: float, forecast: Forecast) -> tuple[float, Speed
 def _objection(kind: int, tps: float, typical: Speed, forecast: Forecast) -> str | None:
     if tps > typical.ceiling:
         return f"it is past the ceiling of {_number(typical.ceiling)} tok/s for its set-up"
-    is_flat = "accepted" not in forecast.artifact.efficiencies.fitted
-    if kind != PREFILL and forecast.case.setup.speculative and is_flat:
+    if kind != PREFILL and forecast.case.setup.speculative and not forecast.artifact.intervals.times_drafts:
         return "this predictor is too old to learn from speculative runs"
     ratio, (least, most) = tps / typical.value, _LIMITS[kind]
     least = max(min(least, (typical.low / typical.value) ** _LEAST_INTERVALS), 1 / _MOST_LIMIT)

@@ -1,21 +1,13 @@
 """`--own-runs FILE`: a list of `/check` bodies, or any benchmark file that `tokcast check` reads."""
 
 from contextlib import suppress
-from typing import Any
 
 from tokcast.app.cli.output import note
 from tokcast.app.inputs import load_json
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import OWN_RUNS
 from tokcast.models.request import MAX_OWN_RUNS
-from tokcast.training.data.record import Measurement
 from tokcast.training.readers import read_measurements
-
-
-def _body(record: Measurement) -> dict[str, Any]:
-    if "cached_prompt" in record.flags:
-        record = record.replace(measured=record.measured.replace(prefill_tps=None, ttft_ms=None))
-    return record.check_request().stated()
 
 
 def runs_in(data: bytes, label: str) -> object:
@@ -34,4 +26,4 @@ def runs_in(data: bytes, label: str) -> object:
     if (count := len(reading.measurements)) > MAX_OWN_RUNS:
         advice = f"Keep the {MAX_OWN_RUNS} rows that are most like your question."
         raise InputError(OWN_RUNS, f"{label} holds {count:,} runs, which is too many. {advice}")
-    return list(map(_body, reading.measurements))
+    return [record.as_own_run() for record in reading.measurements]

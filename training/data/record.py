@@ -48,6 +48,11 @@ class Measurement(Strict):
         """The flat `/check` body."""
         return CheckRequest.parse({**self.setup.stated(), "measured": self.measured.stated()})
 
+    def as_own_run(self) -> dict[str, Any]:
+        """An entry of `own_runs`. It has no flags, so a cached prompt's figures are left out."""
+        cached = dict.fromkeys(("prefill_tps", "ttft_ms")) if "cached_prompt" in self.flags else {}
+        return self.replace(measured=self.measured.replace(**cached)).check_request().stated()
+
     def to_row(self) -> dict[str, str]:
         """The filled cells of a flat CSV row, under `COLUMNS`."""
         values = self.stated()

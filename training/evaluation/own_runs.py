@@ -1,18 +1,15 @@
 """Scores held-out rows again, each given a few runs that its machine made on other models."""
 
-import math
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import OwnRun
 from tokcast.models.resolve.observed import observed
-from tokcast.training.data.dataset import PREFILL, Row
-from tokcast.training.data.folds import machine_of
-from tokcast.training.evaluation.scoring import Score
-from tokcast.training.evaluation.slices import measured_tps, slices_of
+from tokcast.training.data.dataset import Row
+from tokcast.training.evaluation.scoring import Score, score_of
+from tokcast.training.evaluation.slices import slices_of
 
 OWN_RUNS = 3
 _MOST_ROWS = 24  # scored for one machine in one slice
@@ -25,10 +22,7 @@ def _model(row: Row) -> str:
 
 
 def _own_run(row: Row) -> OwnRun:
-    setup, measured = row.measurement.setup, row.measurement.measured
-    if "cached_prompt" in row.measurement.flags:
-        measured = measured.replace(prefill_tps=None, ttft_ms=None)
-    return OwnRun.parse({**setup.stated(), "measured": measured.stated()})
+    return OwnRun.parse(row.measurement.as_own_run())
 
 
 def _with_own_runs(rows: list[Row], dice: random.Random) -> Iterator[Row]:
@@ -54,14 +48,6 @@ def score_with_own_runs(predictor: Predictor, rows: Sequence[Row], seed: int = 0
     return [score for name in asked for score in _scores(predictor, name, asked[name])]
 
 
-def _scores(predictor: Predictor, name: str, rows: list[Row]) -> Iterator[Score]:
+def _scores(predictor: Predictor, name: str, rows: list[Row]) -> list[Score]:
     answers = predictor.forecast_many([observed(row.measurement.setup) for row in rows])
-    for row, answer in zip(rows, answers, strict=True):
-        assert row.case
-        kind, work, speed = slices_of(row)[name], row.case.setup.work, None
-        if not isinstance(answer, InputError):
-            speed = answer.prefill_tps if kind == PREFILL else answer.decode_tps
-        value, low, high = (speed.value, speed.low, speed.high) if speed else (math.nan,) * 3
-        depth = work.depth if kind == PREFILL else work.decode_depth
-        where = (name, row.measurement.row_id or "", *machine_of(row), depth, work.batch)
-        yield Score(*where, measured_tps(row, kind), value, low, high, math.nan, math.nan, math.nan)
+    return [score_of(row, name, answer) for row, answer in zip(rows, answers, strict=True)]

@@ -60,6 +60,15 @@ def _naive_tps(row: Row, kind: int) -> float:
     )
 
 
+def score_of(row: Row, name: str, answer: Forecast | InputError) -> Score:
+    """The row's figure in one of its slices, without the baselines."""
+    assert row.case
+    kind, work = slices_of(row)[name], row.case.setup.work
+    speed, depth = _speed(answer, kind), work.depth if kind == PREFILL else work.decode_depth
+    where = (name, row.measurement.row_id or "", *machine_of(row), depth, work.batch)
+    return Score(*where, measured_tps(row, kind), speed.value, speed.low, speed.high, math.nan, math.nan)
+
+
 def score_rows(predictor: Predictor, rows: Sequence[Row]) -> list[Score]:
     scored = [row for row in rows if slices_of(row)]
     requests = [observed(row.measurement.setup) for row in scored]
@@ -69,15 +78,14 @@ def score_rows(predictor: Predictor, rows: Sequence[Row]) -> list[Score]:
     ]
     answers = [stage.forecast_many(requests) for stage in (predictor, *earlier)]
     scores = []
-    for row, *stages in zip(scored, *answers, strict=True):
-        assert row.case
-        work = row.case.setup.work
+    for row, full, *alone in zip(scored, *answers, strict=True):
         for name, kind in slices_of(row).items():
-            full, roofline, priors = (_speed(answer, kind) for answer in stages)
-            depth = work.depth if kind == PREFILL else work.decode_depth
-            where = (row.measurement.row_id or "", *machine_of(row), depth, work.batch)
-            speeds = (full.value, full.low, full.high, roofline.value, _naive_tps(row, kind), priors.value)
-            scores.append(Score(name, *where, measured_tps(row, kind), *speeds))
+            roofline_tps, priors_tps = (_speed(answer, kind).value for answer in alone)
+            naive_tps = _naive_tps(row, kind)
+            score = score_of(row, name, full)
+            scores.append(
+                score._replace(roofline_tps=roofline_tps, naive_tps=naive_tps, priors_tps=priors_tps)
+            )
     return scores
 
 

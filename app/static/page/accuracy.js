@@ -50,6 +50,10 @@ function withInterval(figures, key, tag = "span") {
   return [h(tag, share(figures[key])), interval && h("div.note", interval)];
 }
 
+function notedTable(title, caption, headings, rows, note) {
+  return section(title, table(caption, headings, rows), h("p.note", ...note));
+}
+
 function errorTable(slices) {
   const row = (slice) => [
     [name(slice), h("span.note", `${basis(slice)}, ${plural(slice.rows, "run")}`)],
@@ -59,17 +63,12 @@ function errorTable(slices) {
     withInterval(slice, "error"),
   ];
   const headings = ["Runs", "Typical miss", "Inside the range", "Range width", "Miss by run"];
-  return section(
-    "Error by kind of run",
-    table("Error by kind of run", headings, slices.map(row)),
-    h(
-      "p.note",
-      "Half of predictions miss by less than the typical miss. Each machine counts once, except in the last ",
-      "column, where a few heavily tested ones dominate. The range should hold 80% of speeds. ",
-      slices.some((slice) => slice.ci95) &&
-        "The small figures say where the result could lie with other machines (95% confidence).",
-    ),
-  );
+  return notedTable("Error by kind of run", "Error by kind of run", headings, slices.map(row), [
+    "Half of predictions miss by less than the typical miss. Each machine counts once, except in the last ",
+    "column, where a few heavily tested ones dominate. The range should hold 80% of speeds. ",
+    slices.some((slice) => slice.ci95) &&
+      "The small figures say where the result could lie with other machines (95% confidence).",
+  ]);
 }
 
 function ownRunsTable({ own_runs: slices = [] }) {
@@ -86,15 +85,10 @@ function ownRunsTable({ own_runs: slices = [] }) {
   const headings = ["Runs", "Miss without", "Miss with them", "Inside the range", "Range width"];
   return (
     slices.length > 0 &&
-    section(
-      "With your own runs",
-      table("Error with a machine's own runs", headings, slices.map(row)),
-      h(
-        "p.note",
-        "The same predictions, before and after tokcast is given up to three runs of other models from that ",
-        "machine. Only machines that ran several models can be tested.",
-      ),
-    )
+    notedTable("With your own runs", "Error with a machine's own runs", headings, slices.map(row), [
+      "The same predictions, before and after tokcast is given up to three runs of other models from that ",
+      "machine. Only machines that ran several models can be tested.",
+    ])
   );
 }
 
@@ -118,11 +112,10 @@ function baselineTable(slices) {
   const headings = ["Runs", "tokcast", ...used.map((key) => BASELINES[key])];
   return (
     used.length > 0 &&
-    section(
-      "Against other estimates",
-      table("Typical miss of other estimates", headings, slices.map(row)),
-      h("p.note", "The typical miss, with the lowest in each row in bold. ", slices.map(partialBaselines)),
-    )
+    notedTable("Against other estimates", "Typical miss of other estimates", headings, slices.map(row), [
+      "The typical miss, with the lowest in each row in bold. ",
+      slices.map(partialBaselines),
+    ])
   );
 }
 
@@ -143,15 +136,10 @@ function holdoutTable({ slices, holdouts = [] }) {
   const headings = ["Runs", ...holdouts.map(({ label }) => label)];
   return (
     holdouts.length > 0 &&
-    section(
-      "Harder tests",
-      table("Typical miss under harder tests", headings, slices.map(row)),
-      h(
-        "p.note",
-        "The typical miss, and the share inside the range, when more is hidden from the fit. This is nearer ",
-        "to what to expect for a model, a device or a build that has just come out.",
-      ),
-    )
+    notedTable("Harder tests", "Typical miss under harder tests", headings, slices.map(row), [
+      "The typical miss, and the share inside the range, when more is hidden from the fit. This is nearer ",
+      "to what to expect for a model, a device or a build that has just come out.",
+    ])
   );
 }
 
