@@ -16,9 +16,13 @@ _CHUNK = 100  # bounds the alternative predictions that are held at once
 
 @dataclass
 class CheckedRun(CheckResult):
-    """`measurement` is the run as read: posting it to `/check`, with any `own_runs`, gives the rest."""
+    """`measurement` is the run as read: posting it to `/check`, with any `own_runs`, gives the rest.
+
+    `line` is the run's first line in the file, or its row in a sheet.
+    """
 
     measurement: dict[str, Any]
+    line: int | None = None
 
 
 @dataclass
@@ -45,10 +49,11 @@ def check_reading(
 ) -> CheckedFile:
     """A run whose fields contradict each other is `unverifiable`, so that it keeps its place."""
     results = []
+    lines = iter(reading.lines)  # a reading that a program built may have none
     for start in range(0, len(reading.measurements), _CHUNK):
         requests = [record.check_request() for record in reading.measurements[start : start + _CHUNK]]
         asked = [request.replace(own_runs=own_runs) for request in requests] if own_runs else requests
         for request, answer in zip(requests, check_many(predictor, asked), strict=True):
             result = unverifiable(request, answer.problems) if isinstance(answer, InputError) else answer
-            results.append(CheckedRun(**vars(result), measurement=request.stated()))
+            results.append(CheckedRun(**vars(result), measurement=request.stated(), line=next(lines, None)))
     return CheckedFile(reading.format, results, reading.notices)
