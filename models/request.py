@@ -278,13 +278,21 @@ class Request(Strict):
         return fields
 
 
-class OwnRun(Request):
+class ReportedRun(Request):
+    """A request plus what the run measured."""
+
+    measured: Measured = Field(description="What the run reported.")
+    recomputed: Measured | None = Field(
+        None, description="The same figures, worked out from the run's own token counts and times."
+    )
+    external_id: Name | None = Field(None, description="Your own id for the run. It is only passed back.")
+
+
+class OwnRun(ReportedRun):
     """A run on the machine in question. Hardware and engine fields that it leaves out are the request's."""
 
     own_runs: ClassVar[None] = None  # type: ignore[misc]
     why_no_own_runs = "An own run cannot have own runs: list them all in the request."
-
-    measured: Measured = Field(description="What the run reported.")
 
 
 def _own_runs(given: object) -> list[OwnRun] | None:
@@ -313,3 +321,4 @@ def _own_runs(given: object) -> list[OwnRun] | None:
 
 
 Request.model_rebuild()
+ReportedRun.model_rebuild()

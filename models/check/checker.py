@@ -55,13 +55,17 @@ def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[C
     judged = {index: judge(run) for index, run in runs.items()}
     add_causes(predictor, [(runs[index], result) for index, result in judged.items()])
     results |= {index: against_engine(predictor, runs[index], result) for index, result in judged.items()}
+    for index, result in results.items():
+        if isinstance(result, CheckResult):
+            result.external_id = requests[index].external_id
     return [results[index] for index in range(len(requests))]
 
 
 def unverifiable(request: CheckRequest, problems: Sequence[Problem]) -> CheckResult:
     """The result for a run whose set-up cannot be predicted."""
     metrics = unpredicted(_figures(request), "unverifiable")
-    return CheckResult("unverifiable", " ".join(_gap(request, p) for p in problems), [], metrics, None)
+    message = " ".join(_gap(request, problem) for problem in problems)
+    return CheckResult("unverifiable", message, [], metrics, None, external_id=request.external_id)
 
 
 def _gap(request: CheckRequest, problem: Problem) -> str:

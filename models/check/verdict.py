@@ -1,12 +1,10 @@
 """The shape of a check and of its answer."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
-from pydantic import Field
-
 from tokcast.models.answer import Prediction
-from tokcast.models.request import Measured
+from tokcast.models.request import ReportedRun
 from tokcast.models.resolve.observed import Observed
 
 Verdict = Literal["plausible", "suspicious", "impossible", "unverifiable"]
@@ -21,24 +19,33 @@ CauseCode = Literal[
     "wrong_device",
     "cpu_fallback",
     "power_limit",
+    "slow_ram",
+    "threads",
+    "numa",
+    "shared_memory",
+    "host_cache",
+    "eager_mode",
+    "old_build",
 ]
 
 
-class CheckRequest(Observed):
+class CheckRequest(ReportedRun, Observed):
     """A request plus what the run measured."""
-
-    measured: Measured = Field(description="What the run reported.")
 
 
 @dataclass
 class Cause:
+    """`message` asks whether it happened. `fix` says what to look at, and what to change."""
+
     code: CauseCode
     message: str
+    fix: str = ""
 
 
 @dataclass
 class Metric:
-    """One measured figure against its prediction. `ratio` is measured over predicted."""
+    """One measured figure against its prediction. `ratio` is measured over predicted, and `percentile` is
+    the share of like machines that are slower, from 0 to 100."""
 
     measured: float
     predicted: float | None
@@ -47,14 +54,22 @@ class Metric:
     ceiling: float | None
     ratio: float | None
     verdict: Verdict
+    percentile: float | None = None
 
 
 @dataclass
 class CheckResult:
-    """`message` says the verdict in a sentence; for `unverifiable` it names what is missing."""
+    """`message` says the verdict in a sentence; for `unverifiable` it names what is missing.
+
+    `standing` says whether the speed is normal. `reservations` say why a `plausible` verdict proves little.
+    """
 
     verdict: Verdict
     message: str
     causes: list[Cause]
     metrics: dict[str, Metric]
     prediction: Prediction | None
+    _: KW_ONLY  # so that a subclass's fields keep their positions
+    standing: str | None = None
+    reservations: list[str] = field(default_factory=list)
+    external_id: str | None = None
