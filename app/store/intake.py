@@ -24,7 +24,7 @@ _CHECKED_AT_ONCE = 500
 _STANDS_ALONE = (
     "A submission is judged against typical machines, and stored alone: submit each run by itself."
 )
-_NOT_IDENTITY = frozenset(("source", "row_id", "origin", "repeats", "flags", "note", "details"))
+_NOT_IDENTITY = frozenset(("source", "row_id", "origin", "repeats", "flags", "note", "details", "external_id"))
 # Release 0.1.0 did not read these from a file, and importing that file again must not store its runs twice.
 _NOT_IDENTITY |= {"speculative_method", "draft_tokens", "acceptance_rate", "draft_model", "eager"}
 

@@ -3,15 +3,17 @@
 import datetime
 import json
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
 
 from tokcast.models.check.verdict import CheckRequest
 from tokcast.models.errors import InputError
-from tokcast.models.request import Measured, Request, Strict
+from tokcast.models.request import Measured, Name, Request, Strict
 
 Flag = Literal["suspect", "saturated", "vm_slice", "noisy", "cached_prompt", "placement_unknown"]
+ExternalId = Annotated[Name, Field(coerce_numbers_to_str=True)]
 
 
 class Measurement(Strict):
@@ -20,6 +22,9 @@ class Measurement(Strict):
     Flags: `suspect` cannot be what it says; `saturated` had requests queueing or an open loop; `vm_slice` had
     part of a shared processor; `noisy` has repeats that disagree; `cached_prompt` reused a prefix, so its
     prefill figures are not a cold prompt's; `placement_unknown` does not say whether it was all on the GPU.
+
+    Two details are acted on: `recomputed` has the figures that the run's own counts and times give, and
+    `guessed` says what a reader had to guess about which figure is which.
     """
 
     setup: Request
@@ -36,6 +41,7 @@ class Measurement(Strict):
     details: dict[str, Any] = Field(
         default_factory=dict, description="Whatever else the source reports: noise, drafts, power, buffers."
     )
+    external_id: ExternalId | None = Field(None, description="The sender's own id for the row.")
 
     @field_validator("setup")
     @classmethod
@@ -46,12 +52,18 @@ class Measurement(Strict):
 
     def check_request(self) -> CheckRequest:
         """The flat `/check` body."""
-        return CheckRequest.parse({**self.setup.stated(), "measured": self.measured.stated()})
+        body = {**self.setup.stated(), "measured": self.measured.stated()}
+        if self.external_id:
+            body["external_id"] = self.external_id
+        if "recomputed" in self.details:
+            with suppress(InputError):  # details are free-form, so the name may hold something else
+                body["recomputed"] = Measured.parse(self.details["recomputed"]).stated()
+        return CheckRequest.parse(body)
 
     def as_own_run(self) -> dict[str, Any]:
         """An entry of `own_runs`. It has no flags, so a cached prompt's figures are left out."""
         cached = dict.fromkeys(("prefill_tps", "ttft_ms")) if "cached_prompt" in self.flags else {}
-        return self.replace(measured=self.measured.replace(**cached)).check_request().stated()
+        return {**self.setup.stated(), "measured": self.measured.replace(**cached).stated()}
 
     def to_row(self) -> dict[str, str]:
         """The filled cells of a flat CSV row, under `COLUMNS`."""
@@ -90,5 +102,5 @@ COLUMNS = (
     *("row_id", "source", "contributor", "machine", "date"),
     *_SETUP_COLUMNS,
     *_MEASURED_COLUMNS,
-    *("repeats", "flags", "origin", "note", "details"),
+    *("repeats", "flags", "origin", "note", "details", "external_id"),
 )

@@ -6,7 +6,7 @@ These are read exactly as written. Nothing is interpreted, so what was exported 
 import json
 import re
 
-from tokcast.models.errors import InputError
+from tokcast.models.errors import InputError, within
 from tokcast.models.request import Measured, Request
 from tokcast.training.data.export import FORMAT_VERSION, unguard
 from tokcast.training.data.record import COLUMNS, Measurement
@@ -54,7 +54,16 @@ def _record(row: Fields) -> Measurement:
     }
     measured = Measured.parse(values.pop("measured", figures))
     about = {name: values.pop(name) for name in Measurement.model_fields if name in values}
-    return Measurement.parse({"source": NAME, **about, "setup": Request.parse(values), "measured": measured})
+    recomputed = values.pop("recomputed", None)
+    record = Measurement.parse(
+        {"source": NAME, **about, "setup": Request.parse(values), "measured": measured}
+    )
+    if recomputed is None:
+        return record
+    try:
+        return record.replace(details=record.details | {"recomputed": Measured.parse(recomputed).stated()})
+    except InputError as error:
+        raise within("recomputed", error) from None
 
 
 def _storable(record: Measurement) -> Measurement:
