@@ -2,20 +2,21 @@
 
 import datetime
 import json
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from functools import cache
 from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, TypeVar, Union, cast, get_args, get_origin
 
-from pydantic import BaseModel
+from pydantic import BaseModel, WrapValidator
 
 from tokcast.models.errors import InputError, Problem
 
 OWN_RUNS = "own_runs"  # the one field that is a list of objects
+DESCRIPTIONS = ("hf_config", "gguf_metadata")
 MAX_NAME_CHARS = 300
 MAX_NESTING = 32
 TOO_DEEP = f"JSON may nest at most {MAX_NESTING} levels."
@@ -23,6 +24,37 @@ NOT_UNICODE = "Not valid Unicode: JSON is UTF-8, with no lone surrogates."
 
 _HEADER_DEPTH = 5
 _SCALARS = frozenset((str, int, float, bool, type(None)))
+
+_Finding = TypeVar("_Finding")
+
+
+class Description(dict[str, Any]):
+    """A config.json or a GGUF header that has been validated.
+
+    It may be large, and many requests are made from one. They share it, and what is worked out from it.
+    """
+
+    def once(self, work_out: Callable[..., _Finding], *arguments: Hashable) -> _Finding:
+        """`work_out(self, *arguments)`. What it gives or refuses is kept for as long as the description."""
+        findings, key = vars(self).setdefault("findings", {}), (work_out, *arguments)
+        if key not in findings:
+            try:
+                findings[key] = work_out(self, *arguments)
+            except InputError as error:
+                findings[key] = InputError(*error.args)  # without the traceback and its frames
+        if isinstance(found := findings[key], InputError):
+            raise InputError(*found.args)
+        return cast(_Finding, found)
+
+
+def as_description(value: dict[str, Any]) -> Description:
+    return value if isinstance(value, Description) else Description(value)
+
+
+def shared_fields(request: BaseModel) -> dict[str, Any]:
+    """A request's stated fields, to make another from. Its description is passed on, and not copied."""
+    shared = {name: value for name in DESCRIPTIONS if (value := getattr(request, name)) is not None}
+    return request.model_dump(mode="json", exclude_none=True, exclude=set(shared)) | shared
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +126,19 @@ def without_bulk(header: Any) -> Any:
     return lighter(header, False, _HEADER_DEPTH)
 
 
+def _validated_once(lighten: Callable[[Any], Any]) -> WrapValidator:
+    def validate(value: Any, as_object: Callable[[Any], Any]) -> Description | None:
+        if value is None or isinstance(value, Description):
+            return value
+        return Description(lighten(as_object(value)))
+
+    return WrapValidator(validate)
+
+
+HfConfig = Annotated[dict[str, Any] | None, _validated_once(dict)]
+GgufMetadata = Annotated[dict[str, Any] | None, _validated_once(without_bulk)]
+
+
 def _json_form(value: Any) -> object:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json", exclude_none=True)
@@ -136,7 +181,7 @@ def json_values(schema: type[BaseModel], fields: Mapping[str, Any], prefix: str 
             try:
                 if name in kinds.nested and isinstance(value, Mapping):
                     values[name] = json_values(kinds.nested[name], value, f"{prefix}{name}.")
-                elif not isinstance(value, BaseModel):
+                elif not isinstance(value, BaseModel | Description):
                     value = values[name] = _as_posted(f"{prefix}{name}"[:MAX_NAME_CHARS], value)
             except InputError as error:
                 faults += error.problems
