@@ -82,7 +82,7 @@ def _device_traits(device: Device, on_cpu: bool) -> tuple[tuple[str, ...], tuple
     labels = (
         device.vendor,
         device.architecture,
-        device.id if device.architecture else "",
+        device.id if device.architecture or device.source else "",  # one that a request describes has neither
         f"{device.kind} {device.segment}",
         memory_type,
         "stacked" if memory_type.startswith("HBM") else "board",
