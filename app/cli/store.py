@@ -1,24 +1,23 @@
 """The commands that use the database: import and export here, and the rest in the `store_*` modules."""
 
-import os
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import chain, islice
+from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, cast, get_args
+from typing import Annotated, Any, TextIO, cast, get_args
 
 import typer
 
 from tokcast.app.cli import store_catalogue, store_keys, store_submissions
 from tokcast.app.cli.options import JsonFlag, with_fields
 from tokcast.app.cli.output import note, print_json, safe
+from tokcast.app.cli.output_files import refuse_database_as_stdout, replacing
 from tokcast.app.cli.store_common import counted, opened_store, read_input
 from tokcast.app.snapshot import stored_snapshot
-from tokcast.app.store.intake import FileFields, Intake
-from tokcast.app.store.submissions import Filter, Submission
+from tokcast.app.store.intake import FileFields, Intake, with_lines
+from tokcast.app.store.submissions import Filter, Receipt
 from tokcast.app.store.transfer import most_bytes, read_import, submissions_of, write_export
 from tokcast.models.errors import InputError
 from tokcast.training.data.export import ExportFormat
@@ -29,6 +28,8 @@ commands.add_typer(store_submissions.submissions, name="submissions")
 commands.add_typer(store_keys.keys, name="keys")
 commands.add_typer(store_catalogue.catalogue, name="catalogue")
 commands.add_typer(store_catalogue.prices, name="prices")
+
+_MOST_LISTED = 10  # of a file's runs that wait; --json has them all
 
 
 def _summary(intake: Intake) -> str:
@@ -43,6 +44,11 @@ def _summary(intake: Intake) -> str:
     )
 
 
+def _waiting(receipt: Receipt) -> str:
+    row = f"line {receipt.line}" + (f" ({receipt.external_id})" if receipt.external_id else "")
+    return f"{row}: {receipt.id} waits. {store_submissions.why_it_waits(receipt)}"
+
+
 @commands.command("import")
 @with_fields(FileFields)
 def import_files(
@@ -55,7 +61,8 @@ def import_files(
 ) -> None:
     """Check and store the runs in benchmark files or exports: all of them, or on any failure none.
 
-    Plausible runs are accepted, and the others wait for review. Flags fill what a file leaves out.
+    Runs that were really judged and found plausible are accepted, and the others wait for review. Flags fill
+    what a file leaves out.
     """
     given = FileFields.parse(fields)
     readings = []
@@ -70,10 +77,7 @@ def import_files(
         predictor = stored_snapshot(store).predictor
         judged = [submissions_of(predictor, reading, recheck) for reading in readings]
         receipts = iter(store.submissions.add(list(chain.from_iterable(judged))))
-    intakes = [
-        Intake.of(reading.format, list(islice(receipts, len(reading.measurements))), reading.notices)
-        for reading in readings
-    ]
+    intakes = [Intake.of(each.format, with_lines(receipts, each), each.notices) for each in readings]
     if as_json:
         print_json(
             [{"file": safe(name), **vars(intake)} for name, intake in zip(files, intakes, strict=True)]
@@ -82,6 +86,9 @@ def import_files(
     for name, intake in zip(files, intakes, strict=True):
         for notice in intake.notices:
             note(f"{name}: {notice}")
+        pending = [each for each in intake.results if each.status == "pending" and not each.duplicate]
+        for receipt in pending[:_MOST_LISTED]:
+            note(f"{name}: {_waiting(receipt)}")
         print(f"{safe(name)} ({intake.format}): {_summary(intake)}.")
     if any(receipt.status == "pending" for intake in intakes for receipt in intake.results):
         note("`tokcast submissions list --status pending` shows what waits for review.")
@@ -96,22 +103,11 @@ def _export_format(stated: str | None, output: Path | None) -> ExportFormat:
     return cast(ExportFormat, format)
 
 
-def _write_whole(output: Path, submissions: Iterator[Submission], format: ExportFormat) -> None:
-    """A failure leaves any earlier export at this path as it was."""
-    if output.exists() and not output.is_file():  # such as a pipe
-        with output.open("w", encoding="utf-8", newline="") as stream:
-            return write_export(submissions, format, stream)
-    output = output.resolve()
-    if not output.parent.is_dir():
-        raise InputError("output", f"The folder {output.parent} does not exist.")
-    with tempfile.TemporaryDirectory(dir=output.parent) as folder:
-        partial = Path(folder) / output.name
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            write_export(submissions, format, file)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(output)
-    return None
+@contextmanager
+def _standard_output() -> Iterator[TextIO]:
+    refuse_database_as_stdout()
+    cast(Any, sys.stdout).reconfigure(encoding="utf-8", newline="")
+    yield sys.stdout
 
 
 @commands.command()
@@ -130,10 +126,12 @@ def export(
         raise InputError("output", "Give FILE or --output, not both.")
     path = file or output
     chosen, wanted = _export_format(format or ("json" if as_json else None), path), Filter.parse(fields)
-    with opened_store() as store, closing(store.submissions.each(wanted)) as submissions:
-        if path and str(path) != "-":
-            _write_whole(path, submissions, chosen)
-            return
+    with (
+        replacing(path) if path and str(path) != "-" else _standard_output() as out,
+        opened_store() as store,
+        closing(store.submissions.each(wanted)) as submissions,
+    ):
         store.database.change_mark()  # fail before printing a header
-        cast(Any, sys.stdout).reconfigure(encoding="utf-8", newline="")
-        write_export(submissions, chosen, sys.stdout)
+        damaged = write_export(submissions, chosen, out)
+    for line in damaged:
+        note(f"{line} The export holds its stored text.")

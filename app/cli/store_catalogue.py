@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from tokcast.app.cli.options import JsonFlag, with_fields
-from tokcast.app.cli.output import figure, print_json
+from tokcast.app.cli.output import figure, note, print_json
 from tokcast.app.cli.store_common import counted, opened_store, print_outcome, print_table, read_input
 from tokcast.app.store.additions import AddedEntries, OwnEntries, OwnPrices
 from tokcast.app.store.entries import DeviceRequest, ModelRequest
@@ -25,7 +25,9 @@ def _report(verb: str, entries: OwnEntries, as_json: bool) -> None:
         if ids:
             named = f": {', '.join(ids)}" if len(ids) <= _MOST_NAMED else ""
             lines.append(f"{verb} {counted(len(ids), noun)}{named}.")
-    notes = entries.notes if isinstance(entries, AddedEntries) else ()
+    if entries.damaged:
+        lines.append(f"{verb} what was damaged.")
+    notes = entries.notes if isinstance(entries, AddedEntries) else entries.damaged
     print_outcome(entries, as_json, "\n".join(lines), notes)
 
 
@@ -71,6 +73,8 @@ def list_entries(as_json: JsonFlag = False) -> None:
     if as_json:
         print_json(own)
         return
+    for line in own.damaged:
+        note(line)
     rows = []
     for device in own.devices:
         sizes = " or ".join(f"{size:g} GB" for size in device.memory_gb)
@@ -109,11 +113,15 @@ def import_prices(
 def list_prices(as_json: JsonFlag = False) -> None:
     """List your own prices."""
     with opened_store() as store:
-        own = store.prices.all()
+        own = store.prices.listing()
     if as_json:
-        print_json(OwnPrices(own, []))
+        print_json(own)
         return
-    rows = ((p.device, p.memory_gb, money(p.amount, p.currency), p.condition, p.date, p.url) for p in own)
+    for line in own.notes:
+        note(line)
+    rows = (
+        (p.device, p.memory_gb, money(p.amount, p.currency), p.condition, p.date, p.url) for p in own.prices
+    )
     print_table(
         ("device", "GB", "price", "condition", "date", "shop"), rows, "You have no prices of your own."
     )

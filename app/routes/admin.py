@@ -16,8 +16,8 @@ from tokcast.app.responses import describe, parse_body, parse_query
 from tokcast.app.store.additions import AddedEntries, OwnEntries, OwnPrices
 from tokcast.app.store.entries import DeviceRequest, ModelRequest
 from tokcast.app.store.http import FILE_CONTENT, KEYED_REPLIES, PRIVATE, from_store
-from tokcast.app.store.intake import recheck
-from tokcast.app.store.keys import ApiKey, KeyRequest, NewKey
+from tokcast.app.store.intake import RecheckRequest, recheck
+from tokcast.app.store.keys import ApiKey, KeyRequest, NewKey, ScopeRequest
 from tokcast.app.store.predictors import Version
 from tokcast.app.store.store import Store
 from tokcast.app.store.submissions import Filter, Rechecked
@@ -66,6 +66,13 @@ async def revoke_key(request: Request, key_id: PathId) -> Response:
     return await from_store(request, lambda store: store.keys.revoke(key_id))
 
 
+@router.post("/keys/{id}/scope", **describe(body=ScopeRequest, reply=ApiKey, example={"scope": "site"}))
+async def set_key_scope(request: Request, key_id: PathId) -> Response:
+    """Change a key's scope. The runs that it has sent gain or lose a site's trust with it."""
+    wanted = await parse_body(request, ScopeRequest)
+    return await from_store(request, lambda store: store.keys.set_scope(key_id, wanted))
+
+
 @router.get("/catalogue", **describe(reply=OwnEntries))
 async def list_added_entries(request: Request) -> Response:
     """The devices and models that the operator added."""
@@ -108,7 +115,7 @@ async def remove_model(request: Request, model_id: PathId) -> Response:
 @router.get("/prices", **describe(reply=OwnPrices))
 async def list_prices(request: Request) -> Response:
     """The operator's own prices."""
-    return await from_store(request, lambda store: OwnPrices(store.prices.all(), []))
+    return await from_store(request, lambda store: store.prices.listing())
 
 
 @router.post("/prices", **describe(query=PriceImport, reply=OwnPrices, extra=_TAKES_FILE))
@@ -144,19 +151,21 @@ async def promote_predictor(request: Request, version: str) -> Response:
     return await from_store(request, lambda store: store.predictors.promote(version), reloads=True)
 
 
-@router.post("/recheck", **describe(reply=Rechecked))
+@router.post("/recheck", **describe(query=RecheckRequest, reply=Rechecked))
 async def recheck_pending(request: Request) -> Response:
     """Judge the pending submissions again, as after adding the device that they name."""
-    predictor = context_of(request).snapshot.predictor
-    return await from_store(request, lambda store: recheck(store.submissions, predictor))
+    predictor, wanted = context_of(request).snapshot.predictor, parse_query(request, RecheckRequest)
+    return await from_store(
+        request, lambda store: recheck(store.submissions, predictor, wanted.include_accepted)
+    )
 
 
-def _export_file(store: Store, wanted: ExportRequest) -> IO[bytes]:
+def _export_file(store: Store, wanted: ExportRequest) -> tuple[IO[bytes], list[str]]:
     """Written out first, so that a failure is a 503 and not a short file, and a slow reader holds nothing."""
     text = io.TextIOWrapper(tempfile.TemporaryFile(), "utf-8", newline="")  # noqa: SIM115
-    write_export(store.submissions.each(wanted), wanted.format, text)
+    damaged = write_export(store.submissions.each(wanted), wanted.format, text)
     text.seek(0)
-    return text.detach()
+    return text.detach(), damaged
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
@@ -172,8 +181,12 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
     **describe(query=ExportRequest),
 )
 async def export_submissions(request: Request) -> Response:
-    """Submissions as a file that `tokcast import` reads back whole."""
+    """Submissions as a file that `tokcast import` reads back whole.
+
+    The header `Tokcast-Damaged` counts those that could not be read. The file holds their stored text.
+    """
     wanted = parse_query(request, ExportRequest)
-    file = await run_in_threadpool(_export_file, context_of(request).store, wanted)
+    file, damaged = await run_in_threadpool(_export_file, context_of(request).store, wanted)
     headers = {**PRIVATE, "content-disposition": f'attachment; filename="submissions.{wanted.format}"'}
+    headers["tokcast-damaged"] = str(len(damaged))
     return StreamingResponse(_chunks(file), headers=headers, media_type=_EXPORT_TYPES[wanted.format])

@@ -12,23 +12,27 @@ from tokcast.app.auth import AdminKey, AnyKey
 from tokcast.app.context import context_of
 from tokcast.app.inputs import load_json, parse_batch, parse_fields
 from tokcast.app.problems import Failure, failure
-from tokcast.app.responses import describe, json_response, off_loop, parse_body, parse_query
-from tokcast.app.store import intake, submissions
-from tokcast.app.store.http import FILE_CONTENT, KEYED_REPLIES, PRIVATE, from_store
+from tokcast.app.responses import describe, json_response, off_loop, parse_body, parse_query, read_json
+from tokcast.app.store import corrections, intake, submissions
+from tokcast.app.store.corrections import CorrectionRequest, Revision
+from tokcast.app.store.http import FILE_CONTENT, KEYED_REPLIES, PRIVATE, from_store, store_problems
 from tokcast.app.store.intake import FileFields, Run, SubmissionRequest
 from tokcast.app.store.keys import ApiKey
 from tokcast.app.store.store import Store
 from tokcast.app.store.submissions import Listing, Receipt, Review, Status, Submission, SubmissionPage
 from tokcast.app.uploads import is_multipart, uploaded
 from tokcast.models.errors import InputError
+from tokcast.models.field_values import DESCRIPTIONS, json_size, shared_fields
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Strict
-from tokcast.training.readers import Notice, native
+from tokcast.training.readers import Notice, Reading, native
 
 router = APIRouter(tags=["submissions"], responses=KEYED_REPLIES)
 
 SubmissionId = Annotated[str, Path(alias="id")]
 
+_MOST_COPIED_BYTES = 16 * 2**20
+_CONFLICT: dict[int | str, dict[str, Any]] = {409: {"description": "Its status does not allow this."}}
 _EXAMPLE = {
     "model": "llama-2-7b",
     "quant": "Q4_0",
@@ -51,20 +55,32 @@ class Receipts:
 
 @dataclass
 class _Judged:
-    """`format` is None for a single run."""
+    """`format` is None for a single run, and `reading` is a file's."""
 
     format: str | None
     items: list[Submission | InputError]
-    notices: list[Notice]
+    reading: Reading | None = None
 
 
 def _filled(item: object, given: FileFields) -> object:
     if not isinstance(item, dict):
         return item
-    fill = given.stated()
+    fill = shared_fields(given)
     if "gpu" in item:
         fill.pop("device", None)
     return fill | {name: value for name, value in item.items() if value is not None or name not in fill}
+
+
+def _check_copies(given: FileFields, runs: int) -> None:
+    """A config is stored with each run that it fills. It cannot be shortened, as it is part of their ids."""
+    for name in DESCRIPTIONS:
+        if (value := getattr(given, name)) and runs > (
+            most := max(_MOST_COPIED_BYTES // json_size(value), 1)
+        ):
+            message = (
+                f"This is too long to store with each of {runs:,} runs. Send at most {most:,} at a time."
+            )
+            raise InputError(name, message)
 
 
 def _run(ask: SubmissionRequest | InputError, sent: object) -> Run | InputError:
@@ -78,15 +94,17 @@ def _judge_batch(predictor: Predictor, body: dict[str, Any], given: FileFields, 
     sent = body["requests"]
     filled = [_filled(item, given) for item in sent] if isinstance(sent, list) else sent
     requests = parse_batch(SubmissionRequest, body | {"requests": filled})
+    _check_copies(given, len(requests))
     runs = [_run(request, item) for request, item in zip(requests, sent, strict=True)]
     judged = iter(intake.judge_requests(predictor, [run for run in runs if isinstance(run, Run)], sender))
-    return _Judged(native.NAME, [next(judged) if isinstance(run, Run) else run for run in runs], [])
+    return _Judged(native.NAME, [next(judged) if isinstance(run, Run) else run for run in runs])
 
 
 def _judge_file(predictor: Predictor, data: bytes, given: FileFields, sender: str) -> _Judged:
     reading = intake.read_file(data, given, max_bytes=len(data))  # the service has limited the body already
+    _check_copies(given, len(reading.measurements))
     judged = intake.judge_rows(predictor, intake.untrusted_runs(reading), sender)
-    return _Judged(reading.format, [*judged], reading.notices)
+    return _Judged(reading.format, [*judged], reading)
 
 
 def _judge_body(predictor: Predictor, data: bytes, given: FileFields, sender: str) -> _Judged:
@@ -105,19 +123,23 @@ def _judge_body(predictor: Predictor, data: bytes, given: FileFields, sender: st
     (judged,) = intake.judge_requests(predictor, [run], sender)
     if isinstance(judged, InputError):
         raise judged
-    return _Judged(None, [judged], [])
+    return _Judged(None, [judged])
+
+
+def _one_receipt(receipt: Receipt, location: str) -> Response:
+    return json_response(receipt, 200 if receipt.duplicate else 201, {**PRIVATE, "location": location})
 
 
 def _keep(store: Store, judged: _Judged) -> Response:
     receipts = store.submissions.add([item for item in judged.items if isinstance(item, Submission)])
-    stored = sum(not receipt.duplicate for receipt in receipts)
-    status = 201 if stored else 200
     if judged.format is None:
-        return json_response(receipts[0], status, {**PRIVATE, "location": f"submissions/{receipts[0].id}"})
-    in_order = iter(receipts)
+        return _one_receipt(receipts[0], f"submissions/{receipts[0].id}")
+    stored = sum(not receipt.duplicate for receipt in receipts)
+    in_order = iter(intake.with_lines(receipts, judged.reading) if judged.reading else receipts)
     results = [failure(item) if isinstance(item, InputError) else next(in_order) for item in judged.items]
-    reply = Receipts(judged.format, stored, len(receipts) - stored, results, judged.notices)
-    return json_response(reply, status, PRIVATE)
+    notices = judged.reading.notices if judged.reading else []
+    reply = Receipts(judged.format, stored, len(receipts) - stored, results, notices)
+    return json_response(reply, 201 if stored else 200, PRIVATE)
 
 
 def _describe_submit() -> dict[str, Any]:
@@ -135,8 +157,9 @@ def _describe_submit() -> dict[str, Any]:
 async def submit(request: Request, key: AnyKey) -> Response:
     """Check and store one run, a `{"requests": [...]}` batch or a benchmark file, in one transaction.
 
-    The query's fields fill what the body leaves out. Plausible runs are accepted, and the others wait for
-    review. A run that is stored already is a `duplicate`, so a retry is safe.
+    The query's fields fill what the body leaves out. A run that was really judged and found plausible is
+    accepted, and the others wait for review with a `reason`. A run that is stored already is a `duplicate`,
+    so a retry is safe.
     """
     context = context_of(request)
     data, given = await uploaded(request, FileFields)
@@ -147,7 +170,7 @@ async def submit(request: Request, key: AnyKey) -> Response:
 
 @router.get("/submissions", **describe(query=Listing, reply=SubmissionPage, example={"status": "pending"}))
 async def list_submissions(request: Request, key: AnyKey) -> Response:
-    """An admin key sees every submission, and a submit key its own."""
+    """An admin key sees every submission, and any other key its own."""
     listing = parse_query(request, Listing)
     if key.scope != "admin":
         if listing.sender not in (None, key.sender):
@@ -156,23 +179,58 @@ async def list_submissions(request: Request, key: AnyKey) -> Response:
     return await from_store(request, lambda store: store.submissions.page(listing))
 
 
+def _visible(store: Store, submission_id: str, key: ApiKey) -> Submission:
+    submission = store.submissions.get(submission_id)
+    if key.scope != "admin" and submission.sender != key.sender:
+        raise submissions.not_found(submission_id)
+    return submission
+
+
 @router.get("/submissions/{id}", **describe(reply=Submission))
 async def show_submission(request: Request, submission_id: SubmissionId, key: AnyKey) -> Response:
     """One submission, with the text that it was read from."""
+    return await from_store(request, lambda store: _visible(store, submission_id, key))
 
-    def find(store: Store) -> Submission:
-        submission = store.submissions.get(submission_id)
-        if key.scope != "admin" and submission.sender != key.sender:
-            raise submissions.not_found(submission_id)
-        return submission
 
-    return await from_store(request, find)
+@router.get("/submissions/{id}/history", **describe(reply=list[Revision]))
+async def show_history(request: Request, submission_id: SubmissionId, key: AnyKey) -> Response:
+    """Every version of a run, oldest first, with what each correction changed."""
+    sender = None if key.scope == "admin" else key.sender
+    return await from_store(
+        request,
+        lambda store: corrections.history(store.submissions, _visible(store, submission_id, key), sender),
+    )
+
+
+@router.post(
+    "/submissions/{id}/correct",
+    status_code=201,
+    responses={200: {"model": Receipt, "description": "The corrected run was stored already."}, **_CONFLICT},
+    **describe(body=CorrectionRequest, reply=Receipt, example={"quant": "Q4_K_M", "reason": "A typo."}),
+)
+async def correct_submission(request: Request, submission_id: SubmissionId, key: AnyKey) -> Response:
+    """Change a pending submission and have it judged again. Needs its own key, or an admin key.
+
+    The reply has the id of the corrected run. The original stays, as `corrected`. A retry is safe.
+    """
+    parse_query(request, Strict)  # a change in the query would be lost
+    context, changes = context_of(request), await read_json(request)
+    payload = (await request.body()).decode(errors="replace")
+
+    def work() -> Receipt:
+        with store_problems():
+            store, predictor = context.store, context.snapshot.predictor
+            original = _visible(store, submission_id, key)
+            return corrections.correct(store.submissions, predictor, original, changes, payload, key.sender)
+
+    receipt = await run_in_threadpool(work)
+    return _one_receipt(receipt, f"../{receipt.id}")
 
 
 def _describe_review(reason: str) -> dict[str, Any]:
     keywords = describe(body=Review, reply=Submission, example={"reason": reason})
     keywords["openapi_extra"]["requestBody"]["required"] = False
-    return keywords
+    return keywords | {"responses": _CONFLICT}
 
 
 async def _review(request: Request, submission_id: str, status: Status, key: ApiKey) -> Response:

@@ -13,6 +13,7 @@ from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, event,
 
 from tokcast import migrations
 from tokcast.app.store import tables
+from tokcast.app.store.damage import as_text, load_column
 from tokcast.app.store.errors import StoreUnavailable
 
 log = logging.getLogger("tokcast.store")
@@ -20,6 +21,7 @@ log = logging.getLogger("tokcast.store")
 _CONNECT_TIMEOUT_S = 3
 _WAIT_FOR_WRITER_S = 60  # longer than the largest import holds the lock
 _WRITE_LOCK = int.from_bytes(b"tokcast")
+_ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "json_deserializer": load_column}
 # libpq's settings, which the URL may override. The last three notice a server that vanished without a word.
 _POSTGRES_DEFAULTS = {
     "connect_timeout": str(_CONNECT_TIMEOUT_S),
@@ -38,9 +40,7 @@ def open_engine(database_url: str) -> Engine:
         if url.drivername in ("postgres", "postgresql", "postgresql+psycopg", "postgresql+psycopg2"):
             url = url.set(drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **url.query})
             # A writer must see what the one before it committed, whatever the server's default.
-            return create_engine(
-                url, pool_pre_ping=True, isolation_level="READ COMMITTED", hide_parameters=True
-            )
+            return create_engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED", **_ENGINE_OPTIONS)
         if url.drivername in ("sqlite", "sqlite+pysqlite"):
             return _sqlite_engine(url)
     except (exc.ArgumentError, ValueError):
@@ -57,8 +57,8 @@ def _sqlite_engine(url: URL) -> Engine:
         poolclass=QueuePool,
         pool_size=1 if in_memory else 5,
         max_overflow=0 if in_memory else 40,
-        hide_parameters=True,
         connect_args={"timeout": _WAIT_FOR_WRITER_S, "isolation_level": None, "check_same_thread": False},
+        **_ENGINE_OPTIONS,
     )
 
     @event.listens_for(engine, "do_connect")
@@ -71,6 +71,7 @@ def _sqlite_engine(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.text_factory = as_text  # by default, one byte that is not UTF-8 ends the query
         _use_write_ahead_log(connection)
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA foreign_keys = ON")

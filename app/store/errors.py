@@ -9,3 +9,7 @@ class StoreUnavailable(Exception):
 
 class NotFoundError(InputError):
     """Nothing is stored under that id."""
+
+
+class ConflictError(InputError):
+    """What is stored under that id is not in a state that allows this."""

@@ -1,6 +1,7 @@
 """What the keyed routes share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
@@ -10,7 +11,7 @@ from starlette.responses import Response
 from tokcast.app.context import context_of
 from tokcast.app.problems import HttpProblem
 from tokcast.app.responses import json_response
-from tokcast.app.store.errors import NotFoundError
+from tokcast.app.store.errors import ConflictError, NotFoundError
 from tokcast.app.store.store import Store
 from tokcast.models.errors import ArtifactError
 
@@ -31,6 +32,18 @@ FILE_CONTENT = {
 }
 
 
+@contextmanager
+def store_problems() -> Iterator[None]:
+    """Gives the store's refusals their statuses."""
+    try:
+        yield
+    except (NotFoundError, ConflictError) as error:
+        status = 404 if isinstance(error, NotFoundError) else 409
+        raise HttpProblem(status, error.problems[0].message, error.problems[0].field) from None
+    except ArtifactError as error:
+        raise HttpProblem(409, str(error), "version") from None
+
+
 async def from_store(
     request: Request, work: Callable[[Store], object], status: int = 200, reloads: bool = False
 ) -> Response:
@@ -38,12 +51,8 @@ async def from_store(
     context = context_of(request)
 
     def answer() -> Response:
-        try:
+        with store_problems():
             content = work(context.store)
-        except NotFoundError as error:
-            raise HttpProblem(404, error.problems[0].message, error.problems[0].field) from None
-        except ArtifactError as error:
-            raise HttpProblem(409, str(error), "version") from None
         if reloads:
             context.live.refresh()
         return json_response(content, status, PRIVATE)

@@ -3,24 +3,35 @@
 import datetime
 import hashlib
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Literal
 
 from pydantic import Field
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 
 from tokcast.app.store.database import Repository
 from tokcast.app.store.errors import NotFoundError
-from tokcast.app.store.tables import api_keys, now
+from tokcast.app.store.tables import api_keys, now, submissions
 from tokcast.models.request import Name, Strict
 from tokcast.training.readers.text import quoted
 
-Scope = Literal["submit", "admin"]
+Scope = Literal["submit", "site", "admin"]
+SCOPES_HELP = (
+    "`submit` sends runs; `site` does too, and its contributors count separately in training; "
+    "`admin` also reviews and configures."
+)
+
+_SENDER_PREFIX = "key:"
 
 
 class KeyRequest(Strict):
     name: Name = Field(description="Who or what the key is for.")
-    scope: Scope = Field("submit", description="`submit` sends runs; `admin` also reviews and configures.")
+    scope: Scope = Field("submit", description=SCOPES_HELP)
+
+
+class ScopeRequest(Strict):
+    scope: Scope = Field(description=SCOPES_HELP)
 
 
 @dataclass
@@ -33,7 +44,7 @@ class ApiKey:
 
     @property
     def sender(self) -> str:
-        return f"key:{self.id}"
+        return _SENDER_PREFIX + self.id
 
 
 @dataclass
@@ -48,6 +59,23 @@ _COLUMNS = [api_keys.c[field.name] for field in fields(ApiKey)]
 
 def _sha256(key: str) -> str:
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+def _change(connection: Connection, key_id: str, **values: object) -> ApiKey:
+    """`key_id` may be the whole key, which is what an operator has when one leaks."""
+    key_id = key_id.split("_")[1] if key_id.startswith("tokcast_") else key_id.removeprefix(_SENDER_PREFIX)
+    change = api_keys.update().where(api_keys.c.id == key_id).values(values)
+    row = connection.execute(change.returning(*_COLUMNS)).first()
+    if row is None:
+        raise NotFoundError("id", f"No key has the id {quoted(key_id)}.")
+    return ApiKey(*row)
+
+
+def sites_by_sender(connection: Connection, senders: Iterable[str]) -> dict[str, bool]:
+    """Whether each is a site, for those senders that are keys of this database."""
+    ids = [sender.removeprefix(_SENDER_PREFIX) for sender in senders]
+    keys = (ApiKey(*row) for row in connection.execute(select(*_COLUMNS).where(api_keys.c.id.in_(ids))))
+    return {key.sender: key.scope == "site" for key in keys}
 
 
 class Keys(Repository):
@@ -72,12 +100,13 @@ class Keys(Repository):
         return ApiKey(*row) if row else None
 
     def revoke(self, key_id: str) -> ApiKey:
-        """`key_id` may be the whole key, which is what an operator has when one leaks."""
-        key_id = key_id.split("_")[1] if key_id.startswith("tokcast_") else key_id.removeprefix("key:")
-        change = api_keys.update().where(api_keys.c.id == key_id)
-        change = change.values(revoked_at=func.coalesce(api_keys.c.revoked_at, now()))
         with self._database.writing() as connection:
-            row = connection.execute(change.returning(*_COLUMNS)).first()
-        if row is None:
-            raise NotFoundError("id", f"No key has the id {quoted(key_id)}.")
-        return ApiKey(*row)
+            return _change(connection, key_id, revoked_at=func.coalesce(api_keys.c.revoked_at, now()))
+
+    def set_scope(self, key_id: str, request: ScopeRequest) -> ApiKey:
+        """The runs that it has sent gain or lose a site's trust with it."""
+        with self._database.writing() as connection:
+            key = _change(connection, key_id, scope=request.scope)
+            its_runs = submissions.update().filter_by(sender=key.sender)
+            connection.execute(its_runs.values(from_site=key.scope == "site"))
+        return key

@@ -2,13 +2,17 @@
 
 import datetime
 import gzip
+import logging
 import zlib
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
+from tokcast.app.store.damage import Damage, read_column, report, typed
 from tokcast.app.store.database import Repository, mark_changed
 from tokcast.app.store.errors import NotFoundError
 from tokcast.app.store.tables import now, predictors, promotions
@@ -16,6 +20,8 @@ from tokcast.models.artifact import Artifact
 from tokcast.models.errors import ArtifactError, InputError
 from tokcast.models.predictor import Predictor, shipped_predictor
 from tokcast.training.readers.text import quoted
+
+log = logging.getLogger("tokcast.store")
 
 SHIPPED = "shipped"  # stands for whichever predictor the installed package has
 _STANDING = select(promotions).filter_by(rolled_back_at=None).order_by(promotions.c.position.desc())
@@ -34,7 +40,8 @@ class Recipe:
 
 @dataclass
 class Version:
-    """`metrics` holds the comparisons that `decision` rests on."""
+    """`metrics` holds the comparisons that `decision` rests on, and `devices` what the training did to each
+    device that it touched. `damaged` reports what could not be read, which is then empty here."""
 
     version: str
     active: bool
@@ -45,6 +52,8 @@ class Version:
     from_this_release: bool
     decision: str
     metrics: list[dict[str, Any]]
+    devices: list[dict[str, Any]] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
 
 
 def _pack(artifact: Artifact) -> bytes:
@@ -68,10 +77,42 @@ def _history(connection: Connection) -> list[str]:
 
 
 def _column(connection: Connection, version: str, name: str) -> Any:
-    value = connection.scalar(select(predictors.c[name]).where(predictors.c.version == version))
-    if value is None:
+    row = connection.execute(select(predictors.c[name]).where(predictors.c.version == version)).first()
+    if row is None:
         raise NotFoundError("version", f"No predictor has the version {quoted(version)}.")
-    return value
+    return row[0]
+
+
+def _described(version: str, name: str, stored: object, damaged: list[str]) -> Any:
+    """A JSON column. These only describe a predictor, so it is still usable with an empty one."""
+    is_recipe = name == "recipe"
+    kind: Any = Recipe if is_recipe else list[dict[str, Any]]
+    value = read_column(name, stored, partial(typed, kind))
+    if not isinstance(value, Damage):
+        return value
+    damaged.append(report(f"predictor {version}", value))
+    return Recipe("", "", "", [], []) if is_recipe else []
+
+
+def _version(row: Row[Any], active: str) -> Version:
+    damaged: list[str] = []
+    recipe, metrics, devices = (
+        _described(row.version, name, getattr(row, name), damaged)
+        for name in ("recipe", "metrics", "devices")
+    )
+    return Version(
+        version=row.version,
+        active=row.version == active,
+        shipped=False,
+        created_at=row.created_at,
+        rows=row.rows,
+        submissions=len(recipe.submissions),
+        from_this_release=recipe.release == shipped_predictor().version,
+        decision=row.decision,
+        metrics=metrics,
+        devices=devices,
+        damaged=damaged,
+    )
 
 
 def _load(connection: Connection, version: str) -> Artifact:
@@ -113,8 +154,12 @@ class Predictors(Repository):
         return SHIPPED, shipped_predictor().artifact, refusals
 
     def recipe(self, version: str) -> Recipe:
+        damaged: list[str] = []
         with self._database.reading() as connection:
-            return Recipe(**_column(connection, version, "recipe"))
+            recipe: Recipe = _described(version, "recipe", _column(connection, version, "recipe"), damaged)
+        for line in damaged:
+            log.warning("%s It is taken as empty.", line)
+        return recipe
 
     def all(self) -> list[Version]:
         """Newest first, and the shipped predictor last."""
@@ -122,20 +167,8 @@ class Predictors(Repository):
         shipped = shipped_predictor().artifact
         query = select(*(column for column in predictors.c if column.name != "files"))
         with self._database.reading() as connection:
-            stored = [
-                Version(
-                    version=row.version,
-                    active=row.version == active,
-                    shipped=False,
-                    created_at=row.created_at,
-                    rows=row.rows,
-                    submissions=len(row.recipe["submissions"]),
-                    from_this_release=row.recipe["release"] == shipped.version,
-                    decision=row.decision,
-                    metrics=row.metrics,
-                )
-                for row in connection.execute(query.order_by(predictors.c.position.desc()))
-            ]
+            rows = connection.execute(query.order_by(predictors.c.position.desc()))
+            stored = [_version(row, active) for row in rows]
         note = "Ships with the package."
         own = Version(shipped.version, active == SHIPPED, True, None, shipped.rows, 0, True, note, [])
         return [*stored, own]
@@ -147,6 +180,7 @@ class Predictors(Repository):
         decision: str,
         metrics: list[dict[str, Any]],
         promote_over: str | None = None,
+        devices: Sequence[dict[str, Any]] = (),
     ) -> tuple[bool, str]:
         """Store a version and, if `promote_over` is still the promoted one, promote it at the same time.
 
@@ -156,6 +190,7 @@ class Predictors(Repository):
         packed = _pack(artifact)
         _unpack(packed)
         row = {"rows": artifact.rows, "metrics": metrics, "recipe": asdict(recipe), "files": packed}
+        row["devices"] = list(devices)
         with self._database.writing() as connection:
             promoted = promote_over == _history(connection)[0]
             if promote_over and not promoted:

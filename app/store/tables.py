@@ -1,12 +1,20 @@
 """The schema. A change here needs a migration, and `alembic check` says when one is missing."""
 
+import logging
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import JSON, Column, Integer, Table
 
-REVISION = "0001"  # the newest migration; knowing it here keeps Alembic out of an ordinary start
+from tokcast.app.store.damage import as_text
+
+log = logging.getLogger("tokcast.store")
+
+REVISION = "0002"  # the newest migration; knowing it here keeps Alembic out of an ordinary start
+UNKNOWN_TIME = datetime.fromtimestamp(0, UTC)  # stands for a time that cannot be read
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -24,6 +32,9 @@ class AnyText(sa.TypeDecorator[str]):
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
         return value and _UNSTORABLE.sub("\ufffd", value)
 
+    def process_result_value(self, value: str | bytes | None, dialect: sa.Dialect) -> str | None:
+        return as_text(value) if isinstance(value, bytes) else value  # SQLite lets any column hold a blob
+
 
 class UtcTime(sa.TypeDecorator[datetime]):
     """SQLite forgets a time's zone, and PostgreSQL answers in the connection's."""
@@ -36,6 +47,18 @@ class UtcTime(sa.TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
         return value and value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+
+    def result_processor(self, dialect: sa.Dialect, coltype: Any) -> Callable[[Any], datetime | None]:
+        read = super().result_processor(dialect, coltype)
+
+        def read_or_unknown(stored: Any) -> datetime | None:
+            try:
+                return read(stored) if read else stored
+            except (ValueError, TypeError, OverflowError):  # SQLite lets it be anything
+                log.warning("A stored time is damaged, and is shown as 1970: %.100r", stored)
+                return UNKNOWN_TIME
+
+        return read_or_unknown
 
 
 metadata = sa.MetaData(
@@ -68,7 +91,12 @@ submissions = Table(
     Column("received_at", UtcTime, nullable=False),
     Column("reviewed_by", AnyText),
     Column("reviewed_at", UtcTime),
-    sa.CheckConstraint("status IN ('accepted', 'pending', 'rejected')", name="status"),
+    Column("external_id", AnyText, index=True),
+    Column("standing", AnyText),
+    Column("corrects", AnyText),
+    Column("corrected_to", AnyText),
+    Column("from_site", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.CheckConstraint("status IN ('accepted', 'pending', 'rejected', 'corrected')", name="status"),
     sa.Index(None, "status", "position"),
     sa.Index(None, "sender", "position"),
 )
@@ -110,6 +138,7 @@ predictors = Table(
     Column("metrics", JSON, nullable=False),
     Column("recipe", JSON, nullable=False),
     Column("files", sa.LargeBinary, nullable=False),
+    Column("devices", JSON, nullable=False, server_default="[]"),
 )
 
 # A stack: the newest promotion that is not rolled back is in force. A null version is the shipped predictor.

@@ -5,29 +5,32 @@ each one's `details`.
 """
 
 import datetime
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
 from pydantic import AwareDatetime
 
 from tokcast.app.store import intake
+from tokcast.app.store.damage import Damage
 from tokcast.app.store.intake import REVIEW_KEY, FileFields, Run, judge_rows
 from tokcast.app.store.submissions import LOCAL, Status, Submission
 from tokcast.models.check.verdict import Cause, Verdict
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
-from tokcast.models.request import Name, Strict
-from tokcast.training.data.export import ExportFormat, write_measurements
+from tokcast.models.request import Measured, Name, Request, Strict
+from tokcast.training.data.export import DAMAGED_KEY, ExportFormat, write_measurements
 from tokcast.training.data.record import Measurement
 from tokcast.training.readers import MAX_FILE_BYTES, Reading
 
 MAX_IMPORT_ROWS = 1_000_000
 _MAX_EXPORT_BYTES = 2**30
 _EXPORT_STARTS = (b'{"format_version":', b"row_id,")
+_COPIED = ("contributor", "external_id")  # from a measurement to columns of their own
+_NO_RUN = Measurement(setup=Request(), measured=Measured())
 
 
 class _Review(Strict):
-    id: str  # for people; an import works it out again
+    id: str  # an import works it out again, unless it is a correction's
     status: Status
     reason: str | None = None
     verdict: Verdict
@@ -41,16 +44,35 @@ class _Review(Strict):
     reviewed_by: str | None = None
     reviewed_at: AwareDatetime | None = None
     payload: str
+    standing: str | None = None
+    corrects: str | None = None
+    corrected_to: str | None = None
+    from_site: bool = False
+    damage: Sequence[Damage] = ()  # for people
 
 
 def _exported(submission: Submission) -> Measurement:
-    record = submission.record()
-    review = _Review(**{name: getattr(submission, name) for name in _Review.model_fields})
-    return record.replace(details={**record.details, REVIEW_KEY: review.stated()})
+    """A run that cannot be read goes out as a record with no figures, and with its stored text."""
+    record = submission.record() if submission.measurement else _NO_RUN
+    review = _Review.model_construct(**{name: getattr(submission, name) for name in _Review.model_fields})
+    details = {**record.details, REVIEW_KEY: review.stated()}
+    if not submission.measurement:
+        details[DAMAGED_KEY] = submission.damage_report()
+    return record.replace(details=details)
 
 
-def write_export(submissions: Iterable[Submission], format: ExportFormat, out: TextIO) -> None:
-    write_measurements(map(_exported, submissions), format, out)
+def write_export(submissions: Iterable[Submission], format: ExportFormat, out: TextIO) -> list[str]:
+    """Returns a report of each damaged one."""
+    damaged = []
+
+    def records() -> Iterator[Measurement]:
+        for submission in submissions:
+            if submission.damage:
+                damaged.append(submission.damage_report())
+            yield _exported(submission)
+
+    write_measurements(records(), format, out)
+    return damaged
 
 
 def most_bytes(start: bytes) -> int:
@@ -71,8 +93,9 @@ def _restored(record: Measurement, line: int) -> Submission:
         remedy = "`--recheck` imports the runs without theirs."
         raise InputError("file", f"The review on line {line} is damaged: {error} {remedy}") from None
     measurement = intake.flat(intake.without_review(record))
-    values: dict[str, Any] = dict(review) | {"id": intake.identity(measurement)}
-    return Submission(**values, contributor=measurement.get("contributor"), measurement=measurement)
+    values: dict[str, Any] = dict(review) | {name: measurement.get(name) for name in _COPIED}
+    values |= {"id": review.id if review.corrects else intake.identity(measurement), "damage": []}
+    return Submission(**values, measurement=measurement)
 
 
 def submissions_of(predictor: Predictor, reading: Reading, recheck: bool = False) -> Sequence[Submission]:

@@ -11,7 +11,8 @@ from tokcast.training.data.record import COLUMNS, Measurement
 
 ExportFormat = Literal["json", "jsonl", "csv"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 added `external_id`, and corrections to a review
+DAMAGED_KEY = "damaged"  # in the `details` of a record that stands for a run that could not be read
 
 # What starts a formula, full-width forms included, and the apostrophe that guards against one.
 _GUARDED = tuple("=+-@\uff1d\uff0b\uff0d\uff20'")

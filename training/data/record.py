@@ -3,13 +3,13 @@
 import datetime
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
 
 from tokcast.models.check.verdict import CheckRequest
 from tokcast.models.errors import InputError
+from tokcast.models.field_values import shared_fields
 from tokcast.models.request import Measured, Name, Request, Strict
 
 Flag = Literal["suspect", "saturated", "vm_slice", "noisy", "cached_prompt", "placement_unknown"]
@@ -50,14 +50,20 @@ class Measurement(Strict):
             raise ValueError("a record is one run, so it cannot hold `own_runs`")
         return setup
 
+    @property
+    def recomputed(self) -> Measured | None:
+        try:
+            return Measured.parse(self.details["recomputed"]) if "recomputed" in self.details else None
+        except InputError:  # details are free-form, so the name may hold something else
+            return None
+
     def check_request(self) -> CheckRequest:
         """The flat `/check` body."""
-        body = {**self.setup.stated(), "measured": self.measured.stated()}
+        body = {**shared_fields(self.setup), "measured": self.measured.stated()}
         if self.external_id:
             body["external_id"] = self.external_id
-        if "recomputed" in self.details:
-            with suppress(InputError):  # details are free-form, so the name may hold something else
-                body["recomputed"] = Measured.parse(self.details["recomputed"]).stated()
+        if recomputed := self.recomputed:
+            body["recomputed"] = recomputed.stated()
         return CheckRequest.parse(body)
 
     def as_own_run(self) -> dict[str, Any]:

@@ -8,11 +8,11 @@ import re
 
 from tokcast.models.errors import InputError, within
 from tokcast.models.request import Measured, Request
-from tokcast.training.data.export import FORMAT_VERSION, unguard
+from tokcast.training.data.export import DAMAGED_KEY, FORMAT_VERSION, unguard
 from tokcast.training.data.record import COLUMNS, Measurement
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.json_scan import check_nesting
-from tokcast.training.readers.reading import Collector
+from tokcast.training.readers.reading import Collector, LeftOutError
 from tokcast.training.readers.spreadsheet import Sheet
 from tokcast.training.readers.tables import Row, find_tables
 from tokcast.training.readers.text import Document, quoted
@@ -34,8 +34,8 @@ def read_json(item: Fields, out: Collector) -> None:
     rows = item.children(envelope) if envelope else [item]
     version = item.values.get("format_version", FORMAT_VERSION)
     if version not in range(1, FORMAT_VERSION + 1):
-        message = f"The file is in format version {quoted(version)}, and this release reads {FORMAT_VERSION}."
-        raise InputError("file", message)
+        known = f"this release reads up to {FORMAT_VERSION}"
+        raise InputError("file", f"The file is in format version {quoted(version)}, and {known}.")
     out.may_be_empty |= "format_version" in item
     out.expect(len(rows))
     for row in rows:
@@ -67,6 +67,8 @@ def _record(row: Fields) -> Measurement:
 
 
 def _storable(record: Measurement) -> Measurement:
+    if DAMAGED_KEY in record.details and not record.measured.stated():
+        raise LeftOutError("unreadable", "This run was damaged in the database that it was exported from.")
     free_form = [record.details, record.setup.hf_config, record.setup.gguf_metadata]
     if any(free_form):
         check_nesting(free_form, above=3)  # room for an export's envelope
@@ -89,7 +91,7 @@ def read_csv(document: Document, out: Collector) -> None:
         for row in table.rows("."):
             with out.run(row) as run:
                 row.check_full()
-                if not (row.values.get("model") or row.values.get("device")):
+                if not any(row.values.get(name) for name in ("model", "device", "details")):
                     sheet.check_is_run(row)
                 try:
                     run.record = _from_row(row)

@@ -1,9 +1,11 @@
 import json
 import re
 
+import pytest
 from stores import SETUP, bearer, run
 
 from tokcast.app.store import tables
+from tokcast.app.store.keys import KeyRequest
 
 
 def keyed_operations(client):
@@ -23,13 +25,18 @@ def test_with_no_key_made_every_keyed_route_is_refused(client):
     assert client.post("/check", json=run()).status_code == 200
 
 
-def test_a_submit_key_can_neither_review_nor_configure(client, submitter):
+@pytest.mark.parametrize("scope", ["submit", "site"])
+def test_a_senders_key_can_neither_review_nor_configure(client, store, scope):
+    submitter = bearer(store.keys.create(KeyRequest(name="board", scope=scope)).key)
     allowed = {
         (method, path)
         for method, path in keyed_operations(client)
         if client.request(method, path, headers=submitter).status_code != 403
     }
-    assert allowed == {("post", "/submissions"), ("get", "/submissions"), ("get", "/submissions/x")}
+    assert allowed == {
+        *(("get", f"/submissions{rest}") for rest in ("", "/x", "/x/history")),
+        *(("post", f"/submissions{rest}") for rest in ("", "/x/correct")),
+    }
 
 
 def test_a_key_is_shown_once_hashed_and_revocable(either_database, store, client, cli):

@@ -184,7 +184,7 @@ def test_pending_runs_are_checked_again_once_their_device_is_added(client, submi
     client.post(
         "/admin/devices", json=NEW_DEVICE | {"bandwidth_gbs": 1008, "vendor": "NVIDIA"}, headers=admin
     )
-    assert client.post("/admin/recheck", headers=admin).json() == {"checked": 2, "accepted": 1}
+    assert client.post("/admin/recheck", headers=admin).json() == {"checked": 2, "accepted": 1, "damaged": []}
     assert [each.status for each in store.submissions.each()] == ["accepted", "rejected", "pending"]
     assert store.submissions.get(results[0]["id"]).device == "acme-falcon"
 
