@@ -1,6 +1,7 @@
 """Query strings and JSON bodies, read into `Strict` models."""
 
 import json
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -11,16 +12,18 @@ from tokcast._released import serve_old_names
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import MAX_NESTING, NOT_UNICODE, OWN_RUNS, TOO_DEEP, json_values, too_deep
 from tokcast.models.field_values import field_kinds as field_kinds
-from tokcast.models.request import MAX_NAME_CHARS, OwnRun, Request, Strict
+from tokcast.models.request import MAX_NAME_CHARS, Request, Strict
+from tokcast.models.work import checkpoint
 
 Fields = TypeVar("Fields", bound=Strict)
+Convert = Callable[[Any], Any]  # rewrites decoded JSON that is in another program's form
 
 MAX_BATCH_ITEMS = 1_000
 MAX_BATCH_OWN_RUNS = 4_000  # each costs several predictions
 MAX_JSON_CONTAINERS = 100_000
 MAX_JSON_VALUES = 500_000
-_MOST_FIELDS = 200
-_MOST_UNKNOWN_FIELDS = 8
+MAX_FIELDS = 200
+MAX_TEXT_CHARS = 2**16  # more than any field takes; validation has each one's own limit
 
 
 def _lenient_json(data: bytes, field: str) -> Any:
@@ -54,36 +57,36 @@ def load_json(data: bytes, field: str = "body") -> Any:
     return document
 
 
-def _fewer_unknown(schema: type[BaseModel], fields: dict[str, Any]) -> dict[str, Any]:
-    """Each unknown field costs a search for suggestions, and the first few are enough to refuse."""
-    known = schema.model_fields
-    surplus = set([name for name in fields if name not in known][_MOST_UNKNOWN_FIELDS:])
-    return {name: value for name, value in fields.items() if name not in surplus} if surplus else fields
+def too_long(name: str, length: str) -> InputError:
+    return InputError(name[:MAX_NAME_CHARS], f"This has {length}, far more than the field takes.")
 
 
 def parse_fields(schema: type[Fields], fields: object) -> Fields:
     """Validate a decoded JSON object, such as one item of a batch."""
     if not isinstance(fields, dict):
         raise InputError("body", "Expected a JSON object of fields.")
-    if len(fields) > _MOST_UNKNOWN_FIELDS:
-        fields = _fewer_unknown(schema, fields)
-    if isinstance(runs := fields.get(OWN_RUNS), list | dict):
-        listed = runs if isinstance(runs, list) else [runs]
-        fields = fields | {
-            OWN_RUNS: [_fewer_unknown(OwnRun, r) if isinstance(r, dict) else r for r in listed]
-        }
+    for name, value in fields.items():
+        if type(value) is str and len(value) > MAX_TEXT_CHARS:
+            raise too_long(name, f"{len(value):,} characters")
     # A request does this itself, on every surface.
     return schema.parse(fields if issubclass(schema, Request) else json_values(schema, fields))
 
 
-def query_fields(schema: type[BaseModel], query: bytes) -> dict[str, Any]:
-    """A blank value is unstated, as a form sends it. An object is JSON text; a list is comma-separated."""
+def query_pairs(query: bytes) -> list[tuple[str, str]]:
     try:
-        pairs = parse_qsl(query.decode(), True, errors="strict", max_num_fields=_MOST_FIELDS)
+        return parse_qsl(query.decode(), True, errors="strict", max_num_fields=MAX_FIELDS)
     except UnicodeError:
         raise InputError("query", "The query string is not valid UTF-8.") from None
     except ValueError:
-        raise InputError("query", f"A query may have at most {_MOST_FIELDS} fields.") from None
+        raise InputError("query", f"A query may have at most {MAX_FIELDS} fields.") from None
+
+
+def query_fields(schema: type[BaseModel], query: bytes) -> dict[str, Any]:
+    return form_fields(schema, query_pairs(query))
+
+
+def form_fields(schema: type[BaseModel], pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """A blank value is unstated, as a form sends it. An object is JSON text; a list is comma-separated."""
     kinds, fields = field_kinds(schema), dict[str, Any]()
     for name, text in pairs:
         if not text and (name in schema.model_fields or name == "gpu"):
@@ -117,7 +120,9 @@ def _distinct_own_runs(items: list[Any]) -> int:
     return sum({repr(list(map(item.get, names))): len(item[OWN_RUNS]) for item in asked}.values())
 
 
-def parse_batch(schema: type[Fields], body: object) -> list[Fields | InputError]:
+def parse_batch(
+    schema: type[Fields], body: object, convert: Convert | None = None
+) -> list[Fields | InputError]:
     """The items of `{"requests": [...]}`. A bad item gives its error in its place."""
     if not isinstance(body, dict):
         raise InputError("body", 'Expected a JSON object: {"requests": [...]}.')
@@ -135,8 +140,9 @@ def parse_batch(schema: type[Fields], body: object) -> list[Fields | InputError]
         raise InputError("requests", message)
     parsed: list[Fields | InputError] = []
     for item in items:
+        checkpoint()
         try:
-            parsed.append(parse_fields(schema, item))
+            parsed.append(parse_fields(schema, convert(item) if convert else item))
         except InputError as error:
             parsed.append(error.with_traceback(None))
     return parsed

@@ -17,11 +17,13 @@ from tokcast.app.store.errors import StoreUnavailable
 from tokcast.models.errors import InputError, Problem
 
 MEDIA_TYPE = "application/problem+json"
+CLIENT_LEFT = 499  # as nginx logs it. Nobody receives this reply.
 _MOST_PROBLEMS = 20
 _MOST_CHARS = 2_000
 _DATABASE_RETRY_S = 5
 # Python renamed these in 3.13; a reply should not depend on the interpreter.
 _TITLES = {413: "Content Too Large", 414: "URI Too Long", 422: "Unprocessable Content"}
+_TITLES[CLIENT_LEFT] = "Client Closed Request"
 
 
 @dataclass

@@ -12,15 +12,14 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import anyio
-from anyio.lowlevel import RunVar
 from starlette.requests import Request
 from starlette.responses import Response
 
 from tokcast import __version__
 from tokcast.app.context import context_of
-from tokcast.app.inputs import Fields, load_json, parse_batch, parse_fields, query_fields
+from tokcast.app.inputs import Convert, Fields, load_json, parse_batch, parse_fields, query_fields
 from tokcast.app.json_body import json_body
+from tokcast.app.lanes import BULK, QUESTIONS, SINGLES, on_loop
 from tokcast.app.openapi import describe as describe
 from tokcast.app.problems import HttpProblem, failure
 from tokcast.models.errors import InputError
@@ -29,14 +28,7 @@ if TYPE_CHECKING:
     from tokcast.app.snapshot import Snapshot
 
 Result = TypeVar("Result")
-_Lane = RunVar[anyio.CapacityLimiter]
-
-# Threads share one interpreter lock, so more of them would add memory and no speed.
-_THREADS_PER_LANE = 2
-# Two lanes, so that a widget's question never queues behind someone's large file.
-_bulk_lane = _Lane("bulk")
-_question_lane = _Lane("question")
-_LONG_BODY_BYTES = 64 * 1024
+_LONG_BODY_BYTES = 16 * 1024
 
 
 def parse_query(request: Request, schema: type[Fields]) -> Fields:
@@ -63,16 +55,12 @@ def json_response(content: object, status: int = 200, headers: Mapping[str, str]
     return Response(json_body(content), status, headers, "application/json")
 
 
-async def _in_lane(lane: _Lane, work: Callable[..., Result], *arguments: Any) -> Result:
-    limiter = lane.get(None)
-    if limiter is None:
-        lane.set(limiter := anyio.CapacityLimiter(_THREADS_PER_LANE))
-    return await anyio.to_thread.run_sync(work, *arguments, limiter=limiter)
-
-
 async def off_loop(work: Callable[..., Result], *arguments: Any) -> Result:
-    """Work on a batch or a file, in a thread. Waits on the database belong in Starlette's larger pool."""
-    return await _in_lane(_bulk_lane, work, *arguments)
+    """Work on a batch or a file, in a thread. It may be stopped part-way, so it should change nothing.
+
+    Waits on the database belong in Starlette's larger pool.
+    """
+    return await BULK.run(work, *arguments)
 
 
 def cache_headers(request: Request, tag: str) -> dict[str, str]:
@@ -100,10 +88,8 @@ async def answer_query(
     headers = cache_headers(request, snapshot.tag)
     if unchanged := not_modified(request, headers):
         return unchanged
-    fields = parse_query(request, schema)
-    if long:
-        return await _in_lane(_question_lane, lambda: json_response(answer(snapshot, fields), 200, headers))
-    return json_response(answer(snapshot, fields), 200, headers)
+    run = QUESTIONS.run if long else on_loop
+    return await run(lambda: json_response(answer(snapshot, parse_query(request, schema)), 200, headers))
 
 
 def _refuse_query(request: Request) -> None:
@@ -112,21 +98,30 @@ def _refuse_query(request: Request) -> None:
 
 
 async def answer_body(
-    request: Request, schema: type[Fields], answer: Callable[["Snapshot", Fields], object], long: bool = False
+    request: Request,
+    schema: type[Fields],
+    answer: Callable[["Snapshot", Fields], object],
+    long: bool = False,
+    convert: Convert | None = None,
 ) -> Response:
     """A POST that stores nothing."""
     _refuse_query(request)
-    fields = await parse_body(request, schema)
+    data = await _json_bytes(request)
     snapshot = context_of(request).snapshot
-    if long:
-        return await _in_lane(_question_lane, lambda: json_response(answer(snapshot, fields)))
-    return json_response(answer(snapshot, fields))
+
+    def work() -> Response:
+        body = load_json(data)
+        return json_response(answer(snapshot, parse_fields(schema, convert(body) if convert else body)))
+
+    run = QUESTIONS.run if long else SINGLES.run if len(data) > _LONG_BODY_BYTES else on_loop
+    return await run(work)
 
 
 async def answer_batch(
     request: Request,
     schema: type[Fields],
     answer_many: Callable[["Snapshot", list[Fields]], Sequence[object]],
+    convert: Convert | None = None,
 ) -> Response:
     """`{"requests": [...]}` to `{"results": [...]}`. `answer_many` returns an `InputError` for a bad item."""
     _refuse_query(request)
@@ -134,7 +129,7 @@ async def answer_batch(
     snapshot = context_of(request).snapshot
 
     def work() -> Response:
-        items = parse_batch(schema, load_json(data))
+        items = parse_batch(schema, load_json(data), convert)
         answers = iter(answer_many(snapshot, [item for item in items if not isinstance(item, InputError)]))
         results = (item if isinstance(item, InputError) else next(answers) for item in items)
         return json_response({"results": [failure(r) if isinstance(r, InputError) else r for r in results]})

@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     trusted_proxies: Annotated[tuple[str, ...], NoDecode] = ()
     max_body_bytes: int = Field(MIB, ge=1)
     max_upload_bytes: int = Field(16 * MIB, ge=1)
+    max_work_s: float = Field(30.0, gt=0)  # of processor time, for one request
     cache_max_age_s: int = Field(300, ge=0)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lowered)] = "info"
     log_format: Annotated[Literal["auto", "json", "text"], BeforeValidator(lowered)] = "auto"

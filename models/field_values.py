@@ -23,6 +23,7 @@ TOO_DEEP = f"JSON may nest at most {MAX_NESTING} levels."
 NOT_UNICODE = "Not valid Unicode: JSON is UTF-8, with no lone surrogates."
 
 _HEADER_DEPTH = 5
+_MOST_UNKNOWN_FIELDS = 8
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 
 _Finding = TypeVar("_Finding")
@@ -172,8 +173,17 @@ def json_size(value: object) -> int:
     return len(json.dumps(value, separators=(",", ":"), default=_json_form))
 
 
+def _fewer_unknown(schema: type[BaseModel], fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Each unknown field costs a search for suggestions, and the first few are enough to refuse."""
+    known = schema.model_fields
+    surplus = set([name for name in fields if name not in known][_MOST_UNKNOWN_FIELDS:])
+    return {name: value for name, value in fields.items() if name not in surplus} if surplus else fields
+
+
 def json_values(schema: type[BaseModel], fields: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """The fields as JSON values. Refuses what pydantic lets through: true as 1, bytes as text, and NUL."""
+    if len(fields) > _MOST_UNKNOWN_FIELDS:
+        fields = _fewer_unknown(schema, fields)
     kinds, values = field_kinds(schema), {**fields}
     faults: list[Problem] = []
     for name, value in fields.items():

@@ -15,6 +15,7 @@ from tokcast.app.uploads import uploaded
 from tokcast.models.check import CheckRequest, CheckResult, check, check_many
 from tokcast.models.request import Request
 from tokcast.training.readers import read_measurements
+from tokcast.training.readers.bodies import as_check_body
 
 router = APIRouter(tags=["check"])
 
@@ -45,15 +46,20 @@ class CheckResults:
 
 @router.post("/check", **describe(body=CheckRequest, reply=CheckResult, example=_EXAMPLE))
 async def check_run(request: HttpRequest) -> Response:
-    """A verdict on one run, with its likely causes. An unknown model or device is `unverifiable`."""
-    return await answer_body(request, CheckRequest, lambda snapshot, run: check(snapshot.predictor, run))
+    """A verdict on one run, with its likely causes. An unknown model or device is `unverifiable`.
+
+    The body may also be a LocalMaxxing submission.
+    """
+    return await answer_body(
+        request, CheckRequest, lambda snapshot, run: check(snapshot.predictor, run), convert=as_check_body
+    )
 
 
 @router.post("/check/batch", **describe(batch=CheckRequest, reply=CheckResults, example=_BATCH_EXAMPLE))
 async def check_batch(request: HttpRequest) -> Response:
     """Up to 1,000 checks. A bad item gives `{"error": ...}` in its place, and the rest are answered."""
     return await answer_batch(
-        request, CheckRequest, lambda snapshot, runs: check_many(snapshot.predictor, runs)
+        request, CheckRequest, lambda snapshot, runs: check_many(snapshot.predictor, runs), as_check_body
     )
 
 
@@ -64,12 +70,11 @@ async def check_file(request: HttpRequest) -> Response:
     Request fields in the query fill what the file leaves out.
     """
     data, fields = await uploaded(request, Request)
-    fill = fill_of(fields)
     context = context_of(request)
     predictor, most_bytes = context.snapshot.predictor, context.settings.max_upload_bytes
 
     def work() -> Response:
-        reading = read_measurements(data, fill, max_bytes=most_bytes)
+        reading = read_measurements(data, fill_of(fields), max_bytes=most_bytes)
         return json_response(check_reading(predictor, reading, fields.own_runs))
 
     return await off_loop(work)

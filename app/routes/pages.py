@@ -11,6 +11,7 @@ from starlette.responses import Response
 from tokcast.app.assets import Asset, document, static_files, static_version, widget_script
 from tokcast.app.badge import error_badge, prediction_badge
 from tokcast.app.context import context_of
+from tokcast.app.lanes import on_loop
 from tokcast.app.problems import HttpProblem
 from tokcast.app.responses import cache_headers, describe, json_response, not_modified, parse_query
 from tokcast.models.catalogue import DATA_DIR
@@ -89,14 +90,18 @@ async def badge(request: Request) -> Response:
     headers = cache_headers(request, snapshot.tag) | _SHARED
     if unchanged := not_modified(request, headers):
         return unchanged
-    fields = None
-    try:
-        fields = parse_query(request, PredictRequest)
-        drawn = prediction_badge(snapshot.predictor.predict(fields), fields)
-    except InputError as error:
-        drawn = error_badge(error, fields)
+
+    def draw() -> Response:
+        fields = None
+        try:
+            fields = parse_query(request, PredictRequest)
+            drawn = prediction_badge(snapshot.predictor.predict(fields), fields)
+        except InputError as error:
+            drawn = error_badge(error, fields)
+        return Response(drawn.svg(), 200, headers, "image/svg+xml")
+
     headers["content-security-policy"] = "default-src 'none'"
-    return Response(drawn.svg(), 200, headers, "image/svg+xml")
+    return await on_loop(draw)
 
 
 @cache
@@ -105,13 +110,23 @@ def _evaluation() -> dict[str, Any]:
     return report | orjson.loads(ACCURACY_PATH.read_bytes()) if ACCURACY_PATH.exists() else report
 
 
+def _subject(evaluated: str, serving: str) -> dict[str, Any]:
+    about = f"These figures describe predictor {evaluated}"
+    other = f"{about}. This server answers from predictor {serving}, whose accuracy they do not measure."
+    note = f"{about}, which this server answers from." if evaluated == serving else other
+    return {"serving_version": serving, "describes_serving": evaluated == serving, "note": note}
+
+
 @router.get("/accuracy", **describe(reply=dict[str, Any]))
 async def accuracy(request: Request) -> Response:
     """The evaluation of the shipped predictor, and the credits of the measurements.
 
-    `serving_version` differs from `predictor_version` once an operator has promoted another predictor.
+    `predictor_version` is the predictor that the figures describe, and `describes_serving` says whether that
+    is `serving_version`, the one in force. `note` says so in words.
     """
     snapshot = context_of(request).snapshot
     headers = cache_headers(request, snapshot.tag)
-    body = _evaluation() | {"serving_version": snapshot.predictor.version, "credits": [*sources().values()]}
-    return not_modified(request, headers) or json_response(body, headers=headers)
+    report = _evaluation()
+    subject = _subject(report["predictor_version"], snapshot.predictor.version)
+    body = report | subject | {"credits": [*sources().values()]}
+    return not_modified(request, headers) or await on_loop(lambda: json_response(body, headers=headers))

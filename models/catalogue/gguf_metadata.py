@@ -40,9 +40,22 @@ def _refuse(message: str) -> NoReturn:
     raise InputError("gguf_metadata", message)
 
 
-def describe_header(given: Mapping[str, Any], name: str | None) -> Described:
+def header_keys(given: Mapping[str, Any]) -> dict[str, Any]:
     wrapped = next((given[key] for key in _WRAPPERS if isinstance(given.get(key), Mapping)), given)
-    metadata = dict(_flattened(wrapped, "", _MAX_DEPTH, [_MAX_KEYS]))
+    return dict(_flattened(wrapped, "", _MAX_DEPTH, [_MAX_KEYS]))
+
+
+def header_tensors(
+    given: Mapping[str, Any], metadata: Mapping[str, Any]
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    """Those of the decoder, and those of its towers. One shard's table would hide the others' layers."""
+    tensors = _tensors(given)
+    towers = {key: tensors.pop(key) for key in list(tensors) if key.startswith(_TOWER_TENSORS)}
+    return tensors if _is_whole(metadata, tensors) else {}, towers
+
+
+def describe_header(given: Mapping[str, Any], name: str | None) -> Described:
+    metadata = header_keys(given)
     details = given.get("details")
     quant = file_type_name(metadata.get("general.file_type"))
     quant = quant or file_type_name(details.get("quantization_level") if isinstance(details, dict) else None)
@@ -56,10 +69,7 @@ def describe_header(given: Mapping[str, Any], name: str | None) -> Described:
     if f"{architecture}.block_count" not in metadata:
         return Described(_from_count(metadata, name or title), title, quant)
 
-    tensors = _tensors(given)
-    towers = {key: tensors.pop(key) for key in list(tensors) if key.startswith(_TOWER_TENSORS)}
-    if not _is_whole(metadata, tensors):  # one shard's table would hide the other shards' layers
-        tensors = {}
+    tensors, towers = header_tensors(given, metadata)
     notes: list[str] = []
     try:
         config = config_from_gguf(metadata, {key: tensor.shape for key, tensor in tensors.items()})
@@ -118,7 +128,7 @@ def _is_whole(metadata: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> boo
     if isinstance(total := metadata.get("split.tensors.count"), int):
         return len(tensors) >= total
     layers = {key.split(".")[1] for key in tensors if key.startswith("blk.")}
-    stated: object = metadata[f"{metadata['general.architecture']}.block_count"]
+    stated: object = metadata.get(f"{metadata.get('general.architecture')}.block_count")
     return len(layers) == stated
 
 

@@ -1,7 +1,9 @@
 """Checked access to a config.json, whose architectures name one dimension in many ways."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from tokcast.models.errors import InputError
@@ -81,6 +83,19 @@ _NESTED_DEFAULTS = {
     "mistral": {**_SEVEN_B, "intermediate_size": 14_336, "num_key_value_heads": 8},
 }
 
+_read_keys: ContextVar[set[str] | None] = ContextVar("read_keys", default=None)
+
+
+@contextmanager
+def noting_keys() -> Iterator[set[str]]:
+    """Collects every key, at any depth, whose value a `Config` gives out meanwhile."""
+    keys: set[str] = set()
+    token = _read_keys.set(keys)
+    try:
+        yield keys
+    finally:
+        _read_keys.reset(token)
+
 
 def refuse(message: str) -> NoReturn:
     raise InputError("hf_config", message)
@@ -125,6 +140,8 @@ class Config:
     def raw(self, key: str, default: Any = None) -> Any:
         for spelling in (key, *_SPELLINGS.get(key, ())):
             if (value := self._values.get(spelling)) is not None:
+                if (noted := _read_keys.get()) is not None:
+                    noted.add(spelling)
                 return value
         return default
 

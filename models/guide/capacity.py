@@ -10,6 +10,7 @@ from tokcast.models.guide.shapes import Capacity, CapacityRequest
 from tokcast.models.guide.sweep import points_at
 from tokcast.models.guide.terms import holds_batch
 from tokcast.models.predictor import Predictor
+from tokcast.models.repeats import repeatable
 from tokcast.models.request import MAX_BATCH, Request
 
 _PROBES_PER_ROUND = 16
@@ -59,7 +60,7 @@ class _Server:
 
 def capacity(predictor: Predictor, ask: CapacityRequest) -> Capacity:
     """Raises `InputError`."""
-    server, floor_tps = _Server(predictor, ask.request()), ask.min_decode_tps
+    server, floor_tps = _Server(predictor, repeatable(ask.request())), ask.min_decode_tps
     memory_users = server.most_users(MAX_BATCH, server.holds)
 
     def served(speed_of: Callable[[Speed], float]) -> int:

@@ -8,6 +8,7 @@ from tokcast.models.guide.shapes import MAX_LISTED, listed
 from tokcast.models.names import Names
 from tokcast.models.names.matches import DeviceMatch
 from tokcast.models.request import MAX_NAME_CHARS
+from tokcast.models.work import checkpoint
 
 _Role = Literal["gpu", "cpu", "detail", "unknown"]
 
@@ -19,6 +20,7 @@ _STORAGE = re.compile(r"\d ?TB\b|\b(SSD|NVMe|HDD)\b", re.IGNORECASE)
 
 
 def match_of(names: Names, text: str) -> DeviceMatch | None:
+    checkpoint()
     if len(text) > MAX_NAME_CHARS:
         return None
     try:

@@ -14,6 +14,7 @@ from tokcast.models.guide.shapes import Priced
 from tokcast.models.names import Names
 from tokcast.models.names.text import quoted
 from tokcast.models.sniffing import read_date
+from tokcast.models.work import checkpoint
 
 MAX_PAGE_PRICES = 500
 _WORDS = {
@@ -59,6 +60,7 @@ def parse_prices(text: str, currency: str, names: Names, guesses: list[str]) -> 
         raise InputError("prices", f"Give at most {MAX_PAGE_PRICES} prices.")
     prices = []
     for entry in entries:
+        checkpoint()
         try:
             prices.append(_price(entry, currency, names, guesses))
         except InputError as error:

@@ -12,8 +12,9 @@ from tokcast.models.guide.price_text import with_page_prices
 from tokcast.models.guide.prices import PriceBook
 from tokcast.models.guide.search import Order, Search, Tried
 from tokcast.models.guide.shapes import Option, Pick, Reason, Recommendation, RecommendRequest, Sort
-from tokcast.models.guide.terms import marginal_floors, rig_name, warnings_among
+from tokcast.models.guide.terms import fewer_listed, marginal_floors, rig_name, warnings_among
 from tokcast.models.predictor import Predictor
+from tokcast.models.repeats import repeatable, repeats_allowed
 from tokcast.models.units import GIB
 
 _TWIN_PREFILL_GAIN = 1.25  # a dearer card with more than this is a different buy
@@ -141,12 +142,21 @@ def _remarks(search: Search, answer: Recommendation) -> list[str]:
 
 def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) -> Recommendation:
     """Raises `InputError`."""
-    guesses: list[str] = []
+    ask, guesses = repeatable(ask), list[str]()
     search = Search(predictor, with_page_prices(prices, ask, predictor.names, guesses), ask)
     found = search.find(_shortlist_order(ask.sort), ask.other_limit)
     twins = _fold_twins(found["street"], search)
     by_price = list(twins)
     unbeaten = _unbeaten(by_price)
+
+    # Options come first, and the two other lists share what is left.
+    wanted = min(ask.limit, len(by_price))
+    others = len(found["launch"]) + len(found["unpriced"])
+    most = repeats_allowed(ask, wanted + others)
+    limit = min(wanted, most)
+    other_limit = ask.other_limit if most == wanted + others else (most - limit) // 2
+    if most < wanted + others:
+        guesses.append(fewer_listed(ask, "options"))
 
     def shown(item: Tried) -> Option:
         made = option(item, ask)
@@ -156,10 +166,10 @@ def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) ->
     def apart(tier: Tier) -> list[Option]:
         ranked = tier == "launch" or ask.sort == "speed"
         items = sorted(found[tier], key=_RANKS[ask.sort]) if ranked else found[tier]
-        return [option(item, ask) for item in items]
+        return [option(item, ask) for item in items[:other_limit]]
 
     answer = Recommendation(
-        options=[shown(item) for item in sorted(by_price, key=_RANKS[ask.sort])[: ask.limit]],
+        options=[shown(item) for item in sorted(by_price, key=_RANKS[ask.sort])[:limit]],
         total=len(by_price),
         picks=[Pick(reasons, shown(item)) for item, reasons in _picks(by_price, ask).items()],
         launch_priced=apart("launch"),

@@ -7,13 +7,13 @@ from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.engines.support import Refusal
 from tokcast.models.errors import InputError
-from tokcast.models.explain import Predicted
-from tokcast.models.field_values import json_size
+from tokcast.models.explain import Forecast, Predicted
 from tokcast.models.guide import terms
 from tokcast.models.guide.bounds import Needs, room_bytes
 from tokcast.models.guide.shapes import ASSUMED_RAM_GB, Runnable, RunnableOption, RunnableRequest
 from tokcast.models.memory.fit_notes import sizes_sold
 from tokcast.models.predictor import Predictor
+from tokcast.models.repeats import repeats_allowed, shortened
 from tokcast.models.request import Request
 from tokcast.models.resolve.draft import is_speculative
 from tokcast.models.resolve.setup import Setup
@@ -23,7 +23,6 @@ from tokcast.models.units import GIB
 _REFERENCE_MODEL = "llama-3.1-8b"  # resolves whatever in a request does not depend on the model
 _OFFLOAD_BITS = 4  # every further bit in host RAM costs speed
 _STAND_INS = {"AWQ-4bit": "GPTQ-4bit"}  # for cards that lack the usual quant's kernels
-_MOST_REPEATED_BYTES = 2**20  # of own runs, over the options' requests
 
 
 class _Attempt(NamedTuple):
@@ -152,6 +151,7 @@ class _Machine:
 
 def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
     """Raises `InputError`."""
+    ask = shortened(ask)
     machine = _Machine(predictor, ask)
     setup, notes = machine.setup, machine.notes
     matching = predictor.names.search_models(ask.q) if ask.q else list(predictor.catalogue.models.values())
@@ -160,7 +160,7 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
     if short := len(matching) - len(shapes):
         notes.append(f"Left out: {short} of the models, trained for a context under {context:,} tokens.")
 
-    options: list[RunnableOption] = []
+    options: list[tuple[Request, Forecast]] = []
     pending = {shape: machine.attempts(shape) for shape in shapes}
     while tries := {shape: attempt for shape, rest in pending.items() if (attempt := next(rest, None))}:
         answers = predictor.forecast_many([attempt.request for attempt in tries.values()])
@@ -170,17 +170,15 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
                 if machine.forced and answer.problems[0].field in ("gpu_layers", "cpu_moe_layers"):
                     raise answer
             elif machine.accepts(shape, attempt, answer):
-                ram_gb = terms.host_ram_gb(answer)
-                marginal = terms.marginal_floors(ask, answer)
-                options.append(RunnableOption(attempt.request.stated(), answer.explain(), ram_gb, marginal))
+                options.append((attempt.request, answer))
                 del pending[shape]
 
-    def rank(item: RunnableOption) -> tuple[float, float, str]:
-        resolved, speed = item.prediction.resolved, item.prediction.decode_tps
+    def rank(option: tuple[Request, Forecast]) -> tuple[float, float, str]:
+        resolved, speed = option[1].resolved, option[1].decode_tps
         size, tps = -resolved.params_b, -speed.value if speed else 0
         return (size, tps, resolved.model) if ask.sort == "size" else (tps, size, resolved.model)
 
-    if setup.host.ram_gb is None and any(item.host_ram_gb for item in options):
+    if setup.host.ram_gb is None and any(terms.host_ram_gb(answer) for _, answer in options):
         note = f"Offloads may use up to {ASSUMED_RAM_GB} GB of host RAM: describe yours with `ram`."
         notes.append(Caveat(note))
     if reason := machine.reason():
@@ -188,12 +186,16 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
     else:
         notes += dict.fromkeys(f"Not tried: {refusal.reason}" for refusal in machine.refusals)
     limit = min(ask.limit or len(options), len(options))
-    if ask.own_runs and (most := _MOST_REPEATED_BYTES // json_size(ask.own_runs)) < limit:
+    if (most := repeats_allowed(ask, limit)) < limit:
         limit = most
-        notes.append(
-            Caveat(f"Only {most} models are listed, because each repeats `own_runs`. `q` finds others.")
-        )
+        notes.append(Caveat(f"{terms.fewer_listed(ask, 'models')} `q` finds others."))
     rig = setup.rig
     name = rig.name if rig.mixed else terms.rig_name(rig.lead, rig.memory_gb[0], rig.count)
-    shown, warnings = sorted(options, key=rank)[:limit], terms.warnings_among(notes)
+    shown = [
+        RunnableOption(
+            request.stated(), answer.explain(), terms.host_ram_gb(answer), terms.marginal_floors(ask, answer)
+        )
+        for request, answer in sorted(options, key=rank)[:limit]
+    ]
+    warnings = terms.warnings_among(notes)
     return Runnable(shown, len(options), len(matching), name, list(map(str, notes)), warnings, reason)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from tokcast.models.answer import Prediction
+from tokcast.models.answer import Caveat, Prediction
 from tokcast.models.errors import InputError
+from tokcast.models.field_values import shared_fields
 from tokcast.models.guide import shapes
 from tokcast.models.guide.machines import listed_machines, match_of, names_host
 from tokcast.models.guide.options import cost
@@ -15,6 +16,7 @@ from tokcast.models.guide.recommend import recommend
 from tokcast.models.guide.shapes import Point, PointError, RecommendRequest, Sweep, SweepRequest, listed
 from tokcast.models.guide.terms import host_ram_gb, on_one_host, rig_name, usual_quants, warnings_among
 from tokcast.models.predictor import Predictor
+from tokcast.models.repeats import bulkiest, repeatable, repeats_allowed
 from tokcast.models.request import Request
 from tokcast.models.resolve.host import host_fields
 from tokcast.models.resolve.setup import Setup
@@ -52,7 +54,7 @@ def _token_counts(over: str, request: Request, setup: Setup) -> list[int]:
 
 def _usual_devices(predictor: Predictor, book: PriceBook, ask: SweepRequest, request: Request) -> list[str]:
     """The request's own device, and those that nothing cheaper beats."""
-    shared = {name: v for name, v in request.stated().items() if name in RecommendRequest.model_fields}
+    shared = {name: v for name, v in shared_fields(request).items() if name in RecommendRequest.model_fields}
     shared |= _own_host(predictor, request)
     shared |= {"currency": ask.currency, "condition": ask.condition, "other_limit": _USUAL_DEVICES}
     found = recommend(predictor, book, RecommendRequest.parse(shared | {"limit": 1000}))
@@ -93,7 +95,7 @@ def _value(over: str, text: str) -> Value:
 
 def points_at(predictor: Predictor, request: Request, over: str, values: Sequence[Value]) -> list[Point]:
     """A value that cannot be answered gets its error in its place."""
-    stated = request.stated()
+    stated = shared_fields(request)
     return _points(predictor, [(value, stated | {over: value}) for value in values])
 
 
@@ -137,9 +139,11 @@ def _device_points(predictor: Predictor, request: Request, values: Sequence[Valu
     def at_usual_speed(value: Value) -> Request:
         return on_one_host(in_host(value), match_of(names, str(value)))
 
-    points = _points(predictor, [(value, in_host(value).stated()) for value in values])
+    points = _points(predictor, [(value, shared_fields(in_host(value))) for value in values])
     offloaded = {index: point.value for index, point in enumerate(points) if point.host_ram_gb}
-    again = _points(predictor, [(value, at_usual_speed(value).stated()) for value in offloaded.values()])
+    again = _points(
+        predictor, [(value, shared_fields(at_usual_speed(value))) for value in offloaded.values()]
+    )
     for index, point in zip(offloaded, again, strict=True):
         points[index] = point
     return points
@@ -166,7 +170,7 @@ def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
     book = with_page_prices(prices, ask, predictor.names, notes)
     dropped = [name for name in _TIED_TO.get(over, ()) if getattr(ask, name) is not None]
     notes += [f"`{name}` is ignored, because it holds for only one {over}." for name in dropped]
-    request = ask.request(**dict.fromkeys(dropped))
+    request = repeatable(ask.request(**dict.fromkeys(dropped)))
 
     is_devices = over == "device"
     texts = listed_machines(ask.values, predictor.names) if is_devices else listed(ask.values)
@@ -190,6 +194,11 @@ def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
     for point in points:
         if is_devices and point.prediction:
             _label(point, point.prediction, predictor, book, ask)
+    if (most := repeats_allowed(request, len(points))) < len(points):
+        why = f"because each repeats `{bulkiest(request)}`"
+        notes.append(Caveat(f"Only the first {most} points have a `request`, {why}."))
+        for point in points[most:]:
+            point.request = None
     answers = [point.prediction for point in points if point.prediction]
     warnings = warnings_among(notes) + _shared([answer.warnings for answer in answers])
     notes += _shared([answer.assumptions for answer in answers])

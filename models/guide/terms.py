@@ -10,6 +10,7 @@ from tokcast.models.engines import Engine
 from tokcast.models.explain import Predicted
 from tokcast.models.guide.shapes import Floors
 from tokcast.models.names.matches import DeviceMatch, Ram
+from tokcast.models.repeats import bulkiest
 from tokcast.models.request import Request
 from tokcast.models.resolve.hardware import TYPICAL_RAM_GBS
 
@@ -76,6 +77,12 @@ def on_one_host(request: Request, named: DeviceMatch | None = None) -> Request:
     in_name = named and (named.cpus or (named.ram and named.ram != Ram(named.ram.size_gb)))
     described = in_name or request.cpu or request.ram or request.ram_bandwidth_gbs
     return request if described else request.replace(ram_bandwidth_gbs=TYPICAL_RAM_GBS)
+
+
+def fewer_listed(request: Request, things: str) -> Caveat:
+    return Caveat(
+        f"Fewer {things} are listed than were asked for, because each repeats `{bulkiest(request)}`."
+    )
 
 
 def warnings_among(notes: Iterable[str]) -> list[str]:

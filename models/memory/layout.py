@@ -1,7 +1,8 @@
 """What one choice of `-ngl` and `--n-cpu-moe` puts on each card and on the host."""
 
 import math
-from itertools import accumulate, pairwise
+from functools import cached_property
+from itertools import accumulate, groupby, pairwise
 
 from tokcast.models.engines.family import Buffer
 from tokcast.models.memory.allocation import MemoryModel
@@ -135,12 +136,19 @@ class Layout:
         cache_bytes = sequences * self.memory.sequence_bytes(cells)
         return (self.setup.weights.layer_bytes + cache_bytes) / self.setup.shape.layers
 
+    @cached_property
+    def _like_cards(self) -> list[tuple[tuple[float, Buffer], int]]:
+        """Each run of equal cards, and its length. A search asks for their room many times."""
+        cards = zip(self.memory.card_bytes, self.buffers, strict=True)
+        return [(card, len(list(run))) for card, run in groupby(cards)]
+
     def _card_rooms_bytes(self, cells: int) -> list[float]:
         """What each card has for blocks. The last one also holds the head."""
         memory = self.memory
         overhead_bytes = memory.overhead_bytes(cells) / memory.cards
-        cards = zip(memory.card_bytes, self.buffers, strict=True)
-        rooms_bytes = [card_bytes - overhead_bytes - buffer.at(cells) for card_bytes, buffer in cards]
+        rooms_bytes: list[float] = []
+        for (card_bytes, buffer), count in self._like_cards:
+            rooms_bytes += [card_bytes - overhead_bytes - buffer.at(cells)] * count
         rooms_bytes[0] -= memory.extra_bytes
         rooms_bytes[-1] -= self._table_bytes
         return rooms_bytes
@@ -150,18 +158,23 @@ class Layout:
         dense_bytes = self._dense_block_bytes(cells, sequences)
         full_bytes = dense_bytes + self._block_expert_bytes
         full_left, dense_left = self._expert_blocks, self.blocks - self._expert_blocks
-        counts = []
-        for room_bytes in reversed(self._card_rooms_bytes(cells)):
-            if room_bytes < 0:
-                return None
-            room_bytes -= margin_bytes
+        rooms_bytes = self._card_rooms_bytes(cells)
+        if min(rooms_bytes) < 0:
+            return None
+        counts = [0] * len(rooms_bytes)
+        for card in range(len(counts) - 1, -1, -1):
+            if not (full_left or dense_left):
+                break
+            room_bytes = rooms_bytes[card] - margin_bytes
+            if room_bytes < (full_bytes if full_left else dense_bytes):
+                continue
             full = count_within(room_bytes, full_bytes, full_left)
             full_left -= full
             dense = 0 if full_left else count_within(room_bytes - full * full_bytes, dense_bytes, dense_left)
             dense_left -= dense
-            counts.append(full + dense)
-        counts[0] += 1
-        return None if full_left or dense_left else counts[::-1]
+            counts[card] = full + dense
+        counts[-1] += 1
+        return None if full_left or dense_left else counts
 
 
 def _embeds_on_host(setup: Setup) -> bool:

@@ -16,6 +16,7 @@ from tokcast.models.request import MAX_BATCH, MAX_TOKENS
 from tokcast.models.resolve.hardware import MOST_DESKTOP_GB, with_memory
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.units import GIB
+from tokcast.models.work import checkpoint
 
 _TIGHT_SPARE_SHARE = 0.05
 _OFFLOAD_MARGIN_BYTES, _OFFLOAD_MARGIN_SHARE = GIB, 0.06  # llama.cpp's --fit leaves 1 GiB; small cards, less
@@ -57,6 +58,7 @@ def _outcome(placed: Placement, setup: Setup) -> tuple[object, ...]:
 
 
 def _place(setup: Setup) -> Placement:
+    checkpoint()
     notes: list[str] = []
     forced = _forced_layers(setup, notes)
     asked, has_room = _sized(setup, forced)

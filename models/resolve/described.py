@@ -9,11 +9,12 @@ from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.catalogue.checkpoints import USUAL_TOWER_BYTES, Checkpoint
 from tokcast.models.catalogue.estimated_shape import shape_from_params
-from tokcast.models.catalogue.gguf_metadata import Described, describe_header
+from tokcast.models.catalogue.gguf_metadata import describe_header
 from tokcast.models.catalogue.hf_config import has_mtp, shape_from_hf_config
 from tokcast.models.catalogue.hf_vision import tower_bytes, vision_config
 from tokcast.models.engines.sources import UNQUANTISED
 from tokcast.models.errors import InputError
+from tokcast.models.field_values import Description, as_description
 from tokcast.models.names import Names
 from tokcast.models.names.matches import ModelMatch
 from tokcast.models.names.model_shapes import quant_in
@@ -24,38 +25,28 @@ from tokcast.models.resolve.quant import bits_differ, known_quant_in
 _SAME_PARAMS = 0.03
 _OTHER_PARAMS = 0.25
 _SAME_STATED_PARAMS = 0.1  # a published count may take in a vision tower and a draft layer
+_MOST_CACHED_CHARS = 64 * 1024
 
 _estimated_shape = lru_cache(maxsize=256)(shape_from_params)
 
 
-class _Given:
-    """A request's JSON object as a cache key. A search asks about the same one many times."""
-
-    def __init__(self, value: dict[str, Any]) -> None:
-        self.value = value
-
-    def __hash__(self) -> int:
-        return id(self.value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Given) and other.value is self.value
-
-
-def _canonical(config: dict[str, Any]) -> str:
+def _text(config: Description) -> str:
     try:
         return json.dumps(config)
     except (TypeError, ValueError, RecursionError):
         raise InputError("hf_config", "This should hold only what a config.json can.") from None
 
 
-@lru_cache(maxsize=16)  # a search asks about one config many times
-def _configured_shape(config_json: str, name: str | None) -> ModelShape:
+@lru_cache(maxsize=16)  # the same shape again finds all that later stages have cached for it
+def _shape_of_text(config_json: str, name: str | None) -> ModelShape:
     return shape_from_hf_config(json.loads(config_json), name)
 
 
-@lru_cache(maxsize=4)
-def _header(given: _Given, name: str | None) -> Described:
-    return describe_header(given.value, name)
+def _shape(config: Description, name: str | None) -> ModelShape:
+    text = config.once(_text)
+    return (
+        _shape_of_text(text, name) if len(text) <= _MOST_CACHED_CHARS else shape_from_hf_config(config, name)
+    )
 
 
 def other_model(shape: ModelShape, name: str, names: Names) -> ModelShape | None:
@@ -83,10 +74,11 @@ def _named(shape: ModelShape, name: str | None, names: Names) -> ModelMatch:
 
 
 def from_config(config: dict[str, Any], name: str | None, names: Names) -> ModelMatch:
-    match = _named(_configured_shape(_canonical(config), name), name, names)
-    checkpoint = replace(match.checkpoint, has_mtp=match.checkpoint.has_mtp or has_mtp(config))
+    config = as_description(config)
+    match = _named(config.once(_shape, name), name, names)
+    checkpoint = replace(match.checkpoint, has_mtp=match.checkpoint.has_mtp or config.once(has_mtp))
     if vision_config(config) is not None:
-        size = tower_bytes(config, match.shape.hidden)
+        size = config.once(tower_bytes, match.shape.hidden)
         checkpoint = checkpoint.with_tower(size or checkpoint.projector_bytes or USUAL_TOWER_BYTES, not size)
     # A quantised checkpoint's config says how. A plain one may be that of the quant's original.
     named = known_quant_in(name, names)
@@ -95,7 +87,7 @@ def from_config(config: dict[str, Any], name: str | None, names: Names) -> Model
 
 
 def from_header(metadata: dict[str, Any], name: str | None, names: Names) -> ModelMatch:
-    header = _header(_Given(metadata), name)
+    header = as_description(metadata).once(describe_header, name)
     shape, notes = header.shape, list(header.notes)
     if shape.basis == "estimated":
         known = names.find_model(name or header.name) if name or header.name else None

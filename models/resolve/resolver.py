@@ -22,6 +22,7 @@ from tokcast.models.resolve.setup import Setup
 from tokcast.models.resolve.system import os_notes
 from tokcast.models.resolve.workload import engine_workload, workload_assumptions
 from tokcast.models.units import GIB
+from tokcast.models.work import checkpoint
 
 _VERSION_IN_NAME = re.compile(r"[ =@:(-]v?(b\d{4,5}|\d+\.\d[\w.]*)")  # vLLM 0.11, llama.cpp b4753
 
@@ -32,6 +33,7 @@ class Resolver:
         self._computers = Computers(self.names)
 
     def resolve(self, request: Request) -> Setup:
+        checkpoint()
         notes: list[str] = []
         model = resolve_model(request, self.names, notes)
         computer = self._computers.of(request)

@@ -30,7 +30,7 @@ class TestRoutes:
     def test_one_run(self, reader):
         body = reader.post("/check", json=FAST).json()
         assert body["verdict"] == "impossible"
-        assert body["causes"][0].keys() == {"code", "message"}
+        assert body["causes"][0].keys() == {"code", "message", "fix"}
         assert body["metrics"]["decode_tps"]["measured"] == 400
         assert body["prediction"] == reader.post("/predict", json=RUN).json()
 
@@ -68,6 +68,7 @@ class TestRoutes:
         assert [(n["line"], n["kind"]) for n in body["notices"] if n["kind"] != "assumed"] == [
             (3, "unreadable")
         ]
+        assert [result.pop("line") for result in body["results"]] == [2, 4]
         result = body["results"][1]
         assert reader.post("/check", json=result.pop("measurement")).json() == result
 

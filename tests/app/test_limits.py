@@ -141,7 +141,7 @@ def test_a_bad_setting_names_its_variable(monkeypatch, name, value):
 def test_a_guide_does_not_queue_behind_uploads(client, monkeypatch):
     started, release = threading.Semaphore(0), threading.Event()
 
-    def stalled_batch(schema, body):
+    def stalled_batch(*arguments):
         started.release()
         assert release.wait(60)
         return []
