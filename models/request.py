@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -20,7 +19,7 @@ from pydantic import (
 
 from tokcast.models.errors import InputError, Problem, within
 from tokcast.models.field_values import MAX_NAME_CHARS as MAX_NAME_CHARS
-from tokcast.models.field_values import OWN_RUNS, json_size, json_values, without_bulk
+from tokcast.models.field_values import OWN_RUNS, GgufMetadata, HfConfig, json_size, json_values
 from tokcast.models.systems import system_in
 
 MAX_TOKENS = 2**24
@@ -28,6 +27,7 @@ MAX_BATCH = 65_536
 MAX_DEVICES = 128
 MAX_OWN_RUNS = 20
 MAX_OWN_RUNS_BYTES = 65_536  # as JSON; a reply may repeat its request many times
+_MOST_PROBLEMS = 200  # each costs a search for similar names
 
 Split = Literal["none", "layer", "tensor", "pipeline", "row", "data", "rpc"]
 OperatingSystem = Literal["linux", "windows", "macos"]
@@ -96,6 +96,8 @@ class Strict(BaseModel):
         try:
             return cls.model_validate(fields, context=cls)
         except ValidationError as error:
+            if (count := error.error_count()) > _MOST_PROBLEMS:
+                raise InputError("body", f"{count:,} fields or values are unknown or wrong.") from None
             first, *more = (each for item in error.errors(include_url=False) for each in _problems(item, cls))
             raise InputError(first.field, first.message, first.suggestions, more) from None
 
@@ -143,10 +145,8 @@ class Request(Strict):
     model: Name | None = Field(
         None, description="Catalogue id, Hugging Face id, GGUF file name, Ollama tag or everyday name."
     )
-    hf_config: dict[str, Any] | None = Field(
-        None, description="The config.json of a model that the catalogue lacks."
-    )
-    gguf_metadata: Annotated[dict[str, Any] | None, AfterValidator(without_bulk)] = Field(
+    hf_config: HfConfig = Field(None, description="The config.json of a model that the catalogue lacks.")
+    gguf_metadata: GgufMetadata = Field(
         None, description="The keys and values of a GGUF header, for a model that the catalogue lacks."
     )
     model_path: Name | None = Field(
