@@ -2,7 +2,9 @@
 
 import { copyText, copyable, h, section, show } from "../shared/dom.js";
 import { forServer } from "../shared/fields.js";
+import { count } from "../shared/format.js";
 import { QUESTIONS, address } from "../shared/questions.js";
+import { MOST_LINKED_CHARS, stateUrl } from "./location.js";
 
 const FRAME_HEIGHT_PX = 900;
 const ENTITIES = { "&": "&amp;", '"': "&quot;", "<": "&lt;", ">": "&gt;" };
@@ -26,10 +28,12 @@ function inFull(fields) {
 }
 
 /** [title, where it is for, code], the best first. */
-function snippets(base, { view, fields, theme }) {
+function snippets(base, state) {
+  const { view, fields, theme, output } = state;
   const settings = Object.entries({ view, ...fields, theme }).filter(([, value]) => value);
   const attributes = settings.map(([name, value]) => attribute(name.replaceAll("_", "-"), value)).join(" ");
-  const frame = attribute("src", `${base}embed${address(view, { ...fields, theme })}`);
+  const frame = attribute("src", `${base}embed${stateUrl(state)}`);
+  const shown = view === "check" && output ? " It holds the pasted output, which anyone can then read." : "";
   const badge = markdownUrl(`${base}badge.svg?${new URLSearchParams(inFull(fields))}`);
   return [
     view in QUESTIONS && [
@@ -39,7 +43,7 @@ function snippets(base, { view, fields, theme }) {
     ],
     [
       "Iframe",
-      "For sites that allow only iframes.",
+      `For sites that allow only iframes.${shown}`,
       `<iframe ${frame} title="tokcast" width="100%" height="${FRAME_HEIGHT_PX}" loading="lazy" style="border:0"></iframe>`,
     ],
     view === "predict" && [
@@ -50,10 +54,21 @@ function snippets(base, { view, fields, theme }) {
   ].filter(Boolean);
 }
 
+/** Why the answer on show cannot be embedded, if it cannot. */
+function obstacle({ view, output, files }) {
+  if (view !== "check" || !(files.length || output.length > MOST_LINKED_CHARS)) return null;
+  return (
+    `This result cannot be embedded. tokcast stores nothing, so an embed carries its runs in its link, and ` +
+    `${files.length ? "a file" : "this much output"} does not fit in one. Type a speed, or paste up to ` +
+    `${count(MOST_LINKED_CHARS)} characters of output, to embed that.`
+  );
+}
+
 /** Copies the best snippet, and shows them all. */
 export async function offerEmbedCode(dialog, base, state) {
-  const all = snippets(base, state);
-  const said = h("p.note", { role: "status" });
+  const why = obstacle(state);
+  const all = why ? [] : snippets(base, state);
+  const said = h("p.note", { id: "embed-said", role: "status" }, why);
   const close = h("button", { type: "button", onclick: () => dialog.close() }, "Close");
   show(
     dialog,
@@ -63,6 +78,7 @@ export async function offerEmbedCode(dialog, base, state) {
     ),
   );
   dialog.showModal();
+  if (why) return;
   const [[title, , code]] = all;
   const copied = await copyText(code, dialog.querySelector("code"));
   said.textContent = `The ${title.toLowerCase()} code is ${copied ? "on your clipboard" : "selected: press Ctrl+C"}. It sets no cookies and tracks no one.`;

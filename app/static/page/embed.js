@@ -8,9 +8,13 @@ const main = document.querySelector("main");
 document.documentElement.dataset.theme = given.theme ?? "auto";
 
 if (["check", "accuracy"].includes(given.view)) {
-  const { workspace } = await import("./workspace.js");
+  const [{ workspace }, { hasRuns }, { readState }] = await Promise.all(
+    ["./workspace.js", "./check.js", "./location.js"].map((name) => import(name)),
+  );
   const { ask, panel, start } = workspace(new URL(".", location.href), () => {});
-  main.append(ask, panel.status, panel.node);
+  // An embedded result comes before its form: a frame that scrolled to it would move its host's page too.
+  const answer = [panel.status, panel.node];
+  main.append(...(hasRuns(readState()) ? [...answer, ask] : [ask, ...answer]));
   start();
 } else {
   // Only the widget's own attributes pass: a query must not be able to set `style` or an event handler.

@@ -3,10 +3,13 @@
 import { h } from "../shared/dom.js";
 import { FIELDS } from "../shared/fields.js";
 import { field } from "../shared/form.js";
+import { FIGURES } from "./check-figures.js";
 import { combobox } from "./combobox.js";
 import { SEARCHES } from "./searches.js";
 
 const words = (text) => text.split(" ");
+
+export const JSON_FIELDS = words("hf_config gguf_metadata own_runs");
 
 // What "More options" starts with. The view's other fields are folded into GROUPS.
 const FIRST = {
@@ -17,9 +20,10 @@ const FIRST = {
   compare: words("ram engine kv_type condition currency prices"),
   runnable: words("q quant engine sort offload os"),
   users: words("quant kv_type"),
-  check: words("quant engine ram batch prompt_tokens speculative"),
+  check: words("prefill_tps engine ram depth prompt_tokens batch speculative"),
 };
 const GROUPS = {
+  "Other figures that you measured": Object.keys(FIGURES),
   "Your own file, or an unlisted model": words(
     "params_b active_params_b bpw model_bytes model_path hf_config gguf_metadata",
   ),
@@ -115,20 +119,20 @@ function jsonArea(name) {
   return h("textarea", { placeholder: HINTS[name], spellcheck: "false", onchange });
 }
 
-/** Fills `form` for a view. */
-export function fillForm(form, call, { view, fields }, { inputs, takes, action }) {
+/** Fills `form` for a view. `extra` follows its main inputs. */
+export function fillForm(form, call, { view, fields }, { inputs, takes, action }, extra) {
   const { send } = form;
   const menu = (name) => MENUS[`${view} ${name}`] ?? MENUS[name] ?? {};
   // A menu cannot show a value that it does not list.
   const isMenu = (name) => Object.hasOwn(menu(name), fields[name] ?? "");
 
   function input(name) {
-    const spec = { hint: HINTS[name], ...FIELDS[name] };
+    const spec = { hint: HINTS[name], ...FIELDS[name], ...FIGURES[name] };
     if (isMenu(name)) {
       const options = Object.entries(menu(name)).map(([value, text]) => h("option", { value }, text));
       return field(name, spec, h("select", { onchange: send }, options));
     }
-    if (["hf_config", "gguf_metadata", "own_runs"].includes(name)) return field(name, spec, jsonArea(name));
+    if (JSON_FIELDS.includes(name)) return field(name, spec, jsonArea(name));
     const node = field(name, spec);
     const search = (text, typing) => SEARCHES[name](text, call, typing);
     if (SEARCHES[name]) node.append(combobox(node.lastChild, search, send));
@@ -142,7 +146,8 @@ export function fillForm(form, call, { view, fields }, { inputs, takes, action }
       const placed = place(names);
       return placed.length > 0 && h("details.wide", h("summary", title), h("div.fields", placed));
     }
-    return [place(inputs), [place(FIRST[view]), [...Object.entries(GROUPS), [LAST_GROUP, takes]].map(group)]];
+    const main = [place(inputs), extra];
+    return [main, [place(FIRST[view]), [...Object.entries(GROUPS), [LAST_GROUP, takes]].map(group)]];
   }
 
   form.fill(fields, `${view} ${takes.filter(isMenu)}`, layOut, action);

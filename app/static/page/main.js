@@ -17,7 +17,7 @@ const element = (id) => document.getElementById(id);
 const lastFields = { ...OPENING };
 let current;
 
-const { ask, panel, go, start } = workspace(base, update);
+const { ask, panel, go, revealCheck, start } = workspace(base, update);
 const modes = h(
   "nav.modes",
   { "aria-label": "Question" },
@@ -84,3 +84,4 @@ element("embed").addEventListener("click", () =>
   offerEmbedCode(document.querySelector("dialog"), base, current),
 );
 start();
+if (!current.focus) revealCheck({ focus: false });

@@ -36,12 +36,12 @@ export function questionForm(submit, unlisted = []) {
     for (const fold of node.querySelectorAll("details")) fold.open ||= fold.contains(control);
   }
 
-  function remover({ name, value, selectedOptions }) {
+  function remover({ name, value, labels, selectedOptions }) {
     function remove() {
       submit({ ...values(), [name]: "" });
       node.querySelector("summary").focus();
     }
-    const said = `${FIELDS[name].label}: ${(selectedOptions?.[0].text ?? value).replace(/^(.{40}).+/s, "$1…")}`;
+    const said = `${labels[0].textContent}: ${(selectedOptions?.[0].text ?? value).replace(/^(.{40}).+/s, "$1…")}`;
     return h("button", { type: "button", onclick: remove }, h("span.unseen", "Remove "), said);
   }
 

@@ -10,7 +10,7 @@ from browsing import QUESTIONS, answered, guide, query, serious_violations, side
 from playwright.sync_api import expect
 
 from tokcast.models.guide.shapes import CapacityRequest, RecommendRequest, RunnableRequest, SweepRequest
-from tokcast.models.request import Request
+from tokcast.models.request import Measured, Request
 
 pytestmark = pytest.mark.slow
 
@@ -59,7 +59,7 @@ def test_every_field_that_a_message_can_name_has_a_label_and_a_control(page):
         expect(page.locator(".primary")).to_be_visible()
         controls = page.locator("form [name]")
         labels |= dict(controls.evaluate_all("all => all.map(one => [one.name, one.labels[0].textContent])"))
-    assert set(labels) == FIELDS
+    assert set(labels) == FIELDS | set(Measured.model_fields)
     assert len(set(labels.values())) == len(labels)
     for text, links in zip(sentences, drawn, strict=False):
         assert mentioned(re.sub('"[^"]*"', "", text)) <= {name for name, _ in links}, text

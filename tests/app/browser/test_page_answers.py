@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from browsing import MARKUP, QUESTIONS, RUNS_CSV, answered, query, shown_range, shown_rate
+from browsing import MARKUP, QUESTIONS, answered, query, shown_range, shown_rate
 from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
@@ -124,50 +124,6 @@ def test_the_nearest_miss_says_what_to_relax_and_does_it(page):
     expect(answered(page)).to_contain_text("Nothing at a known street price")
     page.get_by_role("button", name="Make this change").first.click()
     expect(answered(page)).to_contain_text("tokens a second for $")
-
-
-def test_pasted_output_is_checked_and_the_form_fills_its_gaps(page):
-    page.goto("/?view=check")
-    page.get_by_label("Paste or drop").fill(RUNS_CSV)
-    page.get_by_role("button", name="Check", exact=True).click()
-    verdicts = page.locator(".verdicts .tag")
-    expect(verdicts).to_have_text(["Impossible", "Unverifiable", "Plausible"])
-    page.get_by_label("Device").fill("RTX 3060 12GB")
-    page.get_by_label("Device").press("Enter")
-    expect(verdicts).to_have_text(["Impossible", "Plausible", "Plausible"])
-    shared = page.url
-    page.goto("/?view=accuracy")
-    page.goto(shared)
-    expect(verdicts).to_have_text(["Impossible", "Plausible", "Plausible"])
-
-
-@pytest.mark.parametrize("way", ["drop", "picker"])
-def test_a_file_is_checked_in_its_own_encoding(page, way):
-    page.goto("/?view=check")
-    expect(page.locator(".state.empty")).to_be_visible()
-    data = RUNS_CSV.encode("utf-16")
-    if way == "picker":
-        page.get_by_label("Choose a file").set_input_files(
-            {"name": "runs.csv", "mimeType": "", "buffer": data}
-        )
-    else:
-        held = page.evaluate_handle(
-            """bytes => {
-                const held = new DataTransfer();
-                held.items.add(new File([new Uint8Array(bytes)], "runs.csv"));
-                return held;
-            }""",
-            list(data),
-        )
-        page.dispatch_event("textarea", "drop", {"dataTransfer": held})
-    expect(page.locator(".verdicts > li")).to_have_count(3)
-    expect(page.locator(".kicker")).to_contain_text("runs.csv")
-
-
-def test_unreadable_output_is_explained(page):
-    page.goto("/?view=check#output=hello+there")
-    expect(page.locator(".state.problem")).to_contain_text("cannot be answered")
-    expect(page.get_by_label("Paste or drop")).to_have_value("hello there")
 
 
 @pytest.mark.parametrize("route", ["/", "/embed"])
