@@ -10,8 +10,10 @@ from tokcast.models.engines.sources import UNQUANTISED
 from tokcast.models.errors import InputError, UnknownNameError
 from tokcast.models.names import Names
 from tokcast.models.names.matches import ModelMatch
+from tokcast.models.names.model_labels import is_as_near, read_label
 from tokcast.models.names.model_shapes import quant_in
 from tokcast.models.names.model_source import read_source
+from tokcast.models.names.models import entry_match
 from tokcast.models.names.text import quoted
 from tokcast.models.request import Request
 from tokcast.models.resolve.described import from_config, from_counts, from_header, other_model
@@ -34,6 +36,11 @@ def resolve_model(request: Request, names: Names, notes: list[str]) -> ModelMatc
         message = "Required: name a model, or give `hf_config`, `gguf_metadata` or `params_b`."
         raise UnknownNameError("model", message)
     else:
+        label = read_label(request.model)
+        if label and label.has_experts and active_b is None:
+            active_b = label.active_params_b(names.catalogue.models.values(), params_b)
+            guess = f"{quoted(request.model or '')} is a mixture of experts that the catalogue lacks"
+            notes.append(Caveat(f"{guess}. It is taken to have {active_b:.3g}B active parameters."))
         match = from_counts(params_b, active_b, request.model, names)
         notes += match.assumptions
     notes += _ollama_notes(request, match)
@@ -57,9 +64,20 @@ def _known_model(request: Request, names: Names) -> ModelMatch | None:
     if request.params_b is None:
         as_tag = _on_ollama(request) and name not in names.catalogue.models and name.lower() in library()
         return names.model(f"{name}:latest" if as_tag else name)
+    return _counted_model(name, request.params_b, names)
+
+
+def _counted_model(name: str, params_b: float, names: Names) -> ModelMatch | None:
     match = names.find_model(name)
+    if label := read_label(name):
+        if match and label.has_experts and not match.shape.experts:
+            match = None
+        shape = label.shape_among(names.catalogue.models.values(), params_b)
+        if shape and not (match and is_as_near(match.shape, shape, params_b)):
+            note = f"{quoted(name)} with {params_b:.4g}B parameters is taken as {shape.id}."
+            return replace(entry_match(shape), quant=quant_in(name), assumptions=(note,))
     # Stated counts differ with vision towers and tied tables, but not by this much.
-    return match if match and 0.6 < request.params_b / match.shape.params_b < 1.7 else None
+    return match if match and 0.6 < params_b / match.shape.params_b < 1.7 else None
 
 
 def _on_ollama(request: Request) -> bool:

@@ -9,7 +9,9 @@ from tokcast.models.request import Request
 from tokcast.models.sniffing import decode
 from tokcast.training.readers import (
     aiperf,
+    guidellm,
     hanzo,
+    koboldcpp,
     llama_batched_bench,
     llama_bench,
     llama_bench_md,
@@ -18,13 +20,17 @@ from tokcast.training.readers import (
     llama_server_log,
     llamabench_table,
     llmfit,
+    lmstudio,
     localmaxxing,
     localscore,
     mlx_lm,
     native,
     ollama,
+    omlx,
     sglang,
     spreadsheet,
+    sweep_bench,
+    tabbyapi,
     vllm,
 )
 from tokcast.training.readers.fields import Fields
@@ -56,6 +62,7 @@ class TextFormat(Protocol):
 _JSON_FORMATS: tuple[JsonFormat, ...] = (
     llama_bench,
     llama_batched_bench,
+    sweep_bench,
     localmaxxing,
     hanzo,
     llama_server,
@@ -63,6 +70,8 @@ _JSON_FORMATS: tuple[JsonFormat, ...] = (
     sglang,
     vllm,
     aiperf,
+    guidellm,
+    lmstudio,
     localscore,
     llmfit,
     native,
@@ -72,12 +81,19 @@ _TEXT_FORMATS: tuple[TextFormat, ...] = (
     llama_bench,
     llama_bench_md,
     llama_batched_bench,
+    sweep_bench,
     llama_benchy,
     llama_server_log,
     llamabench_table,
     ollama,
+    koboldcpp,
+    lmstudio,
+    tabbyapi,
     mlx_lm,
+    omlx,
     vllm,
+    aiperf,
+    guidellm,
 )
 
 

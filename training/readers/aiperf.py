@@ -1,12 +1,27 @@
-"""AIPerf's `profile_export_aiperf.json`. Its `inter_token_latency` is what others call TPOT."""
+"""AIPerf's JSON, its CSV and its console table. Its `inter_token_latency` is what others call TPOT."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
 
 from tokcast.models.errors import InputError
 from tokcast.training.readers.fields import MS_UNITS, Fields
-from tokcast.training.readers.reading import Collector
-from tokcast.training.readers.serving import read_load_test
-from tokcast.training.readers.text import quoted
+from tokcast.training.readers.llama_log import MAX_LOG_LINE_CHARS
+from tokcast.training.readers.reading import Collector, Run
+from tokcast.training.readers.serving import assume_vllm, read_load_test
+from tokcast.training.readers.tables import Row, Table, find_tables
+from tokcast.training.readers.text import Document, quoted
 
 NAME = "aiperf"
+
+_HINT = re.compile(r"Metric|Statistic")
+_LABEL = re.compile(r"([A-Za-z][\w .-]{0,80}?) ?(?:\(([^()]{1,30})\))?")
+_OPTION = re.compile(
+    r"""(?<!\S)(-m|--model(?:-names)?|--concurrency|--request-rate)[\s=]++["']?([\w./:-]{1,200})"""
+)
+_DURATION = re.compile(r"Benchmark Duration: ([\d.,]{1,20}) sec")
+_COMMAND = re.compile(r"(?:aiperf|genai-perf)\s+profile\s")
+_COMMAND_LINES = 30
 
 
 def matches(item: Fields) -> bool:
@@ -17,27 +32,52 @@ def read_json(item: Fields, out: Collector) -> None:
     with out.run(item) as run:
         config = item.child("input_config")
         names = config.child("endpoint").array("model_names") or config.array("model_names")
-        load = config.child("loadgen")
+        names = names or [model.values.get("name") for model in config.child("models").children("items")]
         run.set(model=Fields({"model": names[0]}, item.line).text("model") if len(names) == 1 else None)
         run.set(date=item.date("start_time"))
-        run.default("The result does not say which engine served it, so vLLM is assumed.", engine="vllm")
-        duration_ms = _ms(item, "benchmark_duration", "avg")
-        result = {
-            "completed": item.child("request_count").count("avg"),
-            "failed": item.child("error_request_count").count("avg"),
-            "duration": duration_ms and duration_ms / 1000,
-            "output_throughput": item.child("output_token_throughput").number("avg"),
-            "mean_e2el_ms": _ms(item, "request_latency", "avg"),
-            "median_itl_ms": _ms(item, "inter_chunk_latency", "p50"),
-            "max_concurrency": load.count("concurrency"),
-            "request_rate": load.number("request_rate"),
-        }
-        for figure, metric in (("ttft", "time_to_first_token"), ("tpot", "inter_token_latency")):
-            for statistic, key in (("mean", "avg"), ("median", "p50"), ("p99", "p99")):
-                result[f"{statistic}_{figure}_ms"] = _ms(item, metric, key)
-        run.set(prompt_tokens=item.child("input_sequence_length").count("avg"))
-        run.set(output_tokens=item.child("output_sequence_length").count("avg"))
-        read_load_test(Fields(result, item.line), run)
+        _read_metrics(item, _load(config), run)
+
+
+def _load(config: Fields) -> Fields:
+    """Later versions list phases, of which a warm-up is not in the results."""
+    phases = [
+        phase
+        for phase in config.children("phases")
+        if "warmup" not in (phase.text("kind"), phase.text("name")) and not phase.flag("exclude_from_results")
+    ]
+    return phases[0] if len(phases) == 1 else config.child("loadgen")
+
+
+def _read_metrics(metrics: Fields, load: Fields, run: Run) -> None:
+    assume_vllm(run)
+    completed, output_tokens = (
+        metrics.child("request_count").count("avg"),
+        metrics.child("output_sequence_length").number("avg"),
+    )
+    throughput = metrics.child("output_token_throughput")
+    duration_ms, latency_ms = (
+        _ms(metrics, "benchmark_duration", "avg"),
+        _ms(metrics, "request_latency", "avg"),
+    )
+    result = {
+        "completed": completed,
+        "failed": metrics.child("error_request_count").count("avg"),
+        "duration": duration_ms and duration_ms / 1000,
+        "generated": completed and output_tokens and completed * output_tokens,
+        "output_throughput": throughput.values.get("avg"),
+        "mean_e2el_ms": latency_ms,
+        "median_itl_ms": _ms(metrics, "inter_chunk_latency", "p50"),
+        "max_concurrency": load.count("concurrency"),
+        "request_rate": load.number("request_rate") or load.number("rate"),
+    }
+    if not duration_ms and latency_ms and output_tokens:  # Little's law
+        result["concurrency"] = (throughput.number("avg") or 0) / output_tokens * latency_ms / 1000
+    for figure, metric in (("ttft", "time_to_first_token"), ("tpot", "inter_token_latency")):
+        for statistic, key in (("mean", "avg"), ("median", "p50"), ("p99", "p99")):
+            result[f"{statistic}_{figure}_ms"] = _ms(metrics, metric, key)
+    run.set(prompt_tokens=metrics.child("input_sequence_length").count("avg"))
+    run.set(output_tokens=output_tokens and round(output_tokens))
+    read_load_test(Fields(result, metrics.line), run)
 
 
 def _ms(item: Fields, metric: str, statistic: str) -> float | None:
@@ -45,3 +85,88 @@ def _ms(item: Fields, metric: str, statistic: str) -> float | None:
     if unit not in MS_UNITS:
         raise InputError(metric, f"{quoted(unit)} is not a unit of time.")
     return item.child(metric).number(statistic, scale=MS_UNITS[unit])
+
+
+@dataclass
+class _Report:
+    """The tables of one run, with each metric in the JSON's shape."""
+
+    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
+    lines: list[int] = field(default_factory=list)
+
+
+def read_text(document: Document, out: Collector) -> None:
+    if not re.search("Output Token|Inter Token", document.text, re.IGNORECASE):
+        return
+    reports = [report for report in _reports(document) if _has_speeds(report)]
+    for index, report in enumerate(reports):
+        first, last = report.lines[0], report.lines[-1]
+        start = reports[index - 1].lines[-1] if index else 0
+        end = reports[index + 1].lines[0] if index + 1 < len(reports) else len(document.lines)
+        out.used(*report.lines)
+        payload = "\n".join(document.lines[line - 1] for line in report.lines)
+        with out.run(metrics := Fields(report.metrics, first), payload) as run:
+            below = range(last + 1, min(end, last + _COMMAND_LINES) + 1)
+            options = _options(document, below, "CLI Command", out) or _options(
+                document, range(start + 1, first), "", out
+            )
+            for line in below:
+                if duration := _DURATION.search(document.lines[line - 1]):
+                    report.metrics["benchmark_duration"] = {"unit": "sec", "avg": duration[1]}
+            run.set(model=options.get("m") or options.get("model") or options.get("model_names"))
+            if options and "request_rate" not in options:
+                options.setdefault("concurrency", "1")
+            _read_metrics(metrics, Fields(options, first), run)
+
+
+def _has_speeds(report: _Report) -> bool:
+    names = report.metrics.keys()
+    return "request_latency" in names and not names.isdisjoint(
+        {"inter_token_latency", "output_token_throughput"}
+    )
+
+
+def _options(document: Document, lines: range, label: str, out: Collector) -> dict[str, str]:
+    """Those of the last command on these lines. The console wraps it, and a shell continues it."""
+    text = "\n".join(document.lines[line - 1][: 4 * MAX_LOG_LINE_CHARS] for line in lines)
+    commands = list(_COMMAND.finditer(text)) if label in text else []
+    if not commands:
+        return {}
+    start = commands[0 if label else -1].start()
+    command = re.split(r"\n\s*\n|Benchmark Duration|Export:", text[start : start + 4 * MAX_LOG_LINE_CHARS])[0]
+    if label:
+        out.used(lines.start + text.count("\n", 0, start))
+    return {option.lstrip("-").replace("-", "_"): value for option, value in _OPTION.findall(command)}
+
+
+def _reports(document: Document) -> list[_Report]:
+    def is_header(names: list[str]) -> bool:
+        return names[:1] in (["metric"], ["statistic"]) and names[1:2] in (["avg"], ["value"])
+
+    reports: list[_Report] = []
+    for table in find_tables(document, _HINT, is_header):
+        metrics, lines = _metrics(table)
+        if not reports or reports[-1].metrics.keys() & metrics.keys():
+            reports.append(_Report())
+        reports[-1].metrics |= metrics
+        reports[-1].lines += [table.line, *lines]
+    return reports
+
+
+def _metrics(table: Table) -> tuple[dict[str, dict[str, Any]], list[int]]:
+    labelled: list[tuple[list[str], Row]] = []
+    lines: list[int] = []
+    for row in table.rows():
+        if len(row.cells) < 2 or (lines and row.line > lines[-1] + 2):
+            break
+        if any(row.cells[1:]):
+            labelled.append(([row.cells[0]], row))
+        elif labelled:  # a narrow console wraps a name
+            labelled[-1][0].append(row.cells[0])
+        lines.append(row.line)
+    metrics = {}
+    for words, row in labelled:
+        if label := _LABEL.fullmatch(" ".join(" ".join(words).split())):
+            values = dict(row.values) | {"unit": label[2], "avg": row.cells[1]}
+            metrics[label[1].lower().replace(" ", "_")] = values
+    return metrics, lines

@@ -6,6 +6,7 @@ from typing import Any
 from tokcast.training.readers.fields import TOKEN_UNITS, Fields
 from tokcast.training.readers.labels import cache_type, file_name
 from tokcast.training.readers.llama_log import Marks
+from tokcast.training.readers.reading import Run
 from tokcast.training.readers.speculation import drafting, is_off, sglang_drafting
 from tokcast.training.readers.text import Document
 
@@ -31,6 +32,7 @@ _OPTIONS = {
     "tensor_parallel": ("-tp", "--tp", "--tp-size", "--tensor-parallel-size"),
     "data_parallel": ("-dp", "--dp", "--dp-size", "--data-parallel", "--data-parallel-size"),
     "rpc": ("--rpc",),
+    "no_kv_offload": ("-nkvo", "--no-kv-offload"),
     "eager": ("--enforce-eager", "--disable-cuda-graph", "--disable-decode-cuda-graph"),
     "draft_method": ("--spec-type", "--speculative-config.method"),
     "draft_model": (
@@ -57,6 +59,8 @@ _SWITCH = {"on": True, "1": True, "off": False, "0": False}
 # Shells quote and escape this JSON in many ways, so its entries are picked out of the text.
 _VLLM_CONFIG = re.compile(r"speculative[-_]config[ =][^{]{0,4}\{([^}]{0,1000})")
 _ENTRY = re.compile(r"""(\w{1,40})[\\"' ]{0,4}:[\\"' ]{0,4}([^\s\\"',]{1,300})""")
+_ALL_EXPERTS = re.compile(r"\W*(?:ffn_\W*_)?exps\W*=CPU")
+_PLACEMENT = ("gpu_layers", "cpu_moe_layers", "threads", "ubatch", "kv_type", "flash_attention")
 _CONTINUED = ("\\", "^", "`")
 _MAX_COMMAND_CHARS = 4_000
 _MAX_COMMANDS = 10_000
@@ -82,6 +86,7 @@ class Command:
             if name := _NAME_OF.get(f"--speculative-config.{key.replace('_', '-')}"):
                 options[name] = value
         self._options = Fields(options, 0)
+        self._overrides = sum(word in _OPTIONS["overrides"] for word in words)
 
     def count(self, name: str) -> int | None:
         return self._options.count(name, TOKEN_UNITS) if _COUNT.fullmatch(self.text(name) or "") else None
@@ -112,6 +117,22 @@ class Command:
             "speculative": None,
             **self.decoding(),
         }
+
+    def fill(self, run: Run) -> None:
+        """State the placement and the threads, where the program's own output has not."""
+        settings = self.settings()
+        if self._overrides == 1 and _ALL_EXPERTS.fullmatch(self.text("overrides") or ""):
+            settings["cpu_moe_layers"] = ALL_EXPERT_LAYERS
+        elif self._overrides and "cpu_moe_layers" not in run.stated:
+            run.keep(tensor_overrides=self.text("overrides"))
+            run.flag("placement_unknown")
+        run.set(**{name: settings[name] for name in _PLACEMENT if name not in run.stated})
+        if self.keeps_cache_on_host:
+            run.keep(no_kv_offload=True)
+
+    @property
+    def keeps_cache_on_host(self) -> bool:
+        return "no_kv_offload" in self._options and not is_off(self.text("no_kv_offload"))
 
     def decoding(self) -> dict[str, Any]:
         """The request fields for speculation and eager mode."""

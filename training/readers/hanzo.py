@@ -43,6 +43,7 @@ def _read_experiment(row: Fields, run: Run) -> None:
         machine=meta.text("host"),
         date=row.date("ts"),
         origin=row.text("id"),
+        external_id=row.text("id"),
         repeats=row.count("n") or None,
         depth=0,
     )

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from typing import Any
 
+from tokcast.models.systems import system_in
+
 LLAMA_CPP_FAMILY = ("llama.cpp", "ik_llama.cpp", "ollama", "lmstudio", "llamafile", "koboldcpp")
 # From here up, a "batch size" beside llama.cpp is its -b (512 or 2,048 by default) and not a number of users.
 MIN_TOKEN_BATCH = 128
@@ -17,12 +19,13 @@ _ENGINES = {
     "vllm": ("vllm", "vllmchat"),
     "sglang": ("sglang", "sglangnative", "sglangoai", "sglangoaichat"),
     "tensorrt-llm": ("tensorrtllm", "trtllm", "trt"),
-    "exllama": ("exllama", "exllamav2", "exllamav3"),
+    "exllama": ("exllama", "exllamav2", "exllamav3", "tabbyapi"),
+    "koboldcpp": ("koboldcpp",),
 }
 _ENGINE_OF = {spelling: engine for engine, spellings in _ENGINES.items() for spelling in spellings}
 _BACKENDS = {
     "cuda": ("cuda", "cublas"),
-    "rocm": ("rocm", "hip"),
+    "rocm": ("rocm", "hip", "hipblas"),
     "vulkan": ("vulkan",),
     "metal": ("metal", "mtl", "mps"),
     "sycl": ("sycl", "xpu", "oneapi"),
@@ -48,6 +51,12 @@ def backend_name(text: str | None) -> str | None:
     """The backend that does the work, out of a list such as `Metal,BLAS`."""
     words = set(re.findall("[a-z]+", unicodedata.normalize("NFKC", text or "").lower()))
     return next((backend for backend, spellings in _BACKENDS.items() if words.intersection(spellings)), None)
+
+
+def system_named(text: str | None) -> str | None:
+    """macOS is left out: it is a Mac's default, and would be refused for any other device."""
+    system = system_in((text or "")[:200])
+    return None if system == "macos" else system
 
 
 def file_name(path: str | None) -> str | None:

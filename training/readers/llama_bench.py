@@ -8,7 +8,9 @@ from tokcast.training.readers.labels import backend_name, build_version, cache_t
 from tokcast.training.readers.llama_log import Gpu, gpus_in_use
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.tables import find_tables
+from tokcast.training.readers.terminal import shows_windows
 from tokcast.training.readers.text import Document, quoted
+from tokcast.training.readers.timing import compare, printed, printed_rate
 
 NAME = "llama-bench"
 
@@ -49,7 +51,11 @@ def _json_names(names: list[str]) -> list[str]:
 def _read_row(row: Fields, run: Run) -> None:
     read_weights(row, run)
     rate = row.number("avg_ts")
-    read_test(run, row.count("n_prompt") or 0, row.count("n_gen") or 0, row.count("n_depth") or 0, rate)
+    prompt_tokens, output_tokens, depth = (row.count(name) or 0 for name in ("n_prompt", "n_gen", "n_depth"))
+    if "@pp" in (row.text("test") or ""):  # ik_llama.cpp times only what follows this prompt
+        prompt_tokens, depth = 0, prompt_tokens
+    read_test(run, prompt_tokens, output_tokens, depth, rate)
+    _compare_time(row, prompt_tokens + output_tokens, run)
     run.spread(rate, row.number("stddev_ts"))
     run.set(
         engine_version=build_version(row.count("build_number"), row.text("build_commit")),
@@ -63,6 +69,20 @@ def _read_row(row: Fields, run: Run) -> None:
     names = filter(None, _GPU_SEPARATOR.split(row.text("gpu_info") or ""))
     gpus = [Gpu.named(name, None, index) for index, name in enumerate(names)]
     read_settings(row, run, row.text("backends") or older or ("cpu" if "cuda" in row else None), gpus)
+    if shows_windows(row.text("model_filename") or ""):
+        run.default(os="windows")
+
+
+def _compare_time(row: Fields, tokens: int, run: Run) -> None:
+    """The mean of the repeats' rates is not the rate of their mean time, and their spread bounds the gap."""
+    rate, time_s = printed_rate(row, "avg_ts"), printed(row, "avg_ns", 1e-9)
+    if rate and time_s:
+        rate, time_s = (
+            rate.widened(row.number("stddev_ts")),
+            time_s.widened(row.number("stddev_ns", scale=1e-9)),
+        )
+        for figure in ("prefill_tps", "decode_tps", "e2e_total_tps"):
+            compare(run, figure, rate, tokens, time_s, lag=0)
 
 
 def read_weights(row: Fields, run: Run) -> None:

@@ -9,6 +9,7 @@ from tokcast.training.readers.llama_bench import read_settings, read_test
 from tokcast.training.readers.llama_log import LlamaLog
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.tables import Table, find_tables
+from tokcast.training.readers.terminal import Terminal
 from tokcast.training.readers.text import Document, quoted
 
 NAME = "llama-bench"
@@ -39,7 +40,7 @@ def read_text(document: Document, out: Collector) -> None:
     found = tables(document)
     if not found:
         return
-    log, previous = LlamaLog(document), 0
+    log, terminal, previous = LlamaLog(document), Terminal(document), 0
     for table in found:
         out.expect(len(table.records))
         rows = list(table.rows())
@@ -53,6 +54,7 @@ def read_text(document: Document, out: Collector) -> None:
                 with out.run(row) as run:
                     row.check_full()
                     _read_row(row, run, name, log)
+                    terminal.read_system(run, row.line)
 
 
 def read_weights(row: Fields, run: Run, name: str | None) -> None:

@@ -8,6 +8,7 @@ from tokcast.training.readers.labels import quant_in
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.tables import Row, find_tables
 from tokcast.training.readers.text import Document, quoted
+from tokcast.training.readers.timing import compare, printed, printed_rate
 
 NAME = "llama-benchy"
 
@@ -19,6 +20,7 @@ _ABOUT = re.compile(
     r"^\W{0,4}(Model|Hardware|Generated)\W{0,3}:\W{0,3} (.{1,200})$|--(runs) (\d{1,4})", re.MULTILINE
 )
 _SHORT_DEPTH = 128
+_TEMPLATE_SHARE = 0.2  # the rate counts the tokens that the server reports, with its chat template
 
 
 def read_text(document: Document, out: Collector) -> None:
@@ -82,4 +84,8 @@ def _read_row(row: Row, run: Run, uses_cache: bool) -> None:
         depth, tokens = 0, depth + tokens
     run.set(depth=depth, prompt_tokens=tokens, prefill_tps=row.number(total))
     run.set(ttft_ms=row.number("e2e_ttft (ms)") or row.number("ttfr (ms)"))
+    rate, time_s = printed_rate(row, each), printed(row, "est_ppt (ms)", 1e-3)
+    if rate and time_s and batch == 1:
+        time_s = time_s.widened((row.deviation("est_ppt (ms)") or 0) / 1000 + _TEMPLATE_SHARE * time_s.value)
+        compare(run, "prefill_tps", rate.widened(row.deviation(each)), tokens, time_s)
     run.keep(prefill_stddev_tps=row.deviation(total))

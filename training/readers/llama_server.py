@@ -7,6 +7,8 @@ from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import backend_name, file_name, quant_in
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
 from tokcast.training.readers.speculation import drafting
+from tokcast.training.readers.terminal import shows_windows
+from tokcast.training.readers.timing import printed, printed_rate, state_rate
 
 NAME = "llama-server"
 
@@ -34,6 +36,8 @@ def _read_reply(row: Fields, run: Run) -> None:
     model = row.text("model") or settings.text("model")
     if model != "gpt-3.5-turbo":  # the server's stand-in when it has no name
         run.set(model=file_name(model) if model and model.endswith(".gguf") else model)
+    if shows_windows(model or ""):
+        run.default(os="windows")
     if build := re.match(r"b\d{3,6}", row.text("system_fingerprint") or ""):
         run.set(engine_version=build[0])
     run.set(context=settings.count("n_ctx") or None, date=row.date("created"))
@@ -51,7 +55,7 @@ def _read_command(row: Fields, run: Run) -> None:
     words = given.split() if isinstance(given, str) else argv
     command = Command([str(word) for word in words])
     run.set(model=command.model_file, **command.settings())
-    run.keep(n_batch=command.count("token_batch"))
+    run.keep(n_batch=command.count("token_batch"), no_kv_offload=command.keeps_cache_on_host or None)
     clues = " ".join(map(str, [*words, *row.child("command").child("env").values.values()]))
     if backend := _BACKEND.search(clues):
         run.default(backend=backend_name(backend[0]))
@@ -70,9 +74,8 @@ def read_timings(timings: Fields, run: Run) -> None:
     run.flag("cached_prompt", cached)
     # One token is no rate: a cached prompt runs its last token again, and the first output comes with it.
     for figure, part in (("prefill_tps", "prompt"), ("decode_tps", "predicted")):
-        tokens = timings.count(f"{part}_n")
-        if tokens is None or tokens > 1:
-            time_ms = timings.positive(f"{part}_ms")
-            rate = timings.positive(f"{part}_per_second") or (tokens and time_ms and 1000 * tokens / time_ms)
-            run.set(**{figure: rate})
+        time_s = printed(timings, f"{part}_ms", 1e-3) or printed(timings, f"{part}_s")
+        state_rate(
+            run, figure, printed_rate(timings, f"{part}_per_second"), timings.count(f"{part}_n"), time_s
+        )
     run.drafts(timings.count("draft_n"), timings.count("draft_n_accepted"), output_tokens)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tokcast.models.errors import InputError
 from tokcast.training.readers.fields import Fields, parse_number
-from tokcast.training.readers.labels import backend_name, quant_in, rig
+from tokcast.training.readers.labels import backend_name, quant_in, rig, system_named
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.text import Document, clean
 
@@ -78,7 +78,7 @@ def read_text(document: Document, out: Collector) -> None:
 def _read_figures(row: Fields, run: Run) -> None:
     prefill_tps, ttft_ms = row.positive("PP"), row.positive("TTFT")
     run.set(model=row.text("model"), quant=quant_in(row.text("model")), date=row.date("created"))
-    run.set(engine="llama.cpp", batch=1, depth=0)
+    run.set(engine="llama.cpp", batch=1, depth=0, os=system_named(row.text("system")))
     run.set(decode_tps=row.number("TG"), prefill_tps=prefill_tps, ttft_ms=ttft_ms)
     if prefill_tps and ttft_ms:
         remark = "The table has no prompt length, so it is worked out as PP times TTFT."

@@ -1,7 +1,7 @@
 """What `llmfit bench --share` submits: a mean over a few short chats for each model."""
 
 from tokcast.training.readers.fields import Fields
-from tokcast.training.readers.labels import engine_name, quant_in
+from tokcast.training.readers.labels import engine_name, quant_in, system_named
 from tokcast.training.readers.reading import Collector, Run, with_context
 
 NAME = "llmfit"
@@ -22,7 +22,7 @@ def read_json(item: Fields, out: Collector) -> None:
 
 
 def _read_hardware(hardware: Fields, run: Run) -> None:
-    run.set(cpu=hardware.text("cpu"), ram_gb=hardware.positive("ramGb"))
+    run.set(cpu=hardware.text("cpu"), ram_gb=hardware.positive("ramGb"), os=system_named(hardware.text("os")))
     if (hardware.text("hwClass") or "").upper() == "CPU_ONLY":
         run.set(device=hardware.text("cpu"), gpu_layers=0, backend="cpu")
         return

@@ -5,13 +5,25 @@ import re
 from tokcast.models.request import MAX_DEVICES
 from tokcast.training.readers.command import Command
 from tokcast.training.readers.fields import Fields
-from tokcast.training.readers.labels import LLAMA_CPP_FAMILY, MIN_TOKEN_BATCH, backend_name, engine_name, rig
+from tokcast.training.readers.labels import (
+    LLAMA_CPP_FAMILY,
+    MIN_TOKEN_BATCH,
+    backend_name,
+    engine_name,
+    rig,
+    system_named,
+)
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.speculation import drafting, number, share, valid
+from tokcast.training.readers.timing import Printed, compare, printed_rate
 
 NAME = "localmaxxing"
 
 _MAX_NOTES_CHARS = 4_000  # the site allows 2,000
+_BATCH_TOTAL = "tokSOut is taken as the total of the batch."
+_REPEAT_SHARE = (
+    1 / 3
+)  # tokSOut may be a median of requests, timed at the client, and the raw timings are of one
 _BYTES = re.compile(r"\b(\d{6,14}) bytes ?\* ?8 ?/ ?(\d{1,13}(?:\.\d{1,4})?)([BM]?) params")
 _BPW = re.compile(r"\b(\d{1,2}\.\d{1,3}) bpw")
 _TAU = re.compile(r"\u03c4[^:=\d]{0,12}[:=] ?(\d{1,2}(?:\.\d{1,6})?)")
@@ -23,10 +35,10 @@ def matches(item: Fields) -> bool:
 
 
 def read_json(item: Fields, out: Collector) -> None:
-    out.read_rows([item] if "tokSOut" in item else item.children("rows"), _read_row)
+    out.read_rows([item] if "tokSOut" in item else item.children("rows"), read_row)
 
 
-def _read_row(row: Fields, run: Run) -> None:
+def read_row(row: Fields, run: Run) -> None:
     # A submitted body has at its top what a leaderboard's row has in `model` and `engine`.
     model, engine = (row.child(name) if name in row else row for name in ("model", "engine"))
     flags = row.child("engineFlags")
@@ -43,11 +55,13 @@ def _read_row(row: Fields, run: Run) -> None:
         contributor=row.child("user").text("username"),
         date=row.date("createdAt") or row.date("submittedAt"),
         origin=row.text("id"),
+        external_id=row.text("id") or row.text("submissionId"),
     )
     version = engine.text("engineVersion")
     build = re.match(r"(?:version: |build |b)?(\d{4,5})(?![\w.])", version or "")
     run.set(engine_version=f"b{build[1]}" if build and run.stated.get("engine") == "llama.cpp" else version)
     run.keep(model_file=command.model_file, gpu_power_w=row.numbers("gpuPowerWatts"))
+    run.keep(no_kv_offload=command.keeps_cache_on_host or None)
     run.keep(total_power_w=row.positive("totalPowerWatts") or row.child("hardware").positive("powerWatts"))
     _read_hardware(row.child("hardware"), run)
     _read_flags(row, flags, run)
@@ -56,7 +70,7 @@ def _read_row(row: Fields, run: Run) -> None:
 
 
 def _read_hardware(hardware: Fields, run: Run) -> None:
-    run.set(cpu=hardware.text("cpu"), ram_gb=hardware.positive("ramGb"))
+    run.set(cpu=hardware.text("cpu"), ram_gb=hardware.positive("ramGb"), os=system_named(hardware.text("os")))
     kind = (hardware.text("hwClass") or "").upper()
     slots = hardware.children("gpuSlots") or hardware.children("gpus")
     if kind == "CPU_ONLY":
@@ -155,6 +169,19 @@ def _read_figures(row: Fields, run: Run, command: Command, batch: int) -> None:
     else:
         run.set(ttft_ms=row.number("ttftMs"))
     if batch > 1:
-        run.assume("tokSOut is taken as the total of the batch.")
+        run.assume(_BATCH_TOTAL)
+        run.keep(guessed=_BATCH_TOTAL)
+    else:
+        _compare_raw_timings(row, run)
     if run.stated.get("split") == "data":
         run.assume("The batch of a data-parallel run is taken as the sum over its replicas.")
+
+
+def _compare_raw_timings(row: Fields, run: Run) -> None:
+    """A verified run carries llama-server's or Ollama's own counts and times."""
+    raw = row.child("engineTimingsRaw")
+    raw = raw.child("timings") if "timings" in raw else raw
+    for count, time, scale in (("predicted_n", "predicted_ms", 1e-3), ("eval_count", "eval_duration", 1e-9)):
+        if duration := number(raw.values.get(time)):
+            time_s = Printed(duration, _REPEAT_SHARE * duration).times(scale)
+            compare(run, "decode_tps", printed_rate(row, "tokSOut"), number(raw.values.get(count)), time_s)

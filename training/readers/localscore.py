@@ -1,11 +1,14 @@
 """The JSON that LocalScore submits: one measurement for each shape of prompt and output."""
 
 from tokcast.training.readers.fields import Fields
-from tokcast.training.readers.labels import build_version, engine_name
+from tokcast.training.readers.labels import build_version, engine_name, system_named
 from tokcast.training.readers.llama_bench import read_weights
 from tokcast.training.readers.reading import Collector, Run, with_context
+from tokcast.training.readers.timing import compare, printed, printed_rate
 
 NAME = "localscore"
+
+_FIRST_STEPS = 4  # the first token may take as long as several others
 
 
 def matches(item: Fields) -> bool:
@@ -24,6 +27,7 @@ def read_json(item: Fields, out: Collector) -> None:
 
 def _read_hardware(system: Fields, accelerator: Fields, run: Run) -> None:
     run.set(cpu=system.text("cpu_name"), ram_gb=system.positive("ram_gb"), device=accelerator.text("name"))
+    run.set(os=system_named(system.text("kernel_type")))
     if (accelerator.text("type") or "").upper() == "CPU":
         run.set(gpu_layers=0, backend="cpu")
     else:
@@ -47,3 +51,22 @@ def _read_result(result: Fields, runtime: Fields, run: Run) -> None:
     else:
         run.set(engine=engine_name(runtime.text("name")) or "llamafile", engine_version=version)
         run.set(ttft_ms=result.number("ttft_ms"))
+        _compare_times(result, run)
+
+
+def _compare_times(result: Fields, run: Run) -> None:
+    """The first token's time is in `ttft_ms`, and not in the prompt's rate."""
+    total_s, first_s = printed(result, "avg_time_ms", 1e-3), printed(result, "ttft_ms", 1e-3)
+    output_tokens = result.count("n_gen")
+    if not (total_s and first_s and output_tokens and output_tokens > 1):
+        return
+    output_s = total_s.minus(first_s).widened(result.number("stddev_time_ms", scale=1e-3))
+    first_step_s = _FIRST_STEPS * output_s.value / (output_tokens - 1)
+    compare(run, "decode_tps", printed_rate(result, "gen_tps"), output_tokens, output_s.widened(first_step_s))
+    compare(
+        run,
+        "prefill_tps",
+        printed_rate(result, "prompt_tps"),
+        result.count("n_prompt"),
+        first_s.widened(first_step_s),
+    )

@@ -8,6 +8,7 @@ from tokcast.training.readers.command import pasted_commands
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.text import Document
+from tokcast.training.readers.timing import Printed, compare, printed_rate
 
 NAME = "mlx-lm"
 
@@ -86,4 +87,9 @@ def _read_block(row: Fields, trials: list[Fields], run: Run) -> None:
     rates = samples("generation_tps")
     if len(rates) > 1:
         run.spread(statistics.fmean(rates), round(statistics.stdev(rates), 3))
+        for figure, name in (("decode_tps", "generation_tps"), ("prefill_tps", "prompt_tps")):
+            if samples(name):  # the averages against the trials
+                compare(
+                    run, figure, printed_rate(row, name), statistics.fmean(samples(name)), Printed(1), lag=0
+                )
         run.keep(samples_ts=rates, prefill_samples_ts=samples("prompt_tps"))

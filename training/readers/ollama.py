@@ -3,14 +3,16 @@
 import re
 
 from tokcast.models.errors import InputError
-from tokcast.training.readers.fields import Fields, parse_number
+from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
+from tokcast.training.readers.terminal import shows_windows
 from tokcast.training.readers.text import Document, quoted
+from tokcast.training.readers.timing import Printed, compare, printed_rate, withdraw
 
 NAME = "ollama"
 
 _NS_PER_S = 1e9
-_SUMMARY = re.compile(r"(total|load|prompt eval|eval) (duration|count|rate): *+(\S{1,40})")
+_SUMMARY = re.compile(r"(total|load|prompt eval|eval) (duration|count|cached|rate): *+(\S{1,40})")
 _COMMAND = re.compile(r"ollama(?:\.exe)? run (?:--\S{1,30} ){0,9}([\w./:-]{1,200})")
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d{1,12})?)(h|ms|m|ns|us|[^\x00-\x7f]{1,2}s|s)")
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "ns": 1e-9}  # anything else is a spelling of microseconds
@@ -44,29 +46,53 @@ def read_json(item: Fields, out: Collector) -> None:
 
 def _read_reply(reply: Fields, run: Run, out: Collector) -> None:
     """The reply's `context` is the conversation's tokens, not an allocation."""
-    prompt_tokens, output_tokens = reply.count("prompt_eval_count"), reply.count("eval_count")
-    prompt_ns, decode_ns = reply.positive("prompt_eval_duration"), reply.positive("eval_duration")
-    load_ns = reply.positive("load_duration")
-    run.set(engine="ollama", prompt_tokens=prompt_tokens, output_tokens=output_tokens)
+    output_tokens, load_ns = reply.count("eval_count"), reply.positive("load_duration")
+    run.set(engine="ollama", output_tokens=output_tokens)
     run.default(batch=1, depth=0)
     run.keep(load_ms=load_ns and round(load_ns / 1e6, 3))
-    if output_tokens and output_tokens > 1:
-        if not decode_ns:
+    if output_tokens is None or output_tokens > 1:
+        _state_rate(reply, "eval", "decode_tps", output_tokens, run)
+        if output_tokens and "decode_tps" not in run.stated:
             raise InputError("eval_duration", "The time of the generated tokens is missing.")
-        run.set(decode_tps=_NS_PER_S * output_tokens / decode_ns)
-    if not (prompt_tokens and prompt_ns):
+    _read_prompt(reply, run, out)
+
+
+def _read_prompt(reply: Fields, run: Run, out: Collector) -> None:
+    """The count includes cached tokens, and the time does not."""
+    tokens, cached = reply.count("prompt_eval_count"), reply.count("prompt_eval_cached_count")
+    if tokens is not None and cached is not None:
+        if not 0 <= cached <= tokens:
+            raise InputError(
+                "prompt_eval_cached_count", f"This should be from 0 to the prompt's {tokens:,} tokens."
+            )
+        run.set(depth=cached, prompt_tokens=tokens - cached)
+        run.flag("cached_prompt", cached)
+        if tokens - cached > 1:
+            _state_rate(reply, "prompt_eval", "prefill_tps", tokens - cached, run)
         return
-    # The count includes cached tokens and the time does not, which shows only when a prompt comes again.
-    prefill_tps = _NS_PER_S * prompt_tokens / prompt_ns
-    first_tps = out.seen.setdefault((NAME, run.stated.get("model"), prompt_tokens), prefill_tps)
+    run.set(prompt_tokens=tokens)
+    _state_rate(reply, "prompt_eval", "prefill_tps", tokens, run)
+    if not (tokens and (prefill_tps := run.stated.get("prefill_tps"))) or "recomputed" in run.details:
+        return
+    # Without their number, cached tokens show only when a prompt comes again.
+    first_tps = out.seen.setdefault((NAME, run.stated.get("model"), tokens), prefill_tps)
     if prefill_tps > _CACHED_SPEEDUP * first_tps:
         run.flag("cached_prompt")
-        run.keep(cached_prefill_tps=prefill_tps)
+        run.keep(cached_prefill_tps=withdraw(run, "prefill_tps"))
         run.assume(
             "A repeated prompt that is read many times faster came from the cache, so it has no prefill rate."
         )
-    else:
-        run.set(prefill_tps=prefill_tps)
+
+
+def _state_rate(reply: Fields, part: str, figure: str, tokens: int | None, run: Run) -> None:
+    """Of the printed rate and the count over the time, the one with more digits, if the two agree."""
+    rate, time_ns = printed_rate(reply, f"{part}_rate"), reply.positive(f"{part}_duration")
+    run.set(**{figure: rate and rate.value})
+    if tokens and time_ns:
+        time_s = Printed(time_ns, reply.number(f"{part}_duration_slack") or 0).times(1 / _NS_PER_S)
+        is_finer = not rate or time_s.slack * rate.value <= rate.slack * time_s.value
+        if not compare(run, figure, rate, tokens, time_s) and is_finer:
+            run.set(**{figure: _NS_PER_S * tokens / time_ns})
 
 
 def _read_log_record(record: Fields, reply: Fields, run: Run) -> None:
@@ -83,7 +109,7 @@ def _read_log_record(record: Fields, reply: Fields, run: Run) -> None:
         run.set(gpu_layers=options.count("num_gpu"))
         run.flag("placement_unknown", "gpu_layers" not in run.stated and not (on_gpu and on_gpu == total))
     if record.values.get("prefill_ok") is False:
-        run.keep(cached_prefill_tps=run.stated.pop("prefill_tps", None))
+        run.keep(cached_prefill_tps=withdraw(run, "prefill_tps"))
         run.flag("cached_prompt")
     elif (wait_ms := record.child("derived").positive("ttft_ms")) and "cached_prompt" not in run.flags:
         run.set(ttft_ms=round(max(0, wait_ms - (reply.number("load_duration") or 0) / 1e6), 1))
@@ -94,34 +120,34 @@ def read_text(document: Document, out: Collector) -> None:
     if "eval rate:" not in document.text and "eval count:" not in document.text:
         return
     blocks: list[tuple[Fields, dict[str, str], list[str]]] = []
-    model = None
+    model, on_windows = None, False
     for number, line in enumerate(document.lines, 1):
         if command := _COMMAND.search(line):
-            model = command[1]
+            model, on_windows = command[1], shows_windows(line)
         if entry := _SUMMARY.search(line):
             name = f"{entry[1].replace(' ', '_')}_{entry[2]}"
             if not blocks or name in blocks[-1][1] or name == "total_duration":
                 out.expect(len(blocks) + 1)
-                blocks.append((Fields({"model": model}, number), {}, []))
+                blocks.append((Fields({"model": model, "on_windows": on_windows}, number), {}, []))
             blocks[-1][1][name] = entry[3]
             blocks[-1][2].append(line[entry.start() :].strip())
     for start, entries, lines in blocks:
         with out.run(start, "\n".join(lines)) as run:
             run.set(model=start.text("model"))
             run.flag("placement_unknown")
-            values = {
-                name: _nanoseconds(name, text) if "duration" in name else text
-                for name, text in entries.items()
-            }
+            if start.values["on_windows"]:
+                run.default(os="windows")
+            values: dict[str, object] = dict(entries)
+            values["prompt_eval_cached_count"] = entries.get("prompt_eval_cached")
+            for name in (name for name in entries if "duration" in name):
+                values[name], values[f"{name}_slack"] = _nanoseconds(name, entries[name])
             _read_reply(Fields(values, start.line), run, out)
-            for figure, part in (("decode_tps", "eval"), ("prefill_tps", "prompt_eval")):
-                if f"{part}_count" not in entries:  # someone pasted only the rates
-                    run.set(**{figure: parse_number(f"{part}_rate", entries.get(f"{part}_rate"))})
 
 
-def _nanoseconds(name: str, text: str) -> float:
+def _nanoseconds(name: str, text: str) -> Printed:
     """A duration as Go prints it: `4m42.2s`, `85.96ms`."""
     if _DURATION.sub("", text):
         raise InputError(name, f"{quoted(text)} is not a duration.")
-    seconds = sum(float(amount) * _SECONDS.get(unit, 1e-6) for amount, unit in _DURATION.findall(text))
-    return _NS_PER_S * seconds
+    parts = [(amount, _SECONDS.get(unit, 1e-6)) for amount, unit in _DURATION.findall(text)]
+    last_digit_s = parts[-1][1] / 10 ** len(parts[-1][0].partition(".")[2])
+    return Printed(sum(float(amount) * unit_s for amount, unit_s in parts), last_digit_s / 2).times(_NS_PER_S)

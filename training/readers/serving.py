@@ -4,17 +4,22 @@ from tokcast.models.errors import InputError
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.reading import Run
 from tokcast.training.readers.speculation import number, share, valid
+from tokcast.training.readers.timing import compare, printed, printed_rate
 
 # A closed loop runs a little under its limit, because its last requests finish alone.
 _FULL_LOAD = 0.8
 _UNLIMITED_RATE = 1e9
 
 
-def read_load_test(result: Fields, run: Run) -> None:
+def assume_vllm(run: Run) -> None:
+    run.default("The result does not say which engine served it, so vLLM is assumed.", engine="vllm")
+
+
+def read_load_test(result: Fields, run: Run, edge_s: float | None = None) -> None:
     """Read figures that have `vllm bench serve`'s JSON names.
 
     TTFT includes queueing, so it gives no prefill rate. Output throughput includes prefill, so it is no
-    decode rate.
+    decode rate. The time that it covers may be up to `edge_s` from the duration.
     """
     completed = result.count("completed")
     if completed == 0:
@@ -31,6 +36,10 @@ def read_load_test(result: Fields, run: Run) -> None:
         e2e_total_tps=result.number("output_throughput"),
         ttft_ms=result.positive("median_ttft_ms") or result.positive("mean_ttft_ms"),
     )
+    generated = result.positive("total_output_tokens") or result.positive("generated")
+    duration_s = printed(result, "duration")
+    window_s = duration_s and duration_s.widened(edge_s)
+    compare(run, "e2e_total_tps", printed_rate(result, "output_throughput"), generated, window_s)
     _read_acceptance(result, run)
     latencies = ("mean_ttft_ms", "p99_ttft_ms", "mean_tpot_ms", "p99_tpot_ms", "median_itl_ms")
     run.keep(requests=completed, failed_requests=result.count("failed") or None)

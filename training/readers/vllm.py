@@ -1,12 +1,14 @@
 """`vllm bench serve`: its JSON result and its printed summary, which SGLang's benchmark prints too."""
 
 import re
+from typing import Any
 
 from tokcast.training.readers.command import pasted_commands
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import engine_name
+from tokcast.training.readers.llama_log import Marks
 from tokcast.training.readers.reading import Collector, Run
-from tokcast.training.readers.serving import read_load_test
+from tokcast.training.readers.serving import assume_vllm, read_load_test
 from tokcast.training.readers.text import Document, clean
 
 NAME = "vllm-bench-serve"
@@ -39,6 +41,7 @@ _LABELS = {
 _ENTRY = re.compile(rf"(?<!peak )\b({'|'.join(map(re.escape, _LABELS))}): *+(.*)", re.IGNORECASE)
 _MODEL = re.compile(r"""(?:--model[ =]["']?|[( ]model=')([\w./:-]{1,200})""")
 _PROGRAM = re.compile(r"\b(?:(?:vllm|sglang) serve|sglang\.launch_server|openai\.api_server) ")
+_STARTUP = re.compile(r"Initializing an? (?:V\d )?LLM engine \(v([\w.+-]{1,60})\)")
 _SERVERS = ("vllm", "sglang", "tensorrt-llm", "llama.cpp", "lmdeploy", "tgi")
 
 
@@ -71,13 +74,24 @@ def read_text(document: Document, out: Collector) -> None:
             values[name] = entry[2]
         if is_open:
             blocks[-1][2].append(whole_line)
-    commands = pasted_commands(document, _PROGRAM)
+    commands, startups = pasted_commands(document, _PROGRAM), _startups(document)
     for number, found, lines in blocks:
         result = Fields(found, number)
         with out.run(result, "\n".join(lines)) as run:
             if server := commands.before(number):
                 run.set(**server.decoding())
+            run.set(**(startups.before(number) or {}))
             _read_result(result, run)
+
+
+def _startups(document: Document) -> Marks[dict[str, Any]]:
+    """The line in which vLLM's server logs its version and its settings."""
+    startups: Marks[dict[str, Any]] = Marks()
+    for number, line in enumerate(document.lines, 1):
+        if version := _STARTUP.search(line):
+            eager = "enforce_eager=True" in line or None
+            startups.add(number, {"engine": "vllm", "engine_version": version[1], "eager": eager})
+    return startups
 
 
 def _read_result(result: Fields, run: Run) -> None:
@@ -85,5 +99,5 @@ def _read_result(result: Fields, run: Run) -> None:
     engine = engine_name(result.text("backend"))
     if engine in _SERVERS:
         run.set(engine=engine)
-    run.default("The result does not say which engine served it, so vLLM is assumed.", engine="vllm")
+    assume_vllm(run)
     read_load_test(result, run)

@@ -4,6 +4,7 @@
 # ruff: noqa: E501
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -255,6 +256,8 @@ Median TPOT (ms):                        20.00
 }
 
 FILES = {name: json.dumps(value, indent=1) for name, value in JSON_FILES.items()} | TEXT_FILES
+TOOLS = Path(__file__).parents[2] / "fixtures" / "tools"
+FILES |= {path.name: path.read_text(encoding="utf-8") for path in sorted(TOOLS.iterdir())}
 
 
 @pytest.fixture(scope="session")

@@ -127,6 +127,103 @@ EXPECTED = {
     "sheet": [{"decode_tps": 120.5, "prefill_tps": 9100.25, "ttft_ms": 250}, {"device": "2x 3090"}],
     "corpus_csv": [{"row_id": "a:1", "flags": ["noisy"], "details": {"k": 1}}],
 }
+SWEEP = {"engine": "ik_llama.cpp", "batch": 1, "prompt_tokens": 512, "output_tokens": 128}
+KOBOLD = {
+    "model": "Meta-Llama-3-8B-Instruct-Q4_K_M",
+    "engine": "koboldcpp",
+    "backend": "cuda",
+    "os": "windows",
+}
+CACHED = {
+    "model": "qwen3:8b",
+    "depth": 5800,
+    "prompt_tokens": 200,
+    "prefill_tps": pytest.approx(4444.44, abs=0.01),
+}
+OMLX = {"model": "Qwen3.6-27B-4bit", "engine": "mlx", "prompt_tokens": 1024, "output_tokens": 128}
+GUIDED = {"model": "Qwen/Qwen3-8B", "prompt_tokens": 1000, "output_tokens": 256}
+GUIDED_8 = GUIDED | {"batch": 8, "decode_tps": 100, "ttft_ms": 80, "flags": []}
+EXPECTED |= {
+    "sweep-bench.txt": [
+        SWEEP | {"depth": 0, "prefill_tps": 8000, "decode_tps": 145.45, "context": 2048, "threads": 8},
+        SWEEP | {"depth": 512, "decode_depth": 512, "prefill_tps": 7757.58, "decode_tps": 143.82},
+    ],
+    "sweep-bench.jsonl": [
+        SWEEP | {"depth": 1024, "prefill_tps": 200, "decode_tps": 12.5, "gpu_layers": None}
+    ],
+    "sweep-bench-log.txt": [
+        {"model": "Qwen3-30B-A3B-Q4_K_M.gguf", "device": "NVIDIA GeForce RTX 3060", "cpu_moe_layers": 2}
+    ],
+    "llama-bench-windows-spill.txt": [
+        {"os": "windows", "engine_version": "b6457", "prefill_tps": 380},
+        {"os": "windows", "decode_tps": 11},
+    ],
+    "koboldcpp.txt": [
+        KOBOLD
+        | {"prefill_tps": 3600, "decode_tps": 100, "prompt_tokens": 3996, "threads": 8, "gpu_layers": 33}
+    ],
+    "koboldcpp.csv": [
+        KOBOLD | {"prefill_tps": 3236.8, "decode_tps": 80, "context": 8192, "date": "2024-07-01"}
+    ],
+    "koboldcpp-console.log": [
+        {"depth": 0, "prompt_tokens": 1000, "output_tokens": 200, "prefill_tps": 2000, "decode_tps": 50},
+        {"depth": 1200, "prompt_tokens": 200, "prefill_tps": 1000, "decode_tps": 40, "context": 8192},
+        {"depth": 1500, "prompt_tokens": 300, "output_tokens": 100, "prefill_tps": 1200, "decode_tps": 40},
+        {"depth": 1899, "output_tokens": 80, "prefill_tps": None, "decode_tps": 40},
+    ],
+    "ollama-cached.json": [CACHED],
+    "ollama-cached.txt": [CACHED | {"decode_tps": 105.26}],
+    "ollama-server-progress.log": [{"engine": "ollama", "decode_tps": 100, "output_tokens": 600, "batch": 1}],
+    "lmstudio-reply.json": [
+        {"model": "phi-4-mini-instruct", "quant": "Q4_K_M", "engine": "lmstudio", "backend": "cuda"}
+        | {"os": "windows", "decode_tps": 150, "ttft_ms": 50, "prompt_tokens": 20, "context": 4096}
+    ],
+    "lmstudio-apis.jsonl": [
+        {"model": "qwen/qwen3-8b", "decode_tps": 80.5, "ttft_ms": 250, "prompt_tokens": 600},
+        {"model": "qwen/qwen3-8b", "decode_tps": 82, "output_tokens": 50},
+        {"model": "qwen3-8b", "decode_tps": 79, "gpu_layers": -1},
+        {"quant": "MLX-4bit", "decode_tps": 51},
+    ],
+    "lmstudio-chat.txt": [
+        {"decode_tps": 45.2, "output_tokens": 512, "ttft_ms": None},
+        {"decode_tps": 60.5, "acceptance_rate": 0.6},
+        {"decode_tps": 30, "gpu_layers": 33, "threads": 4, "context": 2048},
+        {"decode_tps": 54.32, "ttft_ms": 125, "prompt_tokens": 20},
+    ],
+    "lmstudio-server.log": [{"engine": "lmstudio", "prefill_tps": 2000, "decode_tps": 50}],
+    "omlx.txt": [
+        OMLX | {"decode_tps": 20.2, "prefill_tps": 160, "ttft_ms": 6400, "peak_vram_gib": 15.9},
+        {"prompt_tokens": 4096, "decode_tps": 19.4, "prefill_tps": 156},
+    ],
+    "omlx-batches.txt": [
+        OMLX | {"batch": 1, "decode_tps": 20.2},
+        OMLX | {"batch": 2, "decode_total_tps": 32, "prefill_tps": None, "flags": ["cached_prompt"]},
+        OMLX | {"batch": 4, "decode_tps": 12.8, "decode_total_tps": 51.2, "prefill_tps": 160},
+        {"e2e_total_tps": 16, "decode_tps": None, "prompt_tokens": 400},
+    ],
+    "tabbyapi.log": [{"engine": "exllama", "decode_tps": 100, "prefill_tps": 4000, "prompt_tokens": 4000}],
+    "tabbyapi-forms.log": [
+        {"model": "Qwen3-8B-exl3-4.0bpw", "depth": 2048, "prefill_tps": 2000, "decode_tps": 100},
+        {"e2e_total_tps": 50, "decode_tps": None, "prompt_tokens": 1200},
+        {"depth": 3072, "prefill_tps": 2048, "decode_tps": 125, "acceptance_rate": 0.625},
+    ],
+    "exllama.txt": [
+        {"model": "Llama-3.1-8B-exl2-4.0bpw", "e2e_total_tps": 128},
+        {"prompt_tokens": 2048, "prefill_tps": 8000.1234},
+        {"depth": 128, "prompt_tokens": 0, "decode_tps": 140.5},
+        {"depth": 100, "prefill_tps": 300.5, "decode_tps": 135.25},
+    ],
+    "guidellm-latency.txt": [{"decode_tps": 125, "ttft_ms": 20, "batch": None, "flags": ["saturated"]}],
+    "guidellm.txt": [
+        GUIDED | {"batch": 1, "decode_tps": 125, "e2e_total_tps": 121.1},
+        GUIDED_8 | {"e2e_total_tps": 800.1},
+        GUIDED | {"batch": 10.6, "e2e_total_tps": 1020.3, "flags": ["saturated"]},
+    ],
+    "guidellm-0.3.txt": [{"batch": 4, "prompt_tokens": 256, "decode_tps": 100, "e2e_total_tps": 371}],
+    "guidellm.json": [GUIDED_8 | {"e2e_total_tps": 790}],
+    "aiperf-console.txt": [LOAD_TEST | {"model": "Qwen/Qwen3-8B"}],
+    "aiperf.csv": [LOAD_TEST | {"batch": 7.74, "flags": ["saturated"]}],
+}
 
 
 def only(body, **fill):
@@ -146,6 +243,7 @@ def test_figures_keep_their_meaning(files, name):
         flat = measurement.stated() | measurement.setup.stated() | measurement.measured.stated()
         assert {field: flat.get(field) for field in expected} == expected
     assert not [notice for notice in reading.notices if notice.kind == "unreadable"]
+    assert not [run.details for run in reading.measurements if "recomputed" in run.details]
 
 
 def test_a_warm_up_is_reported(files):

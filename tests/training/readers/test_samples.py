@@ -9,6 +9,7 @@ from tokcast.training.readers import read_measurements
 SAMPLES = Path(__file__).parents[4] / "shared" / "samples"
 COUNTS = {
     "aiperf-json": 1,
+    "aiperf-json-0.13": 1,
     "llama-batched-bench": 224,
     "llama-bench-csv": 4,
     "llama-bench-json": 4,
@@ -42,6 +43,15 @@ def test_every_run_is_read(folder):
     readings = [read_measurements(path.read_bytes()) for path in paths]
     assert sum(len(reading.measurements) for reading in readings) == COUNTS[folder]
     assert {notice.kind for reading in readings for notice in reading.notices} <= {"assumed", "warm_up"}
+    assert not [run for reading in readings for run in reading.measurements if "recomputed" in run.details]
+
+
+def test_both_layouts_of_aiperf_give_one_run():
+    old, new = (
+        read_measurements((SAMPLES / folder / "rtx5090x2-c8.json").read_bytes()).measurements
+        for folder in ("aiperf-json", "aiperf-json-0.13")
+    )
+    assert old == new
 
 
 def test_localmaxxing():
