@@ -8,6 +8,7 @@ import typer
 
 from tokcast.app.cli.options import JsonFlag
 from tokcast.app.cli.output import console, print_json, table
+from tokcast.app.cli.output_files import refuse_databases_in
 from tokcast.app.cli.progress import showing_progress
 
 commands = typer.Typer()
@@ -37,6 +38,7 @@ def evaluate(
 
     if output:
         output.mkdir(parents=True, exist_ok=True)  # fail before the fits, not after them
+        refuse_databases_in(output)
     if scores:
         evaluation = summarise_again(scores)
     else:

@@ -84,14 +84,19 @@ def _corrected(original: Submission, changes: dict[str, Any], payload: str) -> R
     if not original.measurement:
         return run
     before = original.record()
-    settled = ("recomputed", "guessed") if "measured" in changes else ("recomputed",)
-    details = {name: value for name, value in before.details.items() if name not in settled}
+    if before.recomputed and before.recomputed != run.record.recomputed:
+        raise InputError(
+            "recomputed", "These come from the run's own counts and times, and cannot be changed."
+        )
+    details = before.details | run.record.details
+    if changes.get("measured"):  # stating the figures settles a reader's guess at them
+        details.pop("guessed", None)
     kept = {
         name: getattr(before, name)
         for name in Measurement.model_fields
         if name not in ("setup", *SubmissionRequest.model_fields)
     }
-    return run._replace(record=run.record.replace(**kept | {"details": details | run.record.details}))
+    return run._replace(record=run.record.replace(**kept | {"details": details}))
 
 
 def correct(

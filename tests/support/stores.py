@@ -1,5 +1,6 @@
 """Databases and made-up runs for tests of storage and learning. The runs are inputs, never evidence."""
 
+import datetime
 import os
 import random
 import secrets
@@ -11,10 +12,13 @@ import psycopg
 from servers import require
 from sqlalchemy import make_url
 
+from tokcast.app.store.intake import SubmissionRequest
 from tokcast.models.predictor import shipped_predictor
 from tokcast.training.data.corpus_files import shipped_corpus
 from tokcast.training.data.export import write_measurements
+from tokcast.training.data.submitted import Accepted
 
+RECEIVED = datetime.date(2026, 12, 1)
 SETUP = {"model": "llama-2-7b", "quant": "Q4_0", "device": "rtx-4090"}
 NEW_DEVICE = {
     "id": "acme-falcon",
@@ -23,6 +27,7 @@ NEW_DEVICE = {
     "memory_gb": [32],
     "fp16_tflops": 120,
 }
+_PROVENANCE = ("contributor", "machine", "date", "note", "external_id")
 
 
 def postgres(url=None):
@@ -53,7 +58,7 @@ def empty_database(kind, folder):
 
 def run(factor=1.0, predictor=None, **fields):
     """A submission's body whose decode speed is `factor` times the predicted one."""
-    about = {name: fields.pop(name) for name in ("contributor", "machine", "date", "note") if name in fields}
+    about = {name: fields.pop(name) for name in _PROVENANCE if name in fields}
     setup = SETUP | fields
     predicted = (predictor or shipped_predictor()).predict(setup).decode_tps.value
     return setup | about | {"measured": {"decode_tps": round(predicted * factor, 4)}}
@@ -86,6 +91,14 @@ def runs_around(predictor, factor, count, devices, contributors, seed=0):
             setup | {"measured": measured, "contributor": f"user {person}", "machine": f"pc {person}"}
         )
     return bodies
+
+
+def accepted(bodies, key="k1", from_site=False):
+    """As training gets them from the store."""
+    records = (SubmissionRequest.parse(body).record() for body in bodies)
+    return [
+        Accepted(f"{key} {i}", key, each, RECEIVED, from_site=from_site) for i, each in enumerate(records)
+    ]
 
 
 @cache

@@ -9,8 +9,9 @@ import pytest
 from sqlalchemy import Engine, event
 from stores import distinct_runs, run
 
+from tokcast.app.store.keys import ScopeRequest
 from tokcast.app.store.store import Store
-from tokcast.app.store.submissions import Review
+from tokcast.app.store.submissions import Filter, Review
 
 PRIMARY = Path(__file__).parents[4] / "shared" / "samples" / "primary"
 PIECES = [
@@ -42,6 +43,7 @@ MAMBA = {
     "vocab_size": 50280,
     "state_size": 16,
 }
+CORRECTIONS = [{"measured": {"decode_tps": 150}, "reason": "=1+1"}, {"note": "No part of an id."}]
 
 
 def write_runs(path, bodies):
@@ -58,6 +60,7 @@ def filled(client, submitter, store):
         return "".join(rng.choices(PIECES, k=3)) + "x"
 
     bodies = [run(rng.choice([1, 30]), contributor=text(), machine=text(), note=text()) for _ in range(40)]
+    bodies += [run(machine=name, external_id=name) for name in ("007", "1e3", "-2", text())]
     bodies += [run() | {"model": text(), "device": text()} for _ in range(10)]
     bodies += [run() | {"hf_config": MAMBA | {"time_step_limit": [0, float("inf")]}, "batch": 2}]
     bodies += [run() | {"model": "Zorb", "gguf_metadata": HEADER}]
@@ -65,6 +68,10 @@ def filled(client, submitter, store):
     assert reply["stored"] == len(bodies)
     for result in reply["results"][::3]:
         store.submissions.review([result["id"]], "rejected", Review(reason=text()), "local")
+    sender = store.submissions.get(reply["results"][0]["id"]).sender
+    store.keys.set_scope(sender, ScopeRequest(scope="site"))
+    for each, change in zip([*store.submissions.each(Filter(status="pending"))], CORRECTIONS, strict=False):
+        client.post(f"/submissions/{each.id}/correct", json=change, headers=submitter).raise_for_status()
     return list(store.submissions.each())
 
 
@@ -79,7 +86,7 @@ def test_an_export_reads_back_whole(either_database, filled, cli, tmp_path, monk
     assert cli("import", path).status == 0
     with closing(Store(other)) as restored:
         assert list(restored.submissions.each()) == filled
-    assert {each.status for each in filled} == {"accepted", "pending", "rejected"}
+    assert {each.status for each in filled} == {"accepted", "pending", "rejected", "corrected"}
 
 
 def test_exported_csv_holds_no_formula(filled, client, admin, cli):
@@ -105,6 +112,16 @@ def test_recheck_ignores_the_reviews_in_a_file(filled, cli, tmp_path, monkeypatc
     assert "line 1 is damaged" in cli("import", path).err
     (intake,) = json.loads(cli("import", path, "--recheck", "--json").out)
     assert {result["status"] for result in intake["results"]} == {"accepted", "pending"}
+
+
+def test_a_run_judged_afresh_does_not_come_back_beside_its_correction(filled, cli, tmp_path, monkeypatch):
+    cli("export", path := tmp_path / "export.jsonl")
+    monkeypatch.setenv("TOKCAST_DATABASE_URL", f"sqlite:///{tmp_path}/other.db")
+    (intake,) = json.loads(cli("import", path, "--recheck", "--json").out)
+    corrected = [line for line, each in enumerate(filled, 1) if each.status == "corrected"]
+    assert [notice["line"] for notice in intake["notices"] if notice["kind"] == "skipped"] == corrected
+    others = [line for line in range(1, len(filled) + 1) if line not in corrected]
+    assert [result["line"] for result in intake["results"]] == others
 
 
 def test_one_unreadable_file_stores_none_of_them(cli, store, tmp_path):
