@@ -14,14 +14,15 @@ from tokcast.training.readers.text import Document, quoted
 
 NAME = "aiperf"
 
-_HINT = re.compile(r"Metric|Statistic")
+_HINT = re.compile("metric", re.IGNORECASE)
 _LABEL = re.compile(r"([A-Za-z][\w .-]{0,80}?) ?(?:\(([^()]{1,30})\))?")
 _OPTION = re.compile(
     r"""(?<!\S)(-m|--model(?:-names)?|--concurrency|--request-rate)[\s=]++["']?([\w./:-]{1,200})"""
 )
 _DURATION = re.compile(r"Benchmark Duration: ([\d.,]{1,20}) sec")
 _COMMAND = re.compile(r"(?:aiperf|genai-perf)\s+profile\s")
-_COMMAND_LINES = 30
+_TOPIC = re.compile("token|request|benchmark")
+_COMMAND_LINES = 200  # other tables may stand between
 
 
 def matches(item: Fields) -> bool:
@@ -141,11 +142,13 @@ def _options(document: Document, lines: range, label: str, out: Collector) -> di
 
 def _reports(document: Document) -> list[_Report]:
     def is_header(names: list[str]) -> bool:
-        return names[:1] in (["metric"], ["statistic"]) and names[1:2] in (["avg"], ["value"])
+        return "metric" in names and ("avg" in names or "value" in names)
 
     reports: list[_Report] = []
     for table in find_tables(document, _HINT, is_header):
         metrics, lines = _metrics(table)
+        if not any(_TOPIC.search(name) for name in metrics):
+            continue  # such as the GPUs' telemetry
         if not reports or reports[-1].metrics.keys() & metrics.keys():
             reports.append(_Report())
         reports[-1].metrics |= metrics
@@ -159,14 +162,15 @@ def _metrics(table: Table) -> tuple[dict[str, dict[str, Any]], list[int]]:
     for row in table.rows():
         if len(row.cells) < 2 or (lines and row.line > lines[-1] + 2):
             break
-        if any(row.cells[1:]):
-            labelled.append(([row.cells[0]], row))
-        elif labelled:  # a narrow console wraps a name
-            labelled[-1][0].append(row.cells[0])
+        label = row.values.get("metric", "")
+        if any(cell for name, cell in row.values.items() if name != "metric"):
+            labelled.append(([label], row))
+        elif labelled and table.delimiter == "|":  # a narrow console wraps a name
+            labelled[-1][0].append(label)
         lines.append(row.line)
     metrics = {}
     for words, row in labelled:
-        if label := _LABEL.fullmatch(" ".join(" ".join(words).split())):
-            values = dict(row.values) | {"unit": label[2], "avg": row.cells[1]}
-            metrics[label[1].lower().replace(" ", "_")] = values
+        if parts := _LABEL.fullmatch(" ".join(" ".join(words).split())):
+            values = {"avg": row.values.get("value"), **row.values, "unit": parts[2]}
+            metrics[parts[1].lower().replace(" ", "_")] = values
     return metrics, lines

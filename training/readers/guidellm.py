@@ -11,6 +11,7 @@ from typing import Any
 
 from tokcast.models.errors import InputError
 from tokcast.training.readers.fields import Fields
+from tokcast.training.readers.labels import keyword
 from tokcast.training.readers.llama_log import MAX_LOG_LINE_CHARS
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.serving import assume_vllm, read_load_test
@@ -169,7 +170,7 @@ def _read_result(result: Fields, run: Run) -> None:
     run.set(model=result.text("model"), date=result.date("start_time"))
     run.set(prompt_tokens=result.count("prompt_tokens"), output_tokens=result.count("output_tokens"))
     assume_vllm(run)
-    kind, limit = result.text("type_"), None
+    kind, limit = keyword(result.text("type_")), None
     if kind == "synchronous":
         limit = 1
     elif kind == "concurrent":

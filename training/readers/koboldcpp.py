@@ -5,11 +5,11 @@ import re
 
 from tokcast.models.errors import InputError
 from tokcast.training.readers.fields import Fields
-from tokcast.training.readers.labels import backend_name, file_name, quant_in
+from tokcast.training.readers.labels import backend_name, file_name, keyword, quant_in
 from tokcast.training.readers.llama_load import loads_at, read_load
 from tokcast.training.readers.llama_log import MAX_LOG_LINE_CHARS, LlamaLog, Marks
 from tokcast.training.readers.log_entries import Entry, entry_pattern, find_entries
-from tokcast.training.readers.reading import Collector, Run
+from tokcast.training.readers.reading import Collector, LeftOutError, Run
 from tokcast.training.readers.speculation import number
 from tokcast.training.readers.tables import find_tables
 from tokcast.training.readers.terminal import Terminal, shows_windows
@@ -18,14 +18,14 @@ from tokcast.training.readers.timing import Printed, printed, printed_rate, stat
 
 NAME = "koboldcpp"
 
-_HINT = re.compile(r"GenerationSpeed|CtxLimit:|ContextLimit:|Time Taken - ", re.IGNORECASE)
+_HINT = re.compile(r"Generation.?Speed|CtxLimit:|ContextLimit:|Time Taken \W ", re.IGNORECASE)
 _SUMMARY_LINE = re.compile(
     r"\b(Flags|Timestamp|Backend|Layers|Model|MaxCtx|GenAmount"
     r"|(?:Processing|Generation)(?:Time|Speed)): *+(.*)"
 )
-_VERSION = re.compile(r"(?:Benchmark Completed - v|Welcome to KoboldCpp - Version )(\d[\w.-]{0,30})")
+_VERSION = re.compile(r"(?:Benchmark Completed \W v|Welcome to KoboldCpp \W Version )(\d[\w.-]{0,30})")
 _REQUEST = entry_pattern(
-    r"(?:(?:Ctx|Context)Limit: <filled#>/<context#>,|Time Taken -)"
+    r"(?:(?:Ctx|Context)Limit: <filled#>/<context#>,|Time Taken \W)"
     r"(?: Amt: <amount#>/\d+,)?(?: Init: [\d.,]+s,)?"
     r" Process(?:ing|ed)?:(?: <prompt_tokens#> in)? <prompt_s#>s"
     r" \((?:<prompt_ms#>ms/T(?: =)? )?(?:(?:<prompt_tps#>|inf|-?nan(?:\(ind\))?)T/s)?\),"
@@ -37,6 +37,7 @@ _COUNTER = re.compile(r"(Processing Prompt|Generating)(?: \[\w{1,9}\])? \((\d{1,
 _FLAG = re.compile(r"(\w{1,30})=(\w{1,20})")
 _CACHE_TYPES = {"0": "f16", "1": "q8_0", "2": "q4_0", "3": "bf16"}
 _CPU_LIBRARY = re.compile(r"koboldcpp(?:_(?:default|openblas|noavx2|failsafe))?\.(dll|so)")
+_TOTALS = ("total", "sum", "average", "avg", "mean", "median")
 _SECONDS = {"s": 1.0}
 
 
@@ -74,18 +75,24 @@ def read_text(document: Document, out: Collector) -> None:
 
 
 def _read_csv(document: Document, out: Collector) -> None:
-    for table in find_tables(document, _HINT, {"maxctx", "generationspeed"}.issubset):
+    def is_header(names: list[str]) -> bool:
+        return {"maxctx", "generationspeed"}.issubset(map(keyword, names))
+
+    for table in find_tables(document, _HINT, is_header):
+        names = table.names = list(map(keyword, table.names))
         out.expect(len(table.records))
+        out.used(table.line)
         for row in table.rows():
             if len(row.cells) < 3:
                 continue  # the model's output may hold a line break
             # The output and the flags are last, and their commas are not quoted.
-            rest = row.cells[table.names.index("output") :] if "output" in table.names else []
+            rest = row.cells[names.index("output") :] if "output" in names else []
             fields = Fields({**row.values, "flags": ",".join(rest)}, row.line, row.mark)
-            out.used(table.line)
             with out.run(fields if rest else row, row.payload) as run:
                 if "generationspeed" not in row:
                     row.check_full()
+                if keyword(row.cells[0]) in _TOTALS:
+                    raise LeftOutError("skipped", "This row sums up the others.")
                 run.set(engine="koboldcpp", batch=1)
                 _read_benchmark(fields, run)
 

@@ -40,11 +40,15 @@ _K_QUANT_SIZES = {" - Small": "_S", " - Medium": "_M", " - Large": "_L"}
 _MIN_BUILD = 100  # a shallow clone numbers its build from 1
 
 
+def keyword(text: str | None) -> str:
+    """A name's letters and digits, in lower case."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text or "").lower())
+
+
 def engine_name(text: str | None) -> str | None:
     if text is None:
         return None
-    text = unicodedata.normalize("NFKC", text).lower()
-    return _ENGINE_OF.get(re.sub(r"[\W_]", "", text), text)
+    return _ENGINE_OF.get(keyword(text), unicodedata.normalize("NFKC", text).lower())
 
 
 def backend_name(text: str | None) -> str | None:

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 
 from tokcast.training.readers.fields import Fields
-from tokcast.training.readers.labels import backend_name, quant_in
+from tokcast.training.readers.labels import backend_name, keyword, quant_in
 from tokcast.training.readers.llama_log import MAX_LOG_LINE_CHARS
-from tokcast.training.readers.log_entries import entry_pattern, find_entries
+from tokcast.training.readers.log_entries import SEPARATOR, entry_pattern, find_entries
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.speculation import drafting
 from tokcast.training.readers.text import Document
@@ -35,11 +35,10 @@ _SPELLINGS = {
 _NAME_OF = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
 _MODEL_KEYS = ("model", "model_instance_id", "modelIdentifier", "identifier", "indexedModelIdentifier")
 _SHOWN_HINT = re.compile(r"first\s+token|stop\s+reason", re.IGNORECASE)
-_GAP = r"(?:[^\w\s]{1,3}|\u00e2\u20ac\u00a2)?"  # a bullet, however it was decoded
 _SHOWN = (
     entry_pattern(
-        rf"<rate#> tok/sec {_GAP} <output_tokens#> tokens {_GAP} <first_s#> s"
-        rf" (?:to first token|{_GAP} Stop reason)"
+        rf"<rate#> tok/sec {SEPARATOR}? <output_tokens#> tokens {SEPARATOR}? <first_s#> s"
+        rf" (?:to first token|{SEPARATOR}? Stop reason)"
         r"(?:\D{0,120}?Accepted <accepted#>/<drafted#> draft tokens)?"
     ),
     entry_pattern(
@@ -82,7 +81,7 @@ def _read_reply(reply: Fields, run: Run) -> None:
     model = next(filter(None, names), None)
     quant = about.text("quant") or quant_in(model) or quant_in(reply.text("indexedModelIdentifier"))
     kernels = runtime.text("name") or ""
-    is_mlx = "mlx" in kernels or about.text("format") in ("mlx", "safetensors")
+    is_mlx = "mlx" in kernels or keyword(about.text("format")) in ("mlx", "safetensors")
     run.set(model=model, quant=f"MLX-{quant}" if is_mlx and quant and quant.endswith("bit") else quant)
     run.set(context=about.count("context_length") or None, date=reply.date("created"))
     run.set(backend=backend_name(kernels), os="windows" if "-win-" in kernels else None)

@@ -8,6 +8,9 @@ from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.reading import Collector
 from tokcast.training.readers.text import Document
 
+# A bullet, a dash or a middle dot, also as a word processor or a console's code page has changed it.
+SEPARATOR = r"(?:[^\x00-\x7f]{1,3}|[^\w\s(])"
+
 # What Docker Compose, journald and loggers put before each line, a continued one too.
 _PREFIX = re.compile(
     r"^(?:[\w.-]{1,60} {1,20}\| |\w{3} [ \d]\d [\d:]{8} \S{1,64} \S{1,64}\[\d{1,9}\]: )", re.MULTILINE

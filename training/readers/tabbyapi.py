@@ -5,7 +5,7 @@ import re
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import file_name
 from tokcast.training.readers.llama_log import MAX_LOG_LINE_CHARS, Marks
-from tokcast.training.readers.log_entries import entry_pattern, find_entries
+from tokcast.training.readers.log_entries import SEPARATOR, entry_pattern, find_entries
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.text import Document
 from tokcast.training.readers.timing import compare, printed, printed_rate, state_rate
@@ -13,7 +13,6 @@ from tokcast.training.readers.timing import compare, printed, printed_rate, stat
 NAME = "tabbyapi"
 
 _HINT = re.compile(r"t/s|tokens/s", re.IGNORECASE)
-_DOT = r"(?:[^\w\s(]{1,3}|\u00c2\u00b7)"  # a middle dot, however it was decoded
 _ENTRIES = {
     r"tokens\s+generated": (
         r"<output_tokens#> tokens generated in <total_s#> seconds \(Queue: <queue_s#> s, Process:"
@@ -21,10 +20,10 @@ _ENTRIES = {
         r" Generate: (?:<decode#>|Indeterminate) T/s(?:, Context: \d+ tokens)?"
         r"(?:, Draft: <accepted#> / <drafted#> tokens accepted)?",
         r"<output_tokens#> tokens generated at <decode#> T/s"
-        rf"(?: {_DOT} prompt <whole_prompt#> tokens,(?: (?:none|[\d.,]+%?) cached,)?"
+        rf"(?: {SEPARATOR} prompt <whole_prompt#> tokens,(?: (?:none|[\d.,]+%?) cached,)?"
         r" <prompt_tokens#> new in <prompt_s#> s(?: \(<prefill#> T/s\))?)?"
-        rf"(?: {_DOT}(?: queued <queue_s#> s,)? first token <first_s#> s, total <total_s#> s)?"
-        rf"(?: {_DOT} draft <accepted#>/<drafted#> accepted)?",
+        rf"(?: {SEPARATOR}(?: queued <queue_s#> s,)? first token <first_s#> s, total <total_s#> s)?"
+        rf"(?: {SEPARATOR} draft <accepted#>/<drafted#> accepted)?",
         r"<output_tokens#> tokens generated in <total_s#> seconds \(<overall#> T/s,"
         r" context <prompt_tokens#> tokens",
     ),
@@ -33,8 +32,8 @@ _ENTRIES = {
         r"\((?:Context: <cached#> tokens, )?Response: <output_tokens#> tokens, <decode#> tokens/second",
     ),
     r"new\s+tokens": (
-        r"Context: <prompt_tokens#> new tokens at <prefill#> t/s - <cached#> tokens cached -"
-        r" Generate: <output_tokens#> tokens at <decode#> t/s",
+        rf"Context: <prompt_tokens#> new tokens at <prefill#> t/s {SEPARATOR} <cached#> tokens cached"
+        rf" {SEPARATOR} Generate: <output_tokens#> tokens at <decode#> t/s",
     ),
     r"\*\* (?:Length|Position)": (
         r"\*\* Length <prompt_tokens#> tokens: <prefill#> t/s",
@@ -42,7 +41,7 @@ _ENTRIES = {
     ),
 }
 _PATTERNS = [(re.compile(hint), list(map(entry_pattern, forms))) for hint, forms in _ENTRIES.items()]
-_MODEL = re.compile(r"(?:Loading model: |-- Model: )(\S{1,300})")
+_MODEL = re.compile(r"(?:Loading model: |^ ?\W{1,2} Model: )(\S{1,300})")
 _ROUNDING_S = 0.01  # the times are rounded before they are added up
 
 
