@@ -49,6 +49,10 @@ def screen(run: OwnRun, forecast: Forecast, question: Setup, inherited: Sequence
         return Screened.elsewhere(*names, part)
     if not case.holds_weights:
         return Screened.refused(*names, "its model does not fit in memory as the run states it")
+    if miscounted := measured.at_odds_with(run.recomputed):
+        return Screened.refused(
+            *names, f"its `{miscounted[0]}` is not what its own token count and time give"
+        )
 
     # A rate depends little on the prompt's length, and a time is nothing without it.
     has_prompt = bool(case.setup.work.prompt_tokens and (run.prompt_tokens or measured.prefill_tps))

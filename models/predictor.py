@@ -109,11 +109,14 @@ class Predictor:
 
     def quantile_ratio(self, estimate: Estimate, phase: str, level: float) -> float:
         """Measured over predicted speed at one of `intervals.LEVELS`, for "decode" or "prefill"."""
+        return self.quantile_ratios(estimate, phase, [level])[0]
+
+    def quantile_ratios(self, estimate: Estimate, phase: str, levels: Sequence[float]) -> list[float]:
         intervals, case = self.artifact.intervals, estimate.case
         group = (case.prefill_case if phase == "prefill" else case).group
         spread = estimate.prefill_spread if phase == "prefill" else estimate.decode_spread
         log_width = 0.0 if phase == "prefill" else estimate.speculative_log_width
-        return intervals.predict_interval(phase, group, spread, [level], log_width)[0]
+        return intervals.predict_interval(phase, group, spread, levels, log_width)
 
 
 def _each(stage: Callable[[_In], _Out], items: Iterable[_In | InputError]) -> list[_Out | InputError]:

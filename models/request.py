@@ -27,6 +27,7 @@ MAX_BATCH = 65_536
 MAX_DEVICES = 128
 MAX_OWN_RUNS = 20
 MAX_OWN_RUNS_BYTES = 65_536  # as JSON; a reply may repeat its request many times
+_MOST_MISCOUNT = 1.05
 _MOST_PROBLEMS = 200  # each costs a search for similar names
 
 Split = Literal["none", "layer", "tensor", "pipeline", "row", "data", "rpc"]
@@ -134,6 +135,11 @@ class Measured(Strict):
     prefill_tps: float | None = bounded(1e-9, 1e15, "Prompt tokens per second.")
     ttft_ms: float | None = bounded(1e-9, 1e15, "Time to the first token.")
     peak_vram_gib: float | None = bounded(1e-9, 1e15, "Peak use, summed over devices.")
+
+    def at_odds_with(self, recomputed: "Measured | None") -> list[str]:
+        """The figures that differ from their recomputed ones by more than rounding and timing can."""
+        pairs = ((name, getattr(self, name), other) for name, other in recomputed or ())
+        return [name for name, a, b in pairs if a and b and max(a / b, b / a) > _MOST_MISCOUNT]
 
 
 class Request(Strict):

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from tokcast._released import serve_old_names
 from tokcast.models.catalogue import Device
 from tokcast.models.check.figures import END_TO_END, PREFILL, TOTAL, TTFT, Figures
+from tokcast.models.check.numa import PLACED_GAIN, gains_by_placement
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Estimate, Predictor
 from tokcast.models.resolve.host import host_fields
 from tokcast.models.resolve.setup import Setup
+from tokcast.models.resolve.workload import DEFAULT_OUTPUT_TOKENS
 
 _SHORT_PROMPT_TOKENS, _LONG_PROMPT_TOKENS, _LONG_OUTPUT_TOKENS = 16, 2048, 512
 _FASTEST_RAM_GBS, _MOST_THREADS = 600.0, 64  # twelve channels of DDR5
@@ -25,11 +27,15 @@ _LARGE_BATCH = 256
 
 
 class Allowance(NamedTuple):
-    """`reason` completes "allowing for ...". One that is not `usual` only raises the ceiling."""
+    """`reason` completes "allowing for ...". One that is not `usual` only raises the ceiling.
+
+    `speedup` multiplies decode, for what no request field describes.
+    """
 
     changes: dict[str, Any]
     reason: str
     usual: bool = True
+    speedup: float = 1.0
 
 
 def quant_was_guessed(predictor: Predictor, setup: Setup) -> bool:
@@ -47,7 +53,7 @@ def may_have_experts(setup: Setup) -> bool:
     return setup.shape.basis == "estimated" and not (setup.request.active_params_b or setup.shape.experts)
 
 
-def _device_variants(setup: Setup) -> list[Device]:
+def device_variants(setup: Setup) -> list[Device]:
     """The other devices that the name could mean."""
     if setup.rig.mixed or setup.request.bandwidth_gbs:
         return []
@@ -93,7 +99,9 @@ def _length_allowances(setup: Setup, figures: Figures) -> list[Allowance]:
         if TTFT in figures:
             found.append(Allowance(_lengths(setup, 1, 1), f"a prompt of one token {why}", usual=False))
             if setup.trained_context and request.context is None:
-                longest = _lengths(setup, min(setup.trained_context, 16 * _LONG_PROMPT_TOKENS), 1)
+                longest = _lengths(
+                    setup, min(setup.trained_context, 16 * _LONG_PROMPT_TOKENS), DEFAULT_OUTPUT_TOKENS
+                )
                 found.append(Allowance(longest, f"a very long prompt {why}"))
     elif request.output_tokens is None and (END_TO_END in figures or TOTAL in figures):
         found += [
@@ -170,16 +178,19 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
         found.append(Allowance(frugal, "memory settings that are not stated"))
 
     found += _draft_allowances(setup)
+    if gains_by_placement(estimate):
+        found.append(Allowance({}, "each socket reading its own memory (NUMA)", speedup=PLACED_GAIN))
 
     cap_w, rated_w = request.power_limit_w, setup.rig.lead.tdp_w
     if cap_w and rated_w and cap_w < rated_w and setup.backend != "cpu":
         changes = throttled(setup, max(cap_w / rated_w, _LEAST_CLOCK_SHARE)) | {"power_limit_w": None}
         found.append(Allowance(changes, f"the cap of {cap_w:g} W slowing the clocks in proportion"))
 
-    variants = _device_variants(setup)
+    variants = device_variants(setup)
     settings = {name: value for name, value in frugal.items() if name != "usable_memory_gb"}
-    for device in variants:
-        found.append(Allowance(on_device(setup, device) | settings, f"the name meaning the {device.name}"))
+    for device in variants:  # a run is judged on the usual one, if that can hold it
+        changes, reason = on_device(setup, device) | settings, f"the name meaning the {device.name}"
+        found.append(Allowance(changes, reason, usual=not estimate.case.holds_weights))
 
     ladder = setup.engine.rules.quant_ladder if quant_was_guessed(predictor, setup) else ()
     if not estimate.case.holds_weights:

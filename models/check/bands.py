@@ -4,17 +4,8 @@ import math
 from typing import NamedTuple
 
 from tokcast.models.check.figures import DECODE, END_TO_END, MEMORY, PREFILL, TOTAL, TTFT, Figures, as_speed
+from tokcast.models.check.tails import Ratios, blended, ratios_of, share_below
 from tokcast.models.predictor import Estimate, Predictor
-
-# Levels of the calibrated error past which a figure is flagged. A leaderboard is harmed by fast claims and
-# ranks by decode, so that tail is the shortest. Honest prefill strays further, with build flags and drivers.
-_DECODE_TAILS = (0.02, 0.98)
-_PREFILL_TAILS = (0.005, 0.995)
-# However well a set-up is known, a new build or an overclock can move it this far.
-_LEAST_SLOWDOWN, _LEAST_SPEEDUP = 2.0, 1.5
-# The calibration's far tails are themselves runs that went wrong unnoticed, so a local engine's decode
-# tails end here, unless the 80% interval comes within `_INTERVAL_MARGIN` of that.
-_MOST_SLOWDOWN, _MOST_SPEEDUP, _INTERVAL_MARGIN = 3.0, 2.0, 1.25
 
 SHORT_PROMPT_TOKENS = 128
 _SHORT_PROMPT_OVERHEAD_S = 0.25  # graph set-up and a device leaving its idle clocks
@@ -31,6 +22,15 @@ _LEAST_SCALE = 0.08
 _OPEN_SCALE = 1.0  # of the log error, on a side that the request leaves open
 IMPOSSIBLE_COST, ODD_COST = 12.0, 5.0  # in the units of `Band.cost`
 
+UNCHANGED = (1.0, 1.0)
+
+
+class Slowdown(NamedTuple):
+    """The least and the most of its usual speed that each phase keeps."""
+
+    decode: tuple[float, float]
+    prefill: tuple[float, float] = UNCHANGED
+
 
 class Band(NamedTuple):
     """One figure as a speed: the 80% interval, the tails that honest runs stay within, and the ceiling."""
@@ -43,6 +43,26 @@ class Band(NamedTuple):
     ceiling: float
     slow_scale: float
     fast_scale: float
+    quantiles: tuple[float, ...] = ()  # as in `Ratios`
+
+    def percentile(self, speed: float) -> float:
+        """The share of like machines that are slower, from 0 to 100."""
+        if speed > self.ceiling:
+            return 100.0
+        return round(100 * share_below(self.quantiles, speed / self.value), 1)
+
+    def scaled(self, least: float, most: float) -> "Band":
+        """For a speed that is some unknown multiple, between these two, of what was predicted."""
+        spread = math.log(most / least) / 2 / _T_90
+        return self._replace(
+            value=min(self.value * math.sqrt(least * most), self.ceiling),
+            low=min(self.low * least, self.ceiling),
+            high=min(self.high * most, self.ceiling),
+            slowest=self.slowest * least,
+            fastest=min(self.fastest * most, self.ceiling),
+            slow_scale=math.hypot(self.slow_scale, spread),
+            fast_scale=math.hypot(self.fast_scale, spread),
+        )
 
     def cost(self, speed: float) -> float:
         """The negative log likelihood of a measurement, up to a constant."""
@@ -102,33 +122,15 @@ class Expected(NamedTuple):
         band = self.bands.get(name)
         return band.low <= as_speed(name, figure) <= band.high if band else self.admits(name, figure)
 
-
-class _Ratios(NamedTuple):
-    """Measured over predicted speed."""
-
-    slowest: float
-    low: float
-    high: float
-    fastest: float
+    def scaled(self, slowdown: Slowdown) -> "Expected":
+        bands = {
+            name: band.scaled(*(slowdown.prefill if name in (PREFILL, TTFT) else slowdown.decode))
+            for name, band in self.bands.items()
+        }
+        return self._replace(bands=bands)
 
 
-def _ratios(predictor: Predictor, estimate: Estimate, phase: str, tails: tuple[float, float]) -> _Ratios:
-    slowest, low, high, fastest = [
-        predictor.quantile_ratio(estimate, phase, level) for level in (tails[0], 0.1, 0.9, tails[1])
-    ]
-    return _Ratios(min(slowest, 1 / _LEAST_SLOWDOWN), low, high, max(fastest, _LEAST_SPEEDUP))
-
-
-def _decode_ratios(predictor: Predictor, estimate: Estimate) -> _Ratios:
-    ratios = _ratios(predictor, estimate, "decode", _DECODE_TAILS)
-    if estimate.case.regime not in ("local", "offload") or estimate.forecast.resolved.speculative:
-        return ratios
-    slowest = max(ratios.slowest, min(1 / _MOST_SLOWDOWN, ratios.low / _INTERVAL_MARGIN))
-    fastest = min(ratios.fastest, max(_MOST_SPEEDUP, ratios.high * _INTERVAL_MARGIN))
-    return _Ratios(slowest, ratios.low, ratios.high, fastest)
-
-
-def _band(value: float, ratios: _Ratios, ceiling: float, open_scale: float = 0.0) -> Band:
+def _band(value: float, ratios: Ratios, ceiling: float, open_scale: float = 0.0) -> Band:
     return Band(
         value,
         value * ratios.low,
@@ -138,6 +140,7 @@ def _band(value: float, ratios: _Ratios, ceiling: float, open_scale: float = 0.0
         ceiling,
         max(-math.log(ratios.low) / _T_90, _LEAST_SCALE, open_scale),
         max(math.log(ratios.high) / _T_90, _LEAST_SCALE),
+        ratios.quantiles,
     )
 
 
@@ -147,16 +150,16 @@ def expect(predictor: Predictor, estimate: Estimate, figures: Figures) -> Expect
     each, total, end_to_end = answer.decode_tps, answer.decode_total_tps, estimate.e2e_total_tps
     if each is None or total is None or end_to_end is None or not estimate.case.holds_weights:
         return None
-    decode = _decode_ratios(predictor, estimate)
-    prefill = _ratios(predictor, estimate, "prefill", _PREFILL_TAILS)
+    decode, prefill = ratios_of(predictor, estimate, "decode"), ratios_of(predictor, estimate, "prefill")
     bands = {DECODE: _band(each.value, decode, each.ceiling)}
 
     # The engine may hold more sequences than we count, so the ceiling allows the whole batch.
     total_ceiling = max(total.ceiling, each.ceiling * setup.work.batch)
     if TOTAL in figures or END_TO_END in figures:
-        reading = min(max(1 - end_to_end / total.value, 0.0), 1.0)  # the share of the time spent on prompts
-        blended = [1 / ((1 - reading) / d + reading / p) for d, p in zip(decode, prefill, strict=True)]
-        whole_run = bands[END_TO_END] = _band(end_to_end, _Ratios(*blended), total_ceiling)
+        prompt_share = min(max(1 - end_to_end / total.value, 0.0), 1.0)
+        whole_run = bands[END_TO_END] = _band(
+            end_to_end, blended(decode, prefill, prompt_share), total_ceiling
+        )
         bands[TOTAL] = _band(total.value, decode, total_ceiling)
         if setup.engine.rules.interleaves:  # its benchmarks count prefill in their totals
             bands[TOTAL] = bands[TOTAL]._replace(slowest=min(bands[TOTAL].slowest, whole_run.slowest))
@@ -165,7 +168,7 @@ def expect(predictor: Predictor, estimate: Estimate, figures: Figures) -> Expect
     return Expected(estimate, bands, _room(estimate))
 
 
-def _prompt_bands(estimate: Estimate, tps: float, ceiling_tps: float, ratios: _Ratios) -> dict[str, Band]:
+def _prompt_bands(estimate: Estimate, tps: float, ceiling_tps: float, ratios: Ratios) -> dict[str, Band]:
     answer, setup = estimate.forecast, estimate.case.setup
     tokens, batch = setup.work.prompt_tokens, setup.work.batch
     is_open = setup.request.prompt_tokens is None or tokens < SHORT_PROMPT_TOKENS or batch > 1

@@ -8,10 +8,23 @@ from typing import NamedTuple
 from tokcast.models.check.bands import IMPOSSIBLE_COST, ODD_COST, Expected, expect
 from tokcast.models.check.consistency import contradictions
 from tokcast.models.check.explanation import Explanation
-from tokcast.models.check.figures import LABELS, MEMORY, OUTPUT_RATES, Figures, amount, as_speed, number
-from tokcast.models.check.judge import Run
+from tokcast.models.check.faults import SPILL_QUESTION, faults
+from tokcast.models.check.figures import (
+    DECODE,
+    LABELS,
+    MEMORY,
+    OUTPUT_RATES,
+    Figures,
+    amount,
+    as_speed,
+    number,
+)
+from tokcast.models.check.fixes import fix_for
 from tokcast.models.check.misreports import misreports
-from tokcast.models.check.other_setups import other_setups, setups_that_fit
+from tokcast.models.check.numa import placed_tps
+from tokcast.models.check.other_setups import open_questions, other_setups, setups_that_fit
+from tokcast.models.check.run import Run
+from tokcast.models.check.standing import standings
 from tokcast.models.check.verdict import FLAGGED, Cause, CauseCode, CheckResult
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Estimate, Predictor
@@ -21,7 +34,8 @@ _LEAST_GAIN = math.log(1.5)  # a cause makes the figures at least this much like
 _LEAST_SHARE = 0.02  # of the likeliest cause's weight
 _ALLOWANCE_COST = 1.5
 _MOST_RATIO = 1e4
-_LEAST_ODDS = 0.05  # against nothing being wrong, for a run that is not flagged
+_LEAST_OF_GAP = 0.25  # a cause moves the prediction at least this much of the way to the figure
+_SLOW_SLACK = 1.25  # a slow figure comes this near its explanation's interval, whose slow tail fits anything
 
 
 class _Inquiry(NamedTuple):
@@ -43,7 +57,7 @@ class _Weighed(NamedTuple):
 
 
 def add_causes(predictor: Predictor, checked: Sequence[tuple[Run, CheckResult]]) -> None:
-    """Fill in the causes of every run that has a figure outside its interval."""
+    """Fill in the causes of every run that is flagged or slow."""
     inquiries = [opened for run, result in checked if (opened := _open(predictor, run, result))]
     requests = [
         (inquiry.basis or inquiry.run).estimate.case.setup.request.replace(**explanation.changes)
@@ -59,44 +73,85 @@ def add_causes(predictor: Predictor, checked: Sequence[tuple[Run, CheckResult]])
             figures, expected = explanation.figures(inquiry.run.figures), basis
             if explanation.changes:
                 estimate = next(estimates)
-                expected = _expect_alternative(predictor, inquiry.run, estimate, figures)
+                expected = _expect_alternative(predictor, inquiry, explanation, estimate, figures)
+            elif basis and explanation.slowdown:
+                expected = basis.scaled(explanation.slowdown)
             elif basis and not figures.keys() <= inquiry.run.figures.keys():
                 expected = expect(predictor, basis.estimate, figures)
             if expected and (found := _weigh(inquiry, explanation, expected, figures, base_cost)):
                 weighed.append(found)
-        inquiry.result.causes = _ranked(weighed)
+        inquiry.result.causes = _ranked(weighed, inquiry.run)
+    for run, result in checked:
+        if evident := _evident(run, result):
+            others = [cause for cause in result.causes if cause.code != evident.code]
+            result.causes = [evident, *others][:_MOST_CAUSES]
+
+
+def _cause(run: Run, code: CauseCode, message: str) -> Cause:
+    return Cause(code, message, fix_for(code, run.estimate.case.setup))
+
+
+def _evident(run: Run, result: CheckResult) -> Cause | None:
+    """A cause that the verdict itself found, and that needs no weighing."""
+    if run.miscounts:
+        return _cause(run, "edited_figure", "Was a figure edited, or copied from another run?")
+    if result.pace != "slow":
+        return None
+    if not run.readings:
+        fit = run.estimate.forecast.fit
+        lacking = amount(MEMORY, fit.required_gib - fit.available_gib)
+        return _cause(run, "shared_memory", f"{SPILL_QUESTION} It needs {lacking} more than there is.")
+    if result.verdict == "plausible" and (tps := placed_tps(run.readings[0].expected, run.figures)):
+        question = "Were the weights in another socket's memory (NUMA)?"
+        return _cause(run, "numa", f"{question} Well placed, decode should be about {amount(DECODE, tps)}.")
+    return None
 
 
 def _expect_alternative(
-    predictor: Predictor, run: Run, estimate: Estimate | InputError, figures: Figures
+    predictor: Predictor,
+    inquiry: _Inquiry,
+    explanation: Explanation,
+    estimate: Estimate | InputError,
+    figures: Figures,
 ) -> Expected | None:
-    """A set-up that its engine does not support explains nothing, unless the run's own is one too."""
+    """None for a set-up that cannot be: its engine refuses it, or it has outgrown the same machine."""
     if isinstance(estimate, InputError):
         return None
-    if estimate.case.setup.refusal and not run.estimate.case.setup.refusal:
+    if estimate.case.setup.refusal and not inquiry.run.estimate.case.setup.refusal:
         return None
+    is_whole = inquiry.basis and inquiry.basis.estimate.forecast.fit.verdict in ("fits", "tight")
+    if is_whole and explanation.code not in ("cpu_fallback", "wrong_device"):
+        if estimate.forecast.fit.verdict not in ("fits", "tight"):
+            return None
     return expect(predictor, estimate, figures)
 
 
 def _open(predictor: Predictor, run: Run, result: CheckResult) -> _Inquiry | None:
+    if run.miscounts:  # the printed figure was never measured, so nothing else need explain it
+        return None
     flagged = [name for name, metric in result.metrics.items() if metric.verdict in FLAGGED]
-    odd = flagged or run.outliers()
     if not run.readings:
-        return _Inquiry(run, result, odd, None, list(setups_that_fit(predictor, run.estimate)))
+        return _Inquiry(run, result, flagged, None, list(setups_that_fit(predictor, run.estimate)))
+    odd = flagged or [each.name for each in standings(run, result.metrics) if each.pace == "slow"]
     if not odd:
         return None
     basis = min(
         [reading for reading in run.readings if reading.usual] or run.readings,
         key=lambda each: each.expected.total_cost(run.figures) + _ALLOWANCE_COST * bool(each.allowance),
     ).expected
-    explanations = list(misreports(basis, run.figures, run.outliers()))
+    explanations = list(misreports(basis, run.figures, run.outliers())) if flagged else []
     if ratio := _speed_ratio(basis, run.figures, odd):
-        is_output = any(name in OUTPUT_RATES for name in odd)
-        explanations += [
-            explanation
-            for explanation in other_setups(predictor, basis.estimate, run.figures, ratio)
-            if is_output or explanation.code not in ("speculative_decoding", "batch_total")
-        ]
+        if ratio < 1:
+            explanations += faults(basis.estimate, ratio)
+        if not flagged:
+            explanations += open_questions(predictor, basis.estimate, ratio)
+        else:
+            is_output = any(name in OUTPUT_RATES for name in odd)
+            explanations += [
+                explanation
+                for explanation in other_setups(predictor, basis.estimate, run.figures, ratio)
+                if is_output or explanation.code not in ("speculative_decoding", "batch_total")
+            ]
     return _Inquiry(run, result, odd, basis, explanations)
 
 
@@ -121,10 +176,7 @@ def _weigh(
     inquiry: _Inquiry, explanation: Explanation, expected: Expected, figures: Figures, base_cost: float
 ) -> _Weighed | None:
     cost = _cost(expected, figures)
-    least_gain = _LEAST_GAIN
-    if inquiry.result.verdict not in FLAGGED:
-        least_gain = max(least_gain, math.log(_LEAST_ODDS / explanation.prior))
-    if cost > base_cost - least_gain:
+    if cost > base_cost - _LEAST_GAIN * (inquiry.result.verdict in FLAGGED):
         return None
     for name in figures.keys() & (explanation.corrected or {}).keys():
         is_predicted = name == MEMORY or name in expected.bands
@@ -144,12 +196,21 @@ def _settles(
 ) -> bool:
     if name in (explanation.corrected or ()):
         return True
-    if not explanation.changes or not expected.admits(name, figures[name], explanation.slack):
+    figure, band = figures[name], expected.bands.get(name)
+    if not (explanation.changes or explanation.slowdown) or not expected.admits(
+        name, figure, explanation.slack
+    ):
         return False
-    return basis is None or expected.cost(name, figures[name]) < basis.cost(name, figures[name])
+    if band and as_speed(name, figure) < band.low / _SLOW_SLACK:
+        return False
+    if band and basis and (before := basis.bands.get(name)):
+        gap, moved = (math.log(speed / before.value) for speed in (as_speed(name, figure), band.value))
+        if gap and moved / gap < _LEAST_OF_GAP:
+            return False
+    return basis is None or expected.cost(name, figure) < basis.cost(name, figure)
 
 
-def _ranked(weighed: list[_Weighed]) -> list[Cause]:
+def _ranked(weighed: list[_Weighed], run: Run) -> list[Cause]:
     """A code's weight is the sum over its explanations, and the best of them words it."""
     weighed.sort(key=lambda each: -each.log_weight)
     weights: dict[CauseCode, float] = defaultdict(float)
@@ -163,7 +224,7 @@ def _ranked(weighed: list[_Weighed]) -> list[Cause]:
         is_likely = weights[code] >= _LEAST_SHARE * max(weights.values())
         # A run can have two faults, so the best account of each odd figure is always kept.
         if is_likely or not settled.issuperset(best[code].settled):
-            causes.append(Cause(code, _worded(best[code])))
+            causes.append(_cause(run, code, _worded(best[code])))
             settled.update(best[code].settled)
     return causes[:_MOST_CAUSES]
 
@@ -171,6 +232,8 @@ def _ranked(weighed: list[_Weighed]) -> list[Cause]:
 def _worded(weighed: _Weighed) -> str:
     """The question, then the figures that support it."""
     explanation, expected, figures = weighed.explanation, weighed.expected, weighed.figures
+    if explanation.slowdown:  # its range is a judgement, and too wide to quote
+        return explanation.question
     corrected = explanation.corrected or {}
     parts = []
     for name in [name for name in figures if name in corrected or name in weighed.settled][:2]:

@@ -1,13 +1,15 @@
 """Checks runs in three batched predictions: as declared, as perhaps meant, and under each explanation."""
 
+import datetime
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokcast.models.check.allowances import allowances
-from tokcast.models.check.bands import expect
+from tokcast.models.check.bands import Slowdown, expect
 from tokcast.models.check.causes import add_causes
 from tokcast.models.check.figures import DECODE, PREFILL, TOTAL, TTFT, Figures
-from tokcast.models.check.judge import Reading, Run, judge, unpredicted
+from tokcast.models.check.judge import judge, unpredicted
+from tokcast.models.check.run import Reading, Run
 from tokcast.models.check.unsupported import against_engine
 from tokcast.models.check.verdict import CheckRequest, CheckResult
 from tokcast.models.errors import InputError, Problem, UnknownNameError
@@ -39,19 +41,22 @@ def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[C
     completed = [_completed(request) for request in requests]
     for index, estimate in enumerate(predictor.estimate_many([request for request, _ in completed])):
         request = requests[index]
-        if not (figures := _figures(request)):
+        if not (figures := _stated(request.measured)):
             message = f"Give at least one of {', '.join(Measured.model_fields)}."
             results[index] = InputError("measured", message)
         elif isinstance(estimate, Estimate):
             estimate.prediction.assumptions += completed[index][1]
             expected = expect(predictor, estimate, figures)
-            runs[index] = Run(estimate, figures, [Reading(expected)] if expected else [])
+            at_odds = request.measured.at_odds_with(request.recomputed)
+            recomputed = {name: getattr(request.recomputed, name) for name in at_odds}
+            runs[index] = Run(estimate, figures, [Reading(expected)] if expected else [], recomputed)
         elif isinstance(estimate, UnknownNameError) or estimate.problems[0].field in _DEVICE_FACTS:
             results[index] = unverifiable(request, _all_unknowns(predictor, request, estimate))
         else:
             results[index] = estimate
 
     _add_readings(predictor, [run for run in runs.values() if run.outliers()])
+    _add_typical(predictor, [run for run in runs.values() if run.estimate.case.setup.request.own_runs])
     judged = {index: judge(run) for index, run in runs.items()}
     add_causes(predictor, [(runs[index], result) for index, result in judged.items()])
     results |= {index: against_engine(predictor, runs[index], result) for index, result in judged.items()}
@@ -63,7 +68,7 @@ def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[C
 
 def unverifiable(request: CheckRequest, problems: Sequence[Problem]) -> CheckResult:
     """The result for a run whose set-up cannot be predicted."""
-    metrics = unpredicted(_figures(request), "unverifiable")
+    metrics = unpredicted(_stated(request.measured), "unverifiable")
     message = " ".join(_gap(request, problem) for problem in problems)
     return CheckResult("unverifiable", message, [], metrics, None, external_id=request.external_id)
 
@@ -76,13 +81,13 @@ def _gap(request: CheckRequest, problem: Problem) -> str:
     return str(problem)
 
 
-def _figures(request: CheckRequest) -> Figures:
-    return {name: figure for name, figure in vars(request.measured).items() if figure is not None}
+def _stated(measured: Measured) -> Figures:
+    return {name: figure for name, figure in vars(measured).items() if figure is not None}
 
 
 def _completed(request: CheckRequest) -> tuple[CheckRequest, list[str]]:
     """The request with what its figures imply, and the assumptions that say so."""
-    figures, notes = _figures(request), []
+    figures, notes = _stated(request.measured), []
     if request.batch is None and DECODE in figures and TOTAL in figures:
         batch = round(figures[TOTAL] / figures[DECODE], 1)
         if 1 < batch <= MAX_BATCH:
@@ -92,6 +97,10 @@ def _completed(request: CheckRequest) -> tuple[CheckRequest, list[str]]:
         depth = request.depth or 0
         request = request.replace(prompt_tokens=None, depth=depth, decode_depth=request.decode_depth or depth)
         notes.append("A prompt was timed, so `prompt_tokens` of 0 is taken as not stated.")
+    # Unmeasured software gets a wider range, which a run must not be able to claim. A day allows for zones.
+    if request.as_of and (request.as_of - datetime.date.today()).days > 1:
+        notes.append(f"No run can have used the software of {request.as_of}, so `as_of` is ignored.")
+        request = request.replace(as_of=None)
     return request, notes
 
 
@@ -118,4 +127,12 @@ def _add_readings(predictor: Predictor, runs: Sequence[Run]) -> None:
     requests = [run.estimate.case.setup.request.replace(**each.changes) for run, each in pairs]
     for (run, allowance), estimate in zip(pairs, predictor.estimate_many(requests), strict=True):
         if isinstance(estimate, Estimate) and (expected := expect(predictor, estimate, run.figures)):
+            if allowance.speedup != 1:
+                expected = expected.scaled(Slowdown(decode=(allowance.speedup, allowance.speedup)))
             run.readings.append(Reading(expected, allowance))
+
+
+def _add_typical(predictor: Predictor, runs: Sequence[Run]) -> None:
+    requests = [run.estimate.case.setup.request.replace(own_runs=None) for run in runs]
+    for run, estimate in zip(runs, predictor.estimate_many(requests), strict=True):
+        run.typical = expect(predictor, estimate, run.figures) if isinstance(estimate, Estimate) else None

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from tokcast.models.check.bands import Slowdown
 from tokcast.models.check.figures import Figures
 from tokcast.models.check.verdict import CauseCode
 
@@ -12,7 +13,8 @@ class Explanation(NamedTuple):
     """What really ran (`changes` to the request) and what it really measured (`corrected` figures).
 
     `prior` is a stated judgement, not a measured one: the rough share of odd submissions that go wrong in
-    this way. A corrected figure of None is one that says nothing if the explanation holds.
+    this way. A corrected figure of None is one that says nothing if the explanation holds. `slowdown` is
+    for a fault that no request field describes.
     """
 
     code: CauseCode
@@ -20,6 +22,7 @@ class Explanation(NamedTuple):
     question: str
     changes: dict[str, Any] | None = None
     corrected: dict[str, float | None] | None = None
+    slowdown: Slowdown | None = None
 
     @property
     def slack(self) -> float:

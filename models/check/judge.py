@@ -1,50 +1,19 @@
 """The verdict on each figure of a run, and on the whole."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tokcast.models.check.allowances import Allowance
-from tokcast.models.check.bands import Expected
-from tokcast.models.check.consistency import contradictions
+from tokcast.models.check.allowances import device_variants
 from tokcast.models.check.figures import LABELS, MEMORY, TTFT, Figures, amount, as_speed, number, sentence
+from tokcast.models.check.reservations import reservations
+from tokcast.models.check.run import Reading, Run
 from tokcast.models.check.spill import could_have_spilled
+from tokcast.models.check.standing import Standing, percentile, standings
 from tokcast.models.check.verdict import FLAGGED, CheckResult, Metric, Verdict
-from tokcast.models.predictor import Estimate
 from tokcast.models.speed.bounds import five_digits
 
 _WORST_FIRST: tuple[Verdict, ...] = ("impossible", "suspicious", "plausible", "unverifiable")
 _MOST_FINDINGS = 3
-
-
-class Reading(NamedTuple):
-    """A way to read the request under which it fits in memory. The request as it stands has no allowance."""
-
-    expected: Expected
-    allowance: Allowance | None = None
-
-    @property
-    def usual(self) -> bool:
-        return self.allowance is None or self.allowance.usual
-
-
-@dataclass
-class Run:
-    """A run being checked."""
-
-    estimate: Estimate
-    figures: Figures
-    readings: list[Reading] = field(default_factory=list)
-
-    def outliers(self) -> list[str]:
-        """The figures outside the 80% interval however the request is read, or at odds with another."""
-        usual = [reading.expected for reading in self.readings if reading.usual]
-        clashes = contradictions(self.estimate.case.setup, self.figures)
-        odd = {name for clash in clashes for name in clash.names}
-        return [
-            name
-            for name, figure in self.figures.items()
-            if name in odd or not any(expected.expects(name, figure) for expected in usual)
-        ]
+_AS_PREDICTED = (0.8, 1.25)  # measured over predicted
 
 
 class _Finding(NamedTuple):
@@ -52,8 +21,8 @@ class _Finding(NamedTuple):
     text: str = ""  # empty for a figure that is as predicted
 
 
-def _judge_timed(name: str, figure: float, readings: list[Reading]) -> _Finding:
-    readings = [reading for reading in readings if name in reading.expected.bands]
+def _judge_timed(run: Run, name: str) -> _Finding:
+    figure, readings = run.figures[name], [each for each in run.readings if name in each.expected.bands]
     if not readings:
         text = f"{LABELS[name]} cannot be judged, because `context` leaves no room for a prompt"
         return _Finding(Metric(figure, None, None, None, None, None, "unverifiable"), text)
@@ -62,7 +31,8 @@ def _judge_timed(name: str, figure: float, readings: list[Reading]) -> _Finding:
     ceiling = band.ceiling if speed <= band.ceiling else loosest.expected.bands[name].ceiling
     predicted, limit = five_digits(as_speed(name, band.value)), five_digits(as_speed(name, ceiling))
     low, high = sorted(five_digits(as_speed(name, edge)) for edge in (band.low, band.high))
-    metric = Metric(figure, predicted, low, high, limit, five_digits(figure / predicted), "plausible")
+    ratio = five_digits(figure / predicted)
+    metric = Metric(figure, predicted, low, high, limit, ratio, "plausible", percentile(run, name))
 
     claim = f"{LABELS[name]} at {amount(name, figure)}"
     if speed > ceiling:
@@ -70,20 +40,19 @@ def _judge_timed(name: str, figure: float, readings: list[Reading]) -> _Finding:
         bound = "under the least possible" if name == TTFT else "past the ceiling of"
         even = f", even allowing for {loosest.allowance.reason}" if loosest.allowance else ""
         return _Finding(metric, f"{claim} is {bound} {amount(name, limit)} for this set-up{even}")
-    if band.low <= speed <= band.high:
-        return _Finding(metric)
 
-    text = f"{claim} is {number(figure / predicted)} times the predicted {amount(name, predicted)}"
-    usual = [reading for reading in readings if reading.usual] or readings
-    bands = [reading.expected.bands[name] for reading in usual]
+    text = f"{claim} is {number(ratio)} times the predicted {amount(name, predicted)}"
     if band.slowest <= speed <= band.fastest:
-        return _Finding(metric, text)
-    if min(each.slowest for each in bands) <= speed <= max(each.fastest for each in bands):
-        nearest = min(usual, key=lambda reading: reading.expected.cost(name, figure))
-        reason = nearest.allowance.reason if nearest.allowance else "what is not stated"
+        return _Finding(metric, "" if _AS_PREDICTED[0] <= ratio <= _AS_PREDICTED[1] else text)
+    if reading := run.accepting(name):
+        reason = reading.allowance.reason if reading.allowance else "what is not stated"
         return _Finding(metric, f"{text}, but nearer allowing for {reason}")
     metric.verdict = "suspicious"
-    text += f", {'faster' if speed > band.value else 'slower'} than honest runs of such a set-up"
+    setup = readings[0].expected.estimate.case.setup
+    what = (
+        f"the {setup.rig.name}, which the name usually means" if device_variants(setup) else "such a set-up"
+    )
+    text += f", far too slow for {what}" if speed < band.value else f", faster than honest runs of {what}"
     if speed > band.ceiling and loosest.allowance:
         text += f", and possible only allowing for {loosest.allowance.reason}"
     return _Finding(metric, text)
@@ -128,11 +97,21 @@ def _too_large(run: Run) -> CheckResult:
         f"{amount(MEMORY, fit.required_gib)}{host}, and the {resolved.device_name} set-up has "
         f"{amount(MEMORY, fit.available_gib)} usable{ram}."
     )
-    verdict: Verdict = "impossible"
-    if could_have_spilled(run.estimate, run.figures):
-        verdict = "suspicious"
-        message += " It probably spilled into shared memory, as Windows allows, and ran far slower for it."
-    return CheckResult(verdict, message, [], unpredicted(run.figures, verdict), answer)
+    if not could_have_spilled(run.estimate, run.figures):
+        return CheckResult("impossible", message, [], unpredicted(run.figures, "impossible"), answer)
+    message += " It probably spilled into shared memory, as Windows allows, and ran far slower for it."
+    standing = "The run is slow, because the model is too large for the memory that it was put in."
+    metrics = unpredicted(run.figures, "suspicious")
+    return CheckResult("suspicious", message, [], metrics, answer, standing=standing, pace="slow")
+
+
+def _summary(found: list[Standing], has_strayed: bool, is_all_judged: bool) -> str:
+    """Of a plausible run."""
+    if slow := [LABELS[each.name] for each in found if each.pace == "slow"]:
+        return f"the run is believable, but {' and '.join(slow)} {'are' if slow[1:] else 'is'} slow for this machine"
+    if has_strayed:
+        return "honest runs of such a set-up stray that far"
+    return f"every figure{'' if is_all_judged else ' that can be judged'} is as predicted"
 
 
 def judge(run: Run) -> CheckResult:
@@ -140,24 +119,22 @@ def judge(run: Run) -> CheckResult:
     if not (readings := run.readings):
         return _too_large(run)
     findings = {
-        name: _judge_memory(figure, readings) if name == MEMORY else _judge_timed(name, figure, readings)
+        name: _judge_memory(figure, readings) if name == MEMORY else _judge_timed(run, name)
         for name, figure in run.figures.items()
     }
     metrics = {name: finding.metric for name, finding in findings.items()}
-    texts = [(finding.metric.verdict, finding.text) for finding in findings.values() if finding.text]
-    for contradiction in contradictions(run.estimate.case.setup, run.figures):
-        texts.append(("suspicious", contradiction.text))
-        for name in contradiction.names:
-            if metrics[name].verdict not in FLAGGED:
-                metrics[name].verdict = "suspicious"
+    texts: list[tuple[Verdict, str]] = [("suspicious", each.text) for each in run.contradictions]
+    texts += [(finding.metric.verdict, finding.text) for finding in findings.values() if finding.text]
+    for name in {name for contradiction in run.contradictions for name in contradiction.names}:
+        if metrics[name].verdict not in FLAGGED:
+            metrics[name].verdict = "suspicious"
 
     verdict = min((metric.verdict for metric in metrics.values()), key=_WORST_FIRST.index)
     texts.sort(key=lambda item: _WORST_FIRST.index(item[0]))
     told = [text for kind, text in texts if kind == verdict or kind in FLAGGED][:_MOST_FINDINGS]
-    if told and verdict == "plausible":
-        told.append("honest runs stray that far from the 80% interval")
-    elif not told:
-        told.append(f"every figure{' that can be judged' if texts else ''} is as predicted")
+    found = standings(run, metrics)
+    if verdict == "plausible":
+        told.append(_summary(found, bool(told), is_all_judged=not texts))
     if allowance := readings[0].allowance:
         told.append(f"the model fits in memory only allowing for {allowance.reason}, and is judged so")
     elif run.estimate.forecast.fit.verdict == "overflow":
@@ -165,4 +142,13 @@ def judge(run: Run) -> CheckResult:
             "the declared placement overflows the memory, so the run either took less than is counted here, "
             "or spilled into shared memory or swap, which is slow"
         )
-    return CheckResult(verdict, " ".join(map(sentence, told)), [], metrics, run.estimate.prediction)
+    return CheckResult(
+        verdict,
+        " ".join(map(sentence, told)),
+        [],
+        metrics,
+        run.estimate.prediction,
+        standing=" ".join(each.text for each in found) or None,
+        pace=found[0].pace if found else None,
+        reservations=reservations(run, metrics) if verdict == "plausible" else [],
+    )

@@ -1,6 +1,7 @@
 """Explanations in which the figures are right, and the set-up was not as declared."""
 
 import math
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -8,20 +9,17 @@ from typing import Any
 from tokcast.models.catalogue import Catalogue, Device, ModelShape
 from tokcast.models.check import allowances
 from tokcast.models.check.explanation import Explanation
+from tokcast.models.check.faults import ON_CPU, ON_CPU_QUESTION
 from tokcast.models.check.figures import DECODE, Figures
 from tokcast.models.predictor import Estimate, Predictor
 from tokcast.models.request import MAX_DEVICES
 from tokcast.models.resolve.host import host_fields
 from tokcast.models.resolve.setup import Setup
 
-_SLOW_RAM_GBS, _FAST_RAM_GBS = 30.0, 250.0  # one channel or a small VM; a workstation
 _LARGEST_HIDDEN_BATCH = 512
 _MOST_ACCEPTED_LENGTH = 48  # llama.cpp's lookup drafts this many by default
 _STEP_COSTS = (1.4, 2.5, 5.0)  # of a speculative step, in plain ones
-_LEAST_THROTTLED_SHARE = 0.4
 _UNSIZED: dict[str, Any] = {"bpw": None, "model_bytes": None}
-_ON_CPU: dict[str, Any] = {"gpu_layers": 0, "cpu_moe_layers": None, "usable_memory_gb": None}
-_ON_CPU_QUESTION = "Did the model run on the CPU? The engine's log says how many layers went to the GPU."
 
 
 def _speculation(setup: Setup, ratio: float) -> Iterator[Explanation]:
@@ -30,7 +28,7 @@ def _speculation(setup: Setup, ratio: float) -> Iterator[Explanation]:
         return
     prior = 0.25 if request.speculative is None else 0.08
     prior /= 1 if setup.work.batch == 1 else 3  # it gains little in a batch, so few turn it on
-    question = "Was speculative decoding on (a draft model, MTP or n-gram lookup)? If so, say `speculative`."
+    question = "Was speculative decoding on (a draft model, MTP or n-gram lookup)?"
     yield Explanation("speculative_decoding", prior, question, {"speculative": True})
     # What a step costs hangs on the device, the batch and the method, so several yields are tried.
     for length in sorted(
@@ -47,7 +45,7 @@ def _hidden_batches(setup: Setup, figures: Figures, ratio: float) -> Iterator[Ex
         return
     prior = 0.05 if setup.request.batch is None else 0.03
     least = 2 ** math.ceil(math.log2(ratio * 0.9))
-    question = "Is this the total over several requests at once, such as {}? If so, give `batch`."
+    question = "Is this the total over several requests at once, such as {}?"
     for batch in (least, 2 * least, 8 * least):
         if 1 < batch <= _LARGEST_HIDDEN_BATCH:
             changes = _same_lengths(setup) | {"batch": batch}
@@ -62,55 +60,11 @@ def _same_lengths(setup: Setup) -> dict[str, Any]:
     return lengths | {"context": work.used_tokens}
 
 
-def _fallbacks(setup: Setup, ratio: float) -> Iterator[Explanation]:
-    if setup.backend == "cpu":
-        return
-    request, layers = setup.request, setup.shape.layers
-    prior = 0.12 if request.gpu_layers is None else 0.06
-    if ratio < 0.6:
-        yield Explanation("cpu_fallback", prior, _ON_CPU_QUESTION, _ON_CPU)
-        if setup.host.bandwidth_basis == "typical":
-            for ram_gbs, threads in ((_SLOW_RAM_GBS, 4), (_FAST_RAM_GBS, 32)):
-                host = {"ram_bandwidth_gbs": ram_gbs, "threads": request.threads or threads}
-                yield Explanation("cpu_fallback", prior / 2, _ON_CPU_QUESTION, _ON_CPU | host)
-    if not setup.engine.rules.offloads:
-        return
-    # With one layer placed, the GPU still does the prefill, as it does in a GPU build with none.
-    for share in (0.0, 0.5, 0.85) if ratio < 0.4 else (0.85, 0.95):
-        placed = max(round(layers * share), 1)
-        where = f"only about {placed} of the {layers} layers" if share else "none of the layers"
-        question = f"Were {where} on the GPU? The engine's log says how many went there."
-        yield Explanation("cpu_fallback", prior / 3, question, {"gpu_layers": placed})
-    if setup.shape.experts and not request.cpu_moe_layers:
-        question = "Were the experts kept in host memory (--cpu-moe or -ot)? If so, give `cpu_moe_layers`."
-        yield Explanation("cpu_fallback", prior / 2, question, {"cpu_moe_layers": layers})
-
-
-def _power_limits(setup: Setup, ratio: float) -> Iterator[Explanation]:
-    lead, stated_w = setup.rig.lead, setup.request.power_limit_w
-    if setup.backend == "cpu":
-        return
-    if ratio > 1:
-        if stated_w and lead.tdp_w and stated_w < lead.tdp_w:
-            question = f"Was the cap of {stated_w:g} W in force during the run?"
-            yield Explanation("power_limit", 0.05, question, {"power_limit_w": None})
-        return
-    if stated_w or ratio < _LEAST_THROTTLED_SHARE / 2:
-        return
-    share = min(max(round(ratio, 1), _LEAST_THROTTLED_SHARE), 0.8)
-    prior = 0.1 if lead.segment == "laptop" or lead.kind == "unified" else 0.06
-    if lead.tdp_w and lead.kind == "discrete":
-        cap_w = round(lead.tdp_w * share)
-        question = (
-            f"Was the GPU capped or throttled, to about {cap_w} of its {lead.tdp_w:g} W? "
-            "If so, give `power_limit_w`."
-        )
-        yield Explanation("power_limit", prior, question, {"power_limit_w": cap_w})
-    else:
-        question = (
-            f"Was the machine hot, on battery or in a low-power mode, at about {share:.0%} of its speed?"
-        )
-    yield Explanation("power_limit", prior, question, allowances.throttled(setup, share))
+def _lifted_cap(setup: Setup) -> Iterator[Explanation]:
+    rated_w, stated_w = setup.rig.lead.tdp_w, setup.request.power_limit_w
+    if setup.backend != "cpu" and stated_w and rated_w and stated_w < rated_w:
+        question = f"Was the cap of {stated_w:g} W in force during the run?"
+        yield Explanation("power_limit", 0.05, question, {"power_limit_w": None})
 
 
 def _distance(a: float, b: float) -> float:
@@ -130,7 +84,7 @@ def _other_quant(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[E
         prior = 0.03 * _mislabelling(setup)
         question = f"Was the file really {setup.weights.quant.name}, and not nearer {quant.name}?"
         if allowances.quant_was_guessed(predictor, setup):
-            prior, question = 0.3, f"Which quant was it? None is stated, and {quant.name} would fit."
+            prior, question = 0.3, f"Which quant was it? None is stated, and this speed suits {quant.name}."
         yield Explanation("wrong_model_or_quant", prior, question, {"quant": quant.name, **_UNSIZED})
 
 
@@ -185,7 +139,7 @@ def _other_device(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[
     if setup.backend == "cpu" and rig.lead.kind != "cpu" and ratio > 1:
         question = f"Did the {rig.name}'s GPU do the work after all?"
         yield Explanation("wrong_device", 0.1, question, {"gpu_layers": None, "backend": None})
-    elif not rig.mixed and (lookalikes := _lookalikes(predictor.catalogue, rig.lead)):
+    elif ratio > 1 and not rig.mixed and (lookalikes := _lookalikes(predictor.catalogue, rig.lead)):
         wanted_gbs = rig.bandwidth_gbs * ratio
         other, _, is_namesake = min(
             lookalikes, key=lambda item: _distance(item[1], wanted_gbs) - 0.25 * item[2]
@@ -194,6 +148,19 @@ def _other_device(predictor: Predictor, setup: Setup, ratio: float) -> Iterator[
         changes |= dict.fromkeys(("bandwidth_gbs", "fp16_tflops", "device_memory_gb"))
         question = f"Was the device really the {rig.name}, and not one like the {other.name}?"
         yield Explanation("wrong_device", 0.04 if is_namesake else 0.015, question, changes)
+
+
+def _namesakes(predictor: Predictor, setup: Setup) -> Iterator[Explanation]:
+    """The other devices that are sold under this one's name."""
+    rig, meant = setup.rig, allowances.device_variants(setup)
+    if rig.mixed or setup.backend == "cpu" or setup.request.bandwidth_gbs:
+        return
+    laptop = predictor.catalogue.devices.get(re.sub(r"-\d+gb$", "", rig.lead.id) + "-laptop")
+    may_be_laptop = rig.count == 1 and (setup.host.cpu is None or setup.host.cpu.segment == "laptop")
+    for other in dict.fromkeys([*meant, laptop] if laptop and may_be_laptop else meant):
+        question = f"Is it the {other.name}, and not the {rig.name}?"
+        changes = allowances.on_device(setup, other)
+        yield Explanation("wrong_device", 0.3 if other in meant else 0.06, question, changes)
 
 
 def _more_devices(setup: Setup, times: int) -> Iterator[Explanation]:
@@ -216,12 +183,19 @@ def other_setups(
         yield from _hidden_batches(setup, figures, ratio)
         if setup.engine.rules.paged or estimate.forecast.fit.verdict in ("offload", "overflow"):
             yield from _more_devices(setup, 2)
-    else:
-        yield from _fallbacks(setup, ratio)
-    yield from _power_limits(setup, ratio)
+        yield from _lifted_cap(setup)
     yield from _other_quant(predictor, setup, ratio)
     yield from _other_model(predictor, setup, ratio)
     yield from _other_device(predictor, setup, ratio)
+    yield from _namesakes(predictor, setup)
+
+
+def open_questions(predictor: Predictor, estimate: Estimate, ratio: float) -> Iterator[Explanation]:
+    """For a believable run: what its words leave open, and nothing that doubts them."""
+    setup = estimate.case.setup
+    if allowances.quant_was_guessed(predictor, setup):
+        yield from _other_quant(predictor, setup, ratio)
+    yield from _namesakes(predictor, setup)
 
 
 def setups_that_fit(predictor: Predictor, estimate: Estimate) -> Iterator[Explanation]:
@@ -237,7 +211,7 @@ def setups_that_fit(predictor: Predictor, estimate: Estimate) -> Iterator[Explan
     question = "Does the machine have more memory than was declared?"
     yield Explanation("wrong_device", 0.05, question, lead | sizes)
     if setup.backend != "cpu":
-        question = "Did part of the model run from host memory? If so, say how much with `gpu_layers`."
+        question = "Did part of the model run from host memory?"
         changes = {"gpu_layers": None, "cpu_moe_layers": None, "engine": "llama.cpp", "split": None}
         yield Explanation("cpu_fallback", 0.1, question, changes)
-        yield Explanation("cpu_fallback", 0.05, _ON_CPU_QUESTION, _ON_CPU)
+        yield Explanation("cpu_fallback", 0.05, ON_CPU_QUESTION, ON_CPU)

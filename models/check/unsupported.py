@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from tokcast.models.check.judge import Run, unpredicted
+from tokcast.models.check.judge import unpredicted
+from tokcast.models.check.run import Run
 from tokcast.models.check.verdict import FLAGGED, CheckResult, Verdict
 from tokcast.models.predictor import Predictor
 from tokcast.models.resolve.observed import as_asked
@@ -23,7 +24,10 @@ def against_engine(predictor: Predictor, run: Run, result: CheckResult) -> Check
     doubt = "Only an old release, a plugin or a patched build could have made this run."
     message = f"{reason} {doubt} Supposing that one did: {result.message}"
     metrics = {name: replace(each, verdict=_doubted(each.verdict)) for name, each in result.metrics.items()}
-    return CheckResult(_doubted(result.verdict), message, result.causes, metrics, prediction)
+    verdict = _doubted(result.verdict)
+    return replace(
+        result, verdict=verdict, message=message, metrics=metrics, prediction=prediction, reservations=[]
+    )
 
 
 def _doubted(verdict: Verdict) -> Verdict:

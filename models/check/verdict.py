@@ -9,6 +9,7 @@ from tokcast.models.resolve.observed import Observed
 
 Verdict = Literal["plausible", "suspicious", "impossible", "unverifiable"]
 FLAGGED: tuple[Verdict, ...] = ("suspicious", "impossible")
+Pace = Literal["slow", "normal", "fast"]
 CauseCode = Literal[
     "speculative_decoding",
     "batch_total",
@@ -26,6 +27,8 @@ CauseCode = Literal[
     "host_cache",
     "eager_mode",
     "old_build",
+    "long_context",
+    "edited_figure",
 ]
 
 
@@ -61,7 +64,8 @@ class Metric:
 class CheckResult:
     """`message` says the verdict in a sentence; for `unverifiable` it names what is missing.
 
-    `standing` says whether the speed is normal. `reservations` say why a `plausible` verdict proves little.
+    `standing` says in words whether the speed is normal, and `pace` in one word. `reservations` say why a
+    `plausible` verdict proves little.
     """
 
     verdict: Verdict
@@ -71,5 +75,6 @@ class CheckResult:
     prediction: Prediction | None
     _: KW_ONLY  # so that a subclass's fields keep their positions
     standing: str | None = None
+    pace: Pace | None = None
     reservations: list[str] = field(default_factory=list)
     external_id: str | None = None

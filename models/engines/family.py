@@ -40,6 +40,7 @@ class Program(NamedTuple):
     runs_mlx: bool = False  # it hands MLX quants to MLX
     loads_on_demand: bool = False  # so a first token's time may include loading the model
     title: str = ""  # as its makers write it; default: the name
+    moves_cache: bool = True  # where it offloads, a setting keeps the whole cache on the host
 
 
 @dataclass(frozen=True, eq=False)

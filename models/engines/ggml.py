@@ -255,6 +255,7 @@ _OLLAMA = Program(
     runs_mlx=True,
     loads_on_demand=True,
     title="Ollama",
+    moves_cache=False,
 )
 _KOBOLDCPP = Program("kobold", ggml_commands.koboldcpp, title="KoboldCpp")
 _LLAMAFILE = Program(  # dated from memory

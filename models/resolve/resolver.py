@@ -91,6 +91,7 @@ class Resolver:
             quant_in_name=model.quant,
             checkpoint=model.checkpoint,
             os=os,
+            os_is_stated=bool(request.os or computer.named.os),
             projector_bytes=projector_bytes,
             draft=draft,
             variants=computer.named.variants,

@@ -72,6 +72,7 @@ class Setup:
     named_quant: str | None = None  # the catalogue's name for `quant_in_name`
     eager: bool = False  # an engine that replays graphs by default is told not to
     prompt_setup: "Setup | None" = None  # with `gpu_layers=0`: the set-up on the GPU that still reads prompts
+    os_is_stated: bool = False
     overrides: Overrides = field(init=False)
     observed: bool = field(init=False)  # somebody ran it, so a refusal does not hold
 

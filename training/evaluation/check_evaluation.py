@@ -6,10 +6,11 @@ Planted figures only test the checker. They never enter a fit or a score of the 
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from tokcast.models.check import FLAGGED, CheckRequest, CheckResult, check_many
 from tokcast.models.check.figures import DECODE, MEMORY, OUTPUT_RATES, PREFILL, RATES, TTFT, Figures
+from tokcast.models.check.verdict import CauseCode
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Measured, Request
 from tokcast.models.resolve.draft import is_speculative
@@ -34,7 +35,7 @@ _UNIT_SLIPS: tuple[tuple[tuple[str, ...], Callable[[float], float]], ...] = (
 
 
 class _Trial(NamedTuple):
-    """`kind` is "honest", "fast", "slow" or the code of the cause that was planted."""
+    """`kind` says what was done to the figures, or is the code of the cause that was planted."""
 
     kind: str
     setup: Request
@@ -47,20 +48,21 @@ class Outcome(NamedTuple):
     happened: bool
 
 
-def _is_sound(row: Row) -> bool:
-    """Runs past the ceiling stay in: leaving them out would hide the checker's false accusations."""
+def _kind(row: Row) -> str | None:
+    """local, serving or cpu. Runs past the ceiling stay in: leaving them out would hide false accusations."""
     measurement = row.measurement
-    return (
-        row.case is not None
-        and row.case.setup.engine.rules.regime == "local"
-        and row.excluded in (None, "past the ceiling")
-        and not {"suspect", "saturated"} & set(measurement.flags)
-        and not is_speculative(measurement.setup)
-    )
-
-
-def _on_cpu(row: Row) -> bool:
-    return row.case is not None and row.case.setup.backend == "cpu"
+    if (
+        row.case is None
+        or row.excluded not in (None, "past the ceiling")
+        or is_speculative(measurement.setup)
+    ):
+        return None
+    if {"suspect", "saturated"} & set(measurement.flags):
+        return None
+    if row.case.setup.backend == "cpu":
+        return "cpu"
+    regime = row.case.setup.engine.rules.regime
+    return regime if regime in ("local", "serving") else None
 
 
 def _figures(row: Row) -> Figures:
@@ -76,6 +78,7 @@ def _misreported(row: Row, dice: random.Random) -> Iterator[_Trial]:
     if not figures.keys().isdisjoint(OUTPUT_RATES):
         # Every output rate moves together, so that no contradiction gives the fault away.
         yield _Trial("fast", setup, _changed(figures, OUTPUT_RATES, lambda tps: tps * FAST))
+        yield _Trial("halved", setup, _changed(figures, OUTPUT_RATES, lambda tps: tps / 2))
         yield _Trial("slow", setup, _changed(figures, OUTPUT_RATES, lambda tps: tps * SLOW))
     if slips := [slip for slip in _UNIT_SLIPS if not figures.keys().isdisjoint(slip[0])]:
         yield _Trial("unit_error", setup, _changed(figures, *dice.choice(slips)))
@@ -110,23 +113,42 @@ def _fallbacks(
             yield row, _Trial("cpu_fallback", ran.replace(**rig, **dict.fromkeys(_HOST_FIELDS)), figures)
 
 
+def _doubling(row: Row, prefix: str) -> Iterator[_Trial]:
+    setup, figures = row.measurement.setup, _figures(row)
+    yield _Trial(f"{prefix}honest", setup, figures)
+    if not figures.keys().isdisjoint(OUTPUT_RATES):
+        yield _Trial(f"{prefix}doubled", setup, _changed(figures, OUTPUT_RATES, lambda tps: tps * 2))
+    if DECODE in figures and len(figures.keys() & OUTPUT_RATES) > 1 and prefix == "serving_":
+        yield _Trial(f"{prefix}doubled_alone", setup, _changed(figures, [DECODE], lambda tps: tps * 2))
+
+
 def _trials(rows: Sequence[Row]) -> list[tuple[Row, _Trial]]:
     dice = random.Random(0)
-    sound = [row for row in rows if _is_sound(row)]
-    honest = [row for row in sound if not _on_cpu(row)]
-    trials = [(row, _Trial("honest", row.measurement.setup, _figures(row))) for row in honest]
-    trials += [(row, trial) for row in honest for trial in _misreported(row, dice)]
-    return trials + list(_fallbacks(honest, [row for row in sound if _on_cpu(row)], dice))
+    local, serving, on_cpu = (
+        [row for row in rows if _kind(row) == kind] for kind in ("local", "serving", "cpu")
+    )
+    # A slice of a processor is no machine, but it shows what a fallback to the CPU looks like.
+    whole_cpus = [row for row in on_cpu if "vm_slice" not in row.measurement.flags]
+    kinds = (("", local), ("serving_", serving), ("cpu_", whole_cpus))
+    trials = [(row, trial) for prefix, some in kinds for row in some for trial in _doubling(row, prefix)]
+    trials += [(row, trial) for row in local for trial in _misreported(row, dice)]
+    return trials + list(_fallbacks(local, on_cpu, dice))
 
 
 def _outcomes(kind: str, result: object) -> dict[str, bool]:
-    verdict = result.verdict if isinstance(result, CheckResult) else None
+    checked = result if isinstance(result, CheckResult) else CheckResult("unverifiable", "", [], {}, None)
+    if kind in get_args(CauseCode):
+        return {f"cause_{kind}": any(cause.code == kind for cause in checked.causes[:_CAUSES_READ])}
+    if kind == "halved":
+        return {"halved_slow": checked.pace == "slow"}
+    outcomes = {f"{kind}_flagged": checked.verdict in FLAGGED}
     if kind == "honest":
-        return {"honest_flagged": verdict in FLAGGED, "honest_impossible": verdict == "impossible"}
-    if kind in ("fast", "slow"):
-        return {f"{kind}_flagged": verdict in FLAGGED}
-    causes = result.causes[:_CAUSES_READ] if isinstance(result, CheckResult) else []
-    return {f"cause_{kind}": any(cause.code == kind for cause in causes)}
+        outcomes |= {
+            "honest_impossible": checked.verdict == "impossible",
+            "honest_reserved": bool(checked.reservations),
+            "honest_slow": checked.pace == "slow",
+        }
+    return outcomes
 
 
 def _request(trial: _Trial) -> CheckRequest:
