@@ -6,7 +6,6 @@ from typing import Any
 
 from tokcast.models.errors import InputError
 from tokcast.training.readers.fields import MS_UNITS, Fields
-from tokcast.training.readers.llama_log import MAX_LOG_LINE_CHARS
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.serving import assume_vllm, read_load_test
 from tokcast.training.readers.tables import Row, Table, find_tables
@@ -21,6 +20,8 @@ _OPTION = re.compile(
 )
 _DURATION = re.compile(r"Benchmark Duration: ([\d.,]{1,20}) sec")
 _COMMAND = re.compile(r"(?:aiperf|genai-perf)\s+profile\s")
+_FOOTER = re.compile("CLI Command:|Benchmark Duration:")
+_COMMAND_CHARS = 4_000
 _TOPIC = re.compile("token|request|benchmark")
 _COMMAND_LINES = 200  # other tables may stand between
 
@@ -51,14 +52,13 @@ def _load(config: Fields) -> Fields:
 
 def _read_metrics(metrics: Fields, load: Fields, run: Run) -> None:
     assume_vllm(run)
-    completed, output_tokens = (
+    completed, throughput = (
         metrics.child("request_count").count("avg"),
-        metrics.child("output_sequence_length").number("avg"),
+        metrics.child("output_token_throughput"),
     )
-    throughput = metrics.child("output_token_throughput")
+    output_tokens = metrics.child("output_sequence_length").number("avg")
     duration_ms, latency_ms = (
-        _ms(metrics, "benchmark_duration", "avg"),
-        _ms(metrics, "request_latency", "avg"),
+        _ms(metrics, name, "avg") for name in ("benchmark_duration", "request_latency")
     )
     result = {
         "completed": completed,
@@ -108,9 +108,9 @@ def read_text(document: Document, out: Collector) -> None:
         payload = "\n".join(document.lines[line - 1] for line in report.lines)
         with out.run(metrics := Fields(report.metrics, first), payload) as run:
             below = range(last + 1, min(end, last + _COMMAND_LINES) + 1)
-            options = _options(document, below, "CLI Command", out) or _options(
-                document, range(start + 1, first), "", out
-            )
+            above = range(start + 1, first)
+            options = _options(document, below, "CLI Command") or _options(document, above)
+            out.used(*(line for line in below if _FOOTER.search(document.lines[line - 1])))
             for line in below:
                 if duration := _DURATION.search(document.lines[line - 1]):
                     report.metrics["benchmark_duration"] = {"unit": "sec", "avg": duration[1]}
@@ -122,21 +122,17 @@ def read_text(document: Document, out: Collector) -> None:
 
 def _has_speeds(report: _Report) -> bool:
     names = report.metrics.keys()
-    return "request_latency" in names and not names.isdisjoint(
-        {"inter_token_latency", "output_token_throughput"}
-    )
+    return "inter_token_latency" in names or {"request_latency", "output_token_throughput"} <= names
 
 
-def _options(document: Document, lines: range, label: str, out: Collector) -> dict[str, str]:
-    """Those of the last command on these lines. The console wraps it, and a shell continues it."""
-    text = "\n".join(document.lines[line - 1][: 4 * MAX_LOG_LINE_CHARS] for line in lines)
-    commands = list(_COMMAND.finditer(text)) if label in text else []
+def _options(document: Document, lines: range, label: str = "") -> dict[str, str]:
+    """Those of the command after this label, or else of the last one. It may run over several lines."""
+    text = "\n".join(document.lines[line - 1][:_COMMAND_CHARS] for line in lines)
+    commands = list(_COMMAND.finditer(text, max(0, text.find(label)))) if label in text else []
     if not commands:
         return {}
     start = commands[0 if label else -1].start()
-    command = re.split(r"\n\s*\n|Benchmark Duration|Export:", text[start : start + 4 * MAX_LOG_LINE_CHARS])[0]
-    if label:
-        out.used(lines.start + text.count("\n", 0, start))
+    command = re.split(r"\n\s*\n|Benchmark Duration|Export:", text[start : start + _COMMAND_CHARS])[0]
     return {option.lstrip("-").replace("-", "_"): value for option, value in _OPTION.findall(command)}
 
 

@@ -83,7 +83,7 @@ def _read_csv(document: Document, out: Collector) -> None:
         out.expect(len(table.records))
         out.used(table.line)
         for row in table.rows():
-            if len(row.cells) < 3:
+            if "generationspeed" not in row and not row.date("timestamp"):
                 continue  # the model's output may hold a line break
             # The output and the flags are last, and their commas are not quoted.
             rest = row.cells[names.index("output") :] if "output" in names else []

@@ -3,6 +3,7 @@
 Its server log holds llama.cpp's own timings, which `llama_server_log` reads.
 """
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -52,6 +53,7 @@ _LISTED = re.compile(
     rf"^\s*+({'|'.join(name for name in _NAME_OF if '_' not in name)}): ++(\S{{1,200}}?)s?,?\s*$"
 )
 _LIST_LINES = 12
+_COLD_RATIO = 200  # of prefill to decode, which 99 in 100 of the local runs in the corpus stay under
 
 
 def matches(item: Fields) -> bool:
@@ -108,14 +110,26 @@ def _read_stats(stats: Fields, run: Run) -> None:
     state_rate(
         run, "decode_tps", printed_rate(stats, "rate"), output_tokens, time_s and time_s.widened(first_s)
     )
-    ttft_ms = first_s and round(1000 * first_s, 3)
-    if "prompt_tokens" in run.stated:
-        run.set(ttft_ms=ttft_ms)
-    else:
-        run.keep(ttft_of_unknown_prompt_ms=ttft_ms)
+    if first_s:
+        _read_wait(first_s, run)
     if model := stats.text("draft_model"):
         run.set(**drafting(None, model))
     run.drafts(stats.count("drafted"), stats.count("accepted"), output_tokens)
+
+
+def _read_wait(first_s: float, run: Run) -> None:
+    """The prompt's count includes a chat's earlier turns, which the cache holds."""
+    ttft_ms, prompt_tokens = round(1000 * first_s, 3), run.stated.get("prompt_tokens")
+    if prompt_tokens is None:
+        run.keep(ttft_of_unknown_prompt_ms=ttft_ms)
+    elif prompt_tokens / first_s > _COLD_RATIO * run.stated.get("decode_tps", math.inf):
+        run.flag("cached_prompt")
+        run.keep(cached_ttft_ms=ttft_ms)
+        run.assume(
+            "A first token that came too soon for its prompt is put down to the cache, and not judged."
+        )
+    else:
+        run.set(ttft_ms=ttft_ms)
 
 
 def read_text(document: Document, out: Collector) -> None:

@@ -1,7 +1,7 @@
 """oMLX: the text that its benchmark page copies, and the line that its server logs for each request."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tokcast.models.errors import InputError
 from tokcast.training.readers.fields import GIB_UNITS, Fields, decimal_mark
@@ -15,6 +15,7 @@ from tokcast.training.readers.timing import Printed, agrees, compare, printed, p
 NAME = "omlx"
 
 _HINT = re.compile(r"tg\s+TPS", re.IGNORECASE)
+_HEADER = re.compile(r"(?:test|batch) (?=.*ttft).*tg tps", re.IGNORECASE)
 _MODEL = re.compile(r"Benchmark Model:\W{0,4}(\w[^\s*`|]{0,200})")
 # Forums collapse the spaces that align the columns, so names and cells are known by their own form.
 _COLUMN = re.compile(r"(?:avg )?\w+ ?\(m?s\)|[pt][pg] tps(?:/req)?|peak mem\w*|\w+")
@@ -31,9 +32,15 @@ _STAGGER_SHARE = 0.25  # a batch's sequences start and end at different times
 
 @dataclass
 class _Section:
+    """What the lines above a row have said."""
+
     model: str | None = None
     tokens: tuple[int, int] | None = None  # of a batch's prompts and outputs
     is_same_prompt: bool = False
+    has_single: bool = False
+    header: str = ""
+    names: list[str] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
 
 
 def read_text(document: Document, out: Collector) -> None:
@@ -43,49 +50,48 @@ def read_text(document: Document, out: Collector) -> None:
                 _read_logged(row, run)
     if not _HINT.search(document.text):
         return
-    section, names, header = _Section(), list[str](), ""
-    has_single = False
+    section = _Section()
     for number, whole_line in enumerate(document.lines, 1):
         line = " ".join(re.sub(r"[|*`]", " ", whole_line[:MAX_LOG_LINE_CHARS]).split())
-        start = _TEST.match(line) or _BATCH.match(line)
+        test = _TEST.match(line)
         if model := _MODEL.search(line):
-            section, names, has_single = _Section(model[1]), [], False
+            section = _Section(model[1])
         elif line.startswith("Continuous Batching"):
             section.is_same_prompt = "same prompt" in line.lower()
-        elif _HINT.search(line) and line.lower().startswith(("test ", "batch ")) and "ttft" in line.lower():
-            names = [re.sub(r"^avg | (?=\()", "", name) for name in _COLUMN.findall(line.lower())][1:]
-            header = whole_line
-        elif (
-            start
-            and start.re is _TEST
-            and "tok/s" not in line
-            and not line[start.end() :].strip()[:1].isdigit()
-        ):
-            section.tokens = int(start[1]), int(start[2])
-        elif not (start and names):
+        elif _HEADER.match(line):
+            section.header = whole_line
+            section.names = [re.sub(r"^avg | (?=\()", "", name) for name in _COLUMN.findall(line.lower())][1:]
+        elif test and not _CELL.match(line[test.end() :].strip()):
+            section.tokens = int(test[1]), int(test[2])
+        elif section.names and (start := test or _BATCH.match(line)):
+            out.used(*section.lines, number)
+            section.lines.clear()
+            _read_row(start, number, whole_line, section, out)
             continue
-        elif start.re is _TEST or start[1] != "1" or not has_single:  # 1x repeats a single request
-            cells = _CELL.findall(line, start.end())
-            row = Fields(dict(zip(names, cells, strict=False)), number, decimal_mark(cells, "."))
-            with out.run(row, f"{header}\n{whole_line}") as run:
-                if len(cells) != len(names):
-                    raise InputError(
-                        "", f"The row has {len(cells)} figures, and the header has {len(names)}."
-                    )
-                run.set(engine="mlx", model=section.model, quant=quant_in(section.model), depth=0)
-                if start.re is _TEST:
-                    has_single = True
-                    _read_single(row, int(start[1]), int(start[2]), run)
-                else:
-                    _read_batch(row, int(start[1]), section, run)
-        out.used(number)
+        else:
+            continue
+        section.lines.append(number)
+
+
+def _read_row(start: re.Match[str], number: int, text: str, section: _Section, out: Collector) -> None:
+    is_single = start.re is _TEST
+    if not is_single and start[1] == "1" and section.has_single:
+        return  # it repeats a single request
+    section.has_single |= is_single
+    cells, width = _CELL.findall(start.string, start.end()), len(section.names)
+    row = Fields(dict(zip(section.names, cells, strict=False)), number, decimal_mark(cells, "."))
+    with out.run(row, f"{section.header}\n{text}") as run:
+        if len(cells) != width:
+            raise InputError("", f"The row has {len(cells)} figures, and the header has {width}.")
+        run.set(engine="mlx", model=section.model, quant=quant_in(section.model), depth=0)
+        if is_single:
+            _read_single(row, int(start[1]), int(start[2]), run)
+        else:
+            _read_batch(row, int(start[1]), section, run)
 
 
 def _read_single(row: Fields, prompt_tokens: int, output_tokens: int, run: Run) -> None:
-    first_s, step_s = (
-        printed(row, "ttft(ms)", 1e-3, {"ms": 1e-3}),
-        printed(row, "tpot(ms)", 1e-3, {"ms": 1e-3}),
-    )
+    first_s, step_s = (printed(row, name, 1e-3, {"ms": 1e-3}) for name in ("ttft(ms)", "tpot(ms)"))
     run.set(batch=1, prompt_tokens=prompt_tokens, output_tokens=output_tokens)
     run.set(ttft_ms=row.number("ttft(ms)", {"ms": 1}), peak_vram_gib=row.number("peak mem", GIB_UNITS))
     prompt_s = first_s and first_s.widened(_UNTIMED_SHARE * first_s.value + (step_s.value if step_s else 0))
@@ -116,17 +122,15 @@ def _read_batch(row: Fields, batch: int, section: _Section, run: Run) -> None:
     prompt_tokens, output_tokens = section.tokens or (None, None)
     run.set(batch=batch, prompt_tokens=prompt_tokens, output_tokens=output_tokens)
     total_s = printed(row, "e2e(s)", units={"s": 1})
-    output_s = (
-        total_s and prefill and prompt_tokens and total_s.minus(prefill.inverse(batch * prompt_tokens))
-    ) or None
-    tokens = batch * (output_tokens or 0)
-    if rate and tokens and _is_overall(row, rate, tokens, output_s):
+    tokens, output_s = batch * (output_tokens or 0), None
+    if total_s and prefill and prompt_tokens:
+        output_s = total_s.minus(prefill.inverse(batch * prompt_tokens))
+    if rate and _is_overall(row, rate, tokens, output_s):
         run.set(e2e_total_tps=rate.value)
         return
     run.batch_rate(rate and rate.value, batch)
-    compare(
-        run, "decode_tps", rate, tokens, output_s and output_s.widened(_STAGGER_SHARE * output_s.value), batch
-    )
+    if output_s:
+        compare(run, "decode_tps", rate, tokens, output_s.widened(_STAGGER_SHARE * output_s.value), lag=batch)
 
 
 def _read_logged(row: Fields, run: Run) -> None:

@@ -88,6 +88,11 @@ def test_koboldcpp_without_a_gpu(files):
     assert (run.setup.backend, run.setup.gpu_layers) == ("cpu", 0)
 
 
+def test_lmstudio_s_cached_prompt_has_no_time_to_first_token(files):
+    (run,) = runs(files["lmstudio-reply.json"].replace('"prompt_tokens": 20', '"prompt_tokens": 3900'))
+    assert (run.measured.stated(), run.flags) == ({"decode_tps": 150}, ("placement_unknown", "cached_prompt"))
+
+
 def test_omlx_s_rate_over_the_whole_request_is_not_decode(files):
     run = runs(files["omlx.txt"].replace("20.2 tok/s", "10.0 tok/s"))[0]
     assert run.measured.decode_tps == pytest.approx(20.16, abs=0.01)
