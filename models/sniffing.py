@@ -6,6 +6,7 @@ import datetime
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import pairwise
 from typing import Literal
 
 from tokcast.models.errors import InputError
@@ -32,6 +33,8 @@ ESCAPES = re.compile(
     r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]?|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|[ -/]*+[0-~]?)"
     r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff]"
 )
+_NO_ZEROS = re.compile(rb"[^\0]{12,}")  # UTF-16 has a zero in each ASCII character
+_PLAIN_BYTES = bytes([*b"\t\n\r\x1b", *range(32, 127)])
 _MAX_LINES_IN_ROW = 100
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*+")
 _MONTHS = (
@@ -50,20 +53,54 @@ def decode(data: bytes, wanted: str = "the benchmark's output") -> tuple[str, st
     for magic, what in _BINARY.items():
         if data.startswith(magic):
             raise InputError("file", f"This file is {what.format(wanted)}.")
-    encoding, remark = _encoding(data), None
+    parts = [_decode_part(part, encoding, start) for start, part, encoding in _parts(data)]
+    text = "".join(text for text, _ in parts)
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return ESCAPES.sub("", text), next((remark for _, remark in parts if remark), None)
+
+
+def _decode_part(data: bytes, encoding: str, start: int) -> tuple[str, str | None]:
     try:
-        text = data.decode(encoding)
+        return data.decode(encoding), None
     except UnicodeDecodeError as error:
         # A log cut inside a character is still UTF-8. In a legacy file, bytes form one only by chance.
         text = data.decode(encoding, "replace")
         beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
         if encoding == "utf-8" and 2 * text.count("\ufffd") > beyond_ascii:
-            encoding, remark = "cp1252", "The file is not UTF-8, and was read as Windows-1252."
-            text = data.decode(encoding, "replace")
-        else:
-            remark = f"Bytes that are not valid {encoding.upper()} were replaced, from byte {error.start} on."
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return ESCAPES.sub("", text), remark
+            return data.decode("cp1252", "replace"), "The file is not UTF-8, and was read as Windows-1252."
+        first = start + error.start
+        return text, f"Bytes that are not valid {encoding.upper()} were replaced, from byte {first} on."
+
+
+def _parts(data: bytes) -> list[tuple[int, bytes, str]]:
+    """Each stretch of one encoding, with its offset. PowerShell's `>>` appends UTF-16 to any file."""
+    whole = [(0, data, _encoding(data))]
+    if b"\0" not in data or whole[0][2] in ("utf-32", "utf-16-be") or data.startswith(codecs.BOM_UTF16_BE):
+        return whole
+    edges = [0]  # of UTF-16 and single bytes by turns
+    for run in _NO_ZEROS.finditer(data):
+        text = run[0]
+        if run.end() < len(data):  # the run ends inside the UTF-16 that follows it
+            mark, line_end = text.rfind(codecs.BOM_UTF16_LE), text.rfind(b"\n", 0, -1) + 1
+            is_line_whole = line_end and (len(text) - line_end) % 2 and not text[line_end:-1].isascii()
+            text = text[: mark if mark >= 0 else line_end if is_line_whole else -1]
+        if _is_single_bytes(text):
+            edges += [run.start(), run.start() + len(text)]
+    parts = [
+        (start, data[start:end], "utf-8" if index % 2 else "utf-16-le")
+        for index, (start, end) in enumerate(pairwise([*edges, len(data)]))
+        if start < end
+    ]
+    wide = (part for _, part, encoding in parts if encoding != "utf-8")
+    return parts if len(edges) > 1 and all(len(part) % 2 == 0 and any(part) for part in wide) else whole
+
+
+def _is_single_bytes(text: bytes) -> bool:
+    """UTF-16 has stretches without a zero too: Chinese, or a rule of box-drawing characters."""
+    odd = len(text.translate(None, _PLAIN_BYTES))
+    if b"\n" not in text:
+        return not odd and b" " in text
+    return odd <= len(text) / 10 or "\ufffd" not in text.decode("utf-8", "replace")
 
 
 def _encoding(data: bytes) -> str:

@@ -5,7 +5,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tokcast.models.errors import InputError
@@ -29,7 +29,7 @@ _DAY = re.compile(
 
 RATE_UNITS = dict.fromkeys(
     ("t/s", "tok/s", "toks/s", "tk/s", "tps", "token/s", "tokens/s", "tok/sec", "tokens/sec"), 1.0
-) | {"tokens per second": 1.0, "k": 1000.0}
+) | {"t/sec": 1.0, "toks/sec": 1.0, "tokens per second": 1.0, "tokens per sec": 1.0, "k": 1000.0}
 MS_UNITS = {"ms": 1.0, "s": 1e3, "sec": 1e3, "secs": 1e3, "seconds": 1e3, "us": 1e-3, "ns": 1e-6}
 # Cards are sold, and their use is shown, in binary units whatever the label.
 GIB_UNITS = {"gb": 1.0, "gib": 1.0, "g": 1.0, "mb": 1 / 1024, "mib": 1 / 1024}
@@ -128,6 +128,15 @@ class Fields:
     @property
     def payload(self) -> str:
         return json.dumps(self.values, separators=(",", ":"))
+
+    @property
+    def lines(self) -> Sequence[int]:
+        """Those that it stands on."""
+        return (self.line,)
+
+    @property
+    def header_lines(self) -> Sequence[int]:
+        return ()
 
     def check(self) -> None:
         """Raise if the row is malformed as a whole."""

@@ -3,19 +3,20 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tokcast.training.data.record import COLUMNS
 from tokcast.training.readers.fields import GIB_UNITS, MS_UNITS
 
 # Beside the record's own fields: `speed`, `throughput` and `memory`, whose meaning depends on the rest of the
 # row; `batch_size`, which may be llama.cpp's -b; `tpot_ms`, `model_gb`, `power_w`, `n_batch` and
-# `graphs`, the opposite of `eager`.
+# `graphs`, the opposite of `eager`; and the times that a rate can be checked against.
 _RATES = {
     "decode_tps": "decode|decoding|generation|gen|tg|eval|output|out|response|text generation"
     "|token generation|decode tg|tg decode|per user|per stream|per request|per sequence|decode per user"
-    "|output per user|inference",
+    "|output per user|inference|s tg",
     "prefill_tps": "prefill|pp|prefill pp|pp prefill|prompt|prompt eval|prompt processing|input|in"
-    "|prompt evaluation",
+    "|prompt evaluation|s pp",
     "decode_total_tps": "total|aggregate|decode total|total decode|aggregate decode|batch|total output"
     "|total generation",
     "e2e_total_tps": "e2e|end to end|e2e total",
@@ -26,7 +27,13 @@ _OTHERS = {
     "decode_tps": "decode|generation|gen|tg|decode tg|tg decode|text generation|token generation",
     "prefill_tps": "prefill|pp|prefill pp|pp prefill|prompt processing|prompt eval",
     "ttft_ms": "ttft|time to first token|first token|first token latency|time to 1st token",
-    "tpot_ms": "tpot|time per output token|itl|inter token latency|per token",
+    "prefill_s": "prefill time|prompt time|prompt eval time|prompt eval duration|prompt processing time|pp time"
+    "|processing time|t pp|prefill duration",
+    "decode_s": "decode time|generation time|gen time|eval time|eval duration|tg time|t tg|decode duration"
+    "|generation duration|output time",
+    "run_s": "time|duration|elapsed|elapsed time|time taken|seconds|secs",
+    "total_s": "total time|total duration|wall time|e2e time|latency|e2e latency|total latency",
+    "tpot_ms": "tpot|time per output token|itl|inter token latency|per token|per tok",
     "peak_vram_gib": "peak vram|peak memory|peak mem|vram used|vram usage|vram use|memory used"
     "|memory usage|used vram|max vram|vram peak|gpu memory used",
     "memory": "vram|memory|mem",
@@ -46,11 +53,12 @@ _OTHERS = {
     "backend": "backend|api",
     "context": "context|ctx|context length|context size|context window|ctx size|ctx len|n ctx|num ctx"
     "|ctx alloc|max context|kontext|context tokens",
-    "depth": "depth|n depth|context depth|cached tokens",
+    "depth": "depth|n depth|context depth|cached tokens|n kv",
     "prompt_tokens": "prompt|prompt tokens|prompt length|prompt len|prompt size|input|input tokens"
-    "|input length|input len|n prompt|isl|prefill tokens|tokens in",
+    "|input length|input len|n prompt|isl|prefill tokens|tokens in|prompt eval count|pp tokens",
     "output_tokens": "output|output tokens|output length|output len|generated tokens|gen tokens"
-    "|tokens generated|n gen|osl|completion tokens|new tokens|tokens out",
+    "|tokens generated|n gen|osl|completion tokens|new tokens|tokens out|tokens|eval count|tg tokens"
+    "|decode tokens|generation tokens|response tokens",
     "batch": "concurrency|users|concurrent users|concurrent requests|parallel|parallel requests|streams"
     "|sequences",
     "batch_size": "batch|batch size|batchsize|bs",
@@ -75,6 +83,8 @@ _OTHERS = {
     "date": "date|timestamp|tested|test date|datum",
     "contributor": "user|author|submitter|tester|submitted by",
     "note": "note|notes|comment|comments|remarks",
+    "external_id": "id|run id|submission id|result id|entry id|benchmark id|record id|uuid",
+    "test": "test|benchmark|phase|metric",
     "repeats": "runs|repetitions|reps",
 }
 _FIELD_OF = {
@@ -87,7 +97,8 @@ _RATE = re.compile(
 _TEST = re.compile(r"\b(pp|tg) ?(\d{1,7})\b")
 _FILLER = {"avg", "average", "mean", "median", "p50", "w"}
 _UNITS = MS_UNITS | GIB_UNITS
-_TIMES = ("ttft_ms", "tpot_ms")
+_TIMES = ("ttft_ms", "tpot_ms", "prefill_s", "decode_s", "run_s", "total_s")
+_PHASE_TIMES = {"prefill_tps": "prefill_s", "decode_tps": "decode_s"}
 _SIZES = ("peak_vram_gib", "memory", "device_memory_gb", "model_gb", "ram")
 
 
@@ -96,11 +107,13 @@ class Column:
     field: str
     scale: float | None = None  # from the unit in the header to the field's
     tokens: int | None = None  # the 128 of `tg128`
+    is_bare: bool = False  # it names a phase and no rate, so it may hold counts or times instead
 
 
+@lru_cache(maxsize=4096)
 def column(header: str) -> Column | None:
     """What a column holds, or None if its name is not known."""
-    text = unicodedata.normalize("NFKD", header[:100].replace("#", " num "))
+    text = unicodedata.normalize("NFKD", header[:100].replace("#", " num ").replace("ms/tok", "ms per tok"))
     words = re.findall("[a-z0-9]+", text.encode("ascii", "ignore").decode().lower())
     exact = "_".join(words)
     if exact in COLUMNS and exact != "batch":
@@ -109,13 +122,18 @@ def column(header: str) -> Column | None:
     test = _TEST.search(text)
     text, rates = _RATE.subn(" ", _TEST.sub(r"\1", text))
     words = [word for word in text.split() if word not in _FILLER]
-    unit = next((word for word in words if word in _UNITS), None)
+    unit = next((word for word in words if word in _UNITS and (word, rates) != ("s", 1)), None)
+    if words in (["seconds"], ["secs"]) and not rates:
+        return Column("run_s", _UNITS["s"])
     if unit and unit != words[0]:
         words = [word for word in words if word != "in"]  # "TTFT in ms"
     name = " ".join(dict.fromkeys(word for word in words if word != unit))
     field = _FIELD_OF[bool(rates)].get(name)
     if field == "speed" and "throughput" in exact:
         field = "throughput"
+    if unit in MS_UNITS and not rates:
+        field = _PHASE_TIMES.get(field or "", field)
     if field is None or (unit and field not in (_TIMES if unit in MS_UNITS else _SIZES)):
         return None
-    return Column(field, _UNITS[unit] if unit else None, int(test[2]) if test else None)
+    is_bare = field in _PHASE_TIMES and not (rates or test)
+    return Column(field, _UNITS[unit] if unit else None, int(test[2]) if test else None, is_bare)

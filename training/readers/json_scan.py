@@ -10,6 +10,7 @@ from typing import Any
 
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import MAX_NESTING, too_deep
+from tokcast.models.work import checkpoint
 from tokcast.training.readers.fields import Fields, Located
 
 _START = re.compile(r'\{\s*+"|\[\s*+\{')
@@ -67,6 +68,7 @@ class JsonScan:
         return "".join(pieces) + self._text[position:]
 
     def _top(self, start: int) -> int:
+        checkpoint()
         line = self._line(start)
         try:
             value, end = self._whole_line(start) or self._value(start, 0)

@@ -9,16 +9,21 @@ from typing import Any, Literal, TypeVar
 
 from tokcast.models.errors import InputError
 from tokcast.models.request import Measured, Request
+from tokcast.models.work import checkpoint
 from tokcast.training.data.record import Flag, Measurement
 from tokcast.training.readers.fields import Fields
+from tokcast.training.readers.given_names import replacements
 from tokcast.training.readers.labels import quant_in
-from tokcast.training.readers.text import clean, too_many_rows
+from tokcast.training.readers.text import clean, quoted, too_many_rows
 
 NoticeKind = Literal["warm_up", "unreadable", "skipped", "assumed"]
 _Row = TypeVar("_Row", bound=Fields)
 
 NOISY_VARIATION = 0.1  # deviation over mean; two contributors with one set-up differ by about 6%
 
+_MAX_NOTICES = 10_000
+_PAYLOAD_CHARS_PER_ROW = 6_400  # on average: each row's payload repeats its header
+_NEARBY_LINES = 30  # how far apart the lines of one result may stand
 _LEAST_SIZES = {"params_b": 0.001, "model_bytes": 10**5}  # a request takes no less; test models are smaller
 _SETUP = frozenset(Request.model_fields)
 _MEASURED = frozenset(Measured.model_fields)
@@ -86,6 +91,11 @@ class Run:
     def assume(self, message: str) -> None:
         self.assumptions.append(message)
 
+    def guess(self, message: str) -> None:
+        """An assumption on what a figure is. The store holds such a run for review."""
+        self.assume(message)
+        self.details.setdefault("guessed", message)
+
     def spread(self, mean: float | None, deviation: float | None) -> None:
         """Keep the standard deviation of a rate's repeats."""
         if mean and deviation:
@@ -110,7 +120,8 @@ class Run:
     def finish(self, source: str, fill: Mapping[str, Any]) -> Measurement:
         if self.record:
             setup = self.record.setup
-            missing = _missing(fill, setup.stated()) if fill else None
+            stated = {name: value for name, value in setup if value is not None} if fill else {}
+            missing = _missing(fill, stated) | self._replace_unknown_names(stated, fill)
             record = self.record.replace(setup=setup.replace(**missing)) if missing else self.record
         else:
             record = self._build(source, fill)
@@ -118,8 +129,16 @@ class Run:
             raise InputError("", "The row has no speed, time or memory figure.")
         return record
 
+    def _replace_unknown_names(self, stated: Mapping[str, Any], fill: Mapping[str, Any]) -> dict[str, Any]:
+        changes: dict[str, Any] = {}
+        for name, fields, remark in replacements(stated, fill, self.details.get("architecture_label")):
+            changes |= fields
+            self.keep(**{f"stated_{name}": stated[name]})
+            self.assume(remark)
+        return changes
+
     def _build(self, source: str, fill: Mapping[str, Any]) -> Measurement:
-        given = _missing(fill, self.stated) | self.stated
+        given = _missing(fill, self.stated) | self.stated | self._replace_unknown_names(self.stated, fill)
         self.assumptions += [remark for name, remark in self._default_remarks.items() if name not in given]
         # The software is no newer than the run.
         values: dict[str, Any] = {"as_of": given.get("date")} | self.defaults | given
@@ -167,59 +186,100 @@ def _storable(value: Any) -> Any:
     return clean(value) if isinstance(value, str) else value
 
 
+@dataclass
+class Found:
+    """A row that was read, and waits for what the text around it says."""
+
+    line: int
+    format: str
+    run: Run
+    payload: str
+
+
 class Collector:
-    """Takes a file's rows. One that fails becomes a notice, and the rest are read."""
+    """Takes a file's rows. One that fails becomes a notice, and the rest are read.
+
+    A reader gives the line numbers of the document that it was handed. What is kept has the file's own.
+    """
 
     def __init__(self, fill: Mapping[str, Any], max_rows: int) -> None:
         self.format = ""
         self.may_be_empty = False
         self.seen: dict[tuple[object, ...], float] = {}  # for a format that compares a row with earlier ones
-        self._fill, self._max_rows, self._rows = fill, max_rows, 0
+        self.fill = fill
+        self.recognised = False  # whether a format was found in the current document
+        self.found: list[Found] = []
+        self.read_by: dict[int, str] = {}  # the format of each line that is accounted for
+        self.header_of: dict[int, int] = {}  # for the line of each table row, that of its header
+        self.last_line_of: dict[int, int] = {}  # for the first line of each result
+        self._max_rows, self._rows, self._payload_chars = max_rows, 0, 0
+        self._lines: Sequence[str] = ()
+        self._numbers: Sequence[int] = ()
         self._formats: dict[str, None] = {}
-        self._found: list[tuple[int, Measurement, str]] = []
+        self._finished: list[tuple[int, Measurement, str]] = []
         self._notices: list[Notice] = []
-        self._assumed: set[str] = set()
+        self._reported: list[Notice] = []
 
     @property
-    def recognised(self) -> bool:
+    def has_format(self) -> bool:
         return bool(self._formats)
+
+    @property
+    def has_unread(self) -> bool:
+        return any(notice.kind != "assumed" for notice in self._reported)
+
+    def open(self, lines: Sequence[str] = (), numbers: Sequence[int] = (), recognised: bool = False) -> None:
+        """Start on a document. `numbers` has the file's number for each of its lines, if they differ."""
+        self._lines, self._numbers, self.recognised, self.seen = lines, numbers, recognised, {}
+
+    def trial(self) -> Callable[[], None]:
+        """A function that takes back all that is read from now on."""
+        counts, read_by = (self._rows, self._payload_chars), dict(self.read_by)
+        found, notices = len(self.found), len(self._notices)
+
+        def take_back() -> None:
+            (self._rows, self._payload_chars), self.read_by = counts, read_by
+            del self.found[found:], self._notices[notices:]
+
+        return take_back
 
     def expect(self, rows: int) -> None:
         """Note that the current format is present, and refuse a file that is too long before reading it."""
         self._formats[self.format] = None
+        self.recognised = True
         if self._rows + rows > self._max_rows:
             raise too_many_rows(self._max_rows)
 
+    def used(self, *lines: int) -> None:
+        """Note lines that the current format has read, or knows to repeat what it has read."""
+        for line in lines:
+            self.read_by.setdefault(self._in_file(line), self.format)
+
     def notice(self, line: int | None, kind: NoticeKind, message: str) -> None:
         """An assumption is reported once, at the first row that it applies to."""
-        if kind == "assumed":
-            if message in self._assumed:
-                return
-            self._assumed.add(message)
-        self._notices.append(Notice(line, kind, clean(message)))
+        if line is not None and kind != "assumed":
+            self.used(line)
+        self._notices.append(Notice(line and self._in_file(line), kind, clean(message)))
 
     @contextmanager
     def run(self, row: Fields, payload: str | None = None) -> Iterator[Run]:
         """Read one row in a `with` block."""
+        checkpoint()
         self.expect(1)
         self._rows += 1
+        self._account_for(row, payload)
         run = Run()
-        try:
+        with self._reporting(row.line):
             try:
                 yield run
             finally:
                 row.check()  # a malformed row explains any other error in it
-            measurement = run.finish(self.format, self._fill)
-        except LeftOutError as left_out:
-            self.notice(row.line, left_out.kind, left_out.message)
-        except InputError as error:
-            self.notice(row.line, "unreadable", str(error))
-        except ArithmeticError:
-            self.notice(row.line, "unreadable", "The row's numbers are out of range.")
-        else:
-            self._found.append((row.line, measurement, row.payload if payload is None else payload))
-            for message in run.assumptions:
-                self.notice(row.line, "assumed", message)
+            text = row.payload if payload is None else payload
+            self._payload_chars += len(text)
+            self.found.append(Found(self._in_file(row.line), self.format, run, text))
+        if self._payload_chars > _PAYLOAD_CHARS_PER_ROW * max(self._max_rows, _MAX_NOTICES):
+            message = "The header or the description that the file's rows share is too long. Shorten it."
+            raise InputError("file", message)
 
     def read_rows(self, rows: Sequence[_Row], read_row: Callable[[_Row, Run], None]) -> None:
         self.expect(len(rows))
@@ -227,18 +287,75 @@ class Collector:
             with self.run(row) as run:
                 read_row(row, run)
 
+    def finish(self, sheet: str | None = None) -> None:
+        """Turn the rows of a text, or of one of a workbook's several sheets, into measurements."""
+        self.open()
+        self.found.sort(key=lambda found: found.line)
+        self.found.reverse()
+        assumed: set[str] = set()
+        while self.found:
+            checkpoint()
+            found = self.found.pop()
+            with self._reporting(found.line):
+                if sheet and "origin" not in found.run.stated:
+                    found.run.set(origin=f"{sheet}, row {found.line}")
+                self._finished.append((found.line, found.run.finish(found.format, self.fill), found.payload))
+                for message in found.run.assumptions:
+                    if message not in assumed:
+                        self.notice(found.line, "assumed", message)
+                assumed.update(found.run.assumptions)
+        assumed = set()
+        for notice in sorted(self._notices, key=lambda notice: notice.line or 0):
+            if notice.kind != "assumed" or notice.message not in assumed:
+                assumed.add(notice.message)
+                message = f"Sheet {quoted(sheet)}: {notice.message}" if sheet else notice.message
+                self._reported.append(Notice(notice.line, notice.kind, message))
+        self._notices, self.read_by, self.header_of, self.last_line_of = [], {}, {}, {}
+
     def reading(self) -> Reading:
-        found = sorted(self._found, key=lambda item: item[0])
-        notices = sorted(self._notices, key=lambda notice: notice.line or 0)
-        name = "+".join(self._formats)
-        if not found and not (self.may_be_empty and not notices):
+        notices, name = self._reported, "+".join(self._formats)
+        if len(notices) > (most := max(self._max_rows, _MAX_NOTICES)):
+            rest = f"{len(notices) - most:,} more notices, from this line on, are not listed."
+            is_lost = any(notice.kind == "unreadable" for notice in notices[most:])
+            notices[most:] = [Notice(notices[most].line, "unreadable" if is_lost else "skipped", rest)]
+        if not self._finished and not (self.may_be_empty and not notices):
             reasons = [str(notice) for notice in notices if notice.kind != "assumed"]
             if len(reasons) > 3:
                 reasons[3:] = [f"And {len(reasons) - 3:,} more."]
-            message = f"This looks like the {name} format, but holds no measurement. {' '.join(reasons)}"
-            raise InputError("file", message.strip())
-        measurements, payloads = [item[1] for item in found], [item[2] for item in found]
-        return Reading(name, measurements, payloads, notices, [item[0] for item in found])
+            lead = (
+                f"This looks like the {name} format, but holds no measurement."
+                if name
+                else "No run was read."
+            )
+            raise InputError("file", " ".join([lead, *reasons]))
+        measurements, payloads = [item[1] for item in self._finished], [item[2] for item in self._finished]
+        return Reading(name, measurements, payloads, notices, [item[0] for item in self._finished])
+
+    def _in_file(self, line: int) -> int:
+        return self._numbers[min(line, len(self._numbers)) - 1] if self._numbers else line
+
+    def _account_for(self, row: Fields, payload: str | None) -> None:
+        self.used(*row.header_lines, *row.lines)
+        if row.header_lines:
+            self.header_of[self._in_file(row.line)] = self._in_file(row.header_lines[0])
+        line = row.line
+        for piece in filter(None, map(str.strip, payload.split("\n"))) if payload and self._lines else ():
+            nearby = self._lines[line - 1 : line + _NEARBY_LINES]
+            if (step := next((at for at, text in enumerate(nearby) if piece in text), None)) is not None:
+                self.used(line + step)
+                line += step + 1
+        self.last_line_of[self._in_file(row.line)] = self._in_file(max(line - 1, *row.lines))
+
+    @contextmanager
+    def _reporting(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except LeftOutError as left_out:
+            self.notice(line, left_out.kind, left_out.message)
+        except InputError as error:
+            self.notice(line, "unreadable", str(error))
+        except ArithmeticError:
+            self.notice(line, "unreadable", "The row's numbers are out of range.")
 
 
 def with_context(row: Fields, **context: Fields) -> str:

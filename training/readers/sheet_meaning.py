@@ -2,6 +2,8 @@
 
 import re
 
+from tokcast.models.errors import InputError
+from tokcast.training.readers.headers import column
 from tokcast.training.readers.labels import LLAMA_CPP_FAMILY, MIN_TOKEN_BATCH, backend_name, engine_name
 from tokcast.training.readers.reading import Run
 from tokcast.training.readers.text import quoted
@@ -11,6 +13,8 @@ _SEVERAL_DEVICES = re.compile(r"\+|\b\d ?[x\u00d7]|[x\u00d7] ?\d\b", re.IGNORECA
 
 def settle(run: Run, memory_is_use: bool) -> None:
     """Leave only the record's own fields in the run."""
+    _read_size(run)
+    _read_test(run)
     _read_software(run)
     _read_batch(run)
     _read_memory(run, memory_is_use)
@@ -22,6 +26,34 @@ def settle(run: Run, memory_is_use: bool) -> None:
 def set_aside(run: Run, name: str, field: str, text: str) -> None:
     run.keep(**{f"stated_{field}": text})
     run.assume(f"In the column {quoted(name)}, {quoted(text)} is unclear, and was set aside.")
+
+
+def _read_size(run: Run) -> None:
+    """A size such as `14B` counts parameters, and completes a name such as `Qwen3`."""
+    if size := run.stated.pop("model_size", None):
+        model = run.stated.get("model")
+        if model and not re.search(r"(?i)\d ?b(?![a-z])", model):
+            run.set(model=f"{model} {size.replace(' ', '', 1) if size[-2] == ' ' else size}")
+        elif not model and "x" not in size.lower():
+            counts = [float(count.replace(",", ".")) for count in re.findall(r"\d+(?:[.,]\d+)?", size)]
+            run.default(**dict(zip(("params_b", "active_params_b"), counts, strict=False)))
+        run.keep(stated_size=size)
+
+
+def _read_test(run: Run) -> None:
+    """A column of tests, such as `pp512` or `decode`, says what the row's one speed is."""
+    test = run.stated.pop("test", None)
+    found = column(f"{test} tok/s") if test else None
+    name = next((name for name in ("speed", "throughput") if name in run.stated), None)
+    if found and name and found.field == "prefill_tps":
+        run.set(prefill_tps=run.stated.pop(name), prompt_tokens=found.tokens)
+    elif found and name and found.field == "decode_tps":
+        run.set(output_tokens=found.tokens)
+        run.decodes_without_prompt = found.tokens is not None
+    elif test and name and re.search(r"(?i)pp\d|prefill|prompt", test):
+        raise InputError("test", f"It is unclear which speed the test {quoted(test)} gives.")
+    else:
+        run.keep(test=test)
 
 
 def _read_software(run: Run) -> None:
@@ -62,7 +94,7 @@ def _read_batch(run: Run) -> None:
             if stated.setdefault(target, rate) != rate:
                 run.keep(**{f"stated_{name}_tps": rate})
             elif is_batched:
-                run.assume(f"The {name} is taken as the decode rate of {meaning}.")
+                run.guess(f"The {name} is taken as the decode rate of {meaning}.")
 
 
 def _read_memory(run: Run, memory_is_use: bool) -> None:

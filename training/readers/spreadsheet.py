@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import cast
@@ -17,8 +16,11 @@ from tokcast.training.readers import fields
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.headers import Column, column
 from tokcast.training.readers.json_scan import check_nesting
+from tokcast.training.readers.prose import names_rate
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
+from tokcast.training.readers.sheet_grid import heading, is_grid, stacked
 from tokcast.training.readers.sheet_meaning import set_aside, settle
+from tokcast.training.readers.sheet_rates import TIME_COLUMNS, Timings, settle_bare_columns
 from tokcast.training.readers.sheet_speculation import SPECULATION_COLUMNS, SpeculationColumns
 from tokcast.training.readers.tables import Row, Table, find_tables
 from tokcast.training.readers.text import Document, clean, quoted
@@ -44,7 +46,8 @@ _COUNTS = {
     *("ubatch", "n_batch", "gpu_layers", "cpu_moe_layers", "model_bytes", "repeats"),
 }
 _HINT = re.compile(
-    r"t ?/ ?s|tok|tps|decod|gen|tg|pp|prefill|prompt|eval|ttft|tpot|speed|through|vram|[^\x00-\x7f]",
+    r"t ?/ ?s|tok|tps|decod|gen|tg|pp|prefill|prompt|eval|ttft|tpot|speed|through|vram|[^\x00-\x7f]"
+    r"|model|gpu|card|device|test|[rg]tx|quant",
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(
@@ -55,22 +58,77 @@ _NUMERIC = re.compile(r"\d[\d.,]*+(?: ?[a-z/]{1,9})?")
 _MAX_NAMES_TRIED = 20_000
 
 
-def read_text(document: Document, out: Collector) -> None:
-    for table in find_tables(document, _HINT, _header_test()):
-        _take_units_row(table)
-        out.read_rows(list(table.rows(".")), Sheet(table, out).read_row)
+class Sheets:
+    """Finds the tables in one file. Almost any line could be a header, so a long text is given up on."""
+
+    def __init__(self) -> None:
+        self._names_left = _MAX_NAMES_TRIED
+
+    def read_text(self, document: Document, out: Collector) -> None:
+        for table in find_tables(document, _HINT, self._is_header):
+            _take_units_row(table)
+            if not _is_plain(table.names):
+                _read_grid(table, _title(document, table), out)
+            elif table.records and (sheet := Sheet(table, out)).has_figures:
+                out.read_rows(list(table.rows(".")), sheet.read_row)
+            elif table.records:
+                message = (
+                    f"No column of {quoted(table.header_text)} is a speed. Give one a unit, such as tok/s."
+                )
+                out.notice(table.line, "unreadable", message)
+
+    def _is_header(self, names: list[str]) -> bool:
+        if self._names_left < 0 or any(
+            _NUMERIC.fullmatch(name) and not heading(name) for name in names[:100]
+        ):
+            return False
+        if all(map(_UNIT.fullmatch, names)):
+            return False
+        if _is_plain(names) or (is_grid(names) and not any(_NUMERIC.fullmatch(name) for name in names[:1])):
+            return True
+        self._names_left -= len(names)
+        return False
+
+
+def _is_plain(names: list[str]) -> bool:
+    known = {found.field for name in names if name and (found := column(name))}
+    is_timed = bool(known & {"decode_s", "prefill_s", "run_s"} and known & {"output_tokens", "prompt_tokens"})
+    return len(known) > 1 and (is_timed or bool(known & _FIGURES)) and not is_grid(names)
+
+
+def _title(document: Document, table: Table) -> str:
+    above = [line for line in document.lines[max(0, table.line - 4) : table.line - 1] if line.strip(" ,;\t`")]
+    return above[-1][-300:] if above else ""
+
+
+def _read_grid(grid: Table, title: str, out: Collector) -> None:
+    mark, unclear = grid.mark(range(len(grid.names))), set()
+    for table, line in stacked(grid, title):
+        if table:
+            out.read_rows(list(table.rows(mark)), Sheet(table, out, mark).read_row)
+        elif line not in unclear:
+            unclear.add(line)
+            message = "Nothing says which speed this row's figures are. Put decode tok/s in the header."
+            out.notice(line, "unreadable", message)
 
 
 class Sheet:
     """A table's columns, and what only a whole column shows."""
 
-    def __init__(self, table: Table, out: Collector) -> None:
-        self._table = table
+    def __init__(self, table: Table, out: Collector, mark: DecimalMark | None = None) -> None:
+        self._table, self._given_mark = table, mark
         self._columns = _columns(table, out)
+        self._timings = Timings(table, self._columns)
+
+    @property
+    def has_figures(self) -> bool:
+        fields = {found.field for found in self._columns.values()}
+        return not fields.isdisjoint((*_FIGURES, "decode_s", "prefill_s"))
 
     @cached_property
     def _mark(self) -> DecimalMark:
-        return self._table.mark([index for index, found in self._columns.items() if found.field in _NUMBERS])
+        numeric = [at for at, found in self._columns.items() if found.field in (*_NUMBERS, *TIME_COLUMNS)]
+        return self._given_mark or self._table.mark(numeric)
 
     @cached_property
     def _memory_is_use(self) -> bool:
@@ -103,27 +161,13 @@ class Sheet:
                 cell = Fields({name: unguard(row.cells[index].strip())}, row.line, self._mark)
                 if found.field in SPECULATION_COLUMNS:
                     self._speculation.read_cell(cell, name, found.field, run)
-                else:
+                elif found.field not in TIME_COLUMNS:
                     _read_cell(cell, name, found, run)
             elif found.field == "as_of":
                 run.default(as_of=None)  # left blank on purpose, as in an export
         self._speculation.settle(run)
         settle(run, self._memory_is_use)
-
-
-def _header_test() -> Callable[[list[str]], bool]:
-    """Almost any line could be a header, so a long text that has none is given up on."""
-    names_left = _MAX_NAMES_TRIED
-
-    def is_header(names: list[str]) -> bool:
-        nonlocal names_left
-        if names_left < 0 or any(_NUMERIC.fullmatch(name) for name in names):
-            return False
-        names_left -= len(names)
-        known = {found.field for name in names if name and (found := column(name))}
-        return len(known) > 1 and bool(known & _FIGURES)
-
-    return is_header
+        self._timings.read(Fields(row.values, row.line, self._mark), run)
 
 
 def _take_units_row(table: Table) -> None:
@@ -138,13 +182,23 @@ def _take_units_row(table: Table) -> None:
 def _columns(table: Table, out: Collector) -> dict[int, Column]:
     """Where two columns hold one field, the one with the field's own name wins, and then the first."""
     columns: dict[str, tuple[int, Column]] = {}
-    ranked = sorted(enumerate(table.names), key=lambda item: item[1] not in ("model", "device", "quant"))
-    for index, name in ranked:
-        if found := column(name):
-            columns.setdefault(found.field, (index, found))
+    named = settle_bare_columns(
+        table, {at: found for at, name in enumerate(table.names) if (found := column(name))}
+    )
+    for index in sorted(named, key=lambda index: table.names[index] not in ("model", "device", "quant")):
+        columns.setdefault(named[index].field, (index, named[index]))
     used = dict(columns.values())
-    if unused := [quoted(name) for index, name in enumerate(table.names) if name and index not in used]:
-        out.notice(table.line, "skipped", f"These columns are not used: {', '.join(unused)}.")
+    for figure, others in (("decode_tps", _RATES[:3] + _RATES[4:]), ("prefill_tps", ("prefill_tps",))):
+        if (
+            columns.keys().isdisjoint(others)
+            and (at := Timings(table, used).column_by_arithmetic(figure)) is not None
+        ):
+            used[at] = Column(figure)
+    unused = [name for index, name in enumerate(table.names) if name and index not in used]
+    if speeds := [quoted(name) for name in unused if names_rate(name)]:
+        out.notice(table.line, "unreadable", f"These columns of speeds were not read: {', '.join(speeds)}.")
+    if others := [quoted(name) for name in unused if not names_rate(name)]:
+        out.notice(table.line, "skipped", f"These columns are not used: {', '.join(others)}.")
     return used
 
 
@@ -152,11 +206,13 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
     field, text = found.field, cell.text(name)
     if text is None:
         return
-    if field in _NUMBERS:
+    if field == "model_gb" and re.fullmatch(r"(?i)[\dx.,]{1,9} ?b(?:[ -]?a[\d.]{1,5}b)?", text):
+        run.set(model_size=text)
+    elif field in _NUMBERS:
         run.set(**{field: cell.number(name, _NUMBERS[field], found.scale or 1)})
         run.spread(run.stated.get(field), cell.deviation(name) if field in ("decode_tps", "speed") else None)
         if field in _TIMES and found.scale is None and text[-1].isdigit():
-            run.assume(f"The column {quoted(name)} has no unit, and is taken as milliseconds.")
+            run.guess(f"The column {quoted(name)} has no unit, and is taken as milliseconds.")
         if found.tokens and field == "decode_tps":  # llama-bench's names, so its way of timing
             run.default(output_tokens=found.tokens, depth=0)
             run.decodes_without_prompt = True

@@ -1,18 +1,26 @@
-"""Finds tables in a text: Markdown, or cells split by commas, semicolons or tabs."""
+"""Finds tables in a text: Markdown, or cells split by commas, semicolons, tabs or runs of spaces."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tokcast.models.errors import InputError
 from tokcast.models.sniffing import DecimalMark, delimiters, split_row
+from tokcast.models.work import checkpoint
 from tokcast.training.readers.fields import Fields, decimal_mark
+from tokcast.training.readers.prose import holds_speed, is_prose
 from tokcast.training.readers.text import Document, clean, too_many_rows
 
 _MAX_HEADER_CHARS = 8_000
 _PIPE = re.compile(r"(?<!\\)\|")
-_RULE = re.compile(r"[\s|:]*+-[-\s|:+]*+")
-_FRAME = ("+-", "+=", "|=")  # nvidia-smi's boxes
+_RULE = re.compile(r"[\s|:+]*+[-=\u2500-\u257f][-=\u2500-\u257f\s|:+]*+")
+_FRAMES = tuple("+\u250c\u250f\u2552\u2554\u256d")
+_ALIGNED_CELL = re.compile(r"\S++(?: \S++| {2,3}+(?=\xb1)\S++|(?<=\xb1) ++\S++)*+")
+_FIGURE = re.compile(r"[*`~]{0,3}[-+]?[.,]?\d[\d.,' ]*+(?:[^\s\d]{1,10}(?: ?\d[\d.,]*+)?[^\d:=]{0,12})?")
+_NO_FIGURE = re.compile(r"n/?a|-+|\?|oom|fail\w*|error|none|dnf|tbd|[\u2013\u2014]|#.*", re.IGNORECASE)
+_MAX_TITLE_LINES = 2
+
+_Record = tuple[int, str, list[str]]  # a row's first line, its text and its cells
 
 
 class Row(Fields):
@@ -26,13 +34,22 @@ class Row(Fields):
     def payload(self) -> str:
         return f"{self.table.header_text}\n{self._text}"
 
+    @property
+    def lines(self) -> Sequence[int]:
+        return range(self.line, self.line + self._text.count("\n") + 1)
+
+    @property
+    def header_lines(self) -> Sequence[int]:
+        return range(self.table.line, self.table.line + self.table.header_text.count("\n") + 1)
+
     def check(self) -> None:
         if any(cell.strip() for cell in self.cells[len(self.table.names) :]):
             hint = " A cell with a comma in it needs quotes." if self.table.delimiter == "," else ""
             raise self._width_error(hint)
-        is_framed = self.table.delimiter == "|" and self.table.header_text.endswith("|")
-        if is_framed and not self._text.endswith("|"):
+        if self.table.is_framed and not self._text.endswith("|"):
             raise InputError("", "The row is cut off.")
+        if self.table.delimiter == " " and 1 < len(self.cells) < len(self.table.names):
+            raise self._width_error(" Put two spaces or more between cells.")
 
     def check_full(self) -> None:
         """A program, unlike a person, writes every cell of every row."""
@@ -50,7 +67,12 @@ class Table:
     header_text: str
     names: list[str]
     delimiter: str
-    records: list[tuple[int, str, list[str]]] = field(default_factory=list)
+    records: list[_Record] = field(default_factory=list)
+    titles: list[str] = field(default_factory=list)  # the names in their own capitals
+
+    @property
+    def is_framed(self) -> bool:
+        return self.delimiter == "|" and self.header_text.endswith("|")
 
     def rows(self, mark: DecimalMark | None = None) -> Iterator[Row]:
         mark = mark or self.mark(range(len(self.names)))
@@ -67,12 +89,13 @@ def find_tables(
 ) -> list[Table]:
     """The tables whose column names satisfy `is_header`. Every such header must match the quicker `hint`.
 
-    A table runs to the next header, since programs write log lines between their rows.
+    A table runs to the next header of any kind, since programs write log lines between their rows.
     """
     if not hint.search(document.text):
         return []
     tables: list[Table] = []
     table: Table | None = None
+    between: list[_Record] = []  # lines since the last row that are no rows
     lines, index = document.lines, 0
     # The exact limit is applied later. This one stops early, and leaves room for headers and paired rows.
     room = 3 * document.max_rows + 3
@@ -83,37 +106,108 @@ def find_tables(
         index += 1
         if not line.strip() or line.lstrip().startswith("```"):
             continue
+        if _RULE.fullmatch(line):
+            if line.lstrip().startswith(_FRAMES) and "|" not in lines[index - 2]:
+                table = None  # the top of another box, such as nvidia-smi's
+            continue
+        checkpoint()
         may_be_header = len(line) <= _MAX_HEADER_CHARS and hint.search(line)
         if may_be_header and (found := _header(index, line, is_header)):
             tables.append(table := found)
-            room -= 1
-        elif table is None or _RULE.fullmatch(line):
-            continue
-        elif table.delimiter != "|":
-            cells, used = split_row(lines, index - 1, table.delimiter)
-            if any(cell.strip() for cell in cells):
-                table.records.append((index, "\n".join(lines[index - 1 : index - 1 + used]), cells))
-                room -= 1
-            index += used - 1
-        elif line.startswith(_FRAME) or ("|" in line and _starts_table(lines, index)):
-            table = None
-        elif line.lstrip().startswith("|") or line.count("|") >= max(1, len(table.names) - 1):
-            table.records.append((index, line.strip(), _piped(line, table.header_text.endswith("|"))))
-            room -= 1
+            between, room = [], room - 1
+        elif table:
+            text, cells, used = _split(table, lines, index - 1)
+            is_apart = not lines[index - 2].strip() or bool(between)
+            if _is_other_header(table, cells, lines, index - 1 + used, is_apart):
+                table = None
+            elif _is_row(table, line, cells, is_apart):
+                # A title between the rows of a sheet is the reader's to report.
+                has_titles = table.delimiter != "|" and len(between) <= _MAX_TITLE_LINES
+                table.records += [each for each in between if has_titles and not holds_speed(each[1])]
+                table.records.append((index, text, _placed(table, text, cells)))
+                between, room, index = [], room - 1, index + used - 1
+            elif any(cell.strip() for cell in cells) and len(between) <= _MAX_TITLE_LINES:
+                between.append((index, line, [line.strip(f" {table.delimiter}")]))
     return tables
 
 
-def _starts_table(lines: list[str], below: int) -> bool:
-    return below < len(lines) and "|" in lines[below] and bool(_RULE.fullmatch(lines[below]))
+def is_figure(cell: str) -> bool:
+    return len(cell) < 80 and bool(_FIGURE.fullmatch(cell.strip()))
+
+
+def _split(table: Table, lines: list[str], index: int) -> tuple[str, list[str], int]:
+    """A row's text, its cells, and how many lines it takes."""
+    line = lines[index]
+    if table.delimiter == "|":
+        return line.strip(), _piped(line, table.is_framed) if "|" in line else [line], 1
+    if table.delimiter == " ":
+        return line, _ALIGNED_CELL.findall(line), 1
+    cells, used = split_row(lines, index, table.delimiter)
+    return "\n".join(lines[index : index + used]), cells, used
+
+
+def _is_row(table: Table, line: str, cells: list[str], is_apart: bool) -> bool:
+    width, filled = len(table.names), sum(bool(cell.strip()) for cell in cells)
+    if table.delimiter == "|":
+        is_whole = line.count("|") >= max(1, width - 1) and (not table.is_framed or line.rstrip()[-1] == "|")
+        return line.lstrip().startswith("|") or (is_whole and any(map(is_figure, cells)))
+    if table.delimiter == " ":
+        cells = line.split() if len(line.split()) == width and not is_apart else cells
+        is_labelled = not cells or cells[0].endswith(":") or "|" in line
+        return not is_labelled and any(map(is_figure, cells)) and len(cells) >= max(2, width - 2, width / 2)
+    if is_apart:  # a log line may have a few commas, and a number between them
+        has_figure = any(map(is_figure, cells)) and not (": " in cells[0] and len(cells) != width)
+        return has_figure and len(cells) >= max(2, width / 2)
+    if len(cells) == width or line.startswith('"'):
+        return bool(filled) and (any(map(is_figure, cells)) or not is_prose(line))
+    is_sentence = not any(map(is_figure, cells)) and " " in line.strip()
+    return filled > 1 and ": " not in cells[0] and not is_sentence
+
+
+def _is_other_header(table: Table, cells: list[str], lines: list[str], below: int, is_apart: bool) -> bool:
+    """Whether a line starts a table that is not wanted, whose rows must not pass for this one's."""
+    following = lines[below] if below < len(lines) else ""
+    may_be_units = not (table.records or is_apart)
+    if len(cells) < 2 or may_be_units or any(map(is_figure, cells)):
+        return False
+    if _RULE.fullmatch(following) and ("|" in following or table.delimiter != "|"):
+        return True
+    under = _split(table, lines, below)[1] if following.strip() else []
+    if len(under) != len(cells) or not any(map(is_figure, under)):
+        return False
+    is_empty_row = any(not cell.strip() or _NO_FIGURE.fullmatch(cell.strip()) for cell in cells[1:])
+    return len(cells) != len(table.names) or (bool(table.records) and not is_empty_row and is_apart)
+
+
+def _placed(table: Table, text: str, cells: list[str]) -> list[str]:
+    """Where spaces align a table, an empty cell shows only in where the others stand."""
+    if table.delimiter != " " or len(cells) >= len(table.names):
+        return cells
+    if len(words := text.split()) == len(table.names):
+        return words
+    heads = [cell.span() for cell in _ALIGNED_CELL.finditer(table.header_text)]
+    placed, column = [""] * len(heads), 0
+    for cell in _ALIGNED_CELL.finditer(text):
+        while column < len(heads) and heads[column][1] <= cell.start():
+            column += 1
+        is_under_one = column < len(heads) and heads[column][0] < cell.end()
+        if not is_under_one or (column + 1 < len(heads) and heads[column + 1][0] < cell.end()):
+            return cells
+        placed[column], column = cell[0], column + 1
+    return placed
 
 
 def _header(number: int, line: str, is_header: Callable[[list[str]], bool]) -> Table | None:
     text = line.strip()
-    for delimiter in delimiters(line):
-        cells = _piped(text, text.endswith("|")) if delimiter == "|" else split_row([line], 0, delimiter)[0]
-        names = [clean(cell).strip("*` ").lower() for cell in cells]
+    for delimiter in [*delimiters(line), *([" "] if "  " in text and "|" not in text else [])]:
+        if delimiter == "|":
+            cells = _piped(text, text.endswith("|"))
+        else:
+            cells = _ALIGNED_CELL.findall(line) if delimiter == " " else split_row([line], 0, delimiter)[0]
+        titles = [clean(cell).strip("*` ") for cell in cells]
+        names = [title.lower() for title in titles]
         if is_header(names):
-            return Table(number, text if delimiter == "|" else line, names, delimiter)
+            return Table(number, text if delimiter == "|" else line, names, delimiter, titles=titles)
     return None
 
 

@@ -8,6 +8,8 @@ from tokcast.models.errors import InputError
 from tokcast.models.sniffing import ESCAPES
 from tokcast.models.sniffing import decode as decode
 
+SOFT_BREAK = "\x1e"  # parts the lines that one line of a file holds; decoding removes any that the file has
+
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -171,7 +171,7 @@ def test_a_bad_fill_names_its_field(files):
         (b"PK\x03\x04rest", "as CSV"),
         (b"Dear diary", "No benchmark results"),
         (b'{"tokSOut": 5,\n"hfId": }', "damaged: expecting value on line 2"),
-        (b'{"format_version": 2, "measurements": []}', "format version"),
+        (b'{"format_version": 99, "measurements": []}', "format version"),
         (b"x" * (MAX_FILE_BYTES + 1), "larger than"),
         (b"x\n" * 600_000, "lines"),
         (b"[" * 100_000, "nested"),

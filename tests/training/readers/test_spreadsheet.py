@@ -38,7 +38,10 @@ def flat(text):
         ("device", ["GPU", "Graphics card", "Hardware"]),
         ("device_count", ["# GPUs", "GPU count"]),
         ("peak_vram_gib", ["Peak VRAM (MiB)", "VRAM used"]),
-        (None, ["Prefill (ms)", "Price", "Decode time (s)"]),
+        ("prefill_s", ["Prefill (ms)", "T_PP s", "prompt eval duration"]),
+        ("decode_s", ["Decode time (s)", "Generation time"]),
+        ("external_id", ["ID", "Run ID", "submission_id", "external_id"]),
+        (None, ["Price", "Tokens (ms)", "GPU ID"]),
     ],
 )
 def test_header_spellings(field, headers):

@@ -1,0 +1,88 @@
+"""What no tool's reader took: every line of it that holds a speed is read as a claim, or reported."""
+
+import re
+from collections.abc import Sequence
+
+from tokcast.models.sniffing import delimiters
+from tokcast.models.work import checkpoint
+from tokcast.training.readers import claims
+from tokcast.training.readers.mentions import names_in
+from tokcast.training.readers.prose import MAX_LINE_CHARS, holds_speed, is_printed, names_rate
+from tokcast.training.readers.reading import Collector, Run
+from tokcast.training.readers.speeds import repeated_runs
+from tokcast.training.readers.tables import is_figure
+from tokcast.training.readers.text import SOFT_BREAK, quoted
+
+_JSON_MEMBER = re.compile(r'\s*"\w{1,60}":')
+_BARE_NUMBER = re.compile(r"~?\d{1,6}(?:[.,]\d{1,6})?")
+_MAX_COMPARED = 200  # runs that a summary is held against
+_MAX_SENTENCES = 2_000  # with a speed; a longer text is a log
+
+
+def read_leftovers(lines: Sequence[str], out: Collector, has_json: bool) -> None:
+    """`has_json` says that damaged JSON has been reported already."""
+    filled = [number for number, line in enumerate(lines[:100], 1) if line.strip()]
+    if len(filled) == 1 and len(lines) <= 100 and not out.read_by and out.fill:
+        number = filled[0]
+        if _BARE_NUMBER.fullmatch(typed := lines[number - 1].strip()):
+            out.notice(number, "assumed", f"{quoted(typed)} is taken as the decode speed, in tok/s.")
+            claims.read_prose([(number, f"{typed} tok/s")], out, needs_names=False)
+            return
+    runs = [found.run for found in out.found[:_MAX_COMPARED]]
+    is_beside_output = bool(out.read_by)
+    stretches: list[list[tuple[int, str]]] = [[]]
+    table, sentences = _UnknownTable(), 0
+    for number, text in enumerate(lines, 1):
+        if number in out.read_by:
+            table = _UnknownTable()
+            stretches += [[]] if stretches[-1] else []
+            continue
+        for line in text.split(SOFT_BREAK):
+            if not line.strip() or (has_json and _JSON_MEMBER.match(line)):
+                continue
+            checkpoint()
+            has_speed = holds_speed(line)
+            sentences += has_speed
+            if table.takes(line):
+                out.notice(number, "unreadable", table.reason)
+            elif not has_speed:
+                stretches[-1] += [] if is_printed(line) else [(number, line)]
+            elif is_printed(line) or len(line) > MAX_LINE_CHARS or sentences > _MAX_SENTENCES:
+                out.notice(number, "unreadable", f"{quoted(line)} holds a speed in a form that is not known.")
+            elif not _is_summary(line, runs):
+                stretches[-1].append((number, line))
+    for stretch in stretches:
+        claims.read_prose(stretch, out, is_beside_output)
+
+
+def _is_summary(line: str, runs: Sequence[Run]) -> bool:
+    """A line that names what the runs lack may be another's claim, with the same figure by chance."""
+    repeated = repeated_runs(line, runs) if runs else []
+    named = {name.kind for name in names_in(line)} - {"quant"} if repeated else set()
+    return bool(repeated) and all(named <= (run.defaults | run.stated).keys() for run in repeated)
+
+
+class _UnknownTable:
+    """Follows a table that no reader knows. Under a header that names a rate, bare numbers are speeds."""
+
+    def __init__(self) -> None:
+        self.reason = ""
+        self._delimiter: re.Pattern[str] | None = None
+        self._width = 0
+
+    def takes(self, line: str) -> bool:
+        line = line[:MAX_LINE_CHARS].strip()
+        if self._delimiter:
+            cells = self._delimiter.split(line)
+            if self._width > 1 and len(cells) >= max(2, self._width - 1) and any(map(is_figure, cells)):
+                return True
+            if any(map(str.isalnum, line)) and len(cells) < self._width:
+                self._delimiter = None
+        if names_rate(line) and not (holds_speed(line) or line.endswith((":", ".", "?", "!"))):
+            delimiter = re.compile(next(map(re.escape, delimiters(line)), "  +"))
+            self._delimiter, self._width = delimiter, len(delimiter.split(line))
+            self.reason = (
+                f"The row was not read: the columns of {quoted(line)} are not known. "
+                'Name them as in "model", "gpu" and "decode tok/s".'
+            )
+        return False

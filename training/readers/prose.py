@@ -1,0 +1,69 @@
+"""Tells what a person wrote from what a program printed, and which lines hold a speed."""
+
+import re
+
+RATE_UNIT = (
+    r"(?:(?:tokens?|toks?|tkns?|tks?|t)(?: ?/ ?|[ -]per[ -])(?:seconds?|secs?|s)|t(?:ok|k)?ps"
+    r"|tokens? (?:a|each|every) second|tokens? (?:pro|par|por) se[ck]\w{0,6})(?![a-z])"
+)
+MAX_LINE_CHARS = 4_000  # of a paragraph; the rest of a longer line is only searched for speeds
+
+_NAMES_RATE = re.compile(rf"(?<![a-z]){RATE_UNIT}", re.IGNORECASE)
+_SPEED = re.compile(
+    rf"\d(?:k|\+|-?ish)? {{0,9}}+-?(?:(?:output|input|prompt|generated|gen|pp|tg) )?{RATE_UNIT}"
+    r"|\d ?ms ?(?:/|per) ?tok"
+    rf"|(?<![a-z]){RATE_UNIT}[^\d\n:=|]{{0,12}}+[:=|][ \t\"~]{{0,80}}+\d"
+    r"|(?:tokens?_per_sec(?:ond)?|(?:prompt|predicted)_per_second|tok_s|avg_ts|tokSOut|output_throughput)\"?"
+    r" ?[:=][ \"]{0,9}+\d"
+    r"|(?<![\w-])(?:pp|tg) ?\d{1,7}\b[^\d\n]{0,9}+(?:\d{1,7}\b)?[ |:=]{1,40}+\d{1,7}[.,]\d",
+    re.IGNORECASE,
+)
+_LABELLED = re.compile(
+    r"(?<![\w-])(?:(?:pp|tg)\d{0,7} ?[:=] ?|(?:tg|(?:decode|generation) speed):? )~?\d|\d tg\b", re.IGNORECASE
+)
+_SPEED_HINT = re.compile(r"/ ?[st]|per|ps|tg|pp|_t|tok|speed", re.IGNORECASE)
+_MARKS = " \t#*->\u2022`_\"'(\u201c"
+_PRINTED = re.compile(
+    r"^(?:[$%{}\[\]|+=/\\~]|\.[/\\]|PS[ >]|[A-Z]:\\|\S{1,60}@\S{1,60}[:$ ]|\"\w{1,60}\":"  # shells, JSON, tables
+    r"|[a-z]\w{0,30}_\w{0,40}:|(?:main|srv|slot|load|init|build|system|warning|error|sampler|generate)\b ?[ :]"
+    r"(?:(?<=:)| |\w{1,30}_)|(?:INFO|WARN(?:ING)?|ERROR|DEBUG|Input|Output)[: ](?![a-z]{3}))"
+    r"|\d\d:\d\d:\d\d|\d\.\d\d\.\d{3}\.\d{3}|\w_\w{1,40} {0,30}= ?\S|<\||\{[{%]|\t.*\t|\|.*\|"
+)
+_PLAIN_WORD = re.compile(r"[^\W\d_]{1,30}(?:['\u2019-][^\W\d_]{1,20})?[.,:;!?)]{0,3}")
+_COMMON_WORD = re.compile(
+    r"\b(?:i|my|mine|me|we|our|the|an?|and|on|with|here|is|this|that|same|thanks|edit|update|wrote|said|reply"
+    r"|replied|commented|ago)\b",
+    re.IGNORECASE,
+)
+
+
+def names_rate(text: str) -> bool:
+    return bool(_NAMES_RATE.search(text))
+
+
+def holds_speed(line: str) -> bool:
+    return bool(_SPEED_HINT.search(line) and (_SPEED.search(line) or _LABELLED.search(line)))
+
+
+def is_printed(line: str) -> bool:
+    """Whether a line has the marks of a log, a shell, a table or JSON."""
+    return bool(_PRINTED.search(line[:400].strip()))
+
+
+def is_prose(line: str) -> bool:
+    """Whether a line reads as a sentence, a caption or a heading."""
+    text = line[:400].strip()
+    if not text or is_printed(text):
+        return False
+    words = text.strip(_MARKS).split()
+    plain = sum(bool(_PLAIN_WORD.fullmatch(word)) for word in words)
+    if text.startswith("#"):
+        return True
+    if plain > 1 and not any(map(str.islower, filter(str.isalpha, words))) and not _COMMON_WORD.search(text):
+        return False  # programs title their tables in capitals
+    if text.endswith((":", "\uff1a")) and plain:
+        return True
+    if "  " in text.replace(".  ", "") or not plain:
+        return False
+    is_sentence = text.endswith((".", "!", "?", "\u3002")) and not text.endswith("..")
+    return is_sentence or bool(_COMMON_WORD.search(text)) or (plain >= 4 and plain > 0.8 * len(words))
