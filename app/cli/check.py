@@ -24,7 +24,6 @@ commands = typer.Typer()
 
 _FLAGGED, _UNREAD = 1, 2
 _PATH = re.compile(r"^(\.{0,2}|~|[a-z]:)[/\\]|\.(txt|log|out|md|[ct]sv|jsonl?|xlsx?|ods)$", re.IGNORECASE)
-_SPEED = re.compile(r"\d\s*(t(ok(en)?s?|k)?\s*(/|per\b)\s*s|tps\b)", re.IGNORECASE)
 
 Files = Annotated[
     list[str] | None,
@@ -117,9 +116,11 @@ def _sources(arguments: list[str], has_figures: bool) -> list[str]:
 
 
 def _is_sentence(argument: str) -> bool:
-    """Words with a speed and its unit. What could be a mistyped path is left to be reported as missing."""
+    """Words that hold a speed. What could be a mistyped path is left to be reported as missing."""
+    from tokcast.training.readers.prose import holds_speed
+
     is_path = _PATH.search(argument) or os.path.lexists(argument.partition("/")[0])
-    return bool(_SPEED.search(argument)) and " " in argument and not is_path
+    return " " in argument and not is_path and holds_speed(argument)
 
 
 def _read(source: str, fill: dict[str, Any]) -> "Reading":

@@ -33,10 +33,10 @@ _SHEETS = (".xlsx", ".ods")
 
 
 def _kind_of(run: "CheckedRun") -> str:
-    """The verdict, with the plausible runs told apart. One has causes only if it is slow."""
+    """The verdict, with the plausible runs told apart."""
     if run.verdict != "plausible":
         return run.verdict
-    return _SLOW if run.causes else _RESERVED if run.reservations else run.verdict
+    return _SLOW if run.pace == "slow" else _RESERVED if run.reservations else run.verdict
 
 
 def tally(runs: Sequence["CheckedRun"], unread_lines: int, unread_files: int) -> str:
@@ -77,22 +77,27 @@ def _place(run: "CheckedRun", label: str) -> str:
 
 
 def _sayings(run: "CheckedRun") -> list[str]:
-    """The answer first. An owner wants the run's standing, unless the run cannot have happened."""
-    if not run.standing or run.verdict == "impossible":
-        return [run.message]
-    return [run.standing] if run.verdict == "plausible" else [run.standing, run.message]
+    """The answer first. A normal speed is no answer if something else is amiss."""
+    if run.verdict == "plausible":
+        return [run.standing or run.message]
+    if run.verdict == "suspicious" and run.standing and run.pace != "normal":
+        return [run.standing, run.message]
+    return [run.message]
 
 
 def _say(text: str, indent: int = 0, style: str = "") -> None:
     from rich.padding import Padding
 
-    console().print(Padding(safe(with_flags(text)), (0, 0, 0, indent), expand=False), style=style)
+    line = safe(with_flags(text))
+    console().print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line, style=style)
 
 
-def _print_causes(run: "CheckedRun") -> None:
+def _print_causes(run: "CheckedRun", fixes_given: set[str]) -> None:
+    """A fix is long, so a file's report gives each once."""
     for cause in run.causes:
         _say(f"{cause.code}: {cause.message}", 2)
-        if cause.fix:
+        if cause.fix and cause.fix not in fixes_given:
+            fixes_given.add(cause.fix)
             _say(f"Fix: {cause.fix}", 4)
 
 
@@ -117,7 +122,7 @@ def _print_answer(label: str, run: "CheckedRun") -> None:
     out.print(figures)
     if run.causes:
         out.print("\nWhat to look at:" if run.verdict == "plausible" else "\nLikely causes:")
-        _print_causes(run)
+        _print_causes(run, set())
 
 
 def _print_table(label: str, file_format: str, results: Sequence["CheckedRun"]) -> None:
@@ -154,9 +159,10 @@ def _print_remarks(label: str, results: Sequence["CheckedRun"]) -> None:
     out = console()
     remarks: dict[tuple[str, ...], list[int]] = {}
     for number, run in enumerate(results, 1):
-        if run.verdict != "plausible" or run.causes or (run.standing and len(results) <= _FEW_RUNS):
+        if _kind_of(run) not in ("plausible", _RESERVED) or (run.standing and len(results) <= _FEW_RUNS):
             causes = (cause.message for cause in run.causes)
             remarks.setdefault((_kind_of(run), _sayings(run)[-1], *causes), []).append(number)
+    fixes_given: set[str] = set()
     for (kind, said, *_), numbers in remarks.items():
         run = results[numbers[0] - 1]
         where = f" ({place})" if len(numbers) == 1 and (place := _place(run, label)) else ""
@@ -166,7 +172,7 @@ def _print_remarks(label: str, results: Sequence["CheckedRun"]) -> None:
                 f"{_numbered(numbers)}{where} ", (kind, _STYLES[kind]), f": {safe(with_flags(said))}"
             )
         )
-        _print_causes(run)
+        _print_causes(run, fixes_given)
 
 
 def _print_notes(results: Sequence["CheckedRun"]) -> None:

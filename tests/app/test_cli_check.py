@@ -128,6 +128,12 @@ class TestFiles:
         assert all(f"(line {at + 1}, id row-{at})" in out for at in range(1, 7))
         assert "#6 (line 7, id row-6) impossible" in out
 
+    def test_a_slow_run_is_called_slow_and_a_fix_is_given_once(self, cli, sheet):
+        out = unwrapped(cli("check", sheet(*[NORMAL] * 5, SLOW, SLOW - 1)).out)
+        assert "#6 (line 7, id row-6) plausible but slow: Decode is slow" in out
+        fixes = [text[:60] for text in out.split("Fix: ")[1:]]
+        assert len(fixes) == len(set(fixes)) > 0
+
     @pytest.mark.parametrize(
         ("speeds", "flags", "strict", "require_all"),
         [

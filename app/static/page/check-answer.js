@@ -22,7 +22,7 @@ const ALONE = {
 
 const lineWord = ({ label }) => (/\.(xlsx|ods)( \(\d+\))?$/i.test(label) ? "row" : "line");
 
-/** Every part's runs or notices, each with `where` it is: "Line 7", or among several parts "runs.csv, line 7". */
+/** Every part's runs or notices, each with `where` it is: "Line 7", or among several "runs.csv, line 7". */
 function placed(parts, key) {
   function where(part, line) {
     const text = line && `${lineWord(part)} ${line}`;
@@ -73,24 +73,32 @@ function runsTitle(tally, total, isComplete) {
 
 function severalHeadline(kicker, runs, unread) {
   const kinds = Object.keys(KINDS);
-  const tally = Object.fromEntries(kinds.map((kind) => [kind, runs.filter((run) => run.kind === kind).length]));
+  const tally = Object.fromEntries(
+    kinds.map((kind) => [kind, runs.filter((run) => run.kind === kind).length]),
+  );
   const counts = kinds.filter((kind) => tally[kind]).map((kind) => `${count(tally[kind])} ${KINDS[kind][2]}`);
   const joint = runs.length && tally.plausible + tally.reserved === runs.length ? ", but " : ", and ";
-  const title = [runsTitle(tally, runs.length, !unread), unread && [joint, h("em.bad", `${unread} could not be read`)]];
+  const title = [
+    runsTitle(tally, runs.length, !unread),
+    unread && [joint, h("em.bad", `${unread} could not be read`)],
+  ];
   return headline({ kicker, title }, counts.length > 1 && `${counts.join(", ")}.`);
 }
 
+/** A standing such as "Decode is slow: 36 tok/s against…" is parted at its colon into title and summary. */
 function aloneHeadline(kicker, run) {
-  const said = sayings(run);
-  const [start, stressed] = ALONE[run.kind];
-  const leads = said[0] === run.standing;
-  const title = leads ? h("span.standing", sentence(said.shift())) : [start, h(`em.${KINDS[run.kind][0]}`, stressed)];
-  return headline({ kicker, title }, ...said.map(sentence));
+  const [first, second] = sayings(run);
+  const standing = first === run.standing && /^(.+? is )([^:]+): (.+)/.exec(first)?.slice(1);
+  const [start, stressed, summary = first] = standing || ALONE[run.kind];
+  const title = [start, h(`em.${KINDS[run.kind][0]}`, stressed)];
+  return headline({ kicker, title }, sentence(summary), second && h("span.note", sentence(second)));
 }
 
 function kickerOf(parts) {
-  if (parts.length > MOST_NAMED_FILES) return `${parts[0].label} and ${count(parts.length - 1)} more`;
-  return dotted(...parts.map(({ label, format }) => (format ? `${label}, read as ${format}` : label)));
+  const [{ label, format }] = parts;
+  if (parts.length === 1) return dotted(label, format && `Read as ${format}`);
+  if (parts.length > MOST_NAMED_FILES) return `${label} and ${count(parts.length - 1)} more`;
+  return dotted(...parts.map((part) => part.label));
 }
 
 /** "2 files and 5 lines", or "" if all was read. */
@@ -109,7 +117,9 @@ export function checkAnswer({ parts }, { linkLabels }) {
   const notices = placed(parts, "notices");
   const lines = notices.filter(({ kind }) => kind === "unreadable");
   const notes = notices.filter(({ kind }) => kind !== "unreadable");
-  const faults = parts.filter(({ fault }) => fault).map((part) => ({ ...part, where: part.label, message: part.fault }));
+  const faults = parts
+    .filter(({ fault }) => fault)
+    .map((part) => ({ ...part, where: part.label, message: part.fault }));
   const unread = unreadCount(parts, faults, lines);
   const isAlone = runs.length === 1 && !unread;
   const marks = [
@@ -120,7 +130,10 @@ export function checkAnswer({ parts }, { linkLabels }) {
   return [
     isAlone ? aloneHeadline(kickerOf(parts), runs[0]) : severalHeadline(kickerOf(parts), runs, unread),
     unread &&
-      section("Not read", paged(h("ul.bullets.unread"), [...faults, ...lines], noticeEntry, FIRST_NOTICES, linkLabels)),
+      section(
+        "Not read",
+        paged(h("ul.bullets.unread"), [...faults, ...lines], noticeEntry, FIRST_NOTICES, linkLabels),
+      ),
     runs.length > 0 &&
       section(
         runs.length > 1 ? "Verdicts, gravest first" : "Against the prediction",

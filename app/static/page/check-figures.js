@@ -15,7 +15,13 @@ export const FIGURES = {
   decode_tps: { ...speed, title: "Decode", label: "Your speed, tok/s", hint: "Decode" },
   prefill_tps: { ...speed, title: "Prefill", label: "Prefill, tok/s", like: "900" },
   ttft_ms: { title: "First token", label: "First token, ms", unit: "ms", read: waitMs, like: "300 or 1.2 s" },
-  peak_vram_gib: { title: "Peak memory", label: "Peak use, GiB", unit: "GiB", read: amountOf(GB), like: "14.5" },
+  peak_vram_gib: {
+    title: "Peak memory",
+    label: "Peak use, GiB",
+    unit: "GiB",
+    read: amountOf(GB),
+    like: "14.5",
+  },
   decode_total_tps: { ...speed, title: "Decode, whole batch", label: "All users, tok/s" },
   e2e_total_tps: { ...speed, title: "End to end", label: "End to end, tok/s" },
 };
@@ -24,7 +30,7 @@ export function hasFigure(fields) {
   return Object.keys(FIGURES).some((name) => fields[name]);
 }
 
-/** {setup, measured}: the request's own fields, and the figures as numbers. Throws where one cannot be read. */
+/** {setup, measured}: the request's fields, and the figures as numbers. Throws if one cannot be read. */
 export function splitFigures(fields) {
   const [setup, measured, problems] = [{}, {}, []];
   for (const [field, text] of Object.entries(fields)) {

@@ -6,7 +6,7 @@ import { bullets, sentence, warnings } from "../shared/messages.js";
 import { rangeBar, tag, takenAs } from "../shared/parts.js";
 import { FIGURES } from "./check-figures.js";
 
-/** The verdicts, gravest first, with the plausible runs told apart. Each is [tone, tag, words after a count]. */
+/** The verdicts, gravest first, with plausible runs told apart. Each is [tone, tag, words after a count]. */
 export const KINDS = {
   impossible: ["bad", "Impossible", "impossible"],
   suspicious: ["warn", "Suspicious", "suspicious"],
@@ -16,17 +16,10 @@ export const KINDS = {
   plausible: ["good", "Plausible", "plausible"],
 };
 
-/** A plausible run has causes only when it is slow for its machine. */
-export function kindOf({ verdict, causes, reservations }) {
+export function kindOf({ verdict, pace, reservations }) {
   if (verdict !== "plausible") return verdict;
-  if (causes.length) return "slow";
+  if (pace === "slow") return "slow";
   return reservations.length ? "reserved" : "plausible";
-}
-
-function amongOthers(percentile) {
-  const share = Math.round(percentile);
-  if (share < 1 || share > 99) return `${share < 1 ? "slower" : "faster"} than nearly all like machines`;
-  return share < 50 ? `slower than ${100 - share}% of like machines` : `faster than ${share}% of like machines`;
 }
 
 function metricRow([key, { measured, predicted, low, high, ceiling, verdict, percentile }]) {
@@ -42,7 +35,7 @@ function metricRow([key, { measured, predicted, low, high, ceiling, verdict, per
     predicted && openEnded && "longer in a queue",
     verdict === "impossible"
       ? ceiling && `physical limit ${rate(ceiling)}`
-      : percentile !== null && amongOthers(percentile),
+      : percentile !== null && `percentile ${Math.round(percentile)}`,
   );
   const reading = measured < 1 ? rate(measured) : count(measured);
   return h("div.metric", h("p", `${title} `, h("b", reading), ` ${unit} `, h("span.note", against)), bar);
@@ -68,15 +61,19 @@ function heading(run) {
   const setup = dotted(quant, engine, ...work);
   return h(
     "div",
-    h("h4", tag(tone, verdict), ` ${measurement.model ?? resolved?.model ?? "An unnamed model"} on ${device}`),
+    h(
+      "h4",
+      tag(tone, verdict),
+      ` ${measurement.model ?? resolved?.model ?? "An unnamed model"} on ${device}`,
+    ),
     h("p.note", place && [h("b.where", place), setup && " · "], setup),
   );
 }
 
-/** What to say of a run, the answer first. An owner wants its standing, unless the run cannot have happened. */
-export function sayings({ verdict, message, standing }) {
-  if (!standing || verdict === "impossible") return [message];
-  return verdict === "plausible" ? [standing] : [standing, message];
+/** What to say of a run, the answer first. A normal speed is no answer if something else is amiss. */
+export function sayings({ verdict, message, standing, pace }) {
+  if (verdict === "plausible") return [standing ?? message];
+  return verdict === "suspicious" && standing && pace !== "normal" ? [standing, message] : [message];
 }
 
 /** `isAlone` if the headline is about this run, and has its `sayings`. */

@@ -48,8 +48,8 @@ function onFilesDropped(node, take) {
 }
 
 /**
- * The inputs for output and files. `values()` is {output, files}, as `fill` takes them. `submit(isNew)` is called
- * when they change: `isNew` if there is more to check, and not just less.
+ * The inputs for output and files. `values()` is {output, files}, as `fill` takes them. `submit(isNew)` is
+ * called when they change: `isNew` if there is more to check, and not just less.
  */
 export function sourceInputs(submit) {
   let files = [];

@@ -39,22 +39,23 @@ async function checkTyped(call, setup, measured, isAlone) {
   return { label: "Typed speed", results: [{ ...result, measurement: setup }], notices: [] };
 }
 
-/** A file is sent as bytes, in whatever encoding or format it has. Its own `fault` does not stop the others. */
+/** A file is sent as bytes, whatever its encoding or format. Its `fault` does not stop the others. */
 async function checkFile(call, setup, label, file) {
-  const unread = (fault) => ({ label, fault, isFile: file instanceof File, results: [], notices: [] });
-  if (!(await isReadable(file))) return unread(UNREADABLE);
+  const unread = { label, isFile: file instanceof File, results: [], notices: [] };
+  if (!(await isReadable(file))) return { ...unread, fault: UNREADABLE };
   const upload = new FormData();
   upload.append("file", file, "output");
   try {
     return { label, ...(await call("check/file", setup, upload)) };
   } catch (error) {
-    const isAboutFile = ({ field }) => ["file", "body", ""].includes(field);
-    if (!(error.problems?.length && error.problems.every(isAboutFile))) throw error;
-    return unread(error.problems.map(({ message }) => message).join(" "));
+    const { problems, message } = error;
+    if (!problems?.every(({ field }) => ["file", "body", ""].includes(field))) throw error;
+    if (!problems.length) return { ...unread, fault: message, serverError: error };
+    return { ...unread, fault: problems.map((problem) => problem.message).join(" ") };
   }
 }
 
-/** {parts}: one for each thing that was checked, with its `label`, and its `results` and `notices` or a `fault`. */
+/** {parts}: each thing that was checked, with its `label`, and its `results` and `notices` or a `fault`. */
 async function ask(call, fields, sources) {
   const { setup, measured } = splitFigures(fields);
   const labels = fileLabels(sources.files);
@@ -65,7 +66,7 @@ async function ask(call, fields, sources) {
   for (const [label, file] of uploads) parts.push(await checkFile(call, setup, label, file));
   if (parts.some(({ fault }) => !fault)) return { parts };
   const problems = parts.map(({ label, fault }) => ({ field: "file", message: `"${label}": ${fault}` }));
-  throw new ApiError("", problems);
+  throw parts.find(({ serverError }) => serverError)?.serverError ?? new ApiError("", problems);
 }
 
 export const check = {
@@ -74,9 +75,9 @@ export const check = {
   inputs: ["model", "device", "decode_tps", "quant"],
   takes: [...REQUEST, ...Object.keys(FIGURES)],
   invitation:
-    "Give a model, a device and the speed that you get, to hear how it compares with like machines and what may " +
-    "be holding it back. Or paste a benchmark's output, or drop its files, for a verdict on each run: the fields " +
-    "then fill in what it leaves out. Nothing is stored.",
+    "Give a model, a device and the speed that you get, to hear how it compares with like machines and " +
+    "what may be holding it back. Or paste a benchmark's output, or drop its files, for a verdict on each " +
+    "run: the fields then fill in what it leaves out. Nothing is stored.",
   answer: checkAnswer,
 };
 

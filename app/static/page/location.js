@@ -15,7 +15,7 @@ const filesByKey = new Map();
 
 export const VIEWS = { ...QUESTIONS, predict, buy, check, accuracy };
 
-/** {view, fields, theme, output, files, focus}. `output` and `files` are the Check view's; `focus` is a field. */
+/** {view, fields, theme, focus}, and the Check view's `output` and `files`. `focus` is a field to go to. */
 export function readState({ search, hash } = location) {
   const given = stated(new URLSearchParams(search));
   const theme = ["light", "dark"].includes(given.theme) ? given.theme : undefined;

@@ -81,18 +81,18 @@ def test_a_typed_speed_is_answered_by_keyboard_and_travels_in_the_link(page):
         page.keyboard.type(text)
     with page.expect_response("**/check") as call:
         page.keyboard.press("Enter")
-    standing = call.value.json()["standing"]
-    expect(answered(page)).to_have_text(standing)
-    expect(page.locator("main > [role=status]")).to_have_text(standing)
+    expect(answered(page)).to_have_text("Decode is normal")
+    assert call.value.json()["standing"] == f"Decode is normal: {page.locator('.summary').inner_text()}"
+    expect(page.locator("main > [role=status]")).to_have_text("Decode is normal")
     expect(page.get_by_label("Your speed")).to_be_focused()
-    expect(page.locator(".metric")).to_contain_text(re.compile(r"Decode 60 tok/s .* \d+% of like machines"))
+    expect(page.locator(".metric")).to_contain_text(re.compile(r"Decode 60 tok/s .* percentile \d+"))
     expect(page.locator(".causes")).to_have_count(0)
 
     shared = page.url
     assert dict(parse_qsl(urlsplit(shared).query))["decode_tps"] == "60 tok/s"
     page.goto("/?view=accuracy")
     page.goto(shared)
-    expect(answered(page)).to_have_text(standing)
+    expect(answered(page)).to_have_text("Decode is normal")
 
 
 def test_every_figure_can_be_typed_as_people_write_it(page):
@@ -138,7 +138,7 @@ def test_a_typed_speed_asks_for_its_machine_and_corrects_its_name(page):
 def test_a_slow_run_leads_with_its_standing_and_offers_its_causes_on_request(page):
     reply = typed(page, SLOW)
     assert reply["verdict"] == "plausible"
-    expect(answered(page)).to_have_text(reply["standing"])
+    expect(answered(page)).to_have_text("Decode is slow")
     expect(page.locator(".verdicts .tag")).to_have_text("Plausible, but slow")
     fixes = page.locator(".causes .fix")
     expect(fixes.first).to_be_hidden()
@@ -157,6 +157,12 @@ def test_a_flagged_run_shows_its_causes_and_their_fixes(page, scheme, size):
     expect(page.locator(".causes .fix:visible")).to_have_count(len(reply["causes"]))
     assert reply["causes"]
     assert (serious_violations(page), sideways_scroll_px(page)) == ([], 0)
+
+
+def test_a_normal_speed_does_not_headline_a_run_with_another_fault(page):
+    reply = typed(page, NORMAL, peak_vram_gib="0.5")
+    assert (reply["verdict"], reply["pace"]) == ("suspicious", "normal")
+    expect(answered(page)).to_have_text("This run is suspicious")
 
 
 def test_reservations_stand_beside_a_plausible_verdict(page):
@@ -246,6 +252,17 @@ def test_a_file_that_cannot_be_read_is_counted_and_the_rest_is_checked(page):
     expect(answered(page)).to_have_text("3 runs look plausible, but 1 file and 1 line could not be read")
     expect(page.locator(".unread b")).to_have_text(["diary.txt: ", "a.csv, line 3: "])
     expect(places(page)).to_contain_text(["Typed speed", "Pasted output, line 2", "a.csv, line 2"])
+
+
+def test_a_busy_server_costs_only_the_file_that_it_refused(page):
+    busy = {"status": 429, "json": {"detail": "Too many requests."}}
+    start(page)
+    page.route("**/check/file*", lambda route: route.fulfill(**busy), times=2)
+    add_files(page, "drop", a_csv=table(NORMAL))
+    expect(page.get_by_role("button", name="Try again")).to_be_visible()
+    add_files(page, "drop", b_csv=table(NORMAL))
+    expect(answered(page)).to_have_text("1 run looks plausible, but 1 file could not be read")
+    expect(page.locator(".unread")).to_have_text("a.csv: Too many requests.")
 
 
 def test_a_file_that_is_too_large_is_called_so(page, tmp_path):
