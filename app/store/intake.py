@@ -30,7 +30,7 @@ _NOT_IDENTITY = frozenset(
     ("source", "row_id", "origin", "repeats", "flags", "note", "details", "external_id")
 )
 # Release 0.1.0 did not read these from a file, and importing that file again must not store its runs twice.
-_NOT_IDENTITY |= {"speculative_method", "draft_tokens", "acceptance_rate", "draft_model", "eager"}
+_NOT_IDENTITY |= {"speculative_method", "draft_tokens", "acceptance_rate", "draft_model", "eager", "os"}
 
 
 class Provenance(Strict):

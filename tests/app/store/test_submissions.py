@@ -45,6 +45,12 @@ def test_a_duplicate_is_stored_once_and_keeps_its_review(either_database, client
     assert submit(client, submitter, body | {"contributor": "b"}).status_code == 201
 
 
+@pytest.mark.parametrize("field", [{"os": "linux"}, {"eager": False}, {"external_id": "7"}])
+def test_what_readers_did_not_always_read_leaves_an_id_unchanged(client, submitter, field):
+    body = SETUP | {"measured": {"decode_tps": 186}}
+    assert submit(client, submitter, body | field).json()["id"] == "824405bf6baa68e7"  # as release 1 gave it
+
+
 def test_overlapping_batches_at_once_store_each_run_once(either_database, client, submitter):
     runs = distinct_runs(30)
     batches = [runs[::step] for step in (1, -1, 2, -2, 3, -3, 1, -1)]
