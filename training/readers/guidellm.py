@@ -54,6 +54,7 @@ _COLUMNS = {name: columns[1:] for name, columns in _FIGURES.items()} | {
     "duration": ("timings dur sec", "metadata duration (s)"),
     "failed": ("requests err tot", "requests made err"),
 }
+_KNOWN_COLUMNS = {column for columns in _COLUMNS.values() for column in columns}
 
 
 def matches(item: Fields) -> bool:
@@ -83,21 +84,26 @@ def read_json(item: Fields, out: Collector) -> None:
 
 
 @dataclass
-class _Report:
-    """One run of the tool. Each of its tables has a row for each benchmark, in the same order."""
-
-    model: str | None
-    names: set[str] = field(default_factory=set)
-    rows: list["_Benchmark"] = field(default_factory=list)
-
-
-@dataclass
 class _Benchmark:
     line: int
     strategy: re.Match[str]
     cells: dict[str, str] = field(default_factory=dict)
     text: list[str] = field(default_factory=list)
     is_damaged: bool = False
+
+
+@dataclass
+class _Report:
+    """One run of the tool. Each of its tables has a row for each benchmark, in the same order."""
+
+    model: str | None
+    names: set[str] = field(default_factory=set)
+    rows: list[_Benchmark] = field(default_factory=list)
+
+    def goes_on(self, model: str | None, names: list[str], first: re.Match[str]) -> bool:
+        """Whether a table with these columns and this first strategy belongs here."""
+        is_same = model == self.model and first[0] == self.rows[0].strategy[0]
+        return is_same and not self.names.intersection(names, _KNOWN_COLUMNS)
 
 
 def read_text(document: Document, out: Collector) -> None:
@@ -141,10 +147,9 @@ def _reports(document: Document, out: Collector) -> list[_Report]:
         elif header and strategy:
             if not index:
                 names = _column_names(header)
-                known = {name for columns in _COLUMNS.values() for name in columns}.intersection(names)
-                if not reports or reports[-1].names & known:
+                if not (reports and reports[-1].goes_on(model, names, strategy)):
                     reports.append(_Report(model))
-                reports[-1].names |= known
+                reports[-1].names.update(names)
             rows = reports[-1].rows
             if index == len(rows):
                 out.expect(count := count + 1)

@@ -86,6 +86,8 @@ class _Parser:
     def feed(self, number: int, line: str) -> None:
         if slot := _SLOT.search(line):
             self._slot, self._task = slot.groups()
+        elif _SUMMARY.search(line):  # of a whole program, which has no slots
+            self._slot = self._task = ""
         if timing := _TIMING.search(line):
             self._time(number, line, timing)
         elif progress := next(filter(None, (pattern.search(line) for pattern in _PROGRESS)), None):
@@ -150,6 +152,11 @@ class _Parser:
 
     def _progress(self, number: int, line: str, progress: re.Match[str]) -> None:
         request = self._current(number)
+        count = "predicted_n" if "predicted_n" in progress.groupdict() else "prompt_n"
+        if int(progress[count]) < int(request.progress.get(count, 0)):
+            request = self._active[self._slot] = self._new(
+                number
+            )  # a restarted server numbers its tasks anew
         self._report(request, number, line).progress |= progress.groupdict()
         if request.progress_line:  # those that reported since its last line ran beside it
             beside = {other for other in self._progressing if other.progress_line >= request.progress_line}

@@ -113,6 +113,16 @@ def test_two_reports_stay_apart(files, name):
     assert runs(f"{files[name]}\n{files[name]}") == 2 * runs(files[name])
 
 
+def test_reports_of_other_benchmarks_stay_apart(files):
+    pieces = [files[name] for name in ("guidellm-latency.txt", "guidellm-0.3.txt", "guidellm.txt")]
+    assert runs("\n".join(pieces)) == [run for piece in pieces for run in runs(piece)]
+
+
+def test_a_count_that_falls_is_another_request():
+    text = "".join(PROGRESS.format(0, 1, tokens, rate) for tokens, rate in ((100, 9), (200, 8), (100, 7)))
+    assert [run.measured.decode_tps for run in runs(text)] == [8, 7]
+
+
 def test_tabbyapi_is_read_at_any_console_width(files):
     words = files["tabbyapi.log"].split()
     for at in range(1, len(words)):
