@@ -291,6 +291,9 @@ class ReportedRun(Request):
     recomputed: Measured | None = Field(
         None, description="The same figures, worked out from the run's own token counts and times."
     )
+    kv_offload: bool | None = Field(
+        None, description="False if the cache was kept in host RAM, as by llama.cpp's `--no-kv-offload`."
+    )
     external_id: Name | None = Field(None, description="Your own id for the run. It is only passed back.")
 
 

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from tokcast._released import serve_old_names
 from tokcast.models.catalogue import Device
+from tokcast.models.check.bands import HOST_CACHE, Slowdown
 from tokcast.models.check.figures import END_TO_END, PREFILL, TOTAL, TTFT, Figures
 from tokcast.models.check.numa import PLACED_GAIN, gains_by_placement
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Estimate, Predictor
+from tokcast.models.request import ReportedRun
 from tokcast.models.resolve.host import host_fields
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.resolve.workload import DEFAULT_OUTPUT_TOKENS
@@ -29,13 +31,13 @@ _LARGE_BATCH = 256
 class Allowance(NamedTuple):
     """`reason` completes "allowing for ...". One that is not `usual` only raises the ceiling.
 
-    `speedup` multiplies decode, for what no request field describes.
+    `slowdown` scales the speeds, for what no request field describes.
     """
 
     changes: dict[str, Any]
     reason: str
     usual: bool = True
-    speedup: float = 1.0
+    slowdown: Slowdown | None = None
 
 
 def quant_was_guessed(predictor: Predictor, setup: Setup) -> bool:
@@ -46,6 +48,13 @@ def quant_was_guessed(predictor: Predictor, setup: Setup) -> bool:
         return not (request.model and predictor.names.model(request.model).quant)
     except InputError:
         return True
+
+
+def kv_offload(setup: Setup) -> bool | None:
+    """What the run says of its cache being on the cards. None also where it can be nowhere else."""
+    request = setup.request
+    has_choice = setup.rig.lead.kind == "discrete" and setup.backend != "cpu"
+    return request.kv_offload if has_choice and isinstance(request, ReportedRun) else None
 
 
 def may_have_experts(setup: Setup) -> bool:
@@ -179,7 +188,10 @@ def allowances(predictor: Predictor, estimate: Estimate, figures: Figures) -> li
 
     found += _draft_allowances(setup)
     if gains_by_placement(estimate):
-        found.append(Allowance({}, "each socket reading its own memory (NUMA)", speedup=PLACED_GAIN))
+        placed = Slowdown(decode=(PLACED_GAIN, PLACED_GAIN))
+        found.append(Allowance({}, "each socket reading its own memory (NUMA)", slowdown=placed))
+    if kv_offload(setup) is False:
+        found.append(Allowance({}, "the cache being in host RAM", slowdown=HOST_CACHE))
 
     cap_w, rated_w = request.power_limit_w, setup.rig.lead.tdp_w
     if cap_w and rated_w and cap_w < rated_w and setup.backend != "cpu":

@@ -10,6 +10,7 @@ from tokcast.models.predictor import Estimate, Predictor
 SHORT_PROMPT_TOKENS = 128
 _SHORT_PROMPT_OVERHEAD_S = 0.25  # graph set-up and a device leaving its idle clocks
 _CLIENT_OVERHEAD_S = 0.5  # network, queue and tokeniser, which a client's clock includes
+_WARM_UP_S = 20.0  # a serving engine compiles kernels during its first request
 _LONGEST_QUEUE_S = 3600.0
 _LOAD_START_S, _LOAD_GIB_S = 5.0, 0.2  # from a slow disk
 
@@ -30,6 +31,9 @@ class Slowdown(NamedTuple):
 
     decode: tuple[float, float]
     prefill: tuple[float, float] = UNCHANGED
+
+
+HOST_CACHE = Slowdown(decode=(0.1, 0.6), prefill=(0.2, 0.9))  # a judgement, from public reports
 
 
 class Band(NamedTuple):
@@ -180,7 +184,7 @@ def _prompt_bands(estimate: Estimate, tps: float, ceiling_tps: float, ratios: Ra
     first = _band(tps / tokens / 1e3, ratios, ceiling_tps / tokens / 1e3, _OPEN_SCALE * (0.5 + is_open / 2))
     if answer.cold_ttft_ms and setup.work.depth:  # the tokens before the prompt may not have been cached
         slowest_s = max(slowest_s, answer.cold_ttft_ms.value / 1e3 / ratios.slowest)
-    slowest_s += _CLIENT_OVERHEAD_S
+    slowest_s += _CLIENT_OVERHEAD_S + _WARM_UP_S * setup.engine.uses_graphs
     if setup.engine.program.loads_on_demand:
         slowest_s += _LOAD_START_S + answer.resolved.model_bytes / 2**30 / _LOAD_GIB_S
     if batch > 1:  # the wait holds queueing, so a long one is not even unusual

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tokcast.models.check.allowances import kv_offload
 from tokcast.models.check.bands import IMPOSSIBLE_COST, ODD_COST, Expected, expect
 from tokcast.models.check.consistency import contradictions
 from tokcast.models.check.explanation import Explanation
@@ -34,6 +35,7 @@ _LEAST_GAIN = math.log(1.5)  # a cause makes the figures at least this much like
 _LEAST_SHARE = 0.02  # of the likeliest cause's weight
 _ALLOWANCE_COST = 1.5
 _MOST_RATIO = 1e4
+_WHOLE = ("fits", "tight")
 _LEAST_OF_GAP = 0.25  # a cause moves the prediction at least this much of the way to the figure
 _SLOW_SLACK = 1.25  # a slow figure comes this near its explanation's interval, whose slow tail fits anything
 
@@ -101,6 +103,8 @@ def _evident(run: Run, result: CheckResult) -> Cause | None:
         fit = run.estimate.forecast.fit
         lacking = amount(MEMORY, fit.required_gib - fit.available_gib)
         return _cause(run, "shared_memory", f"{SPILL_QUESTION} It needs {lacking} more than there is.")
+    if kv_offload(run.estimate.case.setup) is False:
+        return _cause(run, "host_cache", "Was the KV cache meant to be in host RAM, as the run says it was?")
     if result.verdict == "plausible" and (tps := placed_tps(run.readings[0].expected, run.figures)):
         question = "Were the weights in another socket's memory (NUMA)?"
         return _cause(run, "numa", f"{question} Well placed, decode should be about {amount(DECODE, tps)}.")
@@ -119,10 +123,10 @@ def _expect_alternative(
         return None
     if estimate.case.setup.refusal and not inquiry.run.estimate.case.setup.refusal:
         return None
-    is_whole = inquiry.basis and inquiry.basis.estimate.forecast.fit.verdict in ("fits", "tight")
-    if is_whole and explanation.code not in ("cpu_fallback", "wrong_device"):
-        if estimate.forecast.fit.verdict not in ("fits", "tight"):
-            return None
+    is_whole = inquiry.basis and inquiry.basis.estimate.forecast.fit.verdict in _WHOLE
+    may_offload = explanation.code in ("cpu_fallback", "wrong_device")
+    if is_whole and not may_offload and estimate.forecast.fit.verdict not in _WHOLE:
+        return None
     return expect(predictor, estimate, figures)
 
 
@@ -244,9 +248,8 @@ def _worded(weighed: _Weighed) -> str:
             want = f"{amount(name, as_speed(name, band.value))} ({number(low)} to {number(high)})"
         else:
             continue
-        got = amount(name, figures[name])
         if name in corrected:
-            parts.append(f"{LABELS[name]} is {got}, against a predicted {want}")
+            parts.append(f"{LABELS[name]} is {amount(name, figures[name])}, against a predicted {want}")
         else:
-            parts.append(f"{LABELS[name]} should be about {want}, and the run reports {got}")
+            parts.append(f"{LABELS[name]} should be about {want}")
     return f"{explanation.question} Then {'; '.join(parts)}." if parts else explanation.question

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokcast.models.check.allowances import allowances
-from tokcast.models.check.bands import Slowdown, expect
+from tokcast.models.check.bands import expect
 from tokcast.models.check.causes import add_causes
 from tokcast.models.check.figures import DECODE, PREFILL, TOTAL, TTFT, Figures
 from tokcast.models.check.judge import judge, unpredicted
@@ -34,8 +34,10 @@ def check(
     return result
 
 
-def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[CheckResult | InputError]:
-    """Results in order. A bad request gives its error in its place."""
+def check_many(
+    predictor: Predictor, requests: Sequence[CheckRequest], with_causes: bool = True
+) -> list[CheckResult | InputError]:
+    """Results in order. A bad request gives its error in its place. Causes are most of the cost."""
     results: dict[int, CheckResult | InputError] = {}
     runs: dict[int, Run] = {}
     completed = [_completed(request) for request in requests]
@@ -58,7 +60,8 @@ def check_many(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[C
     _add_readings(predictor, [run for run in runs.values() if run.outliers()])
     _add_typical(predictor, [run for run in runs.values() if run.estimate.case.setup.request.own_runs])
     judged = {index: judge(run) for index, run in runs.items()}
-    add_causes(predictor, [(runs[index], result) for index, result in judged.items()])
+    if with_causes:
+        add_causes(predictor, [(runs[index], result) for index, result in judged.items()])
     results |= {index: against_engine(predictor, runs[index], result) for index, result in judged.items()}
     for index, result in results.items():
         if isinstance(result, CheckResult):
@@ -127,8 +130,7 @@ def _add_readings(predictor: Predictor, runs: Sequence[Run]) -> None:
     requests = [run.estimate.case.setup.request.replace(**each.changes) for run, each in pairs]
     for (run, allowance), estimate in zip(pairs, predictor.estimate_many(requests), strict=True):
         if isinstance(estimate, Estimate) and (expected := expect(predictor, estimate, run.figures)):
-            if allowance.speedup != 1:
-                expected = expected.scaled(Slowdown(decode=(allowance.speedup, allowance.speedup)))
+            expected = expected.scaled(allowance.slowdown) if allowance.slowdown else expected
             run.readings.append(Reading(expected, allowance))
 
 

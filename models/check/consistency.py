@@ -35,8 +35,8 @@ def miscounts(figures: Figures, recomputed: Figures) -> list[Contradiction]:
     return [
         Contradiction(
             (name,),
-            f"the figures disagree: {LABELS[name]} is given as {amount(name, figures[name])}, but the run's own "
-            f"token count and time make it {amount(name, worked_out)}",
+            f"the figures disagree: {LABELS[name]} is given as {amount(name, figures[name])}, but the run's "
+            f"own token count and time make it {amount(name, worked_out)}",
         )
         for name, worked_out in recomputed.items()
     ]

@@ -8,8 +8,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from tokcast.models.check.allowances import throttled
-from tokcast.models.check.bands import UNCHANGED, Slowdown
+from tokcast.models.check.allowances import kv_offload, throttled
+from tokcast.models.check.bands import HOST_CACHE, UNCHANGED, Slowdown
 from tokcast.models.check.explanation import Explanation
 from tokcast.models.predictor import Estimate
 from tokcast.models.resolve.setup import Setup
@@ -99,9 +99,9 @@ def _fallbacks(setup: Setup, ratio: float) -> Iterator[Explanation]:
     shares = (0.0, 0.5, 0.85) if ratio < 0.4 else (0.85, 0.95)
     for share in shares if request.gpu_layers is None else (0.0,):
         placed = max(round(layers * share), 1)
-        where = f"only about {placed} of the {layers} layers" if share else "none of the layers"
-        prior = 0.04 if request.gpu_layers is None else 0.02
-        yield Explanation("cpu_fallback", prior, f"Were {where} on the GPU?", {"gpu_layers": placed})
+        which = f"some layers, such as {layers - placed} of the {layers}," if share else "all of the layers"
+        prior = 0.04 if request.gpu_layers is None else 0.06
+        yield Explanation("cpu_fallback", prior, f"Were {which} left on the CPU?", {"gpu_layers": placed})
     if setup.shape.experts and not request.cpu_moe_layers and setup.engine.moves_experts:
         question = "Were the experts kept in host memory (--cpu-moe or -ot)?"
         yield Explanation("cpu_fallback", 0.06, question, {"cpu_moe_layers": layers})
@@ -115,10 +115,10 @@ def _card_memory(estimate: Estimate) -> Iterator[Explanation]:
         prior = 0.5 if fit.verdict == "overflow" else 0.2 if setup.os == "windows" else 0.06
         slowdown = Slowdown(decode=(0.05, 0.6), prefill=(0.03, 0.6))
         yield Explanation("shared_memory", prior, SPILL_QUESTION, slowdown=slowdown)
-    if setup.engine.rules.offloads and setup.engine.program.moves_cache:
+    if setup.engine.rules.offloads and setup.engine.program.moves_cache and kv_offload(setup) is None:
         prior = 0.03 if setup.request.gpu_layers is None else 0.12  # layers are the usual fault, if unknown
         question = "Was the KV cache in host RAM, though the layers were on the GPU?"
-        yield Explanation("host_cache", prior, question, slowdown=Slowdown((0.1, 0.6), (0.2, 0.9)))
+        yield Explanation("host_cache", prior, question, slowdown=HOST_CACHE)
 
 
 def _can_spill(setup: Setup) -> bool:
@@ -141,7 +141,7 @@ def _power(setup: Setup, ratio: float) -> Iterator[Explanation]:
     prior = 0.1 if is_portable else 0.02 if lead.segment == "datacenter" else 0.06
     if lead.tdp_w and lead.kind == "discrete":
         cap_w = round(lead.tdp_w * share)
-        question = f"Was the GPU capped or throttled, to about {cap_w} of its {lead.tdp_w:g} W?"
+        question = f"Was the GPU capped or throttled, to about {share:.0%} of its {lead.tdp_w:g} W?"
         yield Explanation("power_limit", prior, question, {"power_limit_w": cap_w})
     yield Explanation("power_limit", prior, question, throttled(setup, share))
 

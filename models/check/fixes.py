@@ -5,8 +5,9 @@ from tokcast.models.resolve.setup import Setup
 
 _FIXES: dict[CauseCode, str] = {
     "speculative_decoding": (
-        "Look in the launch command for a draft model, MTP or n-gram option, and in the log for an acceptance "
-        "rate. If there is one, give `speculative_method` and `acceptance_rate`, or measure again without it."
+        "Look in the launch command for a draft model, MTP or n-gram option, and in the log for an "
+        "acceptance rate. If there is one, give `speculative_method` and `acceptance_rate`, or measure again "
+        "without it."
     ),
     "batch_total": (
         "Look at how many requests ran at once, and at which rate the tool prints. Give that number as "
@@ -30,7 +31,7 @@ _FIXES: dict[CauseCode, str] = {
     ),
     "wrong_model_or_quant": (
         "Look at the name and the size of the file that was loaded, which the engine logs as it starts. Give "
-        "them as `model`, `quant` and `model_bytes`."
+        "its name as `model`, or its quant as `quant`, and its size as `model_bytes` if you have it."
     ),
     "wrong_device": (
         "Look at the devices and their memory, which the engine logs as it starts. Give the full name, with "
@@ -47,8 +48,8 @@ _FIXES: dict[CauseCode, str] = {
     ),
     "slow_ram": (
         "Look at the RAM's channels and configured speed, with `sudo dmidecode -t memory` or CPU-Z. Put a "
-        "module on every channel (on a desktop, usually slots A2 and B2), and turn on XMP or EXPO in the BIOS "
-        "if it has them."
+        "module on every channel (on a desktop, usually slots A2 and B2), and turn on XMP or EXPO in the "
+        "BIOS if it has them."
     ),
     "threads": (
         "Look at the thread count in the engine's log. Start from one for each performance core, leaving out "
@@ -60,9 +61,10 @@ _FIXES: dict[CauseCode, str] = {
         "that gains nothing, bind it to one socket with `numactl -N 0 -m 0`."
     ),
     "shared_memory": (
-        'Watch "Shared GPU memory" in Task Manager during a run, or GTT in `amdgpu_top` on Linux. If it grows, '
-        "shorten the context, take a smaller quant, or leave some layers or experts on the CPU. On NVIDIA "
-        'cards, set "CUDA - Sysmem Fallback Policy" to "Prefer No Sysmem Fallback" to get an error instead.'
+        'Watch "Shared GPU memory" in Task Manager during a run, or GTT in `amdgpu_top` on Linux. If it '
+        "grows, shorten the context, take a smaller quant, or leave some layers or experts on the CPU. On "
+        'NVIDIA cards, set "CUDA - Sysmem Fallback Policy" to "Prefer No Sysmem Fallback" to get an error '
+        "instead."
     ),
     "host_cache": (
         'Look in the log for a "CPU KV buffer size" or "CUDA_Host KV buffer size". Remove `--no-kv-offload` '
@@ -95,7 +97,7 @@ _OWN_FIXES: dict[CauseCode, dict[str, str]] = {
         ),
     },
     "host_cache": {
-        "koboldcpp": 'Look at the "Low VRAM" option (`--lowvram`), which keeps the cache in RAM. Turn it off.',
+        "koboldcpp": 'Look at the "Low VRAM" option (`--lowvram`), which keeps it there. Turn it off.',
         "lmstudio": 'Look at "Offload KV Cache to GPU Memory" in the model\'s load settings. Turn it on.',
     },
     "power_limit": {
@@ -105,8 +107,8 @@ _OWN_FIXES: dict[CauseCode, dict[str, str]] = {
             "If the cap is meant, give `power_limit_w`."
         ),
         "Apple": (
-            "Look at Low Power Mode in System Settings, and at `sudo powermetrics -s gpu_power,thermal` during "
-            "a run. Turn that mode off, plug the Mac in and let it cool."
+            "Look at Low Power Mode in System Settings, and at `sudo powermetrics -s gpu_power,thermal` "
+            "during a run. Turn that mode off, plug the Mac in and let it cool."
         ),
     },
 }

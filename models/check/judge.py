@@ -41,7 +41,8 @@ def _judge_timed(run: Run, name: str) -> _Finding:
         even = f", even allowing for {loosest.allowance.reason}" if loosest.allowance else ""
         return _Finding(metric, f"{claim} is {bound} {amount(name, limit)} for this set-up{even}")
 
-    text = f"{claim} is {number(ratio)} times the predicted {amount(name, predicted)}"
+    multiple = f"{number(ratio)} times" if ratio >= 1 else f"{float(f'{100 * ratio:.2g}'):g}% of"
+    text = f"{claim} is {multiple} the predicted {amount(name, predicted)}"
     if band.slowest <= speed <= band.fastest:
         return _Finding(metric, "" if _AS_PREDICTED[0] <= ratio <= _AS_PREDICTED[1] else text)
     if reading := run.accepting(name):
@@ -108,7 +109,8 @@ def _too_large(run: Run) -> CheckResult:
 def _summary(found: list[Standing], has_strayed: bool, is_all_judged: bool) -> str:
     """Of a plausible run."""
     if slow := [LABELS[each.name] for each in found if each.pace == "slow"]:
-        return f"the run is believable, but {' and '.join(slow)} {'are' if slow[1:] else 'is'} slow for this machine"
+        what = f"{' and '.join(slow)} {'are' if slow[1:] else 'is'}"
+        return f"the run is believable, but {what} slow for this machine"
     if has_strayed:
         return "honest runs of such a set-up stray that far"
     return f"every figure{'' if is_all_judged else ' that can be judged'} is as predicted"

@@ -29,6 +29,7 @@ class _Slip(NamedTuple):
     undo: Callable[[float], float]
     prior: float
     question: str  # with a place for the figures' names
+    slack: float = SLACK  # none for a slip so small that it would bring any figure near
 
 
 _LEAST_UNIT_GAIN = 1.5  # with so many units to try, one often fits a little better by chance
@@ -41,7 +42,7 @@ _SLIPS = (
     _Slip(RATES, lambda x: x / 1e3, 0.02, "Was {} worked out with seconds taken for milliseconds?"),
     _Slip(RATES, lambda x: x * 1e6, 0.005, "Was {} worked out with microseconds taken for seconds?"),
     _Slip(RATES, lambda x: x * 1e9, 0.005, "Was {} worked out with nanoseconds taken for seconds?"),
-    _Slip(_TIMED, lambda x: x / 10, 0.004, "Has {} lost its decimal separator?"),
+    _Slip(_TIMED, lambda x: x / 10, 0.004, "Has {} lost its decimal separator?", 1.0),
     _Slip(_TIMED, lambda x: x / 100, 0.008, "Has {} lost its decimal separator?"),
     _Slip((TTFT,), lambda x: x * 1e3, 0.05, "Is {} in seconds, not milliseconds?"),
     _Slip((TTFT,), lambda x: x / 1e3, 0.02, "Is {} in microseconds, not milliseconds?"),
@@ -59,7 +60,7 @@ def _unit_errors(expected: Expected, figures: Figures, outliers: list[str]) -> I
             if name in outliers:
                 meant = slip.undo(figures[name])
                 gain = expected.cost(name, figures[name]) - expected.cost(name, meant)
-                if gain > _LEAST_UNIT_GAIN and expected.admits(name, meant, SLACK):
+                if gain > _LEAST_UNIT_GAIN and expected.admits(name, meant, slip.slack):
                     corrected[name] = meant
         if corrected:
             question = slip.question.format(listed(corrected))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tokcast.models.check.allowances import kv_offload
 from tokcast.models.check.figures import LABELS, MEMORY, OUTPUT_RATES, TTFT, amount, sentence
 from tokcast.models.check.run import Run
 from tokcast.models.check.verdict import Metric
@@ -29,6 +30,8 @@ def _on_trust(setup: Setup) -> Iterator[str]:
         yield "the engine is not one that tokcast knows"
     if request.power_limit_w and lead.tdp_w and request.power_limit_w < _LEAST_POWER_SHARE * lead.tdp_w:
         yield f"a cap of {request.power_limit_w:g} W on a {lead.tdp_w:g} W device is too low to predict"
+    if kv_offload(setup) is False:
+        yield "the cache was in host RAM, which tokcast does not predict"
     if request.own_runs:
         yield "the run is judged against `own_runs`, which are taken on trust"
 
@@ -54,7 +57,8 @@ def _leniency(run: Run, name: str) -> Iterator[str]:
     band = first.expected.bands[name]
     if not first.expected.admits(name, figure):
         allowance = (run.accepting(name) or first).allowance
-        yield f"{LABELS[name]} passes only allowing for {allowance.reason if allowance else 'what is not stated'}"
+        reason = allowance.reason if allowance else "what is not stated"
+        yield f"{LABELS[name]} passes only allowing for {reason}"
     elif name in OUTPUT_RATES and figure > band.high and band.fastest > _MOST_SPEEDUP * band.value:
         most = amount(name, band.fastest)
         yield f"{LABELS[name]} is high, and so little is known of this set-up that even {most} would pass"

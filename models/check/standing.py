@@ -31,7 +31,9 @@ class Standing(NamedTuple):
 
 
 def _compared_by(run: Run, name: str) -> Reading:
-    return run.accepting(name) or run.first(name)
+    """A known fault excuses a speed, and does not make it normal."""
+    reading = run.accepting(name)
+    return reading if reading and not (reading.allowance and reading.allowance.slowdown) else run.first(name)
 
 
 def percentile(run: Run, name: str) -> float | None:
@@ -39,10 +41,7 @@ def percentile(run: Run, name: str) -> float | None:
     setup = run.estimate.case.setup
     if name == TTFT and (not setup.request.prompt_tokens or setup.work.batch > 1):
         return None
-    reading = _compared_by(run, name)
-    if reading.allowance and reading.allowance.speedup != 1:  # no measurement says how such machines vary
-        reading = run.first(name)
-    among = run.typical if run.typical and name in run.typical.bands else reading.expected
+    among = run.typical if run.typical and name in run.typical.bands else _compared_by(run, name).expected
     return among.bands[name].percentile(as_speed(name, run.figures[name]))
 
 
@@ -73,12 +72,12 @@ def _adjective(pace: Pace, band: Band, tps: float, is_flagged: bool) -> str:
     return f"probably {pace}" if band.low <= tps <= band.high else pace
 
 
-def _among(share: float) -> str:
+def _among(share: float, pace: Pace) -> str:
     if not 1 <= share <= 99:
-        return f"nearly all like machines are {'faster' if share < 1 else 'slower'}"
-    if share < 50:
-        return f"about {100 - share:.0f} in 100 like machines are faster"
-    return f"it beats about {share:.0f} in 100 like machines"
+        return f"nearly all machines like it are {'faster' if share < 1 else 'slower'}"
+    if pace == "slow":
+        return f"about {100 - share:.0f} in 100 machines like it are faster"
+    return f"it beats about {share:.0f} in 100 machines like it"
 
 
 def _usual(run: Run, name: str, reading: Reading, pace: Pace) -> str:
@@ -105,7 +104,9 @@ def _standing(run: Run, name: str, metric: Metric) -> Standing:
     adjective = _adjective(pace, band, tps, metric.verdict == "suspicious")
     comparison = f"{amount(name, tps)} against {_usual(run, name, reading, pace)}"
     return Standing(
-        name, pace, sentence(f"{LABELS[name]} is {adjective}: {comparison}, and {_among(metric.percentile)}")
+        name,
+        pace,
+        sentence(f"{LABELS[name]} is {adjective}: {comparison}, and {_among(metric.percentile, pace)}"),
     )
 
 

@@ -12,24 +12,24 @@ _LOW, _HIGH = LEVELS.index(0.1), LEVELS.index(0.9)
 
 
 class _Limit(NamedTuple):
-    """A tail ends at `ratio` times the prediction, or `margin` times past the 80% interval if that is further."""
+    """A tail ends at the further of `ratio` times the prediction and `margin` times past the interval."""
 
     ratio: float
     margin: float
 
 
-# A leaderboard ranks by decode and is harmed by fast claims, so that tail is short. Calibrated quantiles would
-# make it long, since the corpus's far tails are themselves runs that went wrong unnoticed. These were chosen
-# on held-out contributors, to catch the most doubled speeds for a given share of honest runs flagged.
+# A leaderboard ranks by decode and is harmed by fast claims, so that tail is short. Calibrated quantiles
+# would make it long, since the corpus's far tails are themselves runs that went wrong unnoticed. These were
+# chosen on held-out contributors, to catch the most doubled speeds for a given share of honest runs flagged.
 _DECODE_LIMITS = {
-    "local": (_Limit(0.3, 2.0), _Limit(1.4, 1.05)),
+    "local": (_Limit(0.3, 2.25), _Limit(1.4, 1.05)),
     "offload": (_Limit(0.3, 2.0), _Limit(1.5, 1.1)),
-    "cpu": (_Limit(0.3, 2.0), _Limit(1.6, 1.25)),
-    "serving": (_Limit(0.25, 3.0), _Limit(1.5, 1.1)),
+    "cpu": (_Limit(0.22, 2.5), _Limit(1.6, 1.25)),
+    "serving": (_Limit(0.2, 4.0), _Limit(1.6, 1.12)),
 }
 # Elsewhere the tails end at these calibrated levels. Honest prefill strays far, with build flags and drivers.
 _LEVELS = {"decode": (0.02, 0.98), "prefill": (0.005, 0.995)}
-_LEAST_RATIOS = {"decode": (0.5, 1.5), "prefill": (0.25, 2.5)}
+_LEAST_RATIOS = {"decode": (0.5, 1.5), "prefill": (0.2, 3.5)}
 
 
 class Ratios(NamedTuple):

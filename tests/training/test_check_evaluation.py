@@ -27,12 +27,14 @@ def summary(predictor):
 
 def test_every_planted_fault_is_counted(summary):
     found = summary(({},), ({"batch": 16},), ({"device": "Ryzen 9 7950X"},))
+    local = "honest_flagged honest_impossible honest_reserved honest_slow doubled_flagged halved_slow"
+    local += " fast_flagged slow_flagged cause_unit_error cause_swapped_metrics cause_batch_total"
     assert {name: figure["rows"] for name, figure in found.items()} == {
-        **dict.fromkeys(("honest_flagged", "honest_impossible", "fast_flagged", "slow_flagged"), 2),
-        **dict.fromkeys(("cause_unit_error", "cause_swapped_metrics", "cause_batch_total"), 2),
-        "cause_cpu_fallback": 1,
+        **dict.fromkeys(local.split(), 2),
+        **dict.fromkeys(("cause_cpu_fallback", "cpu_honest_flagged", "cpu_doubled_flagged"), 1),
     }
-    assert all(figure["share"] == (not name.startswith("honest")) for name, figure in found.items())
+    assert found.pop("doubled_flagged")["share"] >= 0.5  # a local batch has a longer tail
+    assert all(figure["share"] == ("honest" not in name) for name, figure in found.items())
 
 
 def test_a_run_past_the_ceiling_counts_against_the_checker(summary):
@@ -41,14 +43,16 @@ def test_a_run_past_the_ceiling_counts_against_the_checker(summary):
     assert found["honest_impossible"] == {"share": 0.25, "rows": 4}
 
 
-def test_only_plain_local_runs_on_gpus_are_honest_ones(summary):
-    others = [
-        ({}, 10, ["suspect"]),
-        ({"speculative": True}, 20),
-        ({"engine": "vllm", "quant": "FP8"},),
-        ({"gpu_layers": 0},),
-    ]
-    assert summary(*others) == {}
+def test_each_kind_of_run_is_counted_apart_and_doubtful_ones_not_at_all(summary):
+    assert (
+        summary(({}, 10, ["suspect"]), ({"speculative": True}, 20), ({"gpu_layers": 0}, 1, ["vm_slice"]))
+        == {}
+    )
+    found = summary(({"engine": "vllm", "quant": "FP8"},), ({"gpu_layers": 0},))
+    assert {name: figure["share"] for name, figure in found.items()} == {
+        **{"serving_honest_flagged": 0, "serving_doubled_flagged": 1},
+        **{"cpu_honest_flagged": 0, "cpu_doubled_flagged": 1},
+    }
 
 
 def test_folds_add_up():

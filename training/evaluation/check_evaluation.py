@@ -19,7 +19,7 @@ from tokcast.training.data.folds import machine_of
 from tokcast.training.evaluation.bootstrap import Resamples, mean, published
 
 FAST, SLOW = 2.5, 1 / 5
-_CAUSES_READ = 2
+_CAUSES, _CAUSES_READ = get_args(CauseCode), 2
 _CHUNK = 1000
 _GPU_FIELDS = ("device", "device_count", "device_memory_gb", "backend", "split")
 _HOST_FIELDS = ("cpu", "threads", "ram", "ram_gb", "ram_bandwidth_gbs", "bandwidth_gbs", "gpu_layers")
@@ -137,7 +137,7 @@ def _trials(rows: Sequence[Row]) -> list[tuple[Row, _Trial]]:
 
 def _outcomes(kind: str, result: object) -> dict[str, bool]:
     checked = result if isinstance(result, CheckResult) else CheckResult("unverifiable", "", [], {}, None)
-    if kind in get_args(CauseCode):
+    if kind in _CAUSES:
         return {f"cause_{kind}": any(cause.code == kind for cause in checked.causes[:_CAUSES_READ])}
     if kind == "halved":
         return {"halved_slow": checked.pace == "slow"}
@@ -158,13 +158,15 @@ def _request(trial: _Trial) -> CheckRequest:
 
 def check_outcomes(predictor: Predictor, rows: Sequence[Row]) -> Iterator[Outcome]:
     """What the checker made of one fold's held-out rows, and of faults planted in them."""
-    trials = _trials(rows)
-    for start in range(0, len(trials), _CHUNK):
-        chunk = trials[start : start + _CHUNK]
-        results = check_many(predictor, [_request(trial) for _, trial in chunk])
-        for (row, trial), result in zip(chunk, results, strict=True):
-            for figure, happened in _outcomes(trial.kind, result).items():
-                yield Outcome(figure, machine_of(row), happened)
+    every = _trials(rows)
+    for with_causes in (False, True):
+        trials = [(row, trial) for row, trial in every if (trial.kind in _CAUSES) == with_causes]
+        for start in range(0, len(trials), _CHUNK):
+            chunk = trials[start : start + _CHUNK]
+            results = check_many(predictor, [_request(trial) for _, trial in chunk], with_causes)
+            for (row, trial), result in zip(chunk, results, strict=True):
+                for figure, happened in _outcomes(trial.kind, result).items():
+                    yield Outcome(figure, machine_of(row), happened)
 
 
 def summarise_outcomes(outcomes: Sequence[Outcome]) -> dict[str, dict[str, Any]]:

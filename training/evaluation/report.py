@@ -10,10 +10,19 @@ KEY = (
 _NO_ANSWER = 1e6  # an error past this stands for "does not fit"
 
 _CHECKS = {
-    "honest_flagged": "Honest runs flagged",
-    "honest_impossible": "Honest runs called impossible",
-    "fast_flagged": "Decode x2.5 flagged",
-    "slow_flagged": "Decode /5 flagged",
+    "honest_flagged": "Honest local runs flagged",
+    "doubled_flagged": "Doubled local decode flagged",
+    "serving_honest_flagged": "Honest serving runs flagged",
+    "serving_doubled_flagged": "Doubled serving decode flagged",
+    "serving_doubled_alone_flagged": "The same, where the run has a total that was left as it was",
+    "cpu_honest_flagged": "Honest CPU runs flagged",
+    "cpu_doubled_flagged": "Doubled CPU decode flagged",
+    "honest_impossible": "Honest local runs called impossible",
+    "honest_reserved": "Honest local runs that are plausible with a reservation",
+    "honest_slow": "Honest local runs called slow",
+    "halved_slow": "Halved local decode called slow",
+    "fast_flagged": "Local decode x2.5 flagged",
+    "slow_flagged": "Local decode /5 flagged",
     "cause_batch_total": "Batch totals: right cause in the first two",
     "cause_swapped_metrics": "Swapped columns: right cause in the first two",
     "cause_unit_error": "Unit errors: right cause in the first two",
@@ -182,6 +191,6 @@ def tables(report: _Figures) -> list[Table]:
             excluded,
             {"Rule": _label, "Rows": _count("rows")},
         ),
-        _table("The checker on held-out contributors' local runs", checks, shares),
+        _table("The checker on held-out contributors' runs", checks, shares),
     ]
     return [table for table in found if table.rows]
