@@ -3,13 +3,16 @@
 import math
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tokcast.models.answer import Evidence, EvidenceLevel, Run
+from tokcast.models.catalogue import shipped_catalogue
+from tokcast.models.engines import ENGINES
 
+SUBMISSION_CREDIT = "A submission to this service"
 _SHOWN = 3
 _CANDIDATES = 6
 
@@ -66,17 +69,34 @@ def _distance(a: RunKey, b: RunKey) -> float:
     )
 
 
+def _has_catalogue_names(row: Sequence[Any]) -> bool:
+    catalogue = shipped_catalogue()
+    return (
+        row[STORED_KEY_FIELDS] in catalogue.models
+        and row[2] in catalogue.quants
+        and row[3] in ENGINES
+        and (row[0] in catalogue.devices or set(row[0].split(" + ")) <= catalogue.devices.keys())
+    )
+
+
 class RunIndex:
     """The stored form has `credits` (name and URL) and `runs`: a `RunKey`'s fields, then the model id, depth,
-    batch, decode and prefill speeds, date, the index of the credit and, for a speculative run, its method."""
+    batch, decode and prefill speeds, date, the index of the credit and, for a speculative run, its method.
+
+    `vetted` says that the submitted runs were checked to be stock ones, under catalogue names. Without it,
+    none is shown, since a stored run does not say what was overridden.
+    """
 
     def __init__(self, stored: Mapping[str, Any]) -> None:
         self.stored = stored
         self._by_device: dict[str, set[int]] = defaultdict(set)
         self._by_shape: dict[str, set[int]] = defaultdict(set)
+        self.is_vetted = bool(stored.get("vetted"))
+        is_submitted = [name == SUBMISSION_CREDIT for name, _ in stored["credits"]]
         for index, row in enumerate(stored["runs"]):
-            self._by_device[row[0]].add(index)
-            self._by_shape[row[1]].add(index)
+            if self.is_vetted if is_submitted[row[_DRAFTER - 1]] else _has_catalogue_names(row):
+                self._by_device[row[0]].add(index)
+                self._by_shape[row[1]].add(index)
         self._has_drafts = any(len(row) > _DRAFTER for row in stored["runs"])
         # The rest is worked out when a request first needs it.
         self.nearest = lru_cache(maxsize=8192)(self._nearest)

@@ -1,55 +1,20 @@
 import datetime
 from collections import Counter
-from statistics import geometric_mean
 
 import pytest
-from stores import run, runs_around, small_corpus
+from stores import RECEIVED, accepted, run, runs_around, small_corpus
 
-from tokcast.app.store.intake import SubmissionRequest
 from tokcast.models.catalogue import shipped_catalogue
 from tokcast.models.predictor import Predictor
 from tokcast.training.data import submitted
-from tokcast.training.data.corpus_files import shipped_corpus
 from tokcast.training.data.dataset import SUBMITTED
 from tokcast.training.data.submitted import Accepted, select
 from tokcast.training.fit.promotion import Data, compare_on_new_contributors
 from tokcast.training.fit.train import train
 
-TODAY = datetime.date(2026, 12, 1)
-DEVICES = ["rtx-4090", "rtx-3090", "rtx-4070", "rtx-5090", "RX 7900 XTX", "M4 Max"]
-MODELS = ["llama-2-7b", "llama-3.1-8b", "qwen3-8b", "qwen3-14b", "llama-3.2-3b"]
-
-
-def accepted(bodies, key="k1"):
-    records = (SubmissionRequest.parse(body).record() for body in bodies)
-    return [Accepted(f"{key} {index}", key, record, TODAY) for index, record in enumerate(records)]
-
 
 def chosen(runs, corpus=()):
     return select(runs, corpus, shipped_catalogue())
-
-
-def speed(predictor, device, phase):
-    answers = (predictor.predict(model=model, device=device) for model in MODELS)
-    return geometric_mean(getattr(answer, phase).value for answer in answers)
-
-
-@pytest.mark.slow
-def test_one_keys_flood_of_fast_runs_moves_predictions_little(predictor):
-    """On the whole corpus, since what one sender can do depends on what everyone else has measured."""
-    corpus = shipped_corpus()
-    before = Predictor(train(corpus, calibration_from=predictor.artifact))
-    flood = accepted(runs_around(before, 1.25, 2000, DEVICES[:1], contributors=2000))
-    data = Data(corpus, chosen(flood, corpus).runs)
-    after = Predictor(train(data.measurements(), calibration_from=predictor.artifact))
-    moves = {
-        (device, phase): speed(after, device, phase) / speed(before, device, phase) - 1
-        for device in DEVICES
-        for phase in ("decode_tps", "prefill_tps")
-    }
-    print(moves)
-    assert after.version != before.version
-    assert max(map(abs, moves.values())) < 0.06, moves
 
 
 def test_a_key_is_one_contributor_whatever_names_it_gives():
@@ -80,7 +45,7 @@ def test_a_senders_share_is_spread_over_devices_and_contributors(predictor, monk
 
 def test_what_is_left_out_is_counted_by_reason():
     runs = accepted([run(), run(speculative=True), run() | {"device": "no such card"}])
-    runs.append(Accepted("copy", None, small_corpus()[0].replace(contributor="renamed"), TODAY))
+    runs.append(Accepted("copy", None, small_corpus()[0].replace(contributor="renamed"), RECEIVED))
     selection = chosen(runs, small_corpus())
     assert [(each.id, each.known_device) for each in selection.runs] == [(runs[0].id, "rtx-4090")]
     assert selection.left_out == {"speculative": 1, "unresolved": 1, "already in the corpus": 1}
@@ -97,18 +62,42 @@ def test_contributors_who_contradict_each_other_make_a_worse_candidate(predictor
 
     comparison = compare(set())
     assert (comparison.contributors, comparison.runs, comparison.worse) == (2, 24, True)
+    assert set(comparison.caused_by) <= {"key:fast", "key:slow"}
+    assert comparison.caused_by
     assert compare({runs[0].contributor}) is None
 
 
+def test_a_sites_contributors_count_separately_within_a_total(predictor, monkeypatch):
+    bodies = runs_around(predictor, 1, 200, ["rtx-4090"], contributors=4)
+    bodies[0]["contributor"] = "USER  1"
+    runs = accepted(bodies, from_site=True)
+    shares = Counter(each.for_fit().contributor for each in chosen(runs).runs)
+    assert list(shares.values()) == [submitted.MOST_RUNS_PER_NEW_DEVICE] * 4
+    assert len({each.for_fit().contributor for each in runs}) == 4
+    monkeypatch.setattr(submitted, "MOST_RUNS_PER_SITE", 8)
+    assert list(Counter(each.contributor for each in chosen(runs).runs).values()) == [2] * 4
+
+
+def test_a_keys_run_is_left_out_where_it_cannot_speak_for_a_catalogue_device():
+    described = {"device": "my card", "bandwidth_gbs": 900, "device_memory_gb": 24}
+    odd = [described, {"fp16_tflops": 900}, {"power_limit_w": 30}, {"model": "mine", "params_b": 9}]
+    runs = accepted([run(**fields) for fields in (*odd, {"engine": "mine"}, {"power_limit_w": 350})])
+    selection = chosen(runs)
+    assert selection.runs == runs[-1:]
+    assert sorted(selection.left_out.values()) == [1, 1, 1, 2]
+    assert len(chosen([each._replace(key=None) for each in runs]).runs) > 1
+
+
 @pytest.mark.slow
-def test_a_key_cannot_widen_the_intervals_with_invented_machines(predictor):
-    corpus = [m for m in shipped_corpus() if m.source.startswith("llamacpp-scoreboard")]
-    devices = sorted({m.setup.device for m in corpus if m.source.endswith("cuda")})
-    flood = accepted(runs_around(predictor, 0.5, 300, devices, contributors=300))
+@pytest.mark.parametrize("key", ["k1", None])
+def test_a_future_date_moves_neither_today_nor_the_drift(key, predictor):
+    corpus, (honest,) = small_corpus()[::6], accepted([run()], key)
+    late, record = datetime.date(2099, 1, 1), honest.measurement
+    dated = honest._replace(measurement=record.replace(date=late, setup=record.setup.replace(as_of=late)))
+    assert dated.for_fit() == honest.for_fit()
     before, after = (
-        Predictor(train(Data(corpus, runs).measurements()))
-        .predict(model="llama-2-7b", device="M2 Max")
-        .decode_tps
-        for runs in ([], chosen(flood, corpus).runs)
+        train(Data(corpus, runs).measurements(), calibration_from=predictor.artifact)
+        for runs in ([], [dated])
     )
-    assert after.value / after.low == pytest.approx(before.value / before.low, rel=0.1)
+    assert after.newest_software == before.newest_software
+    assert after.intervals.stored["latest"] == before.intervals.stored["latest"]

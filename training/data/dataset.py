@@ -94,10 +94,11 @@ def newest_software(measurements: Sequence[Measurement]) -> datetime.date:
 
 
 def resolve_rows(
-    measurements: Sequence[Measurement], catalogue: Catalogue
+    measurements: Sequence[Measurement], catalogue: Catalogue, newest: datetime.date | None = None
 ) -> tuple[list[Row], datetime.date]:
+    """`newest` is for runs that join a fit which already has its date."""
     resolver = Resolver(catalogue)
-    newest = newest_software(measurements)
+    newest = newest or newest_software(measurements)
     return [_row(measurement, resolver, newest) for measurement in measurements], newest
 
 

@@ -1,7 +1,8 @@
 """Accepted submissions as the fit takes them, bounded so that no one sender decides a prediction.
 
 A key can invent any number of contributors and machines, so the fit believes none of those names: all of a
-key's runs are one contributor's. Runs that the operator imported count by their own contributors.
+key's runs are one contributor's. Runs that the operator imported, or that a trusted site's key sent, count by
+their own contributors. Only imported runs join the fit of what devices share.
 """
 
 import datetime
@@ -18,11 +19,13 @@ from tokcast.training.data.dataset import SUBMITTED, Array, Row, resolve_rows, t
 from tokcast.training.data.record import Measurement
 
 Item = TypeVar("Item")
+LOCAL = "local"  # the sender of imported runs
 _KEY_PREFIX = f"{SUBMITTED}/key "
 
-# The one bound on a sender's influence: all of its observations weigh no more than this many.
+# All of an imported contributor's observations weigh no more than this many.
 _MOST_WEIGHT_PER_SENDER = 60.0
-# These choose which runs share that weight, so that it is spread widely and the fit stays quick.
+# These choose which runs share a sender's weight, so that it is spread widely and the fit stays quick.
+MOST_RUNS_PER_SITE = 20_000  # each of its contributors is a sender
 MOST_RUNS_PER_SENDER = 400
 MOST_RUNS_PER_NEW_DEVICE = 30  # of one sender, on a device that the corpus lacks
 MOST_RUNS_PER_KNOWN_DEVICE = 12
@@ -40,33 +43,38 @@ class Accepted(NamedTuple):
     measurement: Measurement
     received: datetime.date
     known_device: str | None = None
+    from_site: bool = False  # its key is trusted to tell contributors apart
+
+    @property
+    def sender(self) -> str:
+        """As the store's filters spell it."""
+        return f"key:{self.key}" if self.key else LOCAL
 
     @property
     def contributor(self) -> str:
         """Who it says measured it, under a prefix that no corpus contributor has."""
-        sender = f"key {self.key}" if self.key else "import"
-        return f"{SUBMITTED}/{sender}/{self.measurement.contributor or ''}"
+        name = self.measurement.contributor or ""
+        if self.key and self.from_site:
+            return f"{SUBMITTED}/site {self.key}/{' '.join(name.casefold().split())}"
+        return f"{_KEY_PREFIX}{self.key}/{name}" if self.key else f"{SUBMITTED}/import/{name}"
 
     @property
     def origin(self) -> str:
         """Whose runs are bounded together."""
-        return f"{_KEY_PREFIX}{self.key}" if self.key else self.contributor
+        return f"{_KEY_PREFIX}{self.key}" if self.key and not self.from_site else self.contributor
 
     def for_fit(self) -> Measurement:
+        """Nothing in it is dated after it arrived."""
         run = self.measurement
-        # The fit gives each way of measuring an offset that it does not predict with. Where others have
-        # measured the device, that offset takes up most of a key's disagreement with them.
-        own_way = {"traffic": f"{self.origin} {self.known_device}"} if self.key and self.known_device else {}
         return Measurement(
-            setup=run.setup.replace(as_of=run.setup.as_of or run.date or self.received),
+            setup=run.setup.replace(as_of=min(run.setup.as_of or run.date or self.received, self.received)),
             measured=run.measured,
             source=SUBMITTED,
             contributor=self.origin,
             machine=None if self.key else run.machine,
-            date=run.date,
-            origin=self.origin,
+            date=run.date if run.date and run.date <= self.received else None,
+            origin=f"{_KEY_PREFIX}{self.key}" if self.key else self.origin,
             flags=run.flags,
-            details=own_way,
         )
 
 
@@ -107,19 +115,49 @@ def _bounded(runs: Sequence[tuple[Accepted, Case]]) -> list[Accepted]:
     return _in_turn(each_device)[:MOST_RUNS_PER_SENDER]
 
 
+def _why_unused(run: Accepted, row: Row) -> str | None:
+    """A key's run can only teach about a device, so all else in it must be as the catalogue has it."""
+    if row.case is None or not trainable(row):
+        return row.excluded or "placement not stated, or does not fit"
+    setup = row.case.setup
+    rates_are_stated = setup.overrides.bandwidth_gbs or setup.overrides.fp16_tflops
+    rules = {
+        "the device is not in the catalogue": not row.case.traits.device,
+        "the device's rates are overridden, or its power is capped far down": (
+            rates_are_stated or row.case.scales.power_deficit
+        ),
+        "the model is known only by its size": setup.shape.basis == "estimated",
+        "the engine is unknown": not setup.engine.known,
+    }
+    return next((rule for rule, applies in rules.items() if applies and run.key), None)
+
+
+def _within_totals(senders: Iterable[Sequence[Accepted]]) -> list[Accepted]:
+    """Each sender's runs, with a site's total spread over its contributors, the latest to join first."""
+    kept: list[Accepted] = []
+    sites = defaultdict(list)
+    for runs in senders:
+        if runs[0].from_site:
+            sites[runs[0].key].append(runs)
+        else:
+            kept += runs
+    return kept + [run for site in sites.values() for run in _in_turn(site[::-1])[:MOST_RUNS_PER_SITE]]
+
+
 def select(accepted: Sequence[Accepted], corpus: Sequence[Measurement], catalogue: Catalogue) -> Selection:
     """The runs to fit, in the order given, which is oldest first. No rule looks at a prediction."""
     if not accepted:
         return Selection([], {})
-    measured = [(row, row.case) for row in resolve_rows(corpus, catalogue)[0] if row.case]
+    corpus_rows, newest = resolve_rows(corpus, catalogue)
+    measured = [(row, row.case) for row in corpus_rows if row.case]
     in_corpus = {_figures(row, case) for row, case in measured}
     known_devices = {case.traits.device for row, case in measured if trainable(row)}
-    rows, _ = resolve_rows([run.for_fit() for run in accepted], catalogue)
+    rows, _ = resolve_rows([run.for_fit() for run in accepted], catalogue, newest)
     left_out: Counter[str] = Counter()
     by_origin = defaultdict(list)
     for run, row in zip(accepted, rows, strict=True):
-        if row.case is None or not trainable(row):
-            left_out[row.excluded or "placement not stated, or does not fit"] += 1
+        if (reason := _why_unused(run, row)) or row.case is None:
+            left_out[reason or "unresolved"] += 1
         elif _figures(row, row.case) in in_corpus:
             left_out["already in the corpus"] += 1
         else:
@@ -127,13 +165,18 @@ def select(accepted: Sequence[Accepted], corpus: Sequence[Measurement], catalogu
             device = row.case.traits.device or "described"
             known = device if device in known_devices or device == "described" else None
             by_origin[run.origin].append((run._replace(known_device=known), row.case))
-    kept = {run.id: run for runs in by_origin.values() for run in _bounded(runs)}
+    kept = {run.id: run for run in _within_totals(map(_bounded, by_origin.values()))}
     left_out["past one sender's share"] = sum(map(len, by_origin.values())) - len(kept)
     return Selection([kept[run.id] for run in accepted if run.id in kept], dict(+left_out))
 
 
-def is_from_key(row: Row) -> bool:
-    return row.measurement.source == SUBMITTED and (row.measurement.origin or "").startswith(_KEY_PREFIX)
+def is_from_key(run: Measurement) -> bool:
+    return run.source == SUBMITTED and (run.origin or "").startswith(_KEY_PREFIX)
+
+
+def sender_of(run: Measurement) -> str:
+    """`Accepted.sender`, of what `for_fit` made."""
+    return f"key:{(run.origin or '').removeprefix(_KEY_PREFIX)}" if is_from_key(run) else LOCAL
 
 
 def within_senders_shares(rows: Sequence[Row], weights: Array) -> Array:

@@ -15,7 +15,6 @@ from tokcast.models.speed.intervals import Intervals, knowledge
 from tokcast.models.speed.trees import Forest
 from tokcast.training.data.dataset import Array, Observations
 from tokcast.training.data.folds import balanced_folds
-from tokcast.training.data.submitted import is_from_key
 from tokcast.training.fit import calibrate
 from tokcast.training.fit.calibrate import HeldOut, count_support, latest_software
 from tokcast.training.fit.design import Design
@@ -121,10 +120,8 @@ def conformalize(
     """`fitted` is of all the observations, and lends its prior widths. `on_fold` is told the share done."""
     design = replace(design, deviations=fitted.deviations)
     unseen, drafted = _hold_out(observations, design, newest, on_fold), is_drafted(observations)
-    # A slice of a processor is no machine, and a key can invent as many machines as there are devices.
-    is_machine = [
-        "vm_slice" not in row.measurement.flags and not is_from_key(row) for row in observations.rows
-    ]
+    # A slice of a processor is no machine.
+    is_machine = ["vm_slice" not in row.measurement.flags for row in observations.rows]
     residuals = np.where(is_machine, unseen.log_excess, np.nan)
     honest = ~np.isnan(residuals)
     trust, intervals = {}, evidence(observations, newest)

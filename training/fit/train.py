@@ -1,49 +1,28 @@
 """From measurements to a trained artifact."""
 
 import datetime
+import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
 
 from tokcast.models.artifact import Artifact
 from tokcast.models.catalogue import Catalogue, shipped_catalogue
 from tokcast.models.speed.correction import Correction
-from tokcast.models.speed.evidence import STORED_KEY_FIELDS, RunIndex
+from tokcast.models.speed.evidence import RunIndex
 from tokcast.models.speed.intervals import Intervals
 from tokcast.training.data import dataset
-from tokcast.training.data.corpus_files import data_hash, sources
-from tokcast.training.data.dataset import DECODE, PREFILL, Observations, Row, trainable
+from tokcast.training.data.corpus_files import data_hash
+from tokcast.training.data.dataset import Observations, Row, trainable
 from tokcast.training.data.record import Measurement
+from tokcast.training.data.submitted import is_from_key
+from tokcast.training.fit.citations import citing
 from tokcast.training.fit.conformalize import Calibration, conformalize, evidence
 from tokcast.training.fit.design import Design
+from tokcast.training.fit.device_votes import cast_votes, with_votes
 from tokcast.training.fit.fit_speculation import drafted_rows, with_acceptance_unknown
 from tokcast.training.fit.stages import fit
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of the whole that is done
-
-
-def _run_index(rows: Sequence[Row]) -> RunIndex:
-    """One run for each kind of set-up and each source, which bounds the size."""
-    credits: dict[tuple[str, str | None], int] = {}
-    runs: dict[object, list[Any]] = {}
-    for row in rows:
-        if row.case is None or DECODE not in row.seconds or "vm_slice" in row.measurement.flags:
-            continue
-        if (draft := row.case.setup.draft) and not draft.method_is_stated:
-            continue
-        measurement, key, work = row.measurement, row.case.run_key(), row.case.setup.work
-        source = sources().get(measurement.source or "")
-        url = source.url if source and source.url.startswith("http") else None
-        credit = (source.credit if source else "A submission to this service", url)
-        prefill_tps = round(work.prompt_tokens / row.seconds[PREFILL], 1) if PREFILL in row.seconds else None
-        figures = [work.decode_depth, work.batch, round(1 / row.seconds[DECODE], 2), prefill_tps]
-        date = measurement.date.isoformat() if measurement.date else None
-        cited = credits.setdefault(credit, len(credits))
-        entry = [*key[:STORED_KEY_FIELDS], row.case.setup.shape.id, *figures, date, cited]
-        entry += [key.drafter] if key.drafter else []
-        runs.setdefault(
-            (key[:7], key.drafter, round(key.log_depth), round(key.log_batch / 1.5), credit), entry
-        )
-    return RunIndex({"credits": list(credits), "runs": list(runs.values())})
 
 
 def _borrowed(artifact: Artifact) -> Calibration:
@@ -55,11 +34,12 @@ def _borrowed(artifact: Artifact) -> Calibration:
     return Calibration(artifact.correction.trust, intervals, artifact.rigs)
 
 
-def train_rows(
+def _fit_shared(
     rows: Sequence[Row],
     newest: datetime.date,
-    progress: Progress = lambda *_: None,
-    calibration_from: Artifact | None = None,
+    progress: Progress,
+    calibration_from: Artifact | None,
+    catalogue: Catalogue,
 ) -> Artifact:
     plain = [row for row in rows if trainable(row)]
     drafted = drafted_rows(rows) if plain else []
@@ -82,11 +62,37 @@ def train_rows(
         design.efficiencies(fitted.effects),
         Correction(fitted.trees, trust),
         Intervals(intervals),
-        _run_index([*plain, *drafted]),
+        RunIndex({"credits": [], "runs": []}),
     )
-    return Artifact(
-        *parts, newest, data_hash(row.measurement for row in rows), len(plain) + len(drafted), rigs=rigs
+    used = [*plain, *drafted]
+    artifact = Artifact(*parts, newest, data_hash(row.measurement for row in rows), len(used), rigs=rigs)
+    return citing(artifact, used, catalogue)
+
+
+def with_keys_runs(shared: Artifact, rows: Sequence[Row], catalogue: Catalogue) -> Artifact:
+    """What `shared`, which was fitted without any key's runs, becomes with these."""
+    if not rows:
+        return shared
+    used = [row for row in rows if trainable(row)]
+    hashes = shared.data_hash + data_hash(row.measurement for row in rows)
+    taught = citing(with_votes(shared, cast_votes(shared, used)), used, catalogue)
+    return replace(
+        taught, data_hash=hashlib.sha256(hashes.encode()).hexdigest(), rows=shared.rows + len(used)
     )
+
+
+def train_rows(
+    rows: Sequence[Row],
+    newest: datetime.date,
+    progress: Progress = lambda *_: None,
+    calibration_from: Artifact | None = None,
+    catalogue: Catalogue | None = None,
+) -> Artifact:
+    """`catalogue` is the one that resolved the rows, if not the shipped one."""
+    catalogue = catalogue or shipped_catalogue()
+    trusted = [row for row in rows if not is_from_key(row.measurement)]
+    shared = _fit_shared(trusted, newest, progress, calibration_from, catalogue)
+    return with_keys_runs(shared, [row for row in rows if is_from_key(row.measurement)], catalogue)
 
 
 def train(
@@ -101,6 +107,6 @@ def train(
     """
     progress("Resolving measurements", 0.0)
     rows, newest = dataset.resolve_rows(measurements, catalogue or shipped_catalogue())
-    artifact = train_rows(rows, newest, progress, calibration_from)
+    artifact = train_rows(rows, newest, progress, calibration_from, catalogue)
     progress("Trained", 1.0)
     return artifact

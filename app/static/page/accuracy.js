@@ -242,12 +242,7 @@ function accuracyAnswer(reply, { fields, change }) {
       { kicker: name(main), title: ["Half of predictions land ", within, " of the measured speed"] },
       `That is over ${basis(main)}, with each machine counted once and predicted by a fit that had never `,
       "seen its owner's runs. Other kinds of run can be harder: the table gives each.",
-      reply.predictor_version &&
-        reply.serving_version !== reply.predictor_version &&
-        h(
-          "span.note",
-          `Measured for predictor ${reply.predictor_version}. This server runs ${reply.serving_version}.`,
-        ),
+      reply.note && h("span.note", reply.describes_serving ? reply.note : h("b", reply.note)),
     ),
     stats(
       stat("Typical miss", main, "weighted_error", basis(main)),

@@ -78,6 +78,7 @@ def test_the_shipped_evaluation_and_the_credits_are_shown(page):
     expect(rows_of(page, "Error by kind of run").locator("td b")).to_have_text(
         [f"{int(item['weighted_error'] * 100 + 0.5)}%" for item in reply["slices"]]
     )
+    expect(page.locator(".headline")).to_contain_text(f"describe predictor {reply['predictor_version']}")
     credits = page.locator(".credits").inner_text()
     assert all(source["credit"] in credits for source in reply["credits"])
     (label,) = page.get_by_label("Runs shown").select_option(index=1)
@@ -94,6 +95,11 @@ def test_figures_are_by_machine_with_their_counts_and_intervals(page):
     expect(rows_of(page, "Error by kind of run")).to_contain_text("on a GPU or a Mac10 machines, 99 runs")
     expect(rows_of(page, "With your own runs")).to_contain_text(re.compile("6 machines28%.*5%"))
     expect(rows_of(page, "Harder tests")).to_contain_text(re.compile("29%.*10% inside10 machines"))
+
+
+def test_figures_of_a_predictor_that_is_not_in_force_say_so_in_bold(page):
+    show(page, made_up_report() | {"describes_serving": False, "note": "These describe <i>another</i>."})
+    expect(page.locator(".headline .note b")).to_have_text("These describe <i>another</i>.")
 
 
 def test_a_report_of_the_first_release_is_shown_by_machine_too(page):
