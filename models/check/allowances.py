@@ -71,10 +71,18 @@ def device_variants(setup: Setup) -> list[Device]:
     ]
 
 
+def may_be_another(setup: Setup) -> bool:
+    """Whether the name could mean a device of another speed."""
+    return any(device.bandwidth_gbs != setup.rig.lead.bandwidth_gbs for device in device_variants(setup))
+
+
 def on_device(setup: Setup, device: Device) -> dict[str, Any]:
     """The changes that put a request on another device, in the same host."""
     count = setup.rig.count if setup.backend != "cpu" else None
-    return host_fields(setup) | {"device": device.id, "device_count": count}
+    changes = host_fields(setup) | {"device": device.id, "device_count": count}
+    if device.kind == "unified" and device in setup.variants and not setup.larger_rigs:
+        changes["device_memory_gb"] = setup.rig.memory_gb[0]  # which the name gave
+    return changes
 
 
 def throttled(setup: Setup, share: float) -> dict[str, Any]:

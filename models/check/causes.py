@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokcast.models.check.allowances import kv_offload
-from tokcast.models.check.bands import IMPOSSIBLE_COST, ODD_COST, Expected, expect
+from tokcast.models.check.bands import IMPOSSIBLE_COST, ODD_COST, Band, Expected, expect
 from tokcast.models.check.consistency import contradictions
 from tokcast.models.check.explanation import Explanation
 from tokcast.models.check.faults import SPILL_QUESTION, faults
@@ -37,7 +37,7 @@ _ALLOWANCE_COST = 1.5
 _MOST_RATIO = 1e4
 _WHOLE = ("fits", "tight")
 _LEAST_OF_GAP = 0.25  # a cause moves the prediction at least this much of the way to the figure
-_SLOW_SLACK = 1.25  # a slow figure comes this near its explanation's interval, whose slow tail fits anything
+_INTERVAL_SLACK = 1.25
 
 
 class _Inquiry(NamedTuple):
@@ -189,10 +189,21 @@ def _weigh(
     settled = [name for name in inquiry.odd if _settles(inquiry.basis, explanation, expected, figures, name)]
     if not settled or (inquiry.basis is None and cost > IMPOSSIBLE_COST):
         return None
+    if inquiry.basis and any(
+        _spoils(inquiry.basis, expected, name, figures[name]) for name in figures.keys() - inquiry.odd
+    ):
+        return None
     may_have_spilled = inquiry.basis is None and inquiry.result.verdict == "suspicious"
     if may_have_spilled and any(name in OUTPUT_RATES and name not in settled for name in inquiry.odd):
         return None  # the spill accounts for the slow output, and this does not
     return _Weighed(math.log(explanation.prior) - cost, explanation, expected, figures, settled)
+
+
+def _spoils(basis: Expected, expected: Expected, name: str, figure: float) -> bool:
+    """Whether a speed that was as predicted is now much too high."""
+    if name not in basis.bands or name not in expected.bands or not basis.expects(name, figure):
+        return False
+    return as_speed(name, figure) > expected.bands[name].high * _INTERVAL_SLACK
 
 
 def _settles(
@@ -200,18 +211,21 @@ def _settles(
 ) -> bool:
     if name in (explanation.corrected or ()):
         return True
-    figure, band = figures[name], expected.bands.get(name)
-    if not (explanation.changes or explanation.slowdown) or not expected.admits(
-        name, figure, explanation.slack
-    ):
+    figure, is_other_setup = figures[name], explanation.changes or explanation.slowdown
+    if not is_other_setup or not expected.admits(name, figure, explanation.slack):
         return False
-    if band and as_speed(name, figure) < band.low / _SLOW_SLACK:
+    if basis and expected.cost(name, figure) >= basis.cost(name, figure):
         return False
-    if band and basis and (before := basis.bands.get(name)):
-        gap, moved = (math.log(speed / before.value) for speed in (as_speed(name, figure), band.value))
-        if gap and moved / gap < _LEAST_OF_GAP:
-            return False
-    return basis is None or expected.cost(name, figure) < basis.cost(name, figure)
+    band, before = expected.bands.get(name), basis.bands.get(name) if basis else None
+    return band is None or _comes_near(band, before, as_speed(name, figure))
+
+
+def _comes_near(band: Band, before: Band | None, speed: float) -> bool:
+    """A slow tail is long enough to fit anything, so a slow figure has to be near the interval itself."""
+    gap = math.log(speed / before.value) if before else 0.0
+    if before and gap and math.log(band.value / before.value) / gap < _LEAST_OF_GAP:
+        return False
+    return band.low / _INTERVAL_SLACK <= speed and (gap > 0 or speed <= band.high * _INTERVAL_SLACK)
 
 
 def _ranked(weighed: list[_Weighed], run: Run) -> list[Cause]:

@@ -19,7 +19,9 @@ _BASE_MTS = {"DDR4": 2133, "DDR5": 4800}  # what a desktop's modules run at with
 _LEAST_XMP_GAIN = 1.1
 _SAFE_THREADS = 6  # no more than the fast cores of almost any processor
 _LEAST_THROTTLED_SHARE = 0.4
-_NEARLY_FULL = 0.7  # of a card; a desktop, a browser or a longer context can take the rest
+_LEAST_CAP_SHARE = 0.5  # the predictor extrapolates below it
+_NEARLY_FULL = 0.7  # a desktop, a browser or a longer context can take the rest
+_SMALL_UBATCH = 64
 _DEPTH_PRIORS = {8_000: 0.1, 32_000: 0.04}
 ON_CPU: dict[str, Any] = {"backend": "cpu", "gpu_layers": 0, "cpu_moe_layers": None, "usable_memory_gb": None}
 ON_CPU_QUESTION = "Did the model run on the CPU, because the engine found no GPU?"
@@ -67,6 +69,19 @@ def _ram(estimate: Estimate) -> Iterator[Explanation]:
             yield Explanation("slow_ram", 0.25, question, _slower_ram(setup, base_mts / speed_mts))
 
 
+def _swap(estimate: Estimate) -> Iterator[Explanation]:
+    setup, fit = estimate.case.setup, estimate.forecast.fit
+    if _is_on_cards(setup) and not _uses_host(estimate):
+        return
+    if setup.rig.lead.kind == "discrete":
+        used_gib, room_gib = fit.host_gib or fit.required_gib, setup.host.ram_gb
+    else:
+        used_gib, room_gib = fit.required_gib, fit.available_gib
+    prior = 0.04 if room_gib is None else 0.15 if used_gib > _NEARLY_FULL * room_gib else 0.01
+    question = "Did the machine run out of free memory, and swap or read the model from disk?"
+    yield Explanation("swap", prior, question, slowdown=Slowdown(decode=(0.02, 0.5), prefill=(0.02, 0.8)))
+
+
 def _processor(estimate: Estimate) -> Iterator[Explanation]:
     if not _uses_host(estimate):
         return
@@ -104,7 +119,7 @@ def _fallbacks(setup: Setup, ratio: float) -> Iterator[Explanation]:
         yield Explanation("cpu_fallback", prior, f"Were {which} left on the CPU?", {"gpu_layers": placed})
     if setup.shape.experts and not request.cpu_moe_layers and setup.engine.moves_experts:
         question = "Were the experts kept in host memory (--cpu-moe or -ot)?"
-        yield Explanation("cpu_fallback", 0.06, question, {"cpu_moe_layers": layers})
+        yield Explanation("cpu_fallback", 0.08, question, {"cpu_moe_layers": layers})
 
 
 def _card_memory(estimate: Estimate) -> Iterator[Explanation]:
@@ -116,7 +131,7 @@ def _card_memory(estimate: Estimate) -> Iterator[Explanation]:
         slowdown = Slowdown(decode=(0.05, 0.6), prefill=(0.03, 0.6))
         yield Explanation("shared_memory", prior, SPILL_QUESTION, slowdown=slowdown)
     if setup.engine.rules.offloads and setup.engine.program.moves_cache and kv_offload(setup) is None:
-        prior = 0.03 if setup.request.gpu_layers is None else 0.12  # layers are the usual fault, if unknown
+        prior = 0.03 if setup.request.gpu_layers is None else 0.08  # layers are the usual fault, if unknown
         question = "Was the KV cache in host RAM, though the layers were on the GPU?"
         yield Explanation("host_cache", prior, question, slowdown=HOST_CACHE)
 
@@ -129,20 +144,22 @@ def _can_spill(setup: Setup) -> bool:
 
 def _power(setup: Setup, ratio: float) -> Iterator[Explanation]:
     lead = setup.rig.lead
-    is_portable = lead.segment == "laptop" or (lead.kind == "unified" and lead.segment != "datacenter")
+    is_portable = lead.segment in ("laptop", "embedded") or (
+        lead.kind == "unified" and lead.segment != "datacenter"
+    )
     if setup.request.power_limit_w or ratio < _LEAST_THROTTLED_SHARE / 2:
         return
     share = min(max(round(ratio, 1), _LEAST_THROTTLED_SHARE), 0.8)
-    question = "Was the machine hot, on battery or in a low-power mode?"
+    question = "Was the machine hot, or in a low-power mode (as on battery)?"
     if setup.backend == "cpu":
         if is_portable:
             yield Explanation("power_limit", 0.1, question, slowdown=Slowdown((0.4, 0.9), (0.3, 0.8)))
         return
     prior = 0.1 if is_portable else 0.02 if lead.segment == "datacenter" else 0.06
     if lead.tdp_w and lead.kind == "discrete":
-        cap_w = round(lead.tdp_w * share)
         question = f"Was the GPU capped or throttled, to about {share:.0%} of its {lead.tdp_w:g} W?"
-        yield Explanation("power_limit", prior, question, {"power_limit_w": cap_w})
+        if share >= _LEAST_CAP_SHARE:
+            yield Explanation("power_limit", prior, question, {"power_limit_w": round(lead.tdp_w * share)})
     yield Explanation("power_limit", prior, question, throttled(setup, share))
 
 
@@ -154,10 +171,20 @@ def _software(estimate: Estimate) -> Iterator[Explanation]:
         )
     # An engine's first builds for a new kind of layer are often several times slower than later ones.
     is_intricate = setup.shape.experts or setup.shape.recurrent_layers or estimate.case.scales.recent_model
-    prior = (0.15 if is_intricate else 0.06) / (2 if setup.request.engine_version else 1)
+    prior = (0.1 if is_intricate else 0.05) / (2 if setup.request.engine_version else 1)
     question = f"Is the build of {setup.engine.title} old or faulty, or made for another backend?"
     for decode in ((0.08 if is_intricate else 0.25, 0.85), UNCHANGED):
         yield Explanation("old_build", prior, question, slowdown=Slowdown(decode, prefill=(0.08, 1.0)))
+
+
+def _prefill_settings(setup: Setup) -> Iterator[Explanation]:
+    if not setup.engine.rules.offloads:
+        return
+    if setup.request.ubatch is None and setup.work.prompt_tokens > _SMALL_UBATCH:
+        question = f"Was the prompt read in small passes, such as of {_SMALL_UBATCH} tokens?"
+        yield Explanation("prefill_settings", 0.04, question, {"ubatch": _SMALL_UBATCH})
+    if setup.request.flash_attention is None and setup.flash_attention:
+        yield Explanation("prefill_settings", 0.1, "Was flash attention off?", {"flash_attention": False})
 
 
 def _long_contexts(setup: Setup) -> Iterator[Explanation]:
@@ -176,9 +203,11 @@ def faults(estimate: Estimate, ratio: float) -> Iterator[Explanation]:
     """`ratio` is measured over predicted speed, and is below 1."""
     setup = estimate.case.setup
     yield from _ram(estimate)
+    yield from _swap(estimate)
     yield from _processor(estimate)
     yield from _fallbacks(setup, ratio)
     yield from _card_memory(estimate)
     yield from _power(setup, ratio)
     yield from _software(estimate)
+    yield from _prefill_settings(setup)
     yield from _long_contexts(setup)

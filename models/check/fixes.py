@@ -78,6 +78,19 @@ _FIXES: dict[CauseCode, str] = {
         "Look at the engine's version and backend in its log, and at the GPU driver's version. Update both, "
         "take a release build made for this hardware, and measure again with nothing else running."
     ),
+    "swap": (
+        "Watch the memory in use and the disk during a run, in Activity Monitor, Task Manager or `vmstat 1`. "
+        "Close other programs, shorten the context or take a smaller quant."
+    ),
+    "prefill_settings": (
+        "Look at `n_ubatch` and `flash_attn` in the engine's log. Use a ubatch of 512 or more and flash "
+        "attention (`-ub 512 -fa on` in llama.cpp), or give the values used as `ubatch` and "
+        "`flash_attention`."
+    ),
+    "tuned": (
+        "Look at the memory clock during a run, and at where the build came from. Give an overclock as "
+        "`bandwidth_gbs`, and the build as `engine` and `engine_version`, with the tool's whole output."
+    ),
     "long_context": (
         "Look at how many tokens the conversation held, since every one slows the next. Measure again in a "
         "new conversation, or give that number as `depth`."

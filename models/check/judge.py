@@ -2,8 +2,18 @@
 
 from typing import NamedTuple
 
-from tokcast.models.check.allowances import device_variants
-from tokcast.models.check.figures import LABELS, MEMORY, TTFT, Figures, amount, as_speed, number, sentence
+from tokcast.models.check.allowances import may_be_another
+from tokcast.models.check.figures import (
+    DECODE,
+    LABELS,
+    MEMORY,
+    TTFT,
+    Figures,
+    amount,
+    as_speed,
+    number,
+    sentence,
+)
 from tokcast.models.check.reservations import reservations
 from tokcast.models.check.run import Reading, Run
 from tokcast.models.check.spill import could_have_spilled
@@ -50,9 +60,7 @@ def _judge_timed(run: Run, name: str) -> _Finding:
         return _Finding(metric, f"{text}, but nearer allowing for {reason}")
     metric.verdict = "suspicious"
     setup = readings[0].expected.estimate.case.setup
-    what = (
-        f"the {setup.rig.name}, which the name usually means" if device_variants(setup) else "such a set-up"
-    )
+    what = f"the {setup.rig.name}, which the name usually means" if may_be_another(setup) else "such a set-up"
     text += f", far too slow for {what}" if speed < band.value else f", faster than honest runs of {what}"
     if speed > band.ceiling and loosest.allowance:
         text += f", and possible only allowing for {loosest.allowance.reason}"
@@ -101,7 +109,11 @@ def _too_large(run: Run) -> CheckResult:
     if not could_have_spilled(run.estimate, run.figures):
         return CheckResult("impossible", message, [], unpredicted(run.figures, "impossible"), answer)
     message += " It probably spilled into shared memory, as Windows allows, and ran far slower for it."
-    standing = "The run is slow, because the model is too large for the memory that it was put in."
+    assert answer.decode_tps  # an overflow has the speeds that it would reach if it fitted
+    fitted = amount(DECODE, answer.decode_tps.value)
+    standing = (
+        f"The run is slow: the model is too large for the card. If it fitted, it would decode at {fitted}."
+    )
     metrics = unpredicted(run.figures, "suspicious")
     return CheckResult("suspicious", message, [], metrics, answer, standing=standing, pace="slow")
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from tokcast.models.catalogue import Catalogue, Device, ModelShape
 from tokcast.models.check import allowances
+from tokcast.models.check.bands import Slowdown
 from tokcast.models.check.explanation import Explanation
 from tokcast.models.check.faults import ON_CPU, ON_CPU_QUESTION
 from tokcast.models.check.figures import DECODE, Figures
@@ -184,6 +185,8 @@ def other_setups(
         if setup.engine.rules.paged or estimate.forecast.fit.verdict in ("offload", "overflow"):
             yield from _more_devices(setup, 2)
         yield from _lifted_cap(setup)
+        question = "Was the machine overclocked, or the engine a faster fork or a very new build?"
+        yield Explanation("tuned", 0.06, question, slowdown=Slowdown(decode=(1.1, 1.3), prefill=(1.0, 1.5)))
     yield from _other_quant(predictor, setup, ratio)
     yield from _other_model(predictor, setup, ratio)
     yield from _other_device(predictor, setup, ratio)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tokcast.models.check.allowances import may_be_another
 from tokcast.models.check.bands import SHORT_PROMPT_TOKENS, Band
 from tokcast.models.check.figures import (
     DECODE,
@@ -86,7 +87,7 @@ def _usual(run: Run, name: str, reading: Reading, pace: Pace) -> str:
         return f"the {usual} that this machine's own runs give"
     if reading.allowance:
         return f"the usual {usual}, allowing for {reading.allowance.reason}"
-    return f"the usual {usual}" + f" of the {setup.rig.name}" * (pace != "normal" and bool(setup.variants))
+    return f"the usual {usual}" + f" of the {setup.rig.name}" * (pace != "normal" and may_be_another(setup))
 
 
 def _standing(run: Run, name: str, metric: Metric) -> Standing:

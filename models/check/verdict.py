@@ -27,7 +27,10 @@ CauseCode = Literal[
     "host_cache",
     "eager_mode",
     "old_build",
+    "swap",
+    "prefill_settings",
     "long_context",
+    "tuned",
     "edited_figure",
 ]
 

@@ -167,6 +167,19 @@ class TestReportedFaults:
         result = at(SMALL | {"device": "7700X, 32GB DDR5-4800 2ch", "threads": 32}, 0.5)
         assert result.causes[0].message == "Were 32 threads too many?"
 
+    def test_a_crawl_on_a_mac_may_be_swapping(self, at):
+        assert codes(at({"model": "qwen3-14b", "device": "M3 Pro 18GB"}, 0.08))[0] == "swap"
+
+    def test_a_normal_decode_rules_out_what_would_slow_it_too(self, predictor):
+        answer = predictor.predict(ON_4090)
+        measured = {"decode_tps": answer.decode_tps.value, "prefill_tps": answer.prefill_tps.value / 3}
+        found = set(codes(check(predictor, ON_4090, measured=measured)))
+        assert "prefill_settings" in found and not found & {"cpu_fallback", "host_cache", "power_limit"}
+
+    def test_a_variant_keeps_the_memory_that_was_named(self, predictor):
+        setup = {"model": "qwen3-32b", "quant": "Q8_0", "device": "M2 Max 32GB", "engine": "lmstudio"}
+        assert check(predictor, setup, measured={"decode_tps": 10}).verdict == "impossible"
+
     def test_a_long_conversation(self, predictor):
         setup = SMALL | {"device": "M2 Ultra"}
         measured = {"decode_tps": predictor.predict(setup, depth=32_000).decode_tps.value}

@@ -61,6 +61,7 @@ def test_every_alternative_keeps_the_host_that_was_named(predictor):
     request = Request.parse({"model": "gpt-oss-120b", "device": machine})
     (estimate,) = predictor.estimate_many([request])
     alternatives = [each for ratio in (0.3, 3) for each in other_setups(predictor, estimate, {}, ratio)]
+    alternatives = [each for each in alternatives if each.changes]
     assert sum("device" in each.changes for each in alternatives) >= 2
     for each in alternatives:
         setup = predictor.resolver.resolve(request.replace(**each.changes))
