@@ -33,6 +33,7 @@ class _Slip(NamedTuple):
 
 
 _LEAST_UNIT_GAIN = 1.5  # with so many units to try, one often fits a little better by chance
+_PARTIAL_SLIP_ODDS = 0.4  # whoever mistakes a unit usually does so in every column
 _TIMED = (*RATES, TTFT)
 _SLIPS = (
     _Slip(RATES, lambda x: 1e3 / x, 0.04, "Is {} in milliseconds a token, not tokens a second?"),
@@ -64,7 +65,9 @@ def _unit_errors(expected: Expected, figures: Figures, outliers: list[str]) -> I
                     corrected[name] = meant
         if corrected:
             question = slip.question.format(listed(corrected))
-            yield Explanation("unit_error", slip.prior, question, None, corrected)
+            is_partial = any(name in figures and name not in corrected for name in slip.names)
+            prior = slip.prior * (_PARTIAL_SLIP_ODDS if is_partial else 1)
+            yield Explanation("unit_error", prior, question, None, corrected)
 
 
 def _swaps(figures: Figures, batch: float) -> Iterator[Explanation]:

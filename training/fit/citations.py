@@ -12,13 +12,14 @@ from tokcast.models.speed.cases import Case
 from tokcast.models.speed.evidence import STORED_KEY_FIELDS, SUBMISSION_CREDIT, RunIndex
 from tokcast.training.data.corpus_files import sources
 from tokcast.training.data.dataset import DECODE, PREFILL, Row
-from tokcast.training.fit.stock import is_stock
+from tokcast.training.fit.stock import is_stock, overrides_nothing
 
 
 def _is_citable(row: Row, case: Case) -> bool:
     draft = case.setup.draft
     is_whole_machine = "vm_slice" not in row.measurement.flags
-    return DECODE in row.seconds and is_whole_machine and (draft is None or draft.method_is_stated)
+    is_as_sold = is_whole_machine and overrides_nothing(row.measurement.setup, case.setup)
+    return DECODE in row.seconds and is_as_sold and (draft is None or draft.method_is_stated)
 
 
 def _figures(row: Row, case: Case) -> list[Any]:

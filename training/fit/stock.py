@@ -40,7 +40,7 @@ def _is_sold_with(device: Device, memory_gb: float) -> bool:
     return memory_gb <= max(device.memory_gb, default=memory_gb)
 
 
-def _overrides_nothing(stated: Request, setup: Setup) -> bool:
+def overrides_nothing(stated: Request, setup: Setup) -> bool:
     rig, shape = setup.rig, setup.shape
     return (
         not (stated.bandwidth_gbs or stated.fp16_tflops or stated.usable_memory_gb)
@@ -61,7 +61,7 @@ def _as_shown(run: Measurement, setup: Setup) -> Request:
 def is_stock(run: Measurement, case: Case, judge: Predictor) -> bool:
     """Any other setting, such as a tiny ubatch or slow RAM, counts by what `judge` expects it to change."""
     setup = case.setup
-    if not (_has_catalogue_parts(setup, judge.catalogue) and _overrides_nothing(run.setup, setup)):
+    if not (_has_catalogue_parts(setup, judge.catalogue) and overrides_nothing(run.setup, setup)):
         return False
     stated, shown = judge.forecast_many([observed(run.setup), observed(_as_shown(run, setup))])
     if isinstance(stated, InputError) or isinstance(shown, InputError):
