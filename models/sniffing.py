@@ -75,7 +75,7 @@ def _decode_part(data: bytes, encoding: str, start: int) -> tuple[str, str | Non
 def _parts(data: bytes) -> list[tuple[int, bytes, str]]:
     """Each stretch of one encoding, with its offset. PowerShell's `>>` appends UTF-16 to any file."""
     whole = [(0, data, _encoding(data))]
-    if b"\0" not in data or whole[0][2] in ("utf-32", "utf-16-be") or data.startswith(codecs.BOM_UTF16_BE):
+    if b"\0" not in data or whole[0][2] == "utf-32" or data.startswith((codecs.BOM_UTF16_BE, b"\0")):
         return whole
     edges = [0]  # of UTF-16 and single bytes by turns
     for run in _NO_ZEROS.finditer(data):

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from tokcast.models.work import checkpoint
 from tokcast.training.readers.mentions import names_in
-from tokcast.training.readers.prose import holds_speed, is_printed, is_prose
+from tokcast.training.readers.prose import is_printed, is_prose
 from tokcast.training.readers.reading import Collector
 from tokcast.training.readers.text import SOFT_BREAK
 
@@ -16,25 +16,29 @@ from tokcast.training.readers.text import SOFT_BREAK
 Start = Literal["post", "output", "model"]
 
 _OPENER = re.compile(
-    r"(?:llama-[a-z-]{3,20}|ollama run|mlx_lm[. ]\w{1,20}|vllm \w{1,9}|sglang\.\w{1,20})(?:\.exe)?[\"']? +[-\\^`\w]"
-    r"(?:(?<=[-\\^`])|(?<=run \w)|(?<=serve \w)|(?<=bench \w))"
-    r"|^\s*(?:ggml_\w{1,30}:|load_backend:|Device \d{1,3}: |build: \d{1,6} \(|>>> |main: n_kv_max)|loading model '"
+    r"(?:llama-[a-z-]{3,20}|mlx_lm[. ]\w{1,20}|sglang\.\w{1,20})(?:\.exe)?[\"']? +[-\\^`]"
+    r"|ollama(?:\.exe)? run \S|vllm (?:serve|bench) \S|loading model '"
+    r"|^\s*(?:ggml_\w{1,30}:|load_backend:|Device \d{1,3}: |build: \d{1,6} \(|>>> |main: n_kv_max)"
 )
 _CLOSER = re.compile(r"\s*build: [0-9a-z]{7,12} \(\d{1,6}\)")
 _SUMMARY = re.compile("llama_perf_|llama_print_timings")
+_TITLE = re.compile(r"[A-Z]\w*+(?: \w++){0,7}:?")
 _DIVIDER = re.compile(r"\s*(?:---|___|\*\*\*)\s*")
 _TAIL = re.compile(
     r"\s*(?:$|```$|[-=+\u2500-\u257f| ]++$|build: [0-9a-z]{7,12} \(\d{1,6}\))"
     r"|.{0,80}?\b(?:slot +(?!load|init)\w|srv +(?!load|init)\w|total time =|llama_perf|llama_print_timings)"
 )
 _SETTING = re.compile(
-    r"(?<!\w)(?:--?[a-z]{1,30}\b|(?:same|again|rerun|flash.?attention|fa|u?batch\w*|context|depth|concurren\w+"
-    r"|threads?|layers|offload\w*|vulkan|rocm|cuda|kv|cache|speculative|draft|mtp|power.?limit\w*|undervolt\w*"
+    r"(?<!\w)(?:--?[a-z]{1,30}\b|(?:same|again|rerun|flash.?attention|fa|u?batch\w*|context|depth"
+    r"|concurren\w+"
+    r"|threads?|layers|offload\w*|vulkan|rocm|cuda|kv|cache|speculative|draft|mtp|power.?limit\w*"
+    r"|undervolt\w*"
     r"|overclock\w*|(?:second|third|next) (?:run|try|request|prompt)|llama-[a-z-]{0,9}bench)\b)",
     re.IGNORECASE,
 )
 _ELSEWHERE = re.compile(
-    r"\b(?:friend|buddy|colleague|coworker|brother|sister|wife|husband|some(?:one|body)|user\w*|he|she|they|his|her"
+    r"\b(?:friend|buddy|colleague|coworker|brother|sister|wife|husband|some(?:one|body)|user\w*|he|she"
+    r"|they|his|her"
     r"|their|your?s?|mine|other|another|different|old|new|laptop|desktop|wrote|said|replied|commented|ago"
     r"|same here|thanks?)\b|u/\w|@\w|\bmy\b",
     re.IGNORECASE,
@@ -43,7 +47,10 @@ _SAME_MACHINE = re.compile(
     r"\bsame (?:card|gpu|machine|rig|box|pc|mac|system|hardware|set-?up)\b", re.IGNORECASE
 )
 _BANNER = re.compile(r"Device \d{1,3}: |ggml_vulkan: \d|ggml_metal")
-_MAX_CAPTION_CHARS = 1_000
+_TIMESTAMP = re.compile(r"\W?\d{4}-\d\d-\d\d")
+_BENCH, _SERVER = "llama-bench", "llama-server"
+_MAX_CAPTION_CHARS = 250
+_MAX_LISTED_WORDS = 16
 
 
 @dataclass
@@ -64,7 +71,9 @@ def is_written(line: str) -> bool:
     if SOFT_BREAK in line or opens_output(line):
         return False
     is_short = (
-        len(line.split(None, 8)) <= 8 and not is_printed(line) and not re.search("  | --", line.strip())
+        len(line.split(None, _MAX_LISTED_WORDS)) <= _MAX_LISTED_WORDS
+        and not is_printed(line)
+        and not re.search("  | --", line.strip())
     )
     return is_prose(line) or (is_short and any(name.kind != "quant" for name in names_in(line[:200])))
 
@@ -74,74 +83,112 @@ class Cutter:
 
     def __init__(self, lines: Sequence[str], out: Collector) -> None:
         self.blocks = [Block(1, len(lines))]
-        self.continued: list[
-            int
-        ] = []  # the captions under which a block goes on, with no machine of their own
-        self._lines, self._header_of, read_by = lines, out.header_of, out.read_by
-        self._has_listing, self._searched = False, 0
-        # A reader may have passed over a result that it took for the summary of an earlier tool's.
-        later = range(min(read_by, default=len(lines)) + 1, len(lines) + 1)
-        unread = {number for number in later if self._is_passed_over(number, number in read_by)}
-        last_start = max([*out.last_line_of, *unread], default=0)
-        tool, result_end = None, None
-        for above, below in pairwise(sorted(unread.union(read_by))):
+        self.continued: list[int] = []  # captions under which a block goes on with no machine of its own
+        self._lines, self._out = lines, out
+        self._seen: set[str] = set()
+        self._searched = 0
+        # A reader passes over llama.cpp's closing summary if a benchmark's rows stand anywhere in its text.
+        summaries = {number for number, line in enumerate(lines, 1) if _SUMMARY.search(line)}
+        tools = {number: _tool(name) for number, name in out.read_by.items()}
+        tools |= dict.fromkeys(summaries, _SERVER)
+        last_start, result_end = max([*out.last_line_of, *summaries], default=0), None
+        for above, below in pairwise(sorted(tools)):
             checkpoint()
-            tool = tool if above in unread and above not in out.last_line_of else _tool(read_by[above])
-            if above in out.last_line_of:
-                result_end = max(result_end or 0, out.last_line_of[above])
-            is_result = below not in unread or below in out.last_line_of
-            is_other_tool = is_result and _tool(read_by[below]) != tool
-            is_between = result_end is not None and result_end < below <= last_start and below > above + 1
-            if (is_between or is_other_tool) and (cut := self._cut(above, below, is_other_tool, is_result)):
-                header = out.header_of.get(below, below)
-                self.blocks[-1].last = cut[0] - 1
-                self.blocks.append(Block(cut[0], len(lines), cut[1], header if header < cut[0] else None))
-                self._has_listing, self._searched, result_end = False, cut[0] - 1, None
+            if above in out.last_line_of or above in summaries:
+                result_end = max(result_end or 0, out.last_line_of.get(above, above))
+            pair = {tools[above], tools[below]}
+            bench = next((tool for tool in pair if tool.endswith("-bench")), None)
+            if bench and _SERVER in pair and summaries & {above, below} and self._is_one_log(above, below):
+                tools[below] = bench
+            elif len(pair) > 1:
+                self._add(self._start_of_post(above, below), "post", below)
+                result_end = None
+            elif (
+                result_end
+                and result_end < below <= last_start
+                and (cut := self._cut(above, below, tools[above]))
+            ):
+                self._add(*cut, below)
+                result_end = None
 
-    def _is_passed_over(self, number: int, is_read: bool) -> bool:
-        line = self._lines[number - 1]
-        return bool(_SUMMARY.search(line) or (not is_read and holds_speed(line) and is_printed(line)))
+    def _add(self, first: int, start: Start, first_read: int) -> None:
+        header = self._out.header_of.get(first_read, first)
+        self.blocks[-1].last = first - 1
+        self.blocks.append(Block(first, len(self._lines), start, header if header < first else None))
+        self._seen, self._searched = set(), first - 1
 
-    def _cut(self, above: int, below: int, is_other_tool: bool, is_result: bool) -> tuple[int, Start] | None:
-        """Where the next block starts, if one does between these two results."""
+    def _is_one_log(self, above: int, below: int) -> bool:
         gap = self._lines[above : below - 1]
-        past_tail = above + 1 + next((at for at, line in enumerate(gap) if not _TAIL.match(line)), len(gap))
-        opener = next((at for at, line in enumerate(gap) if opens_output(line)), len(gap))
-        written = [at for at in range(opener) if is_written(gap[at]) and not self._is_logged(above + at)]
-        if is_other_tool or (not is_result and opener < len(gap) and _SUMMARY.search(self._lines[below - 1])):
-            return above + 1 + written[0] if written else past_tail, "post"
-        start = _start_of(" ".join(gap[at] for at in written)) if written else None
+        return not any(opens_output(line) or is_written(line) or _TIMESTAMP.match(line) for line in gap)
+
+    def _captions(self, above: int, below: int, is_bench: bool = False) -> list[int]:
+        """The written lines between two results, up to where a tool starts again."""
+        numbers = takewhile(lambda number: not opens_output(self._lines[number - 1]), range(above + 1, below))
+        return [number for number in numbers if self._is_caption(number - 1, is_bench)]
+
+    def _past_tail(self, above: int, below: int) -> int:
+        return next((n for n in range(above + 1, below) if not _TAIL.match(self._lines[n - 1])), below)
+
+    def _start_of_post(self, above: int, below: int, is_bench: bool = False) -> int:
+        """The earlier post may go on under its results, so a turn to someone else is the surer sign."""
+        written = self._captions(above, below, is_bench)
+        if not written:
+            return self._past_tail(above, below)
+        turns = (at for at, number in enumerate(written) if _ELSEWHERE.search(self._lines[number - 1][:400]))
+        at = max(turns, default=0)
+        while at and not any(map(str.strip, self._lines[written[at - 1] : written[at] - 1])):
+            at -= 1
+        return written[at]
+
+    def _cut(self, above: int, below: int, tool: str) -> tuple[int, Start] | None:
+        """Where the next block starts, if one does between two results of one tool."""
+        written = self._captions(above, below, tool == _BENCH)
+        start = _start_of(" ".join(self._lines[number - 1] for number in written)) if written else None
         if start == "post":
-            return above + 1 + written[0], start
-        if self._lists_cards(above):
+            return self._start_of_post(above, below, tool == _BENCH), start
+        if below == above + 1 or self._has_seen(
+            "listing", above
+        ):  # nvidia-smi describes a whole post's machine
             return None
         if start == "model":
-            return above + 1 + written[0], start
-        if written:
-            if not any(_BANNER.search(line) for line in gap):
-                self.continued.append(above + 1 + written[0])
+            return written[0], start
+        gap = self._lines[above : below - 1]
+        has_banner = any(map(_BANNER.search, gap))
+        if written and not has_banner:
+            self.continued.append(written[0])
+        if (written and not has_banner) or below in self._out.header_of:
             return None
-        is_closed = any(_CLOSER.match(line) or _DIVIDER.fullmatch(line) for line in gap[:opener])
-        return (past_tail, "output") if is_closed and is_result and below not in self._header_of else None
+        lead = list(takewhile(lambda line: not opens_output(line), gap))
+        if any(map(_DIVIDER.fullmatch, lead)):
+            return self._past_tail(above, below), "post"
+        is_new = any(map(_CLOSER.match, lead)) or (has_banner and not self._has_seen("banner", above))
+        return (self._past_tail(above, below), "output") if is_new else None
 
-    def _is_logged(self, index: int) -> bool:
-        """A log has a few plain lines too, but they do not stand out from it."""
+    def _is_caption(self, index: int, is_bench: bool) -> bool:
+        """A log has a few plain lines too, but they do not stand out from it. llama-bench prints no "
+        "titles."""
+        checkpoint()
         line, beside = self._lines[index].strip(), (self._lines[index - 1], self._lines[index + 1])
+        if not is_written(line):
+            return is_bench and bool(_TITLE.fullmatch(line))
         is_plain = line[:1].islower() and line[-1] not in ":!?" and not _ELSEWHERE.search(line[:400])
-        return is_plain and all(is_printed(other) and "|" not in other[:2] for other in beside)
+        return not (is_plain and all(is_printed(other) and "|" not in other[:2] for other in beside))
 
-    def _lists_cards(self, last: int) -> bool:
-        """A pasted nvidia-smi describes the machine of a whole post."""
-        self._has_listing |= any("NVIDIA-SMI" in line for line in self._lines[self._searched : last])
+    def _has_seen(self, kind: str, last: int) -> bool:
+        """Whether the current block has a `listing` or a `banner` of devices up to this line."""
+        for line in self._lines[self._searched : last]:
+            self._seen |= (
+                {"listing"} if "NVIDIA-SMI" in line else {"banner"} if _BANNER.search(line) else set()
+            )
         self._searched = last
-        return self._has_listing
+        return kind in self._seen
 
 
 def _tool(format: str) -> str:
     """llama.cpp's benchmarks share their headers, and a server's log has several kinds of line."""
-    if re.fullmatch(r"llama-(?:batched-)?bench|.*sweep-bench", format):
-        return "llama-bench"
-    return "llama-server" if format.startswith("llama-server") else format
+    if format == "llama-batched-bench":
+        return _BENCH
+    return _SERVER if format.startswith(_SERVER) else format
 
 
 def _start_of(caption: str) -> Start | None:

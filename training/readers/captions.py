@@ -7,17 +7,18 @@ from typing import Any, NamedTuple
 from tokcast.training.readers.blocks import Block, is_written, opens_output
 from tokcast.training.readers.labels import quant_in
 from tokcast.training.readers.mentions import names_in
-from tokcast.training.readers.prose import MAX_LINE_CHARS, holds_speed
+from tokcast.training.readers.prose import holds_speed, sentences_in
 from tokcast.training.readers.reading import Collector, Found, Run
 from tokcast.training.readers.speeds import repeated_runs
-from tokcast.training.readers.text import quoted
+from tokcast.training.readers.text import SOFT_BREAK, quoted
 
 _KINDS = ("device", "model", "quant")
 _MAX_PARAGRAPHS = 4
 _MAX_PARAGRAPH_LINES = 12
 _LOOKS_BACK = re.compile(r"\W{0,4}(?:that|above|\^)", re.IGNORECASE)
 _NOT_THIS_RUN = re.compile(
-    r"\b(?:not|no longer|instead|than|unlike|compared?|vs|versus|want|wish|buy\w*|would|should|will|sold|used to"
+    r"\b(?:not|no longer|instead|than|unlike|compared?|vs|versus|want|wish|buy\w*|would|should|will|sold"
+    r"|used to"
     r"|upgrad\w+|before|previous\w*|thinking|consider\w*|anyone|except)\b|n't\b",
     re.IGNORECASE,
 )
@@ -36,6 +37,7 @@ class Captions:
         self._lines, self._out = lines, out
         self._title = self._names([title], "the sheet's name", []) if title else {}
         self._carried: dict[str, _Named] = {}
+        self._software: Mapping[str, Any] = {}  # of the run above
         self._taken: set[int] = set()
 
     def fill(self, block: Block, following: Block | None, found: Sequence[Found]) -> None:
@@ -45,10 +47,9 @@ class Captions:
             self._carried = {}
         if not runs or not read:
             return
-        names = dict(self._title)
-        names |= {
-            kind: name for kind, name in self._carried.items() if name.is_written or block.start == "model"
-        }
+        names = self._title | self._carried
+        if self._software and not _is_same_software(self._software, runs[0].stated):
+            names = {kind: name for kind, name in names.items() if name.is_written}
         if block.start == "model" or any(not {"device", "model"} <= run.stated.keys() for run in runs):
             below = self._below(read[-1], following)
             for paragraph in reversed([*self._above(block, read[0]), *below]):
@@ -57,10 +58,13 @@ class Captions:
                 if "model" in named:
                     names.pop("quant", None)
                 names |= named
+            lead, is_parted, _ = self._lines[read[0] - 1].partition(SOFT_BREAK)
+            if is_parted and is_written(lead):
+                names |= self._names([lead], f"the text on line {read[0]}", runs)
         for run in runs:
             _fill(run, names, self._out.fill)
         self._carried = {kind: name for kind, name in names.items() if name.is_written}
-        last = runs[-1].stated
+        self._software = last = runs[-1].stated
         if "device" in last and last.get("backend") != "cpu":
             count = last.get("device_count", 1)
             device = f"{count}x {last['device']}" if count > 1 else last["device"]
@@ -108,7 +112,7 @@ class Captions:
         """A name that has a rival in its paragraph is not sure enough, nor is one in a claim of its own."""
         values: dict[str, dict[str, str]] = {kind: {} for kind in _KINDS}
         for line in lines:
-            for sentence in re.split(r"(?<=[.!?]) ", line[:MAX_LINE_CHARS]):
+            for sentence in sentences_in(line):
                 is_claim = holds_speed(sentence) and not repeated_runs(sentence, runs[:100])
                 if not (is_claim or _NOT_THIS_RUN.search(sentence)):
                     for name in names_in(sentence):
@@ -127,6 +131,11 @@ def _fill(run: Run, names: Mapping[str, _Named], given: Mapping[str, Any]) -> No
             )
         elif _letters(name.value) not in _letters(given[kind]):
             run.assume(f"The given {kind} is used, although {name.source} names {quoted(name.value)}.")
+
+
+def _is_same_software(above: Mapping[str, Any], below: Mapping[str, Any]) -> bool:
+    both = [name for name in ("backend", "engine_version") if name in above and name in below]
+    return all(above[name] == below[name] for name in both)
 
 
 def _letters(name: str) -> str:

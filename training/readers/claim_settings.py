@@ -37,8 +37,10 @@ _TIME = r"(?<![\w.])(\d{1,6}(?:\.\d{1,4})?) ?(ms|s|secs?|seconds?)\b"
 _TTFT = r"(?:ttft|(?:time )?to (?:the )?first token)"
 _READERS: dict[str, tuple[str, Callable[[re.Match[str]], object]]] = {
     "engine": (
-        r"(?<![\w/.-])(?:ik[_-]llama(?:\.cpp)?|llama[. -]?cpp|llama-(?:server|cli|bench)|llamafile|ollama|lm ?studio"
-        r"|kobold(?:\.?cpp)?|vllm|sglang|(?:tensorrt|trt)-?llm|exllama(?:v[23])?|tabbyapi|mlx(?:[-_]lm)?)(?![\w/-])",
+        r"(?<![\w/.-])(?:ik[_-]llama(?:\.cpp)?|llama[. -]?cpp|llama-(?:server|cli|bench)|llamafile|ollama"
+        r"|lm ?studio"
+        r"|kobold(?:\.?cpp)?|vllm|sglang|(?:tensorrt|trt)-?llm|exllama(?:v[23])?|tabbyapi"
+        r"|mlx(?:[-_]lm)?)(?![\w/-])",
         lambda match: engine_name(re.sub("(?i)^kobold$", "koboldcpp", match[0])),
     ),
     "engine_version": (r"\b(?:build )?(b\d{4,5})\b", lambda match: match[1].lower()),
@@ -52,8 +54,10 @@ _READERS: dict[str, tuple[str, Callable[[re.Match[str]], object]]] = {
         _cache_type,
     ),
     "depth": (
-        rf"{_COUNT}{_TOKENS} (?:deep|depth|(?:already )?in (?:the )?{_CONTEXT}|(?:of )?{_CONTEXT} (?:filled|used|full))\b"
-        rf"|\b(?:full|filled) {_COUNT}{_TOKENS} {_CONTEXT}|(?:\bdepth|(?<!\S)-d){_IS}{_COUNT}|@ ?d(\d{{1,7}})",
+        rf"{_COUNT}{_TOKENS} (?:deep|depth|(?:already )?in (?:the )?{_CONTEXT}"
+        rf"|(?:of )?{_CONTEXT} (?:filled|used|full))\b"
+        rf"|\b(?:full|filled) {_COUNT}{_TOKENS} {_CONTEXT}|(?:\bdepth|(?<!\S)-d){_IS}{_COUNT}"
+        rf"|@ ?d(\d{{1,7}})",
         _count,
     ),
     "full_context": (rf"(?:\bat|@) ~?{_COUNT}{_TOKENS} (?:of )?{_CONTEXT}\b", _count),
@@ -62,32 +66,37 @@ _READERS: dict[str, tuple[str, Callable[[re.Match[str]], object]]] = {
         _count,
     ),
     "prompt_tokens": (
-        rf"{_COUNT}[ -]tok(?:en)?s? (?:long )?(?:prompt|input)|\b(?:an?|with) {_COUNT} prompt\b(?! (?:proc|eval))"
+        rf"{_COUNT}[ -]tok(?:en)?s? (?:long )?(?:prompt|input)|\b(?:an?|with) {_COUNT} prompt\b(?! (?:proc"
+        r"|eval))"
         rf"|\bprompt(?: of|:)? {_COUNT} tokens\b",
         _count,
     ),
     "batch": (
-        rf"{_COUNT} (?:(?:concurrent|parallel|simultaneous)(?: \w{{4,9}}s)?|users|streams)\b|\bconcurrency{_IS}{_COUNT}"
+        rf"{_COUNT} (?:(?:concurrent|parallel|simultaneous)(?: \w{{4,9}}s)?|users|streams)\b"
+        rf"|\bconcurrency{_IS}{_COUNT}"
         r"|\b(?:batch(?: size)?|bs)(?: of)?[ :=]{1,2}(\d\d?)\b",
         _count,
     ),
     "gpu_layers": (
-        rf"(?<!\w)-?ngl{_IS}{_COUNT}|{_COUNT}(?:(?:/| of )\d{{1,3}})? (?:gpu layers|layers (?:offloaded )?(?:on|to) (?:the )?gpu"
+        rf"(?<!\w)-?ngl{_IS}{_COUNT}|{_COUNT}(?:(?:/| of )\d{{1,3}})? (?:gpu layers"
+        r"|layers (?:offloaded )?(?:on|to) (?:the )?gpu"
         r"|layers offloaded(?! to))",
         _count,
     ),
     "cpu_moe_layers": (rf"(?<!\w)-{{0,2}}(?:n-cpu-moe|ncmoe){_IS}{_COUNT}", _count),
     "threads": (rf"{_COUNT} threads\b", _count),
     "power_limit_w": (
-        r"\b(?:limit(?:ed)?|capped)(?: (?:to|at|of))? (\d{2,4}) ?w(?:atts)?\b|\b(\d{2,4}) ?w (?:power )?(?:limit|cap)\b",
+        r"\b(?:limit(?:ed)?|capped)(?: (?:to|at|of))? (\d{2,4}) ?w(?:atts)?\b"
+        r"|\b(\d{2,4}) ?w (?:power )?(?:limit|cap)\b",
         _count,
     ),
     "flash_attention": (
-        rf"{_WITHOUT}(?:flash[ -]?att(?:ention|n)|fa)\b(?:[ =]( ?off|0|disabled)\b)?",
+        rf"{_WITHOUT}(?:flash[ -]?att(?:ention|n)|fa)\b(?:[ =](?:(off|0|disabled)|on|1|enabled)\b)?",
         _switch,
     ),
     "speculative": (
-        rf"{_WITHOUT}(?<![\w-])(?:spec(?:ulative)?[ -]decod(?:ing|e)|mtp|eagle-?3?|dflash|draft model)(?![\w-])( off| disabled)?",
+        rf"{_WITHOUT}(?<![\w-])(?:spec(?:ulative)?[ -]decod(?:ing|e)|mtp|eagle-?3?|dflash"
+        r"|draft model)(?![\w-])(?: (?:(off|disabled)|on|enabled)\b(?! \w))?",
         _switch,
     ),
 }

@@ -10,18 +10,19 @@ from tokcast.training.readers.claim_settings import settings_in
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import quant_in
 from tokcast.training.readers.mentions import Mention, masked, names_in
-from tokcast.training.readers.prose import MAX_LINE_CHARS, holds_speed
+from tokcast.training.readers.prose import MAX_LINE_CHARS, holds_speed, sentences_in
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
 from tokcast.training.readers.speeds import NUMBER, Speed, speeds_in
 from tokcast.training.readers.text import clean, quoted
 
 NAME = "claim"
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!\bca\.)(?<!approx\.)(?<!e\.g\.) +(?=\S)")
 _CLAUSE_END = re.compile(r"[,;(]|\b(?:but|and|while|whereas|though|yet)\b", re.IGNORECASE)
 _WISH = re.compile(
-    r"\b(?:should(?:n't)?|would|could|might|will|expect\w*|hop\w+|want\w*|wish\w*|need\w*|aim\w*|target\w*|goal|if"
-    r"|theor\w+|estimat\w+|predict\w+|suppos\w+|can(?:'?t|not)|not|never|at least|less than|more than|slower than"
+    r"\b(?:should(?:n't)?|would|could|might|will|expect\w*|hop\w+|want\w*|wish\w*|need\w*|aim\w*"
+    r"|target\w*|goal|if"
+    r"|theor\w+|estimat\w+|predict\w+|suppos\w+|can(?:'?t|not)|not|never|at least|less than|more than"
+    r"|slower than"
     r"|faster than|can (?:i|you|it|an?)|i'd|looking for|(?:do|does|did)n'?t)\b",
     re.IGNORECASE,
 )
@@ -32,10 +33,14 @@ _DIFFERENCE_BEFORE = re.compile(
 _DIFFERENCE_AFTER = re.compile(
     r" (?:faster|slower|more|less|higher|lower|gain|boost|drop|improvement)\b", re.I
 )
+_SPACED_DASH = re.compile(r" [-\u2013\u2014] ")
 _CHANGE = re.compile(r"\bfrom (?:about |around |~)?$", re.IGNORECASE)
-_LIST = re.compile(rf"{NUMBER} ?(?:/|,? and |,? or | vs\.? |, |->|\u2192) ?~?$", re.IGNORECASE)
+_LIST = re.compile(
+    rf"{NUMBER} ?(?:/|,? and |,? or | vs\.? |, |->|\u2192) ?~?$|(?<![\w.,])\d{{1,3}} $", re.IGNORECASE
+)
 _SOMEONE_ELSE = re.compile(
-    r"\b(?:friend|buddy|colleague|coworker|brother|sister|wife|husband|some(?:one|body)|people|others|he|she|they"
+    r"\b(?:friend|buddy|colleague|coworker|brother|sister|wife|husband|some(?:one|body)|people|others|he"
+    r"|she|they"
     r"|his|her|their|(?:other|another|old|work) (?:machine|rig|box|pc|card|gpu|laptop|desktop)|my laptop)\b",
     re.IGNORECASE,
 )
@@ -90,7 +95,7 @@ class _Post:
         self._all_named: dict[str, dict[str, Any]] = {}
 
     def read_line(self, number: int, line: str) -> None:
-        for sentence in _SENTENCE_END.split(line):
+        for sentence in sentences_in(line):
             mentions, speeds = _parts(sentence)
             is_anothers = bool(_SOMEONE_ELSE.search(sentence))
             if holds_speed(sentence):
@@ -98,7 +103,7 @@ class _Post:
                     claim.is_anothers = is_anothers
                     self._add(claim)
             if not (is_anothers or (_WISH.search(sentence) and not speeds)):
-                self._remember(mentions, _LASTING if speeds else None)
+                self._remember(mentions, is_claim=bool(speeds))
 
     def finish(self) -> list[_Claim]:
         """A post that names just one machine or model may do so after its claim."""
@@ -123,13 +128,14 @@ class _Post:
         else:
             self._claims.append(claim)
 
-    def _remember(self, mentions: Sequence[Mention], kinds: Sequence[str] | None) -> None:
+    def _remember(self, mentions: Sequence[Mention], is_claim: bool) -> None:
         by_kind = _by_kind(mentions)
         if "model" in by_kind:
             self._named.pop("quant", None)
         for kind, values in by_kind.items():
-            if kinds is None or kind in kinds:
+            if kind in _LASTING or not is_claim:
                 self._named[kind] = values[0].value if len(_distinct(values)) == 1 else None
+            if not is_claim:
                 self._all_named.setdefault(kind, {}).update(_distinct(values))
 
 
@@ -148,8 +154,14 @@ def _inherit(claim: _Claim, named: dict[str, Any]) -> None:
 
 
 def _parts(sentence: str) -> tuple[list[Mention], list[Speed]]:
-    """Each kind of phrase is masked once it is read, so that 4090 t/s is no card, and 4096 tokens no speed."""
-    hidden = [Mention(speed.start, speed.end, "", None) for speed in speeds_in(sentence) if speed.has_unit]
+    """Each kind of phrase is masked once it is read, so that 4090 t/s is no card, and 4096 tokens no "
+    "speed."""
+    hidden = []
+    for speed in speeds_in(sentence):
+        dash = _SPACED_DASH.search(sentence, speed.start, speed.end)  # "Llama 3 - 45 t/s" has no range
+        hidden += (
+            [Mention(dash.end() if dash else speed.start, speed.end, "", None)] if speed.has_unit else []
+        )
     mentions = settings_in(masked(sentence, hidden))
     mentions += names_in(masked(sentence, hidden + mentions))
     return sorted(mentions, key=lambda mention: mention.start), speeds_in(masked(sentence, mentions))

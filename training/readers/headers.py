@@ -10,7 +10,8 @@ from tokcast.training.readers.fields import GIB_UNITS, MS_UNITS
 
 # Beside the record's own fields: `speed`, `throughput` and `memory`, whose meaning depends on the rest of the
 # row; `batch_size`, which may be llama.cpp's -b; `tpot_ms`, `model_gb`, `power_w`, `n_batch` and
-# `graphs`, the opposite of `eager`; and the times that a rate can be checked against.
+# `graphs`, the opposite of `eager`; `test`; `prefill_and_decode`, two rates in one cell; and the times that
+# a rate can be checked against.
 _RATES = {
     "decode_tps": "decode|decoding|generation|gen|tg|eval|output|out|response|text generation"
     "|token generation|decode tg|tg decode|per user|per stream|per request|per sequence|decode per user"
@@ -21,13 +22,15 @@ _RATES = {
     "|total generation",
     "e2e_total_tps": "e2e|end to end|e2e total",
     "acceptance_rate": "acceptance|accept|draft acceptance|draft accept|mtp acceptance",
+    "prefill_and_decode": "pp tg|prefill decode|prompt generation|prompt gen",
     "speed": "",
 }
 _OTHERS = {
     "decode_tps": "decode|generation|gen|tg|decode tg|tg decode|text generation|token generation",
     "prefill_tps": "prefill|pp|prefill pp|pp prefill|prompt processing|prompt eval",
     "ttft_ms": "ttft|time to first token|first token|first token latency|time to 1st token",
-    "prefill_s": "prefill time|prompt time|prompt eval time|prompt eval duration|prompt processing time|pp time"
+    "prefill_s": "prefill time|prompt time|prompt eval time|prompt eval duration|prompt processing time"
+    "|pp time"
     "|processing time|t pp|prefill duration",
     "decode_s": "decode time|generation time|gen time|eval time|eval duration|tg time|t tg|decode duration"
     "|generation duration|output time",
@@ -38,7 +41,8 @@ _OTHERS = {
     "|memory usage|used vram|max vram|vram peak|gpu memory used",
     "memory": "vram|memory|mem",
     "device_memory_gb": "gpu memory|gpu vram|device mem|device memory|total vram|vram size|unified memory",
-    "model": "model|model name|llm|model id|hf id|model file|file|gguf|modell|modelo|modele",
+    "model": "model|model name|llm|family|model family|model id|hf id|model file|file|gguf|modell|modelo"
+    "|modele",
     "quant": "quant|quantization|quantisation|precision|quant type|quant level|dtype|quantisierung",
     "params_b": "params|parameters|params b|parameters b",
     "model_gb": "size|model size|file size",

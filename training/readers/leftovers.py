@@ -7,16 +7,17 @@ from tokcast.models.sniffing import delimiters
 from tokcast.models.work import checkpoint
 from tokcast.training.readers import claims
 from tokcast.training.readers.mentions import names_in
-from tokcast.training.readers.prose import MAX_LINE_CHARS, holds_speed, is_printed, names_rate
+from tokcast.training.readers.prose import MAX_LINE_CHARS, holds_speed, is_printed, names_rate, sentences_in
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.speeds import repeated_runs
 from tokcast.training.readers.tables import is_figure
 from tokcast.training.readers.text import SOFT_BREAK, quoted
 
 _JSON_MEMBER = re.compile(r'\s*"\w{1,60}":')
+_ENTRY = re.compile(r" *+\| ?([^|\d]{1,40})\|([^|]{1,100})\| *+")
 _BARE_NUMBER = re.compile(r"~?\d{1,6}(?:[.,]\d{1,6})?")
 _MAX_COMPARED = 200  # runs that a summary is held against
-_MAX_SENTENCES = 2_000  # with a speed; a longer text is a log
+_MAX_CLAIMED_CHARS = 100_000  # in lines that hold a speed; a longer text is a log
 
 
 def read_leftovers(lines: Sequence[str], out: Collector, has_json: bool) -> None:
@@ -31,7 +32,7 @@ def read_leftovers(lines: Sequence[str], out: Collector, has_json: bool) -> None
     runs = [found.run for found in out.found[:_MAX_COMPARED]]
     is_beside_output = bool(out.read_by)
     stretches: list[list[tuple[int, str]]] = [[]]
-    table, sentences = _UnknownTable(), 0
+    table, claimed_chars = _UnknownTable(), 0
     for number, text in enumerate(lines, 1):
         if number in out.read_by:
             table = _UnknownTable()
@@ -41,18 +42,26 @@ def read_leftovers(lines: Sequence[str], out: Collector, has_json: bool) -> None
             if not line.strip() or (has_json and _JSON_MEMBER.match(line)):
                 continue
             checkpoint()
+            if not table.is_open and (entry := _ENTRY.fullmatch(line)) and not _is_header(entry):
+                line = f"{entry[1].strip()}: {entry[2].strip()}"
             has_speed = holds_speed(line)
-            sentences += has_speed
+            claimed_chars += len(line) if has_speed else 0
             if table.takes(line):
                 out.notice(number, "unreadable", table.reason)
             elif not has_speed:
                 stretches[-1] += [] if is_printed(line) else [(number, line)]
-            elif is_printed(line) or len(line) > MAX_LINE_CHARS or sentences > _MAX_SENTENCES:
+            elif is_printed(line) or len(line) > MAX_LINE_CHARS or claimed_chars > _MAX_CLAIMED_CHARS:
                 out.notice(number, "unreadable", f"{quoted(line)} holds a speed in a form that is not known.")
-            elif not _is_summary(line, runs):
-                stretches[-1].append((number, line))
+            else:
+                news = (sentence for sentence in sentences_in(line) if not _is_summary(sentence, runs))
+                stretches[-1].append((number, " ".join(news)))
     for stretch in stretches:
         claims.read_prose(stretch, out, is_beside_output)
+
+
+def _is_header(entry: re.Match[str]) -> bool:
+    """Otherwise, two cells are a label and its value, as in a table on its side."""
+    return names_rate(entry[2]) and not holds_speed(entry[2])
 
 
 def _is_summary(line: str, runs: Sequence[Run]) -> bool:
@@ -69,6 +78,10 @@ class _UnknownTable:
         self.reason = ""
         self._delimiter: re.Pattern[str] | None = None
         self._width = 0
+
+    @property
+    def is_open(self) -> bool:
+        return self._delimiter is not None
 
     def takes(self, line: str) -> bool:
         line = line[:MAX_LINE_CHARS].strip()

@@ -14,7 +14,7 @@ from tokcast.models.names.text import word_set
 
 MASK = "\0"  # stands in for each character that has been read
 
-_WORD = re.compile(r"[^\W_](?:[\w.:/+\u00d7-]{0,200}[^\W_])?|\+")
+_WORD = re.compile(r"(?i:max\+|r\+)|\d(?:[\w.\u00d7-]{0,200}[^\W_])?|[^\W_](?:[\w.:/\u00d7-]{0,200}[^\W_])?")
 _SIZE = re.compile(r"(?:\d{1,2}x|e)?\d{1,4}(?:\.\d{1,2})?b|\d{3}m")
 _SIZE_IN_NAME = re.compile(r"[a-z][\w./]*[-_:](?:[\w.]+[-_])*?(?:\dx|e)?\d{1,4}(?:\.\d)?b(?![a-z])")
 _VERSION = re.compile(r"[rkmv]?\d{1,2}(?:\.\d{1,2})?[nv]?(?:-[\w.-]+)?|r\+?|a")
@@ -37,7 +37,8 @@ _PRODUCTS = word_set(
 )
 _BEGINNINGS = word_set("nvidia amd intel apple strix steam core") | _LINES
 _ENDINGS = word_set(
-    "ti super xt xtx gre pro max ultra plus laptop mobile ada blackwell studio mini air spark pi ai hx sxm pcie "
+    "ti super xt xtx gre pro max ultra plus laptop mobile ada blackwell studio mini air spark pi ai hx "
+    "sxm pcie "
     "nvl vii xp orin nano agx thor elite gold platinum silver workstation max-q gb gib ram vram d"
 )
 _NOT_CHIPS = word_set("r1 v2 v3 v4 a2 p1 gddr6 gddr6x")
@@ -102,16 +103,11 @@ def names_in(text: str) -> list[Mention]:
 
 
 def _words(text: str) -> list[_Word]:
-    return [
-        _Word(
-            word.start(),
-            word.end(),
-            word[0].lower(),
-            text[max(0, word.start() - 2) : word.start()][-1:] == " "
-            and text[max(0, word.start() - 2) : word.start() - 1].isalnum(),
-        )
-        for word in _WORD.finditer(text)
-    ]
+    words: list[_Word] = []
+    for word in _WORD.finditer(text):
+        follows = bool(words) and text[words[-1].end : word.start()] == " "
+        words.append(_Word(word.start(), word.end(), word[0].lower(), follows))
+    return words
 
 
 def _models(text: str, words: list[_Word]) -> Iterator[Mention]:
@@ -141,11 +137,15 @@ def _models(text: str, words: list[_Word]) -> Iterator[Mention]:
 
 def _spelled(text: str, words: list[_Word], first: int, last: int) -> str:
     """With a leading size moved to where names have it."""
-    if first < last and _SIZE.fullmatch(words[first].text) and words[first + 1].text[0].isalpha():
-        is_family = not _AFTER_SIZE.fullmatch(words[first + 1].text)
-        if is_family:
-            return f"{text[words[first + 1].start : words[last].end]} {text[words[first].start : words[first].end]}"
-    return text[words[first].start : words[last].end]
+    name = text[words[first].start : words[last].end]
+    if (
+        first < last
+        and _SIZE.fullmatch(words[first].text)
+        and not _AFTER_SIZE.fullmatch(words[first + 1].text)
+    ):
+        size, _, family = name.partition(" ")
+        return f"{family} {size}"
+    return name
 
 
 def _starts_model(words: list[_Word], index: int, known: _Vocabulary) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from tokcast.models.work import checkpoint
-from tokcast.training.readers import native, spreadsheet
+from tokcast.training.readers import llama_bench, native, spreadsheet
 from tokcast.training.readers.blocks import Block, Cutter
 from tokcast.training.readers.captions import Captions
 from tokcast.training.readers.fields import Fields
@@ -15,7 +15,7 @@ from tokcast.training.readers.leftovers import read_leftovers
 from tokcast.training.readers.reading import Collector
 from tokcast.training.readers.tables import find_tables
 from tokcast.training.readers.text import SOFT_BREAK, Document, too_many_rows
-from tokcast.training.readers.tidying import plain_spaces, tidy, unquote
+from tokcast.training.readers.tidying import head_bench_rows, plain_spaces, tidy, unquote
 
 _OWN_HEADER = re.compile(r'^(?=[a-z0-9_,"]++$)(?:.*,)?"?(?:row_id|details|flags)\b', re.MULTILINE)
 
@@ -55,14 +55,18 @@ class Paste:
         text = unquote(self._read_own_csv(text))
         text, has_json = self._read_json(text)
         lines = tidy(text)
-        read_before = sorted(out.read_by)
+        if line := head_bench_rows(lines):
+            out.notice(
+                line, "assumed", "These rows have no header, and are taken to have llama-bench's usual one."
+            )
+        bench_lines = sorted(line for line, name in out.read_by.items() if name == llama_bench.NAME)
         take_back = out.trial()
-        self._read_block(lines, Block(1, len(lines)), read_before)
+        self._read_block(lines, Block(1, len(lines)), bench_lines)
         cutter = Cutter(lines, out)
         if len(cutter.blocks) > 1:
             take_back()
             for block in cutter.blocks:
-                self._read_block(lines, block, read_before)
+                self._read_block(lines, block, bench_lines)
         out.open()
         self._fill_gaps(Captions(lines, out, title), cutter)
         read_leftovers(lines, out, has_json)
@@ -117,7 +121,7 @@ class Paste:
             out.notice(line, "unreadable", f"The JSON is damaged: {reason}.")
         return scan.remainder(), True
 
-    def _read_block(self, lines: Sequence[str], block: Block, read_before: Sequence[int]) -> None:
+    def _read_block(self, lines: Sequence[str], block: Block, bench_lines: Sequence[int]) -> None:
         out = self._out
         own = [*([block.header] if block.header else []), *range(block.first, block.last + 1)]
         text = "\n".join(lines[number - 1] for number in own)
@@ -127,7 +131,8 @@ class Paste:
         if not text.strip():
             return
         document = Document(text, self._max_rows)
-        has_json = bisect.bisect_left(read_before, block.first) < bisect.bisect_right(read_before, block.last)
+        # llama-bench's JSON is read already, and the summaries in its log only repeat it.
+        has_json = bisect.bisect_left(bench_lines, block.first) < bisect.bisect_right(bench_lines, block.last)
         out.open(document.lines, own, has_json)
         for text_format in self._text_formats:
             checkpoint()

@@ -15,17 +15,20 @@ _SPEED = re.compile(
     rf"|(?<![a-z]){RATE_UNIT}[^\d\n:=|]{{0,12}}+[:=|][ \t\"~]{{0,80}}+\d"
     r"|(?:tokens?_per_sec(?:ond)?|(?:prompt|predicted)_per_second|tok_s|avg_ts|tokSOut|output_throughput)\"?"
     r" ?[:=][ \"]{0,9}+\d"
-    r"|(?<![\w-])(?:pp|tg) ?\d{1,7}\b[^\d\n]{0,9}+(?:\d{1,7}\b)?[ |:=]{1,40}+\d{1,7}[.,]\d",
+    r"|(?<![\w-])(?:pp|tg) ?\d{1,7}\b(?: ?@ ?d\d{1,7})?[ |:=\t]{1,40}+\d{1,7}[.,]\d",
     re.IGNORECASE,
 )
 _LABELLED = re.compile(
     r"(?<![\w-])(?:(?:pp|tg)\d{0,7} ?[:=] ?|(?:tg|(?:decode|generation) speed):? )~?\d|\d tg\b", re.IGNORECASE
 )
 _SPEED_HINT = re.compile(r"/ ?[st]|per|ps|tg|pp|_t|tok|speed", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!\bca\.)(?<!approx\.)(?<!e\.g\.) ++(?=\S)")
 _MARKS = " \t#*->\u2022`_\"'(\u201c"
 _PRINTED = re.compile(
-    r"^(?:[$%{}\[\]|+=/\\~]|\.[/\\]|PS[ >]|[A-Z]:\\|\S{1,60}@\S{1,60}[:$ ]|\"\w{1,60}\":"  # shells, JSON, tables
-    r"|[a-z]\w{0,30}_\w{0,40}:|(?:main|srv|slot|load|init|build|system|warning|error|sampler|generate)\b ?[ :]"
+    r"^(?:[$%{}\]|+=/\\]|~/|\[(?!\d\d?:\d\d(?: [AP]M)?\]|[A-Z][a-z]{2,12}\] )"
+    r"|\.[/\\]|PS[ >]|[A-Z]:\\|\S{1,60}@\S{1,60}[:$ ]|\"\w{1,60}\":"  # shells, JSON, tables
+    r"|[a-z]\w{0,30}_\w{0,40}:|(?:main|srv|slot|load|init|build|system|warning|error|sampler"
+    r"|generate)\b ?[ :]"
     r"(?:(?<=:)| |\w{1,30}_)|(?:INFO|WARN(?:ING)?|ERROR|DEBUG|Input|Output)[: ](?![a-z]{3}))"
     r"|\d\d:\d\d:\d\d|\d\.\d\d\.\d{3}\.\d{3}|\w_\w{1,40} {0,30}= ?\S|<\||\{[{%]|\t.*\t|\|.*\|"
 )
@@ -35,6 +38,10 @@ _COMMON_WORD = re.compile(
     r"|replied|commented|ago)\b",
     re.IGNORECASE,
 )
+
+
+def sentences_in(line: str) -> list[str]:
+    return _SENTENCE_END.split(line[:MAX_LINE_CHARS])
 
 
 def names_rate(text: str) -> bool:

@@ -9,7 +9,6 @@ from tokcast.training.readers.fields import RATE_UNITS, Fields
 from tokcast.training.readers.headers import Column
 from tokcast.training.readers.reading import Run
 from tokcast.training.readers.tables import Row, Table
-from tokcast.training.readers.text import quoted
 from tokcast.training.readers.timing import Printed, compare, printed, printed_rate
 
 TIME_COLUMNS = ("prefill_s", "decode_s", "run_s", "total_s")
@@ -34,34 +33,46 @@ def _are_lengths(cells: Sequence[str]) -> bool:
 
 
 def settle_bare_columns(table: Table, columns: Mapping[int, Column]) -> dict[int, Column]:
-    """`PP` or `Decode`, with no unit, may be a speed, a count of tokens or a time."""
+    """`PP` or `Decode`, with no unit, may be a speed, a count of tokens or a time. So may `Prompt`."""
     settled = dict(columns)
     bare = {index: found for index, found in columns.items() if found.is_bare}
     fields = {found.field for found in columns.values() if not found.is_bare}
-    are_lengths = all(_are_lengths(_cells(table, index)) for index in bare)
+    prompts = [index for index in columns if table.names[index] in ("prompt", "input")]
+    are_counts = _are_counts(table, bare, prompts, fields)
     for index, found in bare.items():
         cells = _cells(table, index)
-        count, time = _COUNT_OF[found.field], _TIME_OF[found.field]
-        is_short = table.names[index] in ("pp", "tg")
-        has_rate = found.field in fields or (
-            found.field == "decode_tps" and not fields.isdisjoint(("speed", "throughput"))
-        )
-        is_whole = all(re.fullmatch(r"\d{1,3}(?:,?\d{3})*+k?", cell) for cell in cells)
         if cells and all(re.fullmatch(r"[\d.,]++ ?(?:m?s|secs?)", cell) for cell in cells):
-            settled[index] = Column(time)
+            settled[index] = Column(_TIME_OF[found.field])
         elif any(cell.endswith((" tok", "tokens")) for cell in cells) or (
-            is_whole
-            and count not in fields
-            and (has_rate or time in fields or (are_lengths and (is_short or len(bare) > 1)))
+            are_counts and _are_whole(cells) and _COUNT_OF[found.field] not in fields
         ):
-            settled[index] = Column(count)
+            settled[index] = Column(_COUNT_OF[found.field])
         elif found.field in fields:
             del settled[index]
-    for index, found in columns.items():  # "Prompt" over cells of "900 t/s"
-        cells = _cells(table, index) if found.field in _COUNT_OF.values() else []
-        if cells and all(cell.endswith(("/s", "tps", "/sec")) for cell in cells):
-            settled[index] = Column("prefill_tps" if found.field == "prompt_tokens" else "decode_tps")
+    for figure, count in _COUNT_OF.items():
+        for index in (index for index, found in columns.items() if found.field == count):
+            cells = _cells(table, index)
+            has_unit = cells and all(cell.endswith(("/s", "tps", "/sec")) for cell in cells)
+            has_fractions = any(re.fullmatch(r"\d++\.\d\d?", cell) for cell in cells)
+            if has_unit or (index in prompts and bare and has_fractions):
+                settled[index] = Column(figure)
     return settled
+
+
+def _are_counts(table: Table, bare: Mapping[int, Column], prompts: list[int], fields: set[str]) -> bool:
+    """They are if another column has a phase's rate or time, or if they hold only the usual lengths."""
+    for index, found in bare.items():
+        rivals = {found.field, _TIME_OF[found.field]}
+        rivals |= {"speed", "throughput"} if found.field == "decode_tps" else set()
+        if rivals & fields and _are_whole(_cells(table, index)):
+            return True
+    indexes = [*bare, *prompts]
+    is_telling = len(indexes) > 1 or any(table.names[index] in ("pp", "tg") for index in bare)
+    return is_telling and all(_are_lengths(_cells(table, index)) for index in indexes)
+
+
+def _are_whole(cells: Sequence[str]) -> bool:
+    return all(re.fullmatch(r"\d++(?:,\d{3})*+k?", cell) for cell in cells)
 
 
 class Timings:
@@ -93,16 +104,17 @@ class Timings:
             names = (figure, "speed", "throughput") if figure == "decode_tps" else (figure,)
             if name := next((self._name[each] for each in names if each in self._name), None):
                 self._compare(run, figure, printed_rate(row, name), tokens, times)
-            elif _TIME_OF[figure] in self._name and run.stated.get("batch", 1) == 1 and tokens > 1:
+            elif run.stated.get("batch", 1) == 1 and tokens > 1 and figure not in run.stated:
                 run.set(**{figure: tokens / times[0].value})
+                if _TIME_OF[figure] not in self._name:
+                    run.guess("The decode speed is taken as the tokens over the run's time.")
                 if len(times) > 1:
-                    run.guess(
-                        f"The column {quoted(self._name[_TIME_OF[figure]])} has no unit, and is taken as seconds."
-                    )
+                    run.guess("A time with no unit is taken as seconds.")
 
     @staticmethod
     def _compare(run: Run, figure: str, rate: Printed | None, tokens: int, times: list[Printed]) -> None:
-        """A batch's count may be each sequence's or all of theirs, and a bare time seconds or milliseconds."""
+        """A batch's count may be each sequence's or all of theirs, and a bare time seconds or "
+        "milliseconds."""
         if rate and run.stated.get("batch", 1) == 1:
             nearest = min(times, key=lambda time: max(share := rate.value * time.value / tokens, 1 / share))
             compare(run, figure, rate, tokens, nearest)
@@ -115,7 +127,8 @@ class Timings:
         return False
 
     def _times(self, row: Fields, figure: str, ttft_ms: float | None) -> list[Printed]:
-        """What a phase's time may be. A whole run's time is decode's only where the wait before it is known."""
+        """What a phase's time may be. A whole run's time is decode's only where the wait before it is "
+        "known."""
         field, wait_s = _TIME_OF[figure], 0.0
         if field not in self._name and figure == "decode_tps":
             has_prompt = not self._name.keys().isdisjoint(("prompt_tokens", "prefill_tps", "prefill_s"))

@@ -10,15 +10,15 @@ from tokcast.training.readers.mentions import MASK, Mention, masked, names_in
 from tokcast.training.readers.prose import RATE_UNIT
 from tokcast.training.readers.reading import Run
 
-NUMBER = (
-    r"(?<![\w.,])(?:\d{1,3}(?:[, ]\d{3})+(?![\d,])(?:\.\d{1,6})?|\d{1,9}(?:[.,]\d{1,6})?)k?(?![\d]|[.,]\d)"
-)
+NUMBER = r"(?<![\w.,])(?:\d{1,3}(?:,\d{3})+(?![\d,])(?:\.\d{1,6})?|\d{1,9}(?:[.,]\d{1,6})?)k?(?![\d]|[.,]\d)"
 _PREFILL = (
-    r"pp ?(?:\d{2,6}(?![\d.]))??|prefill(?:ing)?|prompt[ -](?:processing|eval(?:uation)?|ingest\w*)|prompt|input"
+    r"pp(?: ?\d{2,6}(?![\d.]))??|prefill(?:ing)?|prompt[ -](?:processing|eval(?:uation)?|ingest\w*)"
+    r"|prompt|input"
     r"|processing|ingest\w*|read(?:ing)?"
 )
 _DECODE = (
-    r"tg ?(?:\d{2,6}(?![\d.]))??|decod(?:e|es|ing)|(?:text |token )?gen(?:erat(?:ion|ing|es?))?|output|eval|out"
+    r"tg(?: ?\d{2,6}(?![\d.]))??|decod(?:e|es|ing)|(?:text |token )?gen(?:erat(?:ion|ing|es?))?|output"
+    r"|eval|out"
     r"|response|writ(?:e|ing)|inference"
 )
 _LABEL = rf"(?<![a-z])(?:(?P<prefill>{_PREFILL})|{_DECODE})(?![a-z\d])"
@@ -30,7 +30,8 @@ _BEFORE = re.compile(
 )
 _AFTER = re.compile(rf"(?:[ (]|(?:for|in|on|of|during|when|while|the|at) )*+{_LABEL}", re.IGNORECASE)
 _SPEED = re.compile(
-    rf"(?:between (?P<least>{NUMBER}) and |(?P<low>{NUMBER}) ?(?:[-\u2013\u2014~]|to) ?)?(?<![a-z])~?(?P<number>{NUMBER})"
+    rf"(?:between (?P<least>{NUMBER}) and |(?P<low>{NUMBER})(?:~| ?(?:[-\u2013\u2014]"
+    rf"|to) ?))?(?<![a-z])~?(?P<number>{NUMBER})"
     rf"(?: ?(?:\xb1|\+/?-) ?\d[\d.,]{{0,9}})?(?:\+|-?ish| or so)?"
     rf"(?: {{0,9}}+-?(?:(?P<inner>output|input|prompt|generated|gen|pp|tg) )?(?P<unit>{RATE_UNIT})"
     r"| ?(?P<step>ms ?(?:/|per) ?tok(?:en)?))?",
@@ -38,7 +39,8 @@ _SPEED = re.compile(
 )
 _PAIR = re.compile(rf"(?P<first>{NUMBER}) ?/ ?(?P<second>{NUMBER})(?: ?{RATE_UNIT})?", re.IGNORECASE)
 _PAIR_LABEL = re.compile(
-    r"\b(?:(?P<prefill>pp|prefill|prompt)|tg|decode|gen)\d{0,6} ?/ ?(?:pp|prefill|prompt|tg|decode|gen\w*)\d{0,6}\b",
+    r"\b(?:(?P<prefill>pp|prefill|prompt)|tg|decode|gen)\d{0,6} ?/ ?(?:pp|prefill|prompt|tg|decode"
+    r"|gen\w*)\d{0,6}\b",
     re.IGNORECASE,
 )
 _STRICT_LABEL = re.compile(rf"pp|tg|prefill|decod|gen|prompt[ -](?:proc|eval)|{RATE_UNIT}", re.IGNORECASE)

@@ -27,7 +27,7 @@ from tokcast.training.readers.text import Document, clean, quoted
 
 NAME = "spreadsheet"
 
-_FIGURES = {*Measured.model_fields, "speed", "throughput", "tpot_ms"}
+_FIGURES = {*Measured.model_fields, "speed", "throughput", "tpot_ms", "prefill_and_decode"}
 _RATES = ("decode_tps", "decode_total_tps", "e2e_total_tps", "prefill_tps", "speed", "throughput")
 _TIMES = ("ttft_ms", "tpot_ms")
 _SIZES = ("peak_vram_gib", "memory", "device_memory_gb", "usable_memory_gb", "ram_gb", "model_gb")
@@ -108,7 +108,7 @@ def _read_grid(grid: Table, title: str, out: Collector) -> None:
             out.read_rows(list(table.rows(mark)), Sheet(table, out, mark).read_row)
         elif line not in unclear:
             unclear.add(line)
-            message = "Nothing says which speed this row's figures are. Put decode tok/s in the header."
+            message = "It is unclear which speed a figure in this row is. Put decode tok/s in its header."
             out.notice(line, "unreadable", message)
 
 
@@ -123,7 +123,7 @@ class Sheet:
     @property
     def has_figures(self) -> bool:
         fields = {found.field for found in self._columns.values()}
-        return not fields.isdisjoint((*_FIGURES, "decode_s", "prefill_s"))
+        return not fields.isdisjoint((*_FIGURES, "decode_s", "prefill_s", "run_s"))
 
     @cached_property
     def _mark(self) -> DecimalMark:
@@ -175,8 +175,8 @@ def _take_units_row(table: Table) -> None:
         _, text, units = table.records.pop(0)
         table.header_text += f"\n{text}"
         for index, unit in enumerate(units[: len(table.names)]):
-            if column(named := f"{table.names[index]} {unit.strip().lower()}".strip()):
-                table.names[index] = named
+            if column(named := f"{table.names[index]} {unit.strip().lower()}".strip()) or heading(named):
+                table.names[index], table.titles[index] = named, f"{table.titles[index]} {unit}"
 
 
 def _columns(table: Table, out: Collector) -> dict[int, Column]:
@@ -208,6 +208,12 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
         return
     if field == "model_gb" and re.fullmatch(r"(?i)[\dx.,]{1,9} ?b(?:[ -]?a[\d.]{1,5}b)?", text):
         run.set(model_size=text)
+    elif field == "prefill_and_decode":
+        rates = re.split(r"/(?= ?~?\d)", text[:200])
+        if len(rates) != 2:
+            raise InputError(name, f"{quoted(text)} is not two speeds, such as 1150 / 33.5.")
+        pair = Fields(dict(zip(("prefill_tps", "decode_tps"), rates, strict=True)), cell.line, cell.mark)
+        run.set(**{figure: pair.number(figure, fields.RATE_UNITS) for figure in pair.values})
     elif field in _NUMBERS:
         run.set(**{field: cell.number(name, _NUMBERS[field], found.scale or 1)})
         run.spread(run.stated.get(field), cell.deviation(name) if field in ("decode_tps", "speed") else None)

@@ -8,13 +8,14 @@ from tokcast.models.errors import InputError
 from tokcast.models.sniffing import DecimalMark, delimiters, split_row
 from tokcast.models.work import checkpoint
 from tokcast.training.readers.fields import Fields, decimal_mark
+from tokcast.training.readers.mentions import names_in
 from tokcast.training.readers.prose import holds_speed, is_prose
 from tokcast.training.readers.text import Document, clean, too_many_rows
 
 _MAX_HEADER_CHARS = 8_000
 _PIPE = re.compile(r"(?<!\\)\|")
 _RULE = re.compile(r"[\s|:+]*+[-=\u2500-\u257f][-=\u2500-\u257f\s|:+]*+")
-_FRAMES = tuple("+\u250c\u250f\u2552\u2554\u256d")
+_FRAMES = ("|=", *"+\u250c\u250f\u2552\u2554\u256d")
 _ALIGNED_CELL = re.compile(r"\S++(?: \S++| {2,3}+(?=\xb1)\S++|(?<=\xb1) ++\S++)*+")
 _FIGURE = re.compile(r"[*`~]{0,3}[-+]?[.,]?\d[\d.,' ]*+(?:[^\s\d]{1,10}(?: ?\d[\d.,]*+)?[^\d:=]{0,12})?")
 _NO_FIGURE = re.compile(r"n/?a|-+|\?|oom|fail\w*|error|none|dnf|tbd|[\u2013\u2014]|#.*", re.IGNORECASE)
@@ -120,7 +121,7 @@ def find_tables(
             is_apart = not lines[index - 2].strip() or bool(between)
             if _is_other_header(table, cells, lines, index - 1 + used, is_apart):
                 table = None
-            elif _is_row(table, line, cells, is_apart):
+            elif _is_row(table, line, cells, is_apart, len(between)):
                 # A title between the rows of a sheet is the reader's to report.
                 has_titles = table.delimiter != "|" and len(between) <= _MAX_TITLE_LINES
                 table.records += [each for each in between if has_titles and not holds_speed(each[1])]
@@ -146,22 +147,27 @@ def _split(table: Table, lines: list[str], index: int) -> tuple[str, list[str], 
     return "\n".join(lines[index : index + used]), cells, used
 
 
-def _is_row(table: Table, line: str, cells: list[str], is_apart: bool) -> bool:
-    width, filled = len(table.names), sum(bool(cell.strip()) for cell in cells)
+def _is_row(table: Table, line: str, cells: list[str], is_apart: bool, lines_between: int) -> bool:
+    """The farther a line is from the last row, the more it has to look like one."""
+    width, has_figure = len(table.names), any(map(is_figure, cells))
     if table.delimiter == "|":
-        is_whole = line.count("|") >= max(1, width - 1) and (not table.is_framed or line.rstrip()[-1] == "|")
-        return line.lstrip().startswith("|") or (is_whole and any(map(is_figure, cells)))
+        is_whole = len(cells) == width and has_figure and (not table.is_framed or line.rstrip()[-1] == "|")
+        is_near = line.lstrip().startswith("|") and not lines_between
+        return is_whole or is_near or (not is_apart and has_figure and line.count("|") >= max(1, width - 1))
     if table.delimiter == " ":
         cells = line.split() if len(line.split()) == width and not is_apart else cells
         is_labelled = not cells or cells[0].endswith(":") or "|" in line
-        return not is_labelled and any(map(is_figure, cells)) and len(cells) >= max(2, width - 2, width / 2)
-    if is_apart:  # a log line may have a few commas, and a number between them
-        has_figure = any(map(is_figure, cells)) and not (": " in cells[0] and len(cells) != width)
-        return has_figure and len(cells) >= max(2, width / 2)
+        least = width if lines_between > _MAX_TITLE_LINES else max(2, width - 2, width / 2)
+        return not is_labelled and any(map(is_figure, cells)) and len(cells) >= least
+    is_logged = ": " in cells[0] or line.lstrip().startswith(("{", "["))  # a log line has commas too
+    if lines_between > _MAX_TITLE_LINES:
+        return has_figure and len(cells) == width and not is_logged
+    if is_apart:
+        return has_figure and len(cells) >= max(2, width / 2) and (len(cells) == width or not is_logged)
+    filled = sum(bool(cell.strip()) for cell in cells)
     if len(cells) == width or line.startswith('"'):
-        return bool(filled) and (any(map(is_figure, cells)) or not is_prose(line))
-    is_sentence = not any(map(is_figure, cells)) and " " in line.strip()
-    return filled > 1 and ": " not in cells[0] and not is_sentence
+        return bool(filled) and (has_figure or not is_prose(line))
+    return filled > 1 and not is_logged and (has_figure or " " not in line.strip())
 
 
 def _is_other_header(table: Table, cells: list[str], lines: list[str], below: int, is_apart: bool) -> bool:
@@ -176,13 +182,25 @@ def _is_other_header(table: Table, cells: list[str], lines: list[str], below: in
     if len(under) != len(cells) or not any(map(is_figure, under)):
         return False
     is_empty_row = any(not cell.strip() or _NO_FIGURE.fullmatch(cell.strip()) for cell in cells[1:])
-    return len(cells) != len(table.names) or (bool(table.records) and not is_empty_row and is_apart)
+    if len(cells) != len(table.names):
+        return True
+    # A row whose figures are words has as many cells, but it names a model or a machine.
+    above, own, next_row = (
+        bool(names_in(", ".join(row)[:300]))
+        for row in (table.records[-1][2] if table.records else [], cells, under)
+    )
+    return not (is_empty_row or own) and (is_apart or (above and not next_row)) and bool(table.records)
 
 
 def _placed(table: Table, text: str, cells: list[str]) -> list[str]:
     """Where spaces align a table, an empty cell shows only in where the others stand."""
-    if table.delimiter != " " or len(cells) >= len(table.names):
+    if table.delimiter != " " or len(cells) == len(table.names):
         return cells
+    if len(cells) > len(table.names):  # pandas gives its index no name
+        is_index = (
+            cells[0].isdigit() and not table.header_text[: text.index(cells[0]) + len(cells[0])].strip()
+        )
+        return cells[is_index:]
     if len(words := text.split()) == len(table.names):
         return words
     heads = [cell.span() for cell in _ALIGNED_CELL.finditer(table.header_text)]

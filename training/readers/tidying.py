@@ -3,6 +3,7 @@
 import html
 import re
 
+from tokcast.models.work import checkpoint
 from tokcast.training.readers.text import SOFT_BREAK
 
 _QUOTE = re.compile(r" {0,3}(?!>>> )(?:(?:>|&gt;)[ \xa0]?)++")
@@ -22,7 +23,8 @@ _MARKUP = (
     "|summary|table|thead|tbody|tfoot|caption|ul|ol|li|list|h[1-6]|icode|noparse"
 )
 _TAG = re.compile(
-    rf"</?(?:{_MARKUP})(?: [^<>\n]{{0,300}}+)?>|\[/?(?:{_MARKUP})(?:=[^][\n]{{0,300}}+| \w++=[^][\n]{{0,300}}+)?\]",
+    rf"</?(?:{_MARKUP})(?: [^<>\n]{{0,300}}+)?>|\[/?(?:{_MARKUP})(?:=[^][\n]{{0,300}}+"
+    rf"| \w++=[^][\n]{{0,300}}+)?\]",
     re.IGNORECASE,
 )
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
@@ -35,6 +37,10 @@ _ESCAPED = re.compile(r"(?<=[A-Za-z0-9])\\(?=_[A-Za-z0-9])|\\(?=~\d)")  # Reddit
 _RULE_START = re.compile(r" {0,8}\| ?:?-[-:| ]*+")
 _RULE_PIECE = re.compile(r"[-:| ]++")
 _FLAT_RULE = re.compile(r"\| \|(?: ?:?-++:? ?\|)++(?= \|)")
+_BENCH_ROW = re.compile(
+    r" *+\|[^|]++\| *+[\d.]++ [GM]iB *+\| *+[\d.]++ [BM] *+\|(?P<backend>[^|]++)\| *+-?\d++ *+\|"
+    r"(?P<fa> *+[01] *+\|)? *+(?:pp|tg)[^|]++\|[^|]++\| *+"
+)
 _MAX_PIECES = 8
 
 
@@ -67,11 +73,34 @@ def tidy(text: str) -> list[str]:
             is_row = line.lstrip().startswith("|") and line.rstrip().endswith("|")
             line = lines[index] = _LINE_BREAK.sub(" " if is_row else SOFT_BREAK, line)
         if "-" in line and "|" in line:
+            checkpoint()
             if _RULE_START.fullmatch(line):
                 _unwrap(lines, index)
             elif rule := _FLAT_RULE.search(line):
                 lines[index] = _unflattened(line, rule)
     return lines
+
+
+def head_bench_rows(lines: list[str]) -> int | None:
+    """Put a header on llama-bench's first rows if they were copied without it, and give their line."""
+    for index, line in enumerate(lines):
+        if "t/s" in line and "test" in line:
+            break
+        if "iB" in line and (row := _BENCH_ROW.fullmatch(line)):
+            option = "threads" if re.search("CPU|BLAS", row["backend"]) else "ngl"
+            names = [
+                "model",
+                "size",
+                "params",
+                "backend",
+                option,
+                *(["fa"] if row["fa"] else []),
+                "test",
+                "t/s",
+            ]
+            lines[index] = f"| {' | '.join(names)} |{SOFT_BREAK}{line}"
+            return index + 1
+    return None
 
 
 def _printable(text: str) -> str:

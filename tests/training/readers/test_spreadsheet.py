@@ -125,3 +125,105 @@ def test_a_column_of_remarks_on_the_system_or_vision_costs_no_row():
     stated = [(each.setup.os, each.setup.vision) for each in found.measurements]
     assert stated == [("linux", False), ("windows", True), ("macos", None), ("linux", None), (None, None)]
     assert found.measurements[-1].details == {"stated_os": "FreeBSD", "stated_vision": "some"}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("model,PP,TG\na,2100,75", {"prefill_tps": 2100, "decode_tps": 75}),
+        ("model,PP,TG,TG t/s\na,500,100,90", {"prefill_tps": None, "output_tokens": 100, "decode_tps": 90}),
+        (
+            "model,Prefill,Decode,tok/s\na,512,128,90",
+            {"prompt_tokens": 512, "output_tokens": 128, "decode_tps": 90},
+        ),
+        ("model,TG,T_TG s\na,100,2.5", {"output_tokens": 100, "decode_tps": 40}),
+        ("model,Prompt,Generation\na,2100.5,75.1", {"prefill_tps": 2100.5, "decode_tps": 75.1}),
+        ("model,Prompt,tok/s\na,900 t/s,40", {"prefill_tps": 900}),
+        ("model,Tokens,Time (s),Result\na,500,5.0,100.2", {"output_tokens": 500, "decode_tps": 100.2}),
+        ("model,Test,Speed\na,pp512,900", {"prompt_tokens": 512, "prefill_tps": 900, "decode_tps": None}),
+    ],
+)
+def test_a_column_is_a_speed_only_if_something_says_so(text, expected):
+    run = flat(text)
+    assert {name: run.get(name) for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model,PP,TG\na,512,128",
+        "model,Prompt,Generation\na,512,256",
+        "Model,RTX 3090,RTX 4090\nphi-4,700,1600",
+    ],
+)
+def test_counts_and_prices_are_not_speeds(text):
+    with pytest.raises(InputError, match="tok/s"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("header", "time"),
+    [("Time (s)", "5.0"), ("Decode (ms)", "5000"), ("Duration", "5000"), ("Gen time", "5 s")],
+)
+def test_a_rate_is_compared_with_its_count_and_time(header, time):
+    rows = "".join(f"a,500,{time},{rate}\n" for rate in (100.4, 1000))
+    honest, edited = read(f"Model,Output tokens,{header},tok/s\n{rows}").measurements
+    assert (honest.details.get("recomputed"), edited.details["recomputed"]) == (None, {"decode_tps": 100})
+
+
+def test_a_total_time_is_compared_only_where_the_wait_is_known():
+    assert not read("Model,Tokens,Total time (s),tok/s\na,500,9,100").measurements[0].details
+    rows = read("Model,Tokens,Total time (s),TTFT (s),tok/s\na,500,9.0,4,100\na,500,9.0,4,200").measurements
+    assert [run.details.get("recomputed") for run in rows] == [None, {"decode_tps": 100}]
+
+
+def test_a_row_keeps_the_sites_own_id_as_text():
+    assert read("Run ID,Model,tok/s\n007,phi-4,40").measurements[0].external_id == "007"
+
+
+def test_a_size_in_billions_is_part_of_the_model():
+    runs = read("Model,Size,tok/s\nQwen3 14B,14B,60\nQwen3,30B-A3B,60\nphi-4,8.4 GB,60\n,7B,60").measurements
+    assert [(run.setup.model, run.setup.params_b) for run in runs] == [
+        ("Qwen3 14B", None),
+        ("Qwen3 30B-A3B", None),
+        ("phi-4", None),
+        (None, 7),
+    ]
+
+
+def test_columns_aligned_by_spaces_may_have_gaps():
+    text = (
+        "Model      GPU       Quant   Decode tok/s\nQwen3 8B   RTX 4090          127.5\n\nThat took 2  hours"
+    )
+    assert flat(text) == {"model": "Qwen3 8B", "device": "RTX 4090", "decode_tps": 127.5}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Model;RTX 3090 (tok/s);RTX 4090 (tok/s)\nphi-4;70,5;90",
+        "Model,RTX 3090,RTX 4090\n,tok/s,tok/s\nphi-4,70.5,90",
+        "Model,RTX 3090,RTX 4090\nphi-4,70.5 t/s,90 t/s",
+        "Model,Metric,RTX 3090,RTX 4090\nphi-4,tg128,70.5,90\nphi-4,Price $,700,1600",
+        "Decode tok/s,RTX 3090,RTX 4090\nphi-4,70.5,90",
+    ],
+)
+def test_a_column_for_each_card(text):
+    runs = [(run.setup.model, run.setup.device, run.measured.decode_tps) for run in read(text).measurements]
+    assert runs == [("phi-4", "RTX 3090", 70.5), ("phi-4", "RTX 4090", 90)]
+
+
+def test_a_column_for_each_setting():
+    reading = read("Model,Decode tok/s,Decode tok/s (MTP),tok/s (some other way)\nphi-4,90,185,3")
+    assert [(run.setup.speculative, run.measured.decode_tps) for run in reading.measurements] == [
+        (None, 90),
+        (True, 185),
+    ]
+    assert [(notice.line, notice.kind) for notice in reading.notices] == [(2, "unreadable")]
+
+
+def test_a_row_of_names_is_no_header():
+    reading = read(
+        "Model,Quant,GPU,tok/s\nphi-4,Q8_0,RTX 3060,OOM\n\nphi-4,F16,RTX 3060,crashed\nphi-4,Q4_0,RTX 3060,30"
+    )
+    assert (reading.lines, [notice.line for notice in reading.notices]) == ([5], [2, 4])
