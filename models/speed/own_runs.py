@@ -46,7 +46,7 @@ class Timed(NamedTuple):
     log_seconds: float
 
 
-def _linearise(
+def linearise(
     prior: Prior, cases: Sequence[Case], kinds: Sequence[int], factors: Array
 ) -> tuple[Array, Array]:
     """Each case's log seconds, and its loading on each component."""
@@ -73,7 +73,7 @@ class _Process:
         values = np.zeros((len(runs), len(variances)))  # of each component, for each run
         for _ in range(_MOST_LINEARISATIONS):
             moved = factors * _multipliers(prior, cases, values)
-            predicted, self._loadings = _linearise(prior, cases, kinds, moved)
+            predicted, self._loadings = linearise(prior, cases, kinds, moved)
             residuals = np.array(measured) - predicted + (self._loadings * values).sum(axis=1)
             parts = (shared * self._loadings[:, None] * self._loadings * variances) @ prior.parts
             self._mixture = mixture = weigh(parts, residuals)
@@ -88,7 +88,7 @@ class _Process:
         prior = self.prior
         shared = (prior.keys(cases, dict(self._codes))[:, None] == self._keys) & ~prior.is_noise
         multipliers = _multipliers(prior, cases, (shared * self._pulls).sum(axis=1))
-        _, loadings = _linearise(prior, cases, [kind] * len(cases), factors * multipliers)
+        _, loadings = linearise(prior, cases, [kind] * len(cases), factors * multipliers)
         covariances = (shared * loadings[:, None] * self._loadings * self._variances) @ prior.parts
         found = predictive(self._mixture, loadings**2 * self._variances @ prior.parts, covariances)
         return multipliers, found.widths, found.ratios
