@@ -17,7 +17,7 @@ from tokcast.app.inputs import (
     query_pairs,
     too_long,
 )
-from tokcast.app.lanes import BULK
+from tokcast.app.lanes import BULK, Lane
 from tokcast.app.problems import HttpProblem
 from tokcast.models.errors import InputError
 from tokcast.models.request import MAX_NAME_CHARS
@@ -123,7 +123,7 @@ def _text(data: bytearray) -> str:
         return data.decode("latin-1")
 
 
-async def uploaded(request: Request, schema: type[Fields]) -> tuple[bytes, Fields]:
+async def uploaded(request: Request, schema: type[Fields], lane: Lane = BULK) -> tuple[bytes, Fields]:
     """The multipart field `file` or else the body, with the fields of the query and of the form."""
     body = await request.body()
 
@@ -134,4 +134,4 @@ async def uploaded(request: Request, schema: type[Fields]) -> tuple[bytes, Field
         fields = form_fields(schema, [*query_pairs(request.scope["query_string"]), *pairs])
         return data, parse_fields(schema, fields)
 
-    return await BULK.run(read)
+    return await lane.run(read)

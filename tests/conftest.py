@@ -80,3 +80,12 @@ def cli(capsys, monkeypatch):
         return Outcome(run([str(argument) for argument in arguments]), *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def this_machine(monkeypatch):
+    """`this_machine(text)` makes commands find the machine that hardware tools describe so."""
+    from tokcast.app import probes
+    from tokcast.models.detect.readers import read_reports
+
+    return lambda text: monkeypatch.setattr(probes, "probe", lambda: read_reports(text))

@@ -18,6 +18,7 @@ from tokcast.models.errors import ArtifactError, InputError
 # Each command's module, and its line in `tokcast --help`.
 COMMANDS = {
     "predict": ("predict", "Predict speed and memory fit of a model on a device."),
+    "detect": ("detect", "Describe this machine, or one from its hardware tools' output."),
     "recommend": ("guide", "Find hardware for a model, by price and speed."),
     "runnable": ("guide", "List the models that a device runs."),
     "sweep": ("guide", "Predict along depth, batch, quant, offload or device."),

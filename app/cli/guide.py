@@ -8,6 +8,7 @@ import typer
 from tokcast.app.cli import guide_report, recommend_report
 from tokcast.app.cli.options import JsonFlag, ModelArgument, with_fields, with_model
 from tokcast.app.cli.output import note, print_json
+from tokcast.app.cli.this_machine import Question, for_this_machine
 from tokcast.app.settings import Settings
 from tokcast.app.snapshot import Snapshot, current_snapshot
 from tokcast.models.guide.capacity import capacity
@@ -60,12 +61,18 @@ def recommend_command(
 def runnable_command(fields: dict[str, Any], as_json: JsonFlag = False) -> None:
     """List the models that a machine runs, each at the best quant that fits and meets the floors.
 
+    With no device, it is this machine.
+
     \b
+    tokcast runnable
     tokcast runnable --device "RTX 3090" --ram "64GB DDR5" --min-decode-tps 30
     tokcast runnable --device "M4 Pro 48GB" --engine mlx --q qwen3
     """
-    ask = RunnableRequest.parse(fields)
-    answer = runnable(current_snapshot(Settings()).predictor, ask)
+    predictor = current_snapshot(Settings()).predictor
+    question = for_this_machine(fields, predictor.names)
+    ask = RunnableRequest.parse(question.fields)
+    answer = runnable(predictor, ask)
+    question.tell(answer, as_json)
     if as_json:
         print_json(answer)
     else:
@@ -84,8 +91,13 @@ def sweep_command(
     tokcast sweep Qwen3.6-27B --context 65536 --over device --values "2x 3090,5090,M4 Max"
     """
     snapshot = current_snapshot(Settings())
-    ask = SweepRequest.parse(with_model(name, fields, snapshot.predictor.names))
+    names = snapshot.predictor.names
+    stated = with_model(name, fields, names)
+    is_over_devices = SweepRequest.parse(stated).over == "device"
+    question = Question(stated) if is_over_devices else for_this_machine(stated, names)
+    ask = SweepRequest.parse(question.fields)
     answer = sweep(snapshot.predictor, _prices(snapshot, file), ask)
+    question.tell(answer, as_json)
     if as_json:
         print_json(answer)
     else:
@@ -101,7 +113,9 @@ def capacity_command(fields: dict[str, Any], name: ModelArgument = None, as_json
     tokcast capacity Llama-3.1-8B --device H100 --engine vllm --min-decode-tps 20
     """
     predictor = current_snapshot(Settings()).predictor
-    answer = capacity(predictor, CapacityRequest.parse(with_model(name, fields, predictor.names)))
+    question = for_this_machine(with_model(name, fields, predictor.names), predictor.names)
+    answer = capacity(predictor, CapacityRequest.parse(question.fields))
+    question.tell(answer, as_json)
     if as_json:
         print_json(answer)
     else:

@@ -1,0 +1,96 @@
+"""At a terminal, a question that names no device is about this machine."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from tokcast.models.answer import Caveat
+from tokcast.models.errors import InputError
+from tokcast.models.names import Names, parse_ram
+from tokcast.models.request import Request
+from tokcast.models.resolve.machine import asks_for_cpu
+
+if TYPE_CHECKING:
+    from tokcast.models.detect import Detection
+
+_MACHINE_FIELDS = (
+    "device",
+    "device_memory_gb",
+    "bandwidth_gbs",
+    "cpu",
+    "ram",
+    "ram_gb",
+    "backend",
+    "gpu_layers",
+)
+
+
+class Answer(Protocol):
+    assumptions: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Question:
+    """A command's fields. `detection` is None where they named their own device."""
+
+    fields: dict[str, Any]
+    assumptions: tuple[str, ...] = ()  # the first says which machine this is
+    detection: "Detection | None" = None
+
+    def tell(self, answer: Answer, as_json: bool) -> None:
+        """Adds the assumptions to an answer. For a person, the first is printed now, above the report."""
+        lines = self.assumptions
+        if lines and not as_json:
+            from tokcast.app.cli.guide_text import page, paragraph
+
+            with page() as out:
+                paragraph(out, lines[0])
+                out.print()
+            lines = lines[1:]
+        warnings = [line for line in lines if isinstance(line, Caveat)]
+        answer.assumptions = list(dict.fromkeys([*lines, *answer.assumptions]))
+        answer.warnings = list(dict.fromkeys([*warnings, *answer.warnings]))
+
+
+def for_this_machine(fields: Mapping[str, Any], names: Names) -> Question:
+    """The stated fields, completed for this machine if they name no device. What is stated wins."""
+    if fields.get("device"):
+        return Question(dict(fields))
+    stated = Request.parse({name: fields[name] for name in _MACHINE_FIELDS if name in fields})
+    if (stated.bandwidth_gbs and stated.device_memory_gb) or (stated.cpu and asks_for_cpu(stated)):
+        return Question(dict(fields))
+
+    from tokcast.app.probes import detect_this_machine
+
+    detection = detect_this_machine(names)
+    if "device" not in detection.request:
+        why = " ".join(detection.warnings)
+        raise InputError("device", f"This machine could not be identified, so name its device. {why}")
+    detected = _without_rivals(detection.request, stated, "device_count" in fields)
+    overridden = [f"`{name}`" for name in fields if name in detection.request or name in _OVERRIDES]
+    statement = f"No device was given, so this is for this machine: {detection.machine}."
+    notes = [f"{name} is used as you gave it, in place of this machine's." for name in overridden]
+    return Question(detected | dict(fields), (statement, *notes, *detection.assumptions), detection)
+
+
+_OVERRIDES = ("device_count", "device_memory_gb", "bandwidth_gbs", "cpu", "ram_gb")
+
+
+def _without_rivals(detected: Mapping[str, Any], stated: Request, is_counted: bool) -> dict[str, Any]:
+    """Leaves out what a stated field says in another way."""
+    kept = dict(detected)
+    is_processor = kept["device"] == kept.get("cpu")
+    if is_counted:
+        kept["device"] = re.sub(r"^\d+x (?!.* \+ )", "", kept["device"])
+    if stated.cpu:
+        kept.pop("threads", None)
+        if is_processor:
+            kept = {name: kept[name] for name in ("ram", "os") if name in kept} | {"device": stated.cpu}
+    ram_gb = stated.ram_gb or (parse_ram(stated.ram).size_gb if stated.ram else None)
+    if ram_gb or stated.device_memory_gb:
+        kept.pop("usable_memory_gb", None)
+    if ram_gb and is_processor and "device_memory_gb" in kept:
+        kept["device_memory_gb"] = ram_gb
+    return kept

@@ -1,0 +1,22 @@
+"""One module for each family of tools. Each finds its own lines, so one text may hold several outputs."""
+
+from tokcast.models.detect.facts import Report
+from tokcast.models.detect.paste import Paste
+from tokcast.models.detect.readers import amd, apple, dmi, engines, linux, nvidia, pci, summaries, windows
+from tokcast.models.errors import InputError
+
+MOST_REPORTS = 64
+_READERS = (nvidia, amd, apple, windows, engines, linux, dmi, summaries, pci)
+
+
+def read_reports(text: str) -> list[Report]:
+    """Without repeats, such as `watch nvidia-smi` prints."""
+    paste = Paste(text)
+    reports: dict[object, Report] = {}
+    for reader in _READERS:
+        for report in reader.read(paste):
+            cards = tuple((gpu.name, gpu.memory_mib, gpu.cores) for gpu in report.gpus)
+            reports.setdefault((report.tool, report.rank, cards) if cards else report, report)
+            if len(reports) > MOST_REPORTS:
+                raise InputError("file", "This describes many machines. Give one machine's output.")
+    return list(reports.values())

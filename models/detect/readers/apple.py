@@ -1,0 +1,60 @@
+"""system_profiler, as text or JSON, and sysctl."""
+
+import re
+from collections.abc import Hashable, Iterator
+
+from tokcast.models.detect.facts import Cpu, Gpu, Rank, Report
+from tokcast.models.detect.paste import Paste, Record, bytes_mib, size_gib, size_mib, whole
+from tokcast.models.detect.readers.listing import listings
+from tokcast.models.detect.words import CPU_NAME, cpu_name, vendor_of
+
+_GPU_KEYS = {
+    **dict.fromkeys(("sppcimodel", "chipsetmodel"), "name"),
+    **dict.fromkeys(("sppcicores", "totalnumberofcores"), "cores"),
+    **dict.fromkeys(("spdisplaysvram", "vramtotal"), "memory"),
+}
+_MOST_CORES = 512
+
+
+def _displays(paste: Paste) -> Iterator[tuple[Hashable, Gpu]]:
+    """The text has `Total Number of Cores` for the processor too. JSON has its keys in alphabetical order."""
+    gpus: list[Record] = []
+    is_open = False
+    for key, value, _ in paste.fields:
+        if key in ("chip", "processorname"):
+            is_open = False
+        elif (fact := _GPU_KEYS.get(key)) and (is_open or key not in ("totalnumberofcores", "vramtotal")):
+            if not is_open or (fact in gpus[-1] and key != "totalnumberofcores"):
+                gpus.append({})
+            gpus[-1].setdefault(fact, value)
+            is_open = key != "sppcimodel"
+    for gpu in gpus:
+        if name := gpu.get("name"):
+            is_apple = vendor_of(name) == "Apple"
+            cores = whole(gpu.get("cores"), _MOST_CORES) if is_apple else None
+            yield name if is_apple else None, Gpu(name, "", size_mib(gpu.get("memory")), cores=cores)
+
+
+def _cpu_cores(paste: Paste) -> int | None:
+    counts = (value for key, value, _ in paste.fields if key == "totalnumberofcores" and "(" in value)
+    stated = paste.value("hwphysicalcpu", "machdepcpucorecount", "numberprocessors") or next(counts, "")
+    return whole(stated.removeprefix("proc"), _MOST_CORES)
+
+
+def read(paste: Paste) -> Iterator[Report]:
+    yield from listings(
+        Report("system_profiler", Rank.DRIVER, os="macos", lists_every_gpu=True), _displays(paste)
+    )
+    is_overview = bool(re.match("i?Mac", paste.value("modelname", "machinename", "modelidentifier")))
+    # Under Rosetta, sysctl names no chip.
+    names = [paste.value(key) for key in ("chiptype", "chip", "machdepcpubrandstring")]
+    name = next((name for name in names if CPU_NAME.match(name)), "")
+    is_overview |= name == paste.value("chip") != ""
+    memory = paste.value("physicalmemory", *["memory"] * is_overview)
+    ram_gib = (bytes_mib(paste.value("hwmemsize")) or 0) / 1024 or size_gib(memory.rpartition("/")[2])
+    if name or (ram_gib and (is_overview or "hwmemsize" in paste.first)):
+        cpu = Cpu(cpu_name(name), None, _cpu_cores(paste), whole(paste.value("hwncpu"), _MOST_CORES))
+        tool = "sysctl" if paste.value("machdepcpubrandstring", "hwmemsize") else "system_profiler"
+        yield Report(tool, Rank.DRIVER, cpu=cpu if name else None, ram_gib=ram_gib, os="macos")
+    if limit_mib := whole(paste.value("iogpuwiredlimitmb"), 2**22):
+        yield Report("sysctl", gpus=(Gpu("", "Apple", limit_mib, "usable"),), os="macos")
