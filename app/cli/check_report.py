@@ -1,5 +1,6 @@
 """What `tokcast check` prints: one run as an answer, several as a table, and a tally of everything."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -8,7 +9,10 @@ from tokcast.app.cli.flags import with_flags
 from tokcast.app.cli.output import console, figure, safe, table
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
     from tokcast.app.checking import CheckedRun
+    from tokcast.models.check import Metric
 
 _SLOW, _RESERVED = "plausible but slow", "plausible with reservations"
 _STYLES = {
@@ -28,7 +32,8 @@ _SHORT_NAMES = {
     "peak_vram_gib": "mem GiB",
 }
 _MOST_LISTED = 12
-_FEW_RUNS = 4  # as many as one owner's benchmark has, so each gets its standing
+# A check shows no launch command, so a note about one is left out.
+_ABOUT_COMMAND = re.compile(r"(?<!as )\bthe command\b", re.IGNORECASE)
 _SHEETS = (".xlsx", ".ods")
 
 
@@ -64,7 +69,8 @@ def _set_up(run: "CheckedRun") -> str:
         for name, word in lengths.items()
         if stated.get(name, 0) > (name == "batch")
     ]
-    what = f"{model or 'an unnamed model'}{f' {quant}' if quant else ''} on {device or 'an unnamed device'}"
+    is_new = quant and quant.lower() not in (model or "").lower()
+    what = f"{model or 'an unnamed model'}{f' {quant}' if is_new else ''} on {device or 'an unnamed device'}"
     speculative = run.prediction.resolved.speculative if run.prediction else stated.get("speculative")
     return safe(", ".join([what, *work, *["speculative"] * bool(speculative)]))
 
@@ -85,11 +91,26 @@ def _sayings(run: "CheckedRun") -> list[str]:
     return [run.message]
 
 
+def _print(content: "RenderableType", style: str = "") -> None:
+    """Without the spaces that rich leaves at the end of a wrapped line."""
+    from rich.text import Text
+
+    out = console()
+    rendered = out.render_lines(content, pad=False)
+    lines = [Text.assemble(*((part.text, part.style or "") for part in line)) for line in rendered]
+    for line in lines:
+        line.rstrip()
+    out.print(Text("\n").join(lines), style=style, soft_wrap=True)
+
+
+def _percentile(metric: "Metric") -> str:
+    return "-" if metric.percentile is None else f"{metric.percentile:.0f}"
+
+
 def _say(text: str, indent: int = 0, style: str = "") -> None:
     from rich.padding import Padding
 
-    line = safe(with_flags(text))
-    console().print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line, style=style)
+    _print(Padding(safe(with_flags(text)), (0, 0, 0, indent), expand=False), style)
 
 
 def _print_causes(run: "CheckedRun", fixes_given: set[str]) -> None:
@@ -98,7 +119,7 @@ def _print_causes(run: "CheckedRun", fixes_given: set[str]) -> None:
         _say(f"{cause.code}: {cause.message}", 2)
         if cause.fix and cause.fix not in fixes_given:
             fixes_given.add(cause.fix)
-            _say(f"Fix: {cause.fix}", 4)
+            _say(f"Fix: {with_flags(cause.fix)}".replace("`", '"'), 4)  # another program's command, in quotes
 
 
 def _print_answer(label: str, run: "CheckedRun") -> None:
@@ -108,7 +129,7 @@ def _print_answer(label: str, run: "CheckedRun") -> None:
     for text in rest:
         _say(text)
     out.print()
-    out.print(f"{_set_up(run)} ({', '.join(filter(None, [safe(label), _place(run, label)]))})")
+    _print(f"{_set_up(run)} ({', '.join(filter(None, [safe(label), _place(run, label)]))})")
     columns = ("Measured", "Predicted", "Likely range", "Percentile")
     figures = table("Figure", *columns, right=columns)
     for name, metric in run.metrics.items():
@@ -117,9 +138,9 @@ def _print_answer(label: str, run: "CheckedRun") -> None:
             figure(metric.measured, 4),
             figure(metric.predicted),
             f"{figure(metric.low)} to {figure(metric.high)}" if metric.low and metric.high else "-",
-            "-" if metric.percentile is None else f"{metric.percentile:.0f}",
+            _percentile(metric),
         )
-    out.print(figures)
+    _print(figures)
     if run.causes:
         out.print("\nWhat to look at:" if run.verdict == "plausible" else "\nLikely causes:")
         _print_causes(run, set())
@@ -128,7 +149,7 @@ def _print_answer(label: str, run: "CheckedRun") -> None:
 def _print_table(label: str, file_format: str, results: Sequence["CheckedRun"]) -> None:
     from rich.text import Text
 
-    figures = ("Measured", "Predicted")
+    figures = ("Measured", "Predicted", "Percentile")
     runs = table("#", "Verdict", "Set-up", "Figure", *figures, right=("#", *figures))
     for column in runs.columns:
         column.no_wrap = column.header != "Set-up"
@@ -141,10 +162,10 @@ def _print_table(label: str, file_format: str, results: Sequence["CheckedRun"]) 
             "\n".join(_SHORT_NAMES[name] for name in run.metrics),
             "\n".join(figure(metric.measured, 4) for metric in metrics),
             "\n".join(figure(metric.predicted) for metric in metrics),
+            "\n".join(map(_percentile, metrics)),
         )
-    out = console()
-    out.print(safe(f"{label} ({file_format}; rates in tok/s)"), style="bold")
-    out.print(runs)
+    _print(safe(f"{label} ({file_format}; rates in tok/s)"), "bold")
+    _print(runs)
 
 
 def _numbered(numbers: list[int]) -> str:
@@ -159,7 +180,7 @@ def _print_remarks(label: str, results: Sequence["CheckedRun"]) -> None:
     out = console()
     remarks: dict[tuple[str, ...], list[int]] = {}
     for number, run in enumerate(results, 1):
-        if _kind_of(run) not in ("plausible", _RESERVED) or (run.standing and len(results) <= _FEW_RUNS):
+        if _kind_of(run) not in ("plausible", _RESERVED):
             causes = (cause.message for cause in run.causes)
             remarks.setdefault((_kind_of(run), _sayings(run)[-1], *causes), []).append(number)
     fixes_given: set[str] = set()
@@ -167,7 +188,7 @@ def _print_remarks(label: str, results: Sequence["CheckedRun"]) -> None:
         run = results[numbers[0] - 1]
         where = f" ({place})" if len(numbers) == 1 and (place := _place(run, label)) else ""
         out.print()
-        out.print(
+        _print(
             Text.assemble(
                 f"{_numbered(numbers)}{where} ", (kind, _STYLES[kind]), f": {safe(with_flags(said))}"
             )
@@ -183,7 +204,8 @@ def _print_notes(results: Sequence["CheckedRun"]) -> None:
             reservations.setdefault(line, []).append(number)
         if prediction := run.prediction:
             for line in dict.fromkeys([*prediction.warnings, *prediction.assumptions]):
-                (warnings if line in prediction.warnings else guesses).setdefault(line, []).append(number)
+                if not _ABOUT_COMMAND.search(line):
+                    (warnings if line in prediction.warnings else guesses).setdefault(line, []).append(number)
     kinds = (
         ("Reservations", "yellow", reservations),
         ("Warnings", "yellow", warnings),

@@ -58,8 +58,17 @@ class TestTyped:
         status, out, _ = cli("check", *FLAGS, "--decode-tps", speed)
         assert (status, out.splitlines()[-1], bool(reply["causes"])) == (0, last_line, has_causes)
         assert unwrapped(out).startswith(with_flags(reply["standing"]))
-        assert all(with_flags(f"Fix: {cause['fix']}") in unwrapped(out) for cause in reply["causes"])
+        fixes = [with_flags(cause["fix"]).replace("`", '"') for cause in reply["causes"]]
+        assert all(f"Fix: {fix}" in unwrapped(out) for fix in fixes)
         assert max(map(len, out.splitlines())) <= 80
+
+    def test_the_quant_is_named_once_and_a_command_never(self, cli):
+        flags = ["--model", "llama 7B Q4_0", "--device", "RTX 4090", "--decode-tps", 150]
+        assert "In the command" in cli("check", *flags, "--json").out
+        out = cli("check", *flags).out
+        assert "llama 7B Q4_0 on rtx-4090" in out
+        assert "command" not in out
+        assert " \n" not in out
 
     def test_reservations_are_printed(self, cli):
         out = cli("check", *FLAGS, "--peak-vram-gib", 6).out
@@ -123,7 +132,7 @@ class TestFiles:
         assert cli("check", *files, "--json").err.splitlines()[-1] == last_line
 
     def test_each_run_names_its_line_and_id(self, cli, sheet, monkeypatch):
-        monkeypatch.setenv("COLUMNS", "140")
+        monkeypatch.setenv("COLUMNS", "160")
         out = cli("check", sheet(*[NORMAL] * 5, IMPOSSIBLE)).out
         assert all(f"(line {at + 1}, id row-{at})" in out for at in range(1, 7))
         assert "#6 (line 7, id row-6) impossible" in out

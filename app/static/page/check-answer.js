@@ -24,12 +24,12 @@ const lineWord = ({ label }) => (/\.(xlsx|ods)( \(\d+\))?$/i.test(label) ? "row"
 
 /** Every part's runs or notices, each with `where` it is: "Line 7", or among several "runs.csv, line 7". */
 function placed(parts, key) {
-  function where(part, line) {
-    const text = line && `${lineWord(part)} ${line}`;
+  function where(part, { line, sheet }) {
+    const text = line && `${lineWord(part)} ${line}${sheet ? ` of “${sheet}”` : ""}`;
     if (parts.length > 1) return text ? `${part.label}, ${text}` : part.label;
     return text && text[0].toUpperCase() + text.slice(1);
   }
-  return parts.flatMap((part) => part[key].map((item) => ({ ...item, where: where(part, item.line) })));
+  return parts.flatMap((part) => part[key].map((item) => ({ ...item, where: where(part, item) })));
 }
 
 /** A leaderboard can have thousands of rows: they are drawn a page at a time. */

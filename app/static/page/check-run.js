@@ -16,6 +16,9 @@ export const KINDS = {
   plausible: ["good", "Plausible", "plausible"],
 };
 
+// A check shows no launch command, so a note about one is left out.
+const ABOUT_COMMAND = /(?<!as )\bthe command\b/i;
+
 export function kindOf({ verdict, pace, reservations }) {
   if (verdict !== "plausible") return verdict;
   if (pace === "slow") return "slow";
@@ -79,8 +82,10 @@ export function sayings({ verdict, message, standing, pace }) {
 /** `isAlone` if the headline is about this run, and has its `sayings`. */
 export function runEntry(run, isAlone) {
   const { verdict, message, metrics, prediction, reservations } = run;
-  const warned = prediction?.warnings.filter((line) => !message.includes(line)) ?? [];
-  const guesses = prediction?.assumptions.filter((line) => !prediction.warnings.includes(line)) ?? [];
+  const shown = (lines, said) =>
+    lines?.filter((line) => !(said.includes(line) || ABOUT_COMMAND.test(line))) ?? [];
+  const warned = shown(prediction?.warnings, message);
+  const guesses = shown(prediction?.assumptions, prediction?.warnings);
   const taken = takenAs(prediction?.resolved);
   const assumed = [!isAlone && taken, bullets(guesses)].filter(Boolean);
   return h(

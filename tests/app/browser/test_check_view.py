@@ -165,6 +165,12 @@ def test_a_normal_speed_does_not_headline_a_run_with_another_fault(page):
     expect(answered(page)).to_have_text("This run is suspicious")
 
 
+def test_notes_about_a_launch_command_are_left_out(page):
+    reply = typed(page, "75", model="llama 7B Q4_0", quant="")
+    assert "In the command" in " ".join(reply["prediction"]["assumptions"])
+    expect(page.locator(".answer")).not_to_contain_text("command")
+
+
 def test_reservations_stand_beside_a_plausible_verdict(page):
     reply = typed(page, "", peak_vram_gib="6")
     expect(answered(page)).to_contain_text("with reservations")
