@@ -19,7 +19,7 @@ from tokcast.models.check.verdict import Verdict
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Measured
-from tokcast.training.data.record import Measurement
+from tokcast.training.data.record import CheckDetails, Measurement
 
 _FIGURES = ("measured", "recomputed")
 
@@ -60,10 +60,7 @@ def _body(submission: Submission) -> dict[str, Any]:
     """What a sender may state of it, and so may change."""
     if not submission.measurement:  # it is damaged, and the correction has to give the whole run
         return {"contributor": submission.contributor, "external_id": submission.external_id}
-    record = submission.record()
-    stated = submission.measurement | (
-        {"recomputed": record.recomputed.stated()} if record.recomputed else {}
-    )
+    stated = submission.measurement | CheckDetails.of(submission.measurement.get("details", {})).stated()
     return {name: value for name, value in stated.items() if name in SubmissionRequest.model_fields}
 
 
@@ -84,11 +81,13 @@ def _corrected(original: Submission, changes: dict[str, Any], payload: str) -> R
     if not original.measurement:
         return run
     before = original.record()
-    if before.recomputed and before.recomputed != run.record.recomputed:
+    checked = CheckDetails.of(before.details)
+    if checked.recomputed and checked.recomputed != CheckDetails.of(run.record.details).recomputed:
         raise InputError(
             "recomputed", "These come from the run's own counts and times, and cannot be changed."
         )
-    details = before.details | run.record.details
+    restated = checked.as_details()
+    details = {name: value for name, value in before.details.items() if name not in restated}
     if changes.get("measured"):  # stating the figures settles a reader's guess at them
         details.pop("guessed", None)
     kept = {
@@ -96,7 +95,7 @@ def _corrected(original: Submission, changes: dict[str, Any], payload: str) -> R
         for name in Measurement.model_fields
         if name not in ("setup", *SubmissionRequest.model_fields)
     }
-    return run._replace(record=run.record.replace(**kept | {"details": details}))
+    return run._replace(record=run.record.replace(**kept | {"details": details | run.record.details}))
 
 
 def correct(
@@ -131,15 +130,16 @@ def _by_field(submission: Submission) -> dict[str, Any]:
 
 def history(submissions: Submissions, submission: Submission, sender: str | None = None) -> list[Revision]:
     """The versions of its run, oldest first. With `sender`, only those of that sender."""
-    revisions, before = [], None
+    revisions: list[Revision] = []
+    before: dict[str, Any] = {}
     for version in submissions.versions(submission):
         if sender not in (None, version.sender):
             continue
         after = _by_field(version)
         changes = [
             Change(name, before.get(name), after.get(name))
-            for name in (before | after if before else ())
-            if before and before.get(name) != after.get(name)
+            for name in before | after
+            if revisions and before.get(name) != after.get(name)
         ]
         judged = (version.status, version.verdict, version.message, version.reason)
         review = (version.reviewed_by, version.reviewed_at)

@@ -1,10 +1,10 @@
 """Stored values that cannot be read. One is reported and left as it is, and the rest are used."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import orjson
 from pydantic import TypeAdapter, ValidationError
@@ -51,7 +51,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 def typed(kind: type[Value], stored: object) -> Value:
     """A field that this release lacks is passed over, and one that is newer takes its default."""
     try:
-        value: Value = _adapter(kind).validate_python(stored)
+        value: Value = _adapter(cast(Hashable, kind)).validate_python(stored)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(".".join(map(str, first["loc"])), f"{first['msg']}.") from None

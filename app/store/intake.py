@@ -17,7 +17,7 @@ from tokcast.models.errors import InputError
 from tokcast.models.field_values import shared_fields
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Name, Request, Strict
-from tokcast.training.data.record import ExternalId, Measurement
+from tokcast.training.data.record import CheckDetails, ExternalId, Measurement
 from tokcast.training.readers import Notice, Reading, native, read_measurements
 from tokcast.training.readers.json_scan import check_nesting
 
@@ -50,7 +50,7 @@ class SubmissionRequest(Provenance, CheckRequest):
     def record(self) -> Measurement:
         setup = {name: getattr(self, name) for name in Request.model_fields}
         about = {name: getattr(self, name) for name in Provenance.model_fields}
-        about["details"] = {"recomputed": self.recomputed.stated()} if self.recomputed else {}
+        about["details"] = CheckDetails(recomputed=self.recomputed, kv_offload=self.kv_offload).as_details()
         return Measurement(setup=Request(**setup), measured=self.measured, source=native.NAME, **about)
 
 

@@ -83,7 +83,7 @@ def _causes(stored: object) -> list[Cause]:
 
 def from_row(row: Row[Any]) -> Submission:
     """A row of `COLUMNS`."""
-    found = Submission(*row)
+    found = Submission(**row._asdict())
     measurement = read_column("measurement", found.measurement, _measurement)
     causes = read_column("causes", found.causes, _causes)
     found.measurement = {} if isinstance(measurement, Damage) else measurement

@@ -17,16 +17,15 @@ from tokcast.app.store.submissions import LOCAL, Status, Submission
 from tokcast.models.check.verdict import Cause, Verdict
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Predictor
-from tokcast.models.request import Measured, Name, Request, Strict
+from tokcast.models.request import Name, Strict
 from tokcast.training.data.export import DAMAGED_KEY, ExportFormat, write_measurements
 from tokcast.training.data.record import Measurement
-from tokcast.training.readers import MAX_FILE_BYTES, Reading
+from tokcast.training.readers import MAX_FILE_BYTES, Reading, native
 
 MAX_IMPORT_ROWS = 1_000_000
 _MAX_EXPORT_BYTES = 2**30
 _EXPORT_STARTS = (b'{"format_version":', b"row_id,")
 _COPIED = ("contributor", "external_id")  # from a measurement to columns of their own
-_NO_RUN = Measurement(setup=Request(), measured=Measured())
 
 
 class _Review(Strict):
@@ -51,14 +50,17 @@ class _Review(Strict):
     damage: Sequence[Damage] = ()  # for people
 
 
+def _stand_in(submission: Submission) -> Measurement:
+    """A record with no figures, for a run that cannot be read. Its review has the stored text."""
+    about = {"row_id": submission.id, "source": native.NAME, "contributor": submission.contributor}
+    details = {DAMAGED_KEY: submission.damage_report()}
+    return Measurement.parse({"setup": {}, "measured": {}, **about, "details": details})
+
+
 def _exported(submission: Submission) -> Measurement:
-    """A run that cannot be read goes out as a record with no figures, and with its stored text."""
-    record = submission.record() if submission.measurement else _NO_RUN
+    record = submission.record() if submission.measurement else _stand_in(submission)
     review = _Review.model_construct(**{name: getattr(submission, name) for name in _Review.model_fields})
-    details = {**record.details, REVIEW_KEY: review.stated()}
-    if not submission.measurement:
-        details[DAMAGED_KEY] = submission.damage_report()
-    return record.replace(details=details)
+    return record.replace(details={**record.details, REVIEW_KEY: review.stated()})
 
 
 def write_export(submissions: Iterable[Submission], format: ExportFormat, out: TextIO) -> list[str]:

@@ -3,6 +3,7 @@
 import datetime
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
@@ -16,6 +17,28 @@ Flag = Literal["suspect", "saturated", "vm_slice", "noisy", "cached_prompt", "pl
 ExternalId = Annotated[Name, Field(coerce_numbers_to_str=True)]
 
 
+class CheckDetails(Strict):
+    """The fields of a `/check` body that a record keeps in its `details`."""
+
+    recomputed: Measured | None = None
+    kv_offload: bool | None = None
+
+    @classmethod
+    def of(cls, details: Mapping[str, Any]) -> Self:
+        """Details are free-form, so a value of another shape is passed over."""
+        on_host, recomputed = details.get("no_kv_offload"), None
+        if "recomputed" in details:
+            with suppress(InputError):
+                recomputed = Measured.parse(details["recomputed"])
+        return cls(recomputed=recomputed, kv_offload=not on_host if isinstance(on_host, bool) else None)
+
+    def as_details(self) -> dict[str, Any]:
+        details = self.stated()
+        if "kv_offload" in details:
+            details["no_kv_offload"] = not details.pop("kv_offload")
+        return details
+
+
 class Measurement(Strict):
     """A run: its set-up, what it measured, and where it came from.
 
@@ -23,8 +46,8 @@ class Measurement(Strict):
     part of a shared processor; `noisy` has repeats that disagree; `cached_prompt` reused a prefix, so its
     prefill figures are not a cold prompt's; `placement_unknown` does not say whether it was all on the GPU.
 
-    Two details are acted on: `recomputed` has the figures that the run's own counts and times give, and
-    `guessed` says what a reader had to guess about which figure is which.
+    The checker reads the details of `CheckDetails`. The detail `guessed` says what a reader had to guess
+    about which figure is which.
     """
 
     setup: Request
@@ -50,20 +73,13 @@ class Measurement(Strict):
             raise ValueError("a record is one run, so it cannot hold `own_runs`")
         return setup
 
-    @property
-    def recomputed(self) -> Measured | None:
-        try:
-            return Measured.parse(self.details["recomputed"]) if "recomputed" in self.details else None
-        except InputError:  # details are free-form, so the name may hold something else
-            return None
-
     def check_request(self) -> CheckRequest:
         """The flat `/check` body."""
         body = {**shared_fields(self.setup), "measured": self.measured.stated()}
         if self.external_id:
             body["external_id"] = self.external_id
-        if recomputed := self.recomputed:
-            body["recomputed"] = recomputed.stated()
+        if self.details:
+            body |= CheckDetails.of(self.details).stated()
         return CheckRequest.parse(body)
 
     def as_own_run(self) -> dict[str, Any]:

@@ -6,10 +6,10 @@ These are read exactly as written. Nothing is interpreted, so what was exported 
 import json
 import re
 
-from tokcast.models.errors import InputError, within
+from tokcast.models.errors import InputError
 from tokcast.models.request import Measured, Request
 from tokcast.training.data.export import DAMAGED_KEY, FORMAT_VERSION, unguard
-from tokcast.training.data.record import COLUMNS, Measurement
+from tokcast.training.data.record import COLUMNS, CheckDetails, Measurement
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.json_scan import check_nesting
 from tokcast.training.readers.reading import Collector, LeftOutError
@@ -54,16 +54,12 @@ def _record(row: Fields) -> Measurement:
     }
     measured = Measured.parse(values.pop("measured", figures))
     about = {name: values.pop(name) for name in Measurement.model_fields if name in values}
-    recomputed = values.pop("recomputed", None)
-    record = Measurement.parse(
-        {"source": NAME, **about, "setup": Request.parse(values), "measured": measured}
-    )
-    if recomputed is None:
+    checked = {name: values.pop(name) for name in CheckDetails.model_fields if name in values}
+    setup = Request.parse(values)
+    record = Measurement.parse({"source": NAME, **about, "setup": setup, "measured": measured})
+    if not checked:
         return record
-    try:
-        return record.replace(details=record.details | {"recomputed": Measured.parse(recomputed).stated()})
-    except InputError as error:
-        raise within("recomputed", error) from None
+    return record.replace(details=record.details | CheckDetails.parse(checked).as_details())
 
 
 def _storable(record: Measurement) -> Measurement:

@@ -109,7 +109,11 @@ def test_a_model_from_its_config(either_database, cli, tmp_path):
 def test_a_bad_entry_names_its_field(either_database, client, admin, table, body, field):
     reply = client.post(f"/admin/{table}", json=body, headers=admin)
     assert (reply.status_code, reply.json()["errors"][0]["field"]) == (422, field)
-    assert client.get("/admin/catalogue", headers=admin).json() == {"devices": [], "models": [], "damaged": []}
+    assert client.get("/admin/catalogue", headers=admin).json() == {
+        "devices": [],
+        "models": [],
+        "damaged": [],
+    }
 
 
 def test_whatever_is_let_in_can_be_predicted(predictor):

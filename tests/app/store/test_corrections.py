@@ -170,6 +170,18 @@ def test_a_figure_is_corrected_to_agree_with_its_counts_and_not_the_reverse(post
     assert post([first["id"], "correct"], GOOD).json()["status"] == "accepted"
 
 
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_cache_in_host_ram_waits_until_it_is_taken_back(post, store, as_file):
+    body = run() | {"kv_offload": False}
+    reply = post([], [body] if as_file else body).json()
+    first = reply["results"][0] if as_file else reply
+    second = post([first["id"], "correct"], {"note": "Still so."}).json()
+    third = post([second["id"], "correct"], {"kv_offload": None}).json()
+    assert "host RAM" in first["reason"]
+    assert [each["status"] for each in (first, second, third)] == ["pending", "pending", "accepted"]
+    assert store.submissions.get(third["id"]).record().details == {}
+
+
 def test_only_stating_the_figures_settles_a_guess(post, store):
     record = {"setup": SETUP, **GOOD, "repeats": 3, "details": {"guessed": "It is taken as decode.", "n": 1}}
     first = post([], record).json()["results"][0]

@@ -8,7 +8,7 @@ from stores import NEW_DEVICE, SETUP, distinct_runs, run
 
 from tokcast.app.store.predictors import Recipe
 
-PRICES = "device,price,date\nrtx-4090,1500,2026-11\nrtx-3090,700,2026-11\n"
+PRICES = "device,price,date\nrtx-4090,1500 USD,2026-11\nrtx-3090,700 USD,2026-11\n"
 NOT_A_RUN = '{"model": "llama-2-7b", "measured": {"decode_tps": -1}}'
 # PostgreSQL holds only JSON in a JSON column, and only a time in a time's.
 ANYWHERE = [
@@ -137,7 +137,7 @@ def test_a_damaged_entry_is_left_out_and_can_be_removed(client, admin, store, cl
 def test_a_damaged_price_outlasts_an_import(client, admin, store, cli, value):
     store.prices.add_file(PRICES.encode())
     damage(store, "prices", "fields", value)
-    client.post("/admin/prices", content="device,price,date\n3090,650,2026-12\n", headers=admin)
+    client.post("/admin/prices", content="device,price,date\n3090,650 USD,2026-12\n", headers=admin)
     listed = client.get("/admin/prices", headers=admin).json()
     assert ([each["amount"] for each in listed["prices"]], len(listed["notes"])) == ([650], 1)
     assert "row 1 is damaged" in cli("prices", "list").err

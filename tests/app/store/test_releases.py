@@ -88,6 +88,13 @@ def test_its_database_migrates_with_every_row_unchanged(either_database, old_dat
     command.check(Config(ALEMBIC_INI))
 
 
+def test_its_database_migrates_with_a_damaged_row(old_database, store):
+    with closing(sqlite3.connect(old_database.removeprefix("sqlite:///"))) as connection, connection:
+        connection.execute("UPDATE submissions SET measurement = '{cut short' WHERE position = 1")
+    first, *rest = store.submissions.each()
+    assert (first.damage[0].stored, any(each.damage for each in rest)) == ("{cut short", False)
+
+
 def test_its_pending_runs_can_be_shown_and_corrected(either_database, old_database, expected, cli):
     for each in expected["replies"]["/submissions"]["items"]:
         assert each["message"] in cli("submissions", "show", each["id"]).out
