@@ -14,7 +14,7 @@ from tokcast.models.predictor import shipped_predictor
 from tokcast.models.request import Request
 
 if TYPE_CHECKING:  # each call imports its own part, so that `predict` does not wait for the rest
-    from tokcast import Capacity, CheckedFile, CheckResult, Reading, Recommendation, Runnable, Sweep
+    from tokcast import Capacity, CheckedFile, CheckResult, Reading, Recommendation, Runnable, Sweep, Tuning
 
 Given = Request | Mapping[str, Any] | None
 Source = str | os.PathLike[str] | bytes
@@ -85,6 +85,13 @@ def capacity(request: Given = None, /, **fields: Any) -> "Capacity":
     from tokcast.models.guide import capacity, shapes
 
     return capacity.capacity(shipped_predictor(), _parse(shapes.CapacityRequest, request, fields))
+
+
+def tune(request: Given = None, /, **fields: Any) -> "Tuning":
+    """The fastest values of the settings that a request leaves open, each with its gain and its cost."""
+    from tokcast.models.tune import question, tune
+
+    return tune.tune(shipped_predictor(), _parse(question.TuneRequest, request, fields))
 
 
 def to_dict(result: object) -> dict[str, Any]:

@@ -72,6 +72,13 @@ class Predictor:
             raise result
         return result
 
+    def forecast(self, request: Request) -> Forecast:
+        """The figures of `predict`, before they are explained. Raises `InputError`."""
+        (result,) = self.forecast_many([request])
+        if isinstance(result, InputError):
+            raise result
+        return result
+
     def predict_many(self, requests: Sequence[Request]) -> list[Prediction | InputError]:
         """Answers in order. A bad request gives its error in its place."""
         return _each(Forecast.explain, self.forecast_many(requests))

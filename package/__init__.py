@@ -14,10 +14,18 @@ __version__ = "0.1.0"
 __all__ = ["Prediction", "Predictor", "Request", "predict"]
 __all__ += ["CheckResult", "CheckedFile", "Reading", "check", "check_file", "read_measurements"]
 __all__ += ["Capacity", "Recommendation", "Runnable", "Sweep", "capacity", "recommend", "runnable", "sweep"]
+__all__ += ["Tuning", "tune"]
 __all__ += ["InputError", "UnknownNameError", "to_dict"]
 
 # A name comes from the first of these that has it, so that it loads no more than it needs.
-_HOMES = ("models.errors", "app.api", "models.predictor", "models.guide.shapes", "app.checking")
+_HOMES = (
+    "models.errors",
+    "app.api",
+    "models.predictor",
+    "models.guide.shapes",
+    "models.tune.shapes",
+    "app.checking",
+)
 
 if TYPE_CHECKING:
     from tokcast.app.api import (
@@ -30,6 +38,7 @@ if TYPE_CHECKING:
         runnable,
         sweep,
         to_dict,
+        tune,
     )
     from tokcast.app.checking import CheckedFile
     from tokcast.models.answer import Prediction
@@ -38,6 +47,7 @@ if TYPE_CHECKING:
     from tokcast.models.guide.shapes import Capacity, Recommendation, Runnable, Sweep
     from tokcast.models.predictor import Predictor
     from tokcast.models.request import Request
+    from tokcast.models.tune.shapes import Tuning
     from tokcast.training.readers import Reading
 else:
 

@@ -31,14 +31,16 @@ def with_flags(text: str, schema: type[BaseModel] = Request) -> str:
 
 def in_words_of(command: str | None, text: str) -> str:
     """`text` with the flags of that command. Other commands' messages are about a file's columns."""
-    if command in ("predict", "check"):
+    if command in ("predict", "check", "bench"):
         return with_flags(text)
     from tokcast.models.guide import shapes
+    from tokcast.models.tune.question import TuneRequest
 
     schemas: dict[str | None, type[BaseModel]] = {
         "recommend": shapes.RecommendRequest,
         "runnable": shapes.RunnableRequest,
         "sweep": shapes.SweepRequest,
         "capacity": shapes.CapacityRequest,
+        "tune": TuneRequest,
     }
     return with_flags(text, schemas[command]) if command in schemas else text

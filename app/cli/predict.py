@@ -35,11 +35,13 @@ def predict(fields: dict[str, Any], name: ModelArgument = None, as_json: JsonFla
     """
     predictor = current_predictor()
     question = for_this_machine(with_model(name, fields, predictor.names), predictor.names)
-    prediction = predictor.predict(question.fields)
+    request = Request.parse(question.fields)
+    forecast = predictor.forecast(request)
+    prediction = forecast.explain()
     question.tell(prediction, as_json)
     if as_json:
         print_json(prediction)
     else:
-        from tokcast.app.cli.report import print_prediction
+        from tokcast.app.cli.hints import print_with_hints
 
-        print_prediction(prediction)
+        print_with_hints(predictor, request, forecast, prediction)

@@ -32,7 +32,7 @@ _EVIDENCE = {
 }
 
 
-def _setup(resolved: Resolved) -> str:
+def setup_line(resolved: Resolved) -> str:
     work = f"{resolved.prompt_tokens:,} tokens in, {resolved.output_tokens:,} out"
     if resolved.depth:
         work += f", after {resolved.depth:,}"
@@ -51,15 +51,16 @@ def print_command(out: Console, command: str | None, indent: str = "") -> None:
         out.print(indent * (len(lines) == 1) + safe(line), soft_wrap=True)
 
 
-def _title(resolved: Resolved) -> str:
+def title_line(resolved: Resolved) -> str:
     return f"{model_and_quant(resolved)} on {resolved.machine or resolved.device_name}"
 
 
-def _speeds(prediction: Prediction) -> Table:
+def _speeds(prediction: Prediction, start_tps: Speed | None) -> Table:
     speeds = table("", "Expected", "80% of runs", "Physical limit", right=("Expected", "Physical limit"))
     is_batch = prediction.resolved.batch != 1
     rows: list[tuple[str, Speed | Duration | None]] = [
         ("Decode, each" if is_batch else "Decode", prediction.decode_tps),
+        ("Decode, context empty", start_tps),
         ("Decode, in all", prediction.decode_total_tps if is_batch else None),
         ("Prefill", prediction.prefill_tps),
         ("First token", prediction.ttft_ms),
@@ -139,18 +140,19 @@ def _hanging(rows: Iterable[tuple[str, str]], gap: int = 1) -> Table:
     return grid
 
 
-def print_prediction(prediction: Prediction) -> None:
+def print_prediction(prediction: Prediction, start_tps: Speed | None = None) -> None:
+    """`start_tps` is decode at the start of a context that is taken as full."""
     out = console()
     with out.capture() as captured:
-        out.print(safe(_title(prediction.resolved)), style="bold")
+        out.print(safe(title_line(prediction.resolved)), style="bold")
         if shape := shared_shape(prediction.resolved):
             out.print(safe(shape))
-        out.print(safe(_setup(prediction.resolved)), end="\n\n")
+        out.print(safe(setup_line(prediction.resolved)), end="\n\n")
         out.print(_verdict(prediction.fit))
         if warnings := [line for line in prediction.warnings if line != prediction.fit.reason]:
             out.print(_hanging(("Warning:", with_flags(line)) for line in warnings), style="yellow")
         if prediction.decode_tps:
-            out.print("", _speeds(prediction))
+            out.print("", _speeds(prediction, start_tps))
         if facts := _facts(prediction):
             out.print("", _hanging(facts, gap=2))
         said = (*warnings, prediction.fit.reason)

@@ -27,6 +27,7 @@ class Checkpoint:
     projector_is_estimate: bool = False  # not worked out from this model's own config
     has_vision: bool = False
     given_branch: str = ""  # of the given repository, if not its main one
+    mtp_is_seen: bool = False  # in the header of the very file that was given
 
     def with_tower(self, tower_bytes: float, is_estimate: bool = True) -> "Checkpoint":
         has_vision = tower_bytes > 0

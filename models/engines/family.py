@@ -29,6 +29,20 @@ _LOGIT_COPIES = 5  # f32 copies of a sequence's logits that a sampler holds
 _VERIFIED_LOGIT_COPIES = 2  # for each drafted token: its logits, and their probabilities
 
 
+class Settings(NamedTuple):
+    """Its own names for the request fields that tuning may set. It lacks those that are empty."""
+
+    kv_type: str = ""
+    flash_attention: str = ""
+    ubatch: str = ""
+    gpu_layers: str = ""
+    cpu_moe_layers: str = ""
+    split: str = ""
+    backend: str = ""
+    speculative_method: str = ""
+    eager: str = ""
+
+
 class Program(NamedTuple):
     """What goes with an engine's name, whichever family's kernels it runs."""
 
@@ -41,6 +55,8 @@ class Program(NamedTuple):
     loads_on_demand: bool = False  # so a first token's time may include loading the model
     title: str = ""  # as its makers write it; default: the name
     moves_cache: bool = True  # where it offloads, a setting keeps the whole cache on the host
+    settings: Settings = Settings()
+    raises_ubatch: bool = False  # by itself, for a long context, where memory allows
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +132,8 @@ class Family:
     quant_ladder: tuple[str, ...] = ("AWQ-4bit", "FP8", "BF16")  # for the checker, smallest first
     cache_types: tuple[str, ...] = ()  # empty: any
     smallest_cache_type = "q4_0"
+    eight_bit_cache_type = "q8_0"
+    most_ubatch = 4096  # that tuning tries: hardly any measured run has more
     one_cache_type = False  # for K and V
 
     paged = False  # sequences share a pool of cache pages, and queue when it is full
@@ -171,6 +189,10 @@ class Family:
         self, engine: Engine, stated: str | None, shape: ModelShape, count: int, notes: list[str]
     ) -> str:
         return stated or engine.default_split
+
+    def other_splits(self, setup: Setup) -> tuple[str, ...]:
+        """Those that its command can start on these devices, for tuning to try."""
+        return ()
 
     def flash_attention(
         self, stated: bool | None, split: str, date: datetime.date | None, small_cache: bool, notes: list[str]

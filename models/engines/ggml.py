@@ -9,7 +9,7 @@ from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import Device, ModelShape, Quant
 from tokcast.models.engines import ggml_commands, ollama_commands
 from tokcast.models.engines.cache_types import element_bytes
-from tokcast.models.engines.family import Budget, Buffer, DraftMemory, Engine, Family, Program
+from tokcast.models.engines.family import Budget, Buffer, DraftMemory, Engine, Family, Program, Settings
 from tokcast.models.engines.releases import Releases
 from tokcast.models.engines.support import Support, format_of, skips_igpu
 from tokcast.models.request import Request
@@ -26,6 +26,11 @@ _FLASH_BY_DEFAULT_SINCE = datetime.date(2025, 8, 30)  # llama.cpp's switch to `a
 _WINDOW_CACHE_SINCE = datetime.date(2025, 5, 20)  # before it, llama.cpp sized every layer alike
 _MOST_MATRIX_TO_VECTOR = 8  # the ratio on GeForce cards
 _OLLAMA_FREE_BYTES = GIB  # llm/llama_server.go
+# The common families whose architectures `llm_arch_supports_sm_tensor` accepts in b9222.
+_SPLITS_TENSORS = (
+    *("llama", "qwen2", "qwen3", "qwen3.5", "qwen3-next", "mistral", "gemma2", "gemma3", "gemma4"),
+    *("gpt-oss", "glm", "seed", "yi"),
+)
 
 
 class Ggml(Family):
@@ -54,6 +59,15 @@ class Ggml(Family):
 
     def draft_methods(self, split: str) -> tuple[str, ...]:
         return ("mtp", "draft", "eagle", "dflash", "ngram")
+
+    def other_splits(self, setup: Setup) -> tuple[str, ...]:
+        """The row split is deprecated. `none` leaves all to the first card, which may be the faster one."""
+        if setup.rig.lead.kind != "discrete":
+            return ()
+        if setup.rig.mixed:
+            return ("none",)
+        shares_layers = setup.shape.family in _SPLITS_TENSORS and not setup.shape.mla_kv_rank
+        return ("tensor",) if shares_layers and ggml_commands.has_tensor_split(setup) else ()
 
     def flash_attention(
         self, stated: bool | None, split: str, date: datetime.date | None, small_cache: bool, notes: list[str]
@@ -237,13 +251,33 @@ _BUILDS = Releases(
     number=r"(?:(?<![\w.])b|^|build:? |\()(\d{4,5})(?![\w.])",
     commits=(("8e672ef", "2023-11-21"),),  # llama.cpp's Apple table pins this build
 )
+_FLAGS = Settings("-ctk and -ctv", "-fa", "-ub", "-ngl", "--n-cpu-moe")
 _LLAMA_CPP = Program(
     "llamacpp|llamaserver|llamabench|llamacli|llamabatched|ggml|gguf",
     ggml_commands.llama_server,
     _BUILDS._replace(later_scheme=r"v?0\.\d"),
+    settings=_FLAGS._replace(split="-sm", backend="the build", speculative_method="--spec-type"),
 )
-_IK_LLAMA = Program("ikllama", ggml_commands.ik_llama, cache_types=(*Ggml.cache_types, "q6_0"))
-_LM_STUDIO = Program(releases=_BUILDS, runs_mlx=True, loads_on_demand=True, title="LM Studio")
+_IK_LLAMA = Program(
+    "ikllama",
+    ggml_commands.ik_llama,
+    cache_types=(*Ggml.cache_types, "q6_0"),
+    settings=_FLAGS._replace(speculative_method="-mtp or -md"),
+)
+_LM_STUDIO = Program(
+    releases=_BUILDS,
+    runs_mlx=True,
+    loads_on_demand=True,
+    title="LM Studio",
+    # From memory. Its Evaluation Batch Size is llama.cpp's -b, and not the ubatch.
+    settings=Settings(
+        "K and V Cache Quantization Type",
+        "Flash Attention",
+        gpu_layers="GPU Offload",
+        backend="Runtime",
+        speculative_method="Speculative Decoding",
+    ),
+)
 _OLLAMA = Program(
     command=ollama_commands.ollama,
     releases=Releases(
@@ -256,10 +290,19 @@ _OLLAMA = Program(
     loads_on_demand=True,
     title="Ollama",
     moves_cache=False,
+    settings=Settings("OLLAMA_KV_CACHE_TYPE", "OLLAMA_FLASH_ATTENTION", "num_batch", "num_gpu"),
+    raises_ubatch=True,
 )
-_KOBOLDCPP = Program("kobold", ggml_commands.koboldcpp, title="KoboldCpp")
+_KOBOLDCPP = Program(
+    "kobold",
+    ggml_commands.koboldcpp,
+    title="KoboldCpp",
+    settings=Settings("--quantkv", "--flashattention", "--blasbatchsize", "--gpulayers", "--moecpu"),
+)
 _LLAMAFILE = Program(  # dated from memory
-    command=ggml_commands.llamafile, releases=Releases("0.6=2024-01-09 0.9=2025-01-27 0.10=2026-03-19")
+    command=ggml_commands.llamafile,
+    releases=Releases("0.6=2024-01-09 0.9=2025-01-27 0.10=2026-03-19"),
+    settings=_FLAGS._replace(cpu_moe_layers=""),
 )
 
 # From memory, and not verified. No run in the corpus is outside these limits.

@@ -8,11 +8,12 @@ from urllib.parse import quote
 
 from tokcast.models.answer import Caveat
 from tokcast.models.engines.launch import Launch
-from tokcast.models.engines.sources import draft_gguf_source, file_safe, gguf_source
+from tokcast.models.engines.sources import draft_gguf_source, file_safe, gguf_source, holds_mtp
 from tokcast.models.units import round_up
 
 if TYPE_CHECKING:
     from tokcast.models.resolve.draft import Draft
+    from tokcast.models.resolve.setup import Setup
 
 # When llama-server gained or respelt a flag. Those since mid-2025 lie between two builds whose help was read.
 _DEVICE_FLAG_SINCE = datetime.date(2024, 11, 26)
@@ -30,6 +31,10 @@ _ALL_LAYERS = 999
 _BUILDS = {"vulkan": "Vulkan", "sycl": "SYCL", "rocm": "ROCm"}
 _KOBOLD_BACKENDS = {"cuda": "--usecuda", "rocm": "--usecuda", "vulkan": "--usevulkan", "cpu": "--usecpu"}
 _KOBOLD_BATCHES = (16, 32, 64, 128, 256, 512, 1024, 2048, 4096)
+
+
+def has_tensor_split(setup: Setup) -> bool:
+    return (setup.software_date or _TENSOR_SPLIT_SINCE) >= _TENSOR_SPLIT_SINCE
 
 
 def _build_backend(launch: Launch) -> str:
@@ -136,9 +141,10 @@ def shares_cache_type(draft: Draft) -> bool:
 
 
 def _note_mtp_file(launch: Launch) -> None:
-    launch.notes.append(
-        "The command's GGUF file has to hold the model's MTP layers, which some publishers leave out."
-    )
+    if not holds_mtp(launch.setup):
+        launch.notes.append(
+            "The command's GGUF file has to hold the model's MTP layers, which some publishers leave out."
+        )
 
 
 def _draft_layers(launch: Launch) -> str:

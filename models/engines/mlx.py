@@ -9,7 +9,7 @@ from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import ModelShape, Quant
 from tokcast.models.engines import mlx_commands
 from tokcast.models.engines.cache_types import element_bytes
-from tokcast.models.engines.family import Buffer, Engine, Family, Program
+from tokcast.models.engines.family import Buffer, Engine, Family, Program, Settings
 from tokcast.models.engines.releases import Releases
 from tokcast.models.engines.support import Support
 
@@ -84,6 +84,7 @@ _SUPPORT = Support(
     systems=("macos",),
     unread=("gguf", "exl", "exl3", "bnb", "mq"),
 )
-_PROGRAM = Program("o?mlx", mlx_commands.mlx_lm, _RELEASES, title="MLX")
+_SETTINGS = Settings(kv_type="--kv-bits", ubatch="--prefill-step-size", speculative_method="--draft-model")
+_PROGRAM = Program("o?mlx", mlx_commands.mlx_lm, _RELEASES, title="MLX", settings=_SETTINGS)
 
 ENGINES = (Engine("mlx", "mlx", "mlx", "MLX-4bit", 2048, program=_PROGRAM, support=_SUPPORT),)

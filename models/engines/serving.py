@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tokcast.models.catalogue import ModelShape, Quant
 from tokcast.models.catalogue.usable_memory import visible_bytes
 from tokcast.models.engines import serving_commands
-from tokcast.models.engines.family import Budget, Engine, Family, Program
+from tokcast.models.engines.family import Budget, Engine, Family, Program, Settings
 from tokcast.models.engines.releases import Releases
 from tokcast.models.engines.shares import least_visible_bytes
 from tokcast.models.engines.support import Support, capability, format_of
@@ -48,7 +48,8 @@ def divides_heads(shape: ModelShape, count: int) -> bool:
 class Serving(Family):
     name = regime = "serving"
     cache_types = ("f16", "bf16", "fp8", "fp4")
-    smallest_cache_type = "fp8"
+    smallest_cache_type = eight_bit_cache_type = "fp8"
+    most_ubatch = 16_384
     paged = interleaves = one_cache_type = needs_bf16 = True
     block_tokens = 16
     graph_bytes = 0.75 * _OVERHEAD_BYTES  # assumed
@@ -74,6 +75,9 @@ class Serving(Family):
             raise InputError("split", f"Tensor parallelism cannot work here: {reason}.", ["pipeline"])
         notes.append(f"Pipeline parallelism is used instead of tensor parallelism, because {reason}.")
         return "pipeline"
+
+    def other_splits(self, setup: Setup) -> tuple[str, ...]:
+        return ("pipeline", "data") if setup.work.batch > 1 and setup.nodes == 1 else ("pipeline",)
 
     def usual_ubatch(self, engine: Engine, rig: Rig, date: datetime.date | None) -> int:
         return 2048 if rig.memory_gb[0] < 70 else engine.ubatch
@@ -205,8 +209,26 @@ _VLLM_RELEASES = Releases(
 )
 _TENSORRT_RELEASES = Releases("0.9=2024-04-15 0.15=2024-12-01 0.21=2025-08-01")
 # vllm-mlx, vllm-metal and vllm-gfx906 are other projects, for machines that vLLM lacks.
-_VLLM = Program("vllm(?!mlx|metal|gfx)", serving_commands.vllm, _VLLM_RELEASES, title="vLLM")
-_TENSORRT = Program("tensorrt|trt", serving_commands.tensorrt, _TENSORRT_RELEASES, title="TensorRT-LLM")
+_VLLM = Program(
+    "vllm(?!mlx|metal|gfx)",
+    serving_commands.vllm,
+    _VLLM_RELEASES,
+    title="vLLM",
+    settings=Settings(
+        kv_type="--kv-cache-dtype",
+        ubatch="--max-num-batched-tokens",
+        split="--data-parallel-size or --pipeline-parallel-size",
+        speculative_method="--speculative-config",
+        eager="--enforce-eager",
+    ),
+)
+_TENSORRT = Program(
+    "tensorrt|trt",
+    serving_commands.tensorrt,
+    _TENSORRT_RELEASES,
+    title="TensorRT-LLM",
+    settings=Settings(kv_type="kv_cache_config", ubatch="--max_num_tokens", eager="cuda_graph_config"),
+)
 
 ENGINES = (
     serving_engine("vllm", _VLLM, _VLLM_SUPPORT, _Vllm(), uses_graphs=True),

@@ -6,7 +6,7 @@ import datetime
 from typing import TYPE_CHECKING, ClassVar
 
 from tokcast.models.engines import serving_commands
-from tokcast.models.engines.family import Budget, Engine, Program
+from tokcast.models.engines.family import Budget, Engine, Program, Settings
 from tokcast.models.engines.releases import PATCH_VERSION, Releases
 from tokcast.models.engines.serving import SERVING_SUPPORT, STAGED_SPLITS, Serving, serving_engine
 from tokcast.models.engines.shares import least_visible_bytes
@@ -108,11 +108,18 @@ _SUPPORT = SERVING_SUPPORT._replace(
     cpu_needs_matrix_units=True,
     format_capability=(("fp8", 8.0), ("mxfp4", 8.0), ("nvfp4", 8.0)),
 )
+_SETTINGS = Settings(
+    kv_type="--kv-cache-dtype",
+    ubatch="--chunked-prefill-size",
+    split="--dp-size or --pp-size",
+    speculative_method="--speculative-algorithm",
+    eager="--disable-decode-cuda-graph",
+)
 
 ENGINES = (
     serving_engine(
         "sglang",
-        Program(command=serving_commands.sglang, releases=_RELEASES, title="SGLang"),
+        Program(command=serving_commands.sglang, releases=_RELEASES, title="SGLang", settings=_SETTINGS),
         _SUPPORT,
         _Sglang(),
         uses_graphs=True,

@@ -18,6 +18,7 @@ _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _SHARD = re.compile(r"-\d{5}(?=-of-\d{5}\.gguf\Z)", re.I)
 _HOME_VARIABLE = re.compile(r"\A(\$HOME|\$\{HOME\}|\$env:USERPROFILE|%USERPROFILE%)(?=[\\/])", re.I)
 _MLX_BITS = re.compile(r"-(\d)bit\Z", re.I)
+_MTP_IN_NAME = re.compile(r"(?<![a-z])(?<!no[-_])mtp(?![a-z])", re.I)
 LARGEST_HUB_FILE_BYTES = 50e9  # larger models are published in parts
 
 # What each publisher puts in nearly every GGUF repository. From memory, and unverified.
@@ -36,6 +37,13 @@ _PUBLISHED_QUANTS = {
 _CUTS_LARGE_FILES = ("mradermacher", "thebloke")  # into pieces that have to be joined before they load
 # The repositories of llama-server's own presets, such as --gpt-oss-20b-default.
 _MXFP4_GGUF = {f"openai/{name}": f"ggml-org/{name}-GGUF" for name in ("gpt-oss-20b", "gpt-oss-120b")}
+# By a model's usual repository, the one with its MTP layers, as published runs name it.
+_MTP_GGUF = {
+    "unsloth/Qwen3.5-9B-GGUF": "unsloth/Qwen3.5-9B-MTP-GGUF",
+    "unsloth/Qwen3.6-27B-GGUF": "unsloth/Qwen3.6-27B-MTP-GGUF",
+    "unsloth/Qwen3.6-35B-A3B-GGUF": "unsloth/Qwen3.6-35B-A3B-MTP-GGUF",
+    "unsloth/Qwen3.8-27B-GGUF": "unsloth/Qwen3.8-27B-GGUF",
+}
 # Makers whose models come with Python code of their own, and those who hand them out only under a licence.
 # The configs of Kimi, MiniMax and Nemotron name such code. The rest is from memory.
 SHIPS_CODE = re.compile(
@@ -113,8 +121,24 @@ def gguf_source(setup: Setup) -> Source:
     if quant.name in ("MXFP4", "MXFP4_MOE") and checkpoint.hf_repo in _MXFP4_GGUF:
         return Source(repository=_MXFP4_GGUF[checkpoint.hf_repo], quant="MXFP4")
     if quant.name in published_quants(checkpoint.gguf_repo, setup.weights.file_bytes):
-        return Source(repository=checkpoint.gguf_repo, quant=quant.name)
+        draft, repository = setup.draft, checkpoint.gguf_repo
+        needs_mtp = draft and draft.method == "mtp" and draft.can_start
+        return Source(
+            repository=_MTP_GGUF.get(repository, repository) if needs_mtp else repository, quant=quant.name
+        )
     return Source()
+
+
+def holds_mtp(setup: Setup) -> bool:
+    """Whether the weights that a command loads are known to hold the MTP layers, which many copies lack."""
+    checkpoint = setup.checkpoint
+    if checkpoint.mtp_is_seen:
+        return True
+    is_gguf = setup.engine.rules.quant_family == "gguf"
+    source = gguf_source(setup) if is_gguf else safetensors_source(setup, (*UNQUANTISED, "FP8"))
+    known = _MTP_GGUF.values() if is_gguf else filter(None, [checkpoint.hf_repo])
+    named = f"{source.path} {source.repository} {source.file}"
+    return source.repository in known or bool(_MTP_IN_NAME.search(named))
 
 
 def draft_gguf_source(draft: Draft) -> Source:

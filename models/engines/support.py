@@ -26,7 +26,7 @@ _FORMAT_OF_NAME = {
     **dict.fromkeys(("MQ4", "MQ4R"), "mq"),
     "MXFP4": "mxfp4",
 }
-_BACKEND_NAMES = {"cuda": "CUDA", "rocm": "ROCm", "vulkan": "Vulkan", "metal": "Metal", "sycl": "SYCL"}
+BACKEND_NAMES = {"cuda": "CUDA", "rocm": "ROCm", "vulkan": "Vulkan", "metal": "Metal", "sycl": "SYCL"}
 OS_NAMES = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
 
 
@@ -35,7 +35,7 @@ class Support(NamedTuple):
 
     vendors: tuple[str, ...] = ()  # of GPUs
     ports: tuple[str, ...] = ()  # other makers, for whose GPUs it has a separate backend that nobody measured
-    backends: tuple[str, ...] = (*_BACKEND_NAMES, "cpu")
+    backends: tuple[str, ...] = (*BACKEND_NAMES, "cpu")
     least_capability: float = 0.0  # NVIDIA's compute capability
     lacks: tuple[str, ...] = ()  # other makers' architectures, by the start of their names
     cpu_needs_matrix_units: bool = False
@@ -125,7 +125,7 @@ def _machine_refusal(engine: Engine, devices: tuple[Device, ...], backend: str, 
         return Refusal(f"On a Mac, {title} uses only Apple's own GPUs.")
     if backend in support.backends or not vendors:
         return None
-    return Refusal(f"{title} has no {_BACKEND_NAMES[backend]} backend.")
+    return Refusal(f"{title} has no {BACKEND_NAMES[backend]} backend.")
 
 
 def _model_refusal(engine: Engine, gpus: tuple[Device, ...], quant: Quant, family: str) -> Refusal | None:

@@ -103,7 +103,7 @@ def from_header(metadata: dict[str, Any], name: str | None, names: Names) -> Mod
     notes += match.assumptions
     if name and named and header.quant and bits_differ(named, header.quant, names):
         notes.append(Caveat(f"{quoted(name)} names {named}, but its header says {header.quant}."))
-    checkpoint = replace(match.checkpoint, has_mtp=header.has_mtp)
+    checkpoint = replace(match.checkpoint, has_mtp=header.has_mtp, mtp_is_seen=header.has_mtp)
     if header.tower_bytes:
         checkpoint = checkpoint.with_tower(header.tower_bytes, False)
     return replace(
