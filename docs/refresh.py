@@ -29,6 +29,7 @@ def output_of(commands: str) -> str:
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), env.get("PATH", "")]),
             "PYTHONUTF8": "1",
             "TOKCAST_DATABASE_URL": f"sqlite:///{Path(folder, 'tokcast.db')}",
+            "TOKCAST_RUNS_DIR": str(Path(folder, "runs")),
         }
         script = ["bash", "-eo", "pipefail", "-c", commands]
         done = subprocess.run(script, cwd=ROOT, env=env, input="", capture_output=True, encoding="utf-8")

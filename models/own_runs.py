@@ -104,7 +104,7 @@ class Conditioner:
             informed = self._informed(posterior, list(usable.values()))
             for (index, forecast), (_, speeds) in zip(usable.items(), informed, strict=True):
                 screened[index] = dissent(screened[index], forecast._replace(speeds=speeds))
-        return _Machine(runs, tuple(each.result for each in screened), _remarks(screened), posterior)
+        return _Machine(runs, tuple(each.result for each in screened), _remarks(screened, runs), posterior)
 
     def _informed(self, posterior: Posterior, running: list[Forecast]) -> list[tuple[Adjustment, Speeds]]:
         artifact, cases = self._artifact, [forecast.case for forecast in running]
@@ -146,17 +146,19 @@ def _ratio(after: Speed | None, before: Speed | None) -> float | None:
     return round(after.value / before.value, 4) if after and before else None
 
 
-def _remarks(screened: Sequence[Screened]) -> dict[str, str]:
+def _remarks(screened: Sequence[Screened], runs: Sequence[WholeRun]) -> dict[str, str]:
     """Runs with the same remark share a sentence."""
     indexes: dict[str, list[int]] = defaultdict(list)
     for index, each in enumerate(screened):
         for remark in each.remarks:
             indexes[remark].append(index)
-    return {remark: type(remark)(f"{_named(which)}: {remark}") for remark, which in indexes.items()}
+    return {remark: type(remark)(f"{_named(which, runs)}: {remark}") for remark, which in indexes.items()}
 
 
-def _named(indexes: list[int]) -> str:
-    """Three or more in a row are a range."""
+def _named(indexes: list[int], runs: Sequence[WholeRun]) -> str:
+    """Three or more in a row are a range, unless they have ids of their own to be found by."""
+    if all(runs[index].external_id for index in indexes):
+        return ", ".join(f"own_runs.{index} (id {runs[index].external_id})" for index in indexes)
     parts = []
     for _, pairs in groupby(enumerate(indexes), lambda pair: pair[1] - pair[0]):
         names = [f"own_runs.{index}" for _, index in pairs]

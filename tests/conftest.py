@@ -18,6 +18,7 @@ settings.load_profile("untimed")
 
 def _isolate(patch, folder):
     patch.setenv("TOKCAST_DATABASE_URL", f"sqlite:///{folder / 'tokcast.db'}")
+    patch.setenv("TOKCAST_RUNS_DIR", str(folder / "runs"))
     patch.setenv("TOKCAST_RATE_LIMIT", "0")
 
 

@@ -17,6 +17,7 @@ from tokcast.models.request import Measured, Request
 
 if TYPE_CHECKING:
     from tokcast.app.checking import CheckedFile
+    from tokcast.app.cli.saving import Saver
     from tokcast.models.predictor import Predictor
     from tokcast.training.readers import Reading
 
@@ -40,6 +41,10 @@ RequireAllFlag = Annotated[
         help="Exit 1 unless every line was read, and every run is plausible with no reservation.",
     ),
 ]
+MineFlag = Annotated[
+    bool,
+    typer.Option("--mine", help="Save the runs as this machine's own, and exit 1 if one cannot be saved."),
+]
 
 
 class _Flags(Request, Measured):
@@ -54,6 +59,7 @@ def check(
     as_json: JsonFlag = False,
     strict: StrictFlag = False,
     require_all: RequireAllFlag = False,
+    mine: MineFlag = False,
 ) -> None:
     """Say whether a speed is normal, or whether the runs in benchmark files are plausible.
 
@@ -75,7 +81,12 @@ def check(
     measured = Measured.parse(figures) if figures else None
     predictor = current_snapshot(Settings()).predictor
     results, unread_lines, unread_files = [], 0, 0
-    for label, checked in _checked(predictor, given, measured, sources):
+    saver = None
+    if mine:
+        from tokcast.app.cli.saving import Saver, machine_for
+
+        saver = Saver(predictor, machine_for(fields, predictor.names))
+    for label, checked in _checked(predictor, given, measured, sources, saver):
         if isinstance(checked, str):
             error_line(f"{label}: {checked}")
             unread_files += 1
@@ -94,11 +105,12 @@ def check(
             print_json(results)
             if unread_lines or unread_files:
                 note(last_line)
+    is_unsaved = saver is not None and not saver.save_and_say(as_json)
     if unread_files:
         raise typer.Exit(_UNREAD)
     is_sound = results and all(run.verdict == "plausible" and not run.reservations for run in results)
     is_flagged = any(run.verdict in FLAGGED for run in results)
-    if (strict and is_flagged) or (require_all and (unread_lines or not is_sound)):
+    if is_unsaved or (strict and is_flagged) or (require_all and (unread_lines or not is_sound)):
         raise typer.Exit(_FLAGGED)
 
 
@@ -133,14 +145,20 @@ def _read(source: str, fill: dict[str, Any]) -> "Reading":
 
 
 def _checked(
-    predictor: "Predictor", given: Request, measured: Measured | None, sources: Sequence[str]
+    predictor: "Predictor",
+    given: Request,
+    measured: Measured | None,
+    sources: Sequence[str],
+    saver: "Saver | None",
 ) -> Iterator[tuple[str, "CheckedFile | str"]]:
     """The typed run and each source, with its label. One that cannot be read gives the reason."""
     from tokcast.app.checking import CheckedFile, CheckedRun, check_reading, fill_of
     from tokcast.models.check import CheckRequest, check
 
     fill = fill_of(given)
-    if measured:
+    if measured and saver:
+        yield "as typed", saver.check_typed(Request.parse(fill), measured, given.own_runs)
+    elif measured:
         run = CheckRequest.parse(fill | {"measured": measured})
         result = check(predictor, run.replace(own_runs=given.own_runs))
         yield "as typed", CheckedFile("typed", [CheckedRun(**vars(result), measurement=run.stated())], [])
@@ -153,4 +171,5 @@ def _checked(
         except InputError as error:
             yield label, str(error).removeprefix("file: ")
         else:
-            yield label, check_reading(predictor, reading, given.own_runs)
+            own = given.own_runs
+            yield label, saver.check(reading, own) if saver else check_reading(predictor, reading, own)

@@ -30,6 +30,12 @@ ModelArgument = Annotated[
 ]
 
 _MOST_JSON_BYTES = 16 * 2**20
+_NO_OWN_RUNS = inspect.Parameter(
+    "no_own_runs",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[bool, typer.Option("--no-own-runs", help="Leave out this machine's saved runs.")],
+)
 
 
 def _parameter(name: str, field: FieldInfo, schema: type[BaseModel]) -> inspect.Parameter:
@@ -54,6 +60,10 @@ def _json_file(field: str, text: str) -> Any:
     """A file's JSON, or the text's own."""
     if text.lstrip().startswith(("{", "[") if field == OWN_RUNS else "{"):
         return load_json(text.encode(errors="surrogateescape"), field)
+    if field == OWN_RUNS and text == "saved" and not Path(text).is_file():
+        from tokcast.app.cli.saved_runs import saved_own_runs
+
+        return saved_own_runs()
     try:
         with Path(text).expanduser().open("rb") as file:
             data = file.read(_MOST_JSON_BYTES + 1)
@@ -96,11 +106,15 @@ def with_fields(schema: type[BaseModel], skip: Collection[str] = ()) -> Callable
             if parameter.name != "fields"
         ]
         parameters = [*own, *(_parameter(name, schema.model_fields[name], schema) for name in names)]
+        if OWN_RUNS in names:
+            parameters.append(_NO_OWN_RUNS)
 
         @functools.wraps(command)
         def with_stated_fields(**values: Any) -> Any:
             given = {name: values.pop(name) for name in names}
             fields = {name: _value(schema, name, v) for name, v in given.items() if v not in (None, [], ())}
+            if values.pop(_NO_OWN_RUNS.name, False) and fields.setdefault(OWN_RUNS, []):
+                raise InputError("", "Give either --own-runs or --no-own-runs.")
             return command(**values, fields=fields)
 
         with_stated_fields.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]

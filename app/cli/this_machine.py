@@ -1,12 +1,15 @@
 """At a terminal, a question that names no device is about this machine."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
+from tokcast.app.saved_runs import runs_folder
 from tokcast.models.answer import Caveat
 from tokcast.models.errors import InputError
+from tokcast.models.field_values import OWN_RUNS
 from tokcast.models.names import Names, parse_ram
 from tokcast.models.request import Request
 from tokcast.models.resolve.machine import asks_for_cpu
@@ -72,7 +75,13 @@ def for_this_machine(fields: Mapping[str, Any], names: Names) -> Question:
     overridden = [f"`{name}`" for name in fields if name in detection.request or name in _OVERRIDES]
     statement = f"No device was given, so this is for this machine: {detection.machine}."
     notes = [f"{name} is used as you gave it, in place of this machine's." for name in overridden]
-    return Question(detected | dict(fields), (statement, *notes, *detection.assumptions), detection)
+    completed = detected | dict(fields)
+    if OWN_RUNS not in fields and os.path.lexists(runs_folder()):
+        from tokcast.app.cli.saved_runs import saved_for
+
+        saved, said, warnings = saved_for(completed)
+        completed, statement, notes = completed | saved, f"{statement} {said}".strip(), notes + warnings
+    return Question(completed, (statement, *notes, *detection.assumptions), detection)
 
 
 _OVERRIDES = ("device_count", "device_memory_gb", "bandwidth_gbs", "cpu", "ram_gb")

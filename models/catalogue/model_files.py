@@ -85,6 +85,11 @@ def _from_config(path: Path, name: str) -> dict[str, Any]:
     return fields
 
 
+def first_shard(path: Path) -> Path:
+    """The part of a split GGUF file that an engine has to be given."""
+    return path.with_name(_SHARD.sub(r"-00001-of-\1", path.name))
+
+
 def _from_gguf(path: Path, names: Names) -> dict[str, Any]:
     shards = [path]
     if found := _SHARD.search(path.name):
