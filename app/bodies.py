@@ -1,8 +1,8 @@
 """The memory and the time that requests' bodies may take to arrive."""
 
+import asyncio
 from time import monotonic
 
-import anyio
 from starlette.types import Message, Receive
 
 from tokcast.app.problems import HttpProblem, retry_after
@@ -13,6 +13,7 @@ SILENCE_TIMEOUT_S = 20.0
 STALLED_S = 1.0  # after this much silence, a body loses its room to another that needs it
 _UPLOADS_AT_ONCE = 4
 _UPLOADS_OF_ONE_CLIENT = 2
+_CLOSE = {"connection": "close"}
 
 
 def too_large(most_bytes: int) -> HttpProblem:
@@ -44,7 +45,7 @@ class Room:
 
     async def admit(self, body: "Body", more_bytes: int) -> None:
         if not self._clear_way(body, more_bytes):
-            await anyio.sleep(STALLED_S)  # by then, any that had stopped count as stalled
+            await asyncio.sleep(STALLED_S)  # by then, any that had stopped count as stalled
             if not self._clear_way(body, more_bytes):
                 self.bodies.discard(body)  # at once, so that another that waits may have its room
                 raise HttpProblem(429, "Too many uploads are in progress.", headers=retry_after(2))
@@ -58,7 +59,7 @@ class Body:
         self.client, self.size, self.has_ended = client, 0, False
         self._receive, self._most_bytes, self._timeout_s, self._room = receive, most_bytes, timeout_s, room
         self._started_s = self._progress_s = 0.0
-        self._waiting: anyio.CancelScope | None = None
+        self._waiting: asyncio.Timeout | None = None
 
     @property
     def is_stalled(self) -> bool:
@@ -66,8 +67,8 @@ class Body:
 
     def drop(self) -> None:
         self._room.bodies.discard(self)
-        if self._waiting is not None:
-            self._waiting.cancel()
+        if self._waiting is not None and not self._waiting.expired():
+            self._waiting.reschedule(0)
 
     async def receive(self) -> Message:
         if self.has_ended:
@@ -90,11 +91,12 @@ class Body:
             self._started_s = self._progress_s = now_s
         last_s = self._started_s + self._timeout_s
         try:
-            with anyio.move_on_after(min(last_s, self._progress_s + SILENCE_TIMEOUT_S) - now_s) as waiting:
+            async with asyncio.timeout(min(last_s, self._progress_s + SILENCE_TIMEOUT_S) - now_s) as waiting:
                 self._waiting = waiting
                 return await self._receive()
+        except TimeoutError:
+            is_late = monotonic() >= last_s
+            reason = f"did not arrive within {self._timeout_s:g} seconds" if is_late else "stopped arriving"
+            raise HttpProblem(408, f"The body {reason}. Send it again.", "body", _CLOSE) from None
         finally:
             self._waiting = None
-        is_late = monotonic() >= last_s
-        reason = f"did not arrive within {self._timeout_s:g} seconds" if is_late else "stopped arriving"
-        raise HttpProblem(408, f"The body {reason}. Send it again.", "body", {"connection": "close"})

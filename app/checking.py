@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from tokcast.models.repeats import repeats_allowed, shortened
 from tokcast.models.request import OwnRun, Request
 from tokcast.training.readers import MAX_FILE_BYTES, Notice, Reading, read_measurements
 
-_CHUNK = 100  # bounds the alternative predictions that are held at once
+_CHUNK = 50  # bounds the alternative predictions that are held at once
 
 
 @dataclass
@@ -27,6 +28,7 @@ class CheckedRun(CheckResult):
 
     measurement: dict[str, Any]
     line: int | None = None
+    sheet: str | None = None  # in a workbook of several
 
 
 @dataclass
@@ -48,24 +50,29 @@ def fill_of(fields: Request) -> dict[str, Any]:
     return shared_fields(fields.replace(own_runs=None))
 
 
-def _unrepeatable(reading: Reading) -> dict[int, str]:
+def check_in_chunks(predictor: Predictor, requests: Sequence[CheckRequest]) -> list[CheckResult | InputError]:
+    chunks = (requests[start : start + _CHUNK] for start in range(0, len(requests), _CHUNK))
+    return [answer for chunk in chunks for answer in check_many(predictor, chunk)]
+
+
+def _unrepeatable(requests: Sequence[CheckRequest]) -> dict[int, str]:
     """The fields of the descriptions, by their `id`, that too many runs share for each result to hold."""
     uses: Counter[int] = Counter()
     found = {}
-    for record in reading.measurements:
+    for request in requests:
         for field in DESCRIPTIONS:
-            if (given := getattr(record.setup, field)) is not None:
+            if (given := getattr(request, field)) is not None:
                 uses[id(given)] += 1
-                found[id(given)] = field, record.setup
+                found[id(given)] = field, request
     return {
         key: field
-        for key, (field, setup) in found.items()
-        if repeats_allowed(shortened(setup), uses[key]) < uses[key]
+        for key, (field, request) in found.items()
+        if repeats_allowed(shortened(request), uses[key]) < uses[key]
     }
 
 
-def _as_read(request: CheckRequest, setup: Request, left_out: dict[int, str]) -> dict[str, Any]:
-    dropped = [field for field in DESCRIPTIONS if id(getattr(setup, field)) in left_out]
+def _as_read(request: CheckRequest, left_out: dict[int, str]) -> dict[str, Any]:
+    dropped = [field for field in DESCRIPTIONS if id(getattr(request, field)) in left_out]
     return shortened(request.replace(**dict.fromkeys(dropped))).stated()
 
 
@@ -73,16 +80,14 @@ def check_reading(
     predictor: Predictor, reading: Reading, own_runs: tuple[OwnRun, ...] | None = None
 ) -> CheckedFile:
     """A run whose fields contradict each other is `unverifiable`, so that it keeps its place."""
-    results, left_out = [], _unrepeatable(reading)
-    lines = iter(reading.lines)  # a reading that a program built may have none
-    for start in range(0, len(reading.measurements), _CHUNK):
-        records = reading.measurements[start : start + _CHUNK]
-        requests = [record.check_request() for record in records]
-        asked = [request.replace(own_runs=own_runs) for request in requests] if own_runs else requests
-        for record, request, answer in zip(records, requests, check_many(predictor, asked), strict=True):
-            result = unverifiable(request, answer.problems) if isinstance(answer, InputError) else answer
-            measurement = _as_read(request, record.setup, left_out)
-            results.append(CheckedRun(**vars(result), measurement=measurement, line=next(lines, None)))
+    lines, sheets = iter(reading.lines), iter(reading.sheets)  # a program's own reading may have neither
+    requests = [record.check_request() for record in reading.measurements]
+    results, left_out = [], _unrepeatable(requests)
+    asked = [request.replace(own_runs=own_runs) for request in requests] if own_runs else requests
+    for request, answer in zip(requests, check_in_chunks(predictor, asked), strict=True):
+        result = unverifiable(request, answer.problems) if isinstance(answer, InputError) else answer
+        measurement, line, sheet = _as_read(request, left_out), next(lines, None), next(sheets, None)
+        results.append(CheckedRun(**vars(result), measurement=measurement, line=line, sheet=sheet))
     notices = [
         Notice(None, "assumed", f"`{field}` is used, but is too long to repeat in each run's `measurement`.")
         for field in dict.fromkeys(left_out.values())

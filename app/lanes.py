@@ -39,7 +39,10 @@ class _Meter:
     def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
         self._started_s, token = thread_time(), watcher.set(self._watch)
         try:
-            return work(*arguments)
+            with suppress(_Stopped):
+                if not self._visit.has_left:
+                    return work(*arguments)
+            raise _Stopped  # a new one, whose traceback does not hold on to all that the work had made
         finally:
             watcher.reset(token)
             self.used_s = thread_time() - self._started_s
@@ -48,7 +51,9 @@ class _Meter:
 class Lane:
     """Threads for one kind of work. Under a rate limit a client has one at a time, and others go past it."""
 
-    def __init__(self, name: str, account: Account) -> None:
+    def __init__(self, name: str, account: Account, work_share: float) -> None:
+        """`work_share` is how much of the setting `max_work_s` a request may take here."""
+        self._work_share = work_share
         self._account, self._threads = account, RunVar[anyio.CapacityLimiter](name)
         self._turns: WeakValueDictionary[tuple[object, str], anyio.Lock] = WeakValueDictionary()
 
@@ -59,7 +64,8 @@ class Lane:
         visit = current_visit.get()
         if visit is None:
             return await anyio.to_thread.run_sync(work, *arguments, limiter=threads)
-        meter = _Meter(visit, visit.work_left_s)
+        most_s = self._work_share * visit.most_work_s
+        meter = _Meter(visit, most_s - visit.used_s)
         async with AsyncExitStack() as held:
             held.enter_context(visit.noticing_departure())
             if visit.is_rationed:
@@ -70,30 +76,24 @@ class Lane:
             # Only now, because requests that came at once have all been let in.
             visit.check_credit(self._account)
             try:
-                return await anyio.to_thread.run_sync(_begin, visit, meter, work, arguments, limiter=threads)
+                return await anyio.to_thread.run_sync(meter.run, work, *arguments, limiter=threads)
             except _Stopped:
-                raise _why_stopped(visit) from None
+                raise _why_stopped(visit, most_s) from None
             finally:
                 visit.charge(self._account, meter.used_s)
 
 
-def _begin(visit: Visit, meter: _Meter, work: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-    if visit.has_left:
-        raise _Stopped
-    return meter.run(work, *arguments)
-
-
-def _why_stopped(visit: Visit) -> HttpProblem:
+def _why_stopped(visit: Visit, most_s: float) -> HttpProblem:
     if visit.has_left:
         return HttpProblem(CLIENT_LEFT, "The connection closed before the answer was ready.")
-    most = f"{visit.most_work_s:g} seconds of processor time"
-    return HttpProblem(413, f"This needs more than the {most} that one request may take. Send it in parts.")
+    most = f"{most_s:.3g} s of processor time"
+    return HttpProblem(413, f"This needs more than the {most} that it may take. Ask for less at a time.")
 
 
 # Apart, so that a widget's question never queues behind someone's large file, nor a prediction behind either.
-BULK = Lane("bulk", "long")
-QUESTIONS = Lane("questions", "long")
-SINGLES = Lane("singles", "single")
+BULK = Lane("bulk", "long", 1)
+QUESTIONS = Lane("questions", "long", 1 / 6)
+SINGLES = Lane("singles", "single", 1 / 15)
 
 
 async def on_loop(work: Callable[[], Result]) -> Result:

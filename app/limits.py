@@ -83,16 +83,16 @@ class Visit:
         self, scope: Scope, body: Body, settings: Settings, accounts: Mapping[Account, RateLimiter]
     ) -> None:
         self.client, self.has_left, self.is_rationed = body.client, False, bool(accounts)
-        self.most_work_s = self.work_left_s = settings.max_work_s
+        self.most_work_s, self.used_s = settings.max_work_s, 0.0
         self._scope, self._body, self._settings, self._accounts = scope, body, settings, accounts
 
     def check_credit(self, account: Account) -> None:
         if self.is_rationed and (wait_s := self._accounts[account].debt_s(self.client)):
-            most = f"{work_per_minute_s(self._settings.rate_limit):.3g} seconds of processor time a minute"
+            most = f"{work_per_minute_s(self._settings.rate_limit):.3g} s of processor time a minute"
             raise HttpProblem(429, f"Too much work: the limit is {most}.", headers=retry_after(wait_s))
 
     def charge(self, account: Account, used_s: float) -> None:
-        self.work_left_s -= used_s
+        self.used_s += used_s
         if self.is_rationed:
             self._accounts[account].charge(self.client, used_s)
 

@@ -38,7 +38,7 @@ _GZIP_LEVEL = 3
 _TRIED_FIRST = ("predict", "check", "health")
 
 
-def _routers() -> list[APIRouter]:
+def routers() -> list[APIRouter]:
     names = dict.fromkeys([*_TRIED_FIRST, *(module.name for module in pkgutil.iter_modules(routes.__path__))])
     return [import_module(f"{routes.__name__}.{name}").router for name in names]
 
@@ -94,7 +94,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.metrics = Metrics(live)
 
     own_routes = list(app.routes)
-    for router in _routers():
+    for router in routers():
         app.include_router(router)
         own_routes += router.routes
     app.router.routes[:0] = _shortcuts(own_routes)

@@ -21,11 +21,12 @@ _START_TIMEOUT_S = 120
 
 @dataclass(frozen=True)
 class Call:
-    """A GET, or a POST of JSON."""
+    """A GET, or with a body a POST."""
 
     path: str
     body: bytes | None = None
     key: str | None = None
+    media_type: str = "application/json"
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Server:
     connection: HTTPConnection
 
     def ask(self, call: Call) -> tuple[int, bytes]:
-        headers = {"content-type": "application/json"} if call.body else {}
+        headers = {"content-type": call.media_type} if call.body else {}
         if call.key:
             headers["x-api-key"] = call.key
         self.connection.request("POST" if call.body else "GET", call.path, call.body, headers)

@@ -6,6 +6,7 @@ from tokcast.models.catalogue.essentials import essential_config, essential_head
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import DESCRIPTIONS, OWN_RUNS, Description, as_description, json_size
 from tokcast.models.request import Request
+from tokcast.models.work import checkpoint
 
 WHOLE_BYTES = 2 * 1024  # a description up to this size is repeated as it was given
 FREE_BYTES = 4 * 1024  # about a prediction's own size, so any number of results may repeat this much
@@ -19,6 +20,7 @@ _ESSENTIALS = {"hf_config": essential_config, "gguf_metadata": essential_header}
 def _shortened(given: Description, field: str) -> Description | None:
     if given.once(json_size) <= WHOLE_BYTES:
         return None
+    checkpoint()
     try:
         short = _ESSENTIALS[field](given)
     except InputError:  # resolving the model reports it

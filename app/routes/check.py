@@ -7,12 +7,12 @@ from fastapi import APIRouter
 from fastapi import Request as HttpRequest
 from starlette.responses import Response
 
-from tokcast.app.checking import CheckedFile, check_reading, fill_of
+from tokcast.app.checking import CheckedFile, check_in_chunks, check_reading, fill_of
 from tokcast.app.context import context_of
 from tokcast.app.problems import Failure
 from tokcast.app.responses import answer_batch, answer_body, describe, json_response, off_loop
 from tokcast.app.uploads import uploaded
-from tokcast.models.check import CheckRequest, CheckResult, check, check_many
+from tokcast.models.check import CheckRequest, CheckResult, check
 from tokcast.models.request import Request
 from tokcast.training.readers import read_measurements
 from tokcast.training.readers.bodies import as_check_body
@@ -59,7 +59,7 @@ async def check_run(request: HttpRequest) -> Response:
 async def check_batch(request: HttpRequest) -> Response:
     """Up to 1,000 checks. A bad item gives `{"error": ...}` in its place, and the rest are answered."""
     return await answer_batch(
-        request, CheckRequest, lambda snapshot, runs: check_many(snapshot.predictor, runs), as_check_body
+        request, CheckRequest, lambda snapshot, runs: check_in_chunks(snapshot.predictor, runs), as_check_body
     )
 
 

@@ -18,8 +18,10 @@ from tokcast.models.names.machine.words import TELLING_WORDS
 from tokcast.models.names.matches import DeviceMatch, Unit
 from tokcast.models.names.products import finished
 from tokcast.models.names.text import fold
+from tokcast.models.work import checkpoint
 
 _MAKER = re.compile(r"^(?:NVIDIA(?: GeForce)?|AMD(?: Radeon(?= RX))?|Intel|Apple) ")
+_MOST_PIECES_RENAMED = 24  # more than a typed machine has. Each completion reads the text several times.
 
 
 class DeviceNames:
@@ -70,7 +72,7 @@ class DeviceNames:
         is_only_a_name = span in (None, (0, len(found.pieces) - 1)) and not found.of_kind(
             "product", "instance"
         )
-        if is_only_a_name or self._begins_a_name(text):
+        if is_only_a_name or len(found.pieces) > _MOST_PIECES_RENAMED or self._begins_a_name(text):
             return self._spelling(device)
         if span is None and self._plainly_names(found.text, device):
             return found.text
@@ -105,6 +107,7 @@ class DeviceNames:
         return device in (*(unit.device for unit in match.units), *match.cpus)
 
     def _describe(self, text: str) -> Description:
+        checkpoint()
         text = tidy(text)
         pieces = cut(text, lambda rest: filter(self._owns, self._chips.entries_in(rest)))
         return describe(text, pieces, self._chips.gpus)

@@ -34,6 +34,15 @@ class TestRoutes:
         assert body["metrics"]["decode_tps"]["measured"] == 400
         assert body["prediction"] == reader.post("/predict", json=RUN).json()
 
+    def test_a_localmaxxing_body_is_read_alone_and_in_a_batch(self, reader):
+        hardware = {"hwClass": "DISCRETE_GPU", "gpuName": "RTX 4090"}
+        body = {"hfId": "meta-llama/Llama-3.1-8B", "hardware": hardware, "tokSOut": 400}
+        body |= {"engineName": "llama.cpp", "quantization": "Q4_K_M"}
+        alone = reader.post("/check", json=body).json()
+        assert (alone["verdict"], alone["prediction"]["resolved"]["device"]) == ("impossible", "rtx-4090")
+        batch = reader.post("/check/batch", json={"requests": [body | {"tokSOut": "fast"}, body]}).json()
+        assert "error" in batch["results"][0] and batch["results"][1] == alone
+
     def test_unknown_hardware_is_an_answer(self, reader):
         reply = reader.post("/check", json=FAST | {"device": "Zork 9000"})
         assert (reply.status_code, reply.json()["verdict"]) == (200, "unverifiable")
@@ -68,7 +77,7 @@ class TestRoutes:
         assert [(n["line"], n["kind"]) for n in body["notices"] if n["kind"] != "assumed"] == [
             (3, "unreadable")
         ]
-        assert [result.pop("line") for result in body["results"]] == [2, 4]
+        assert [(r.pop("line"), r.pop("sheet")) for r in body["results"]] == [(2, None), (4, None)]
         result = body["results"][1]
         assert reader.post("/check", json=result.pop("measurement")).json() == result
 

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ import pytest
 from fastapi.testclient import TestClient
 from problems import problem_of
 
-from tokcast.app import limits
+from tokcast.app import bodies
 from tokcast.app.limits import MAX_CLIENTS, MAX_URL_BYTES, Limits, RateLimiter, client_key
 from tokcast.app.main import create_app
 from tokcast.app.problems import HttpProblem
@@ -31,6 +32,15 @@ class TestRateLimiter:
         assert limiter.wait_s("b") == 0
         clock.now_s += 2
         assert [limiter.wait_s("a"), limiter.wait_s("a")] == [0, 2]
+
+    def test_a_debt_is_paid_off_at_the_rate(self):
+        limiter = RateLimiter(20, clock := Clock())
+        limiter.charge("a", 20)
+        assert limiter.debt_s("a") == 0
+        limiter.charge("a", 10)
+        assert (limiter.debt_s("a"), limiter.debt_s("b")) == (30, 0)
+        clock.now_s += 30
+        assert limiter.debt_s("a") == 0
 
     def test_no_pattern_gets_past_the_rate(self):
         rng, limiter, allowed = random.Random(1), RateLimiter(60, clock := Clock()), 0
@@ -100,32 +110,81 @@ class TestSize:
         problem_of(small.post("/predict", content=ASK, headers={"content-encoding": "gzip"}), 415)
 
 
-async def upload(layer, chunks):
-    """The status of a request that sends these chunks and then stalls."""
+class Uploads:
+    """Bodies of up to 100 kB, sent to a route that reads them and then waits to be released."""
 
-    async def receive():
-        return {"body": chunks.pop(), "more_body": True} if chunks else await asyncio.Event().wait()
+    def __init__(self):
+        self.layer = Limits(self._route, Settings(max_body_bytes=1, max_upload_bytes=100_000))
+        self.released = asyncio.Event()
 
-    try:
-        await layer(
-            {"type": "http", "path": "/check/file", "query_string": b"", "headers": []}, receive, None
-        )
-    except HttpProblem as problem:
-        return problem.status
+    async def _route(self, scope, receive, send):
+        while (await receive())["more_body"]:
+            pass
+        await self.released.wait()
+
+    async def _send(self, client, chunks, ends):
+        async def receive():
+            chunk = next(chunks, None)
+            await (asyncio.Event().wait() if chunk is None else asyncio.sleep(0.001))
+            return {"body": chunk, "more_body": not ends}
+
+        scope = {"type": "http", "path": "/check/file", "query_string": b"", "headers": []}
+        try:
+            await self.layer(scope | {"client": (client, 1)}, receive, None)
+        except HttpProblem as problem:
+            return problem.status
+        return 200
+
+    async def start(self, client, chunks=(bytes(100_000),), ends=True):
+        """Returns once the upload has been let in or refused."""
+        held = set(self.layer._room.bodies)
+        task = asyncio.create_task(self._send(client, iter(chunks), ends))
+        while not (task.done() or self.layer._room.bodies - held):
+            await asyncio.sleep(0.001)
+        assert sum(body.size for body in self.layer._room.bodies) <= 400_000
+        return task
 
 
-def test_stalled_uploads_are_bounded_in_memory_and_in_time(monkeypatch):
-    async def read_all(scope, receive, send):
-        while True:
-            await receive()
+class TestUploads:
+    @pytest.fixture(autouse=True)
+    def impatient(self, monkeypatch):
+        monkeypatch.setattr(bodies, "STALLED_S", 0.01)
 
-    async def scenario():
-        layer = Limits(read_all, Settings(max_body_bytes=1, max_upload_bytes=100_000))
-        together = await asyncio.gather(*(upload(layer, [bytes(100_000)]) for _ in range(6)))
-        return together, await upload(layer, [bytes(100_000)])
+    @pytest.mark.parametrize("stallers", ["aaaa", "abcd", "aabbccdd"])
+    @pytest.mark.parametrize("client", ["a", "z"])
+    def test_stalled_uploads_lose_their_room(self, stallers, client):
+        async def scenario():
+            uploads = Uploads()
+            uploads.released.set()
+            stalled = [await uploads.start(each, ends=False) for each in stallers]
+            status = await (await uploads.start(client))
+            dropped, _ = await asyncio.wait(stalled, return_when=asyncio.FIRST_COMPLETED)
+            return status, {each.result() for each in dropped}
 
-    monkeypatch.setattr(limits, "BODY_TIMEOUT_S", 0.05)
-    assert asyncio.run(scenario()) == ([408] * 4 + [429] * 2, 408)
+        assert asyncio.run(scenario()) == (200, {408})
+
+    def test_one_client_has_half_of_the_room_and_a_small_body_needs_none(self):
+        async def scenario():
+            uploads = Uploads()
+            tasks = [await uploads.start(client) for client in "aaabbc"]
+            uploads.released.set()
+            tasks.append(uploads._send("a", iter([bytes(60_000)]), True))
+            return await asyncio.gather(*tasks), uploads.layer._room.bodies
+
+        assert asyncio.run(scenario()) == ([200, 200, 429, 200, 200, 429, 200], set())
+
+    @pytest.mark.parametrize(
+        ("limit", "chunks"),
+        [
+            ("bodies.SILENCE_TIMEOUT_S", []),
+            ("bodies.SILENCE_TIMEOUT_S", itertools.repeat(b"x")),
+            ("limits.BODY_TIMEOUT_S", [bytes(20_000)]),
+        ],
+        ids=["no bytes", "a trickle", "too long in all"],
+    )
+    def test_a_slow_body_times_out(self, monkeypatch, limit, chunks):
+        monkeypatch.setattr(f"tokcast.app.{limit}", 0.05)
+        assert asyncio.run(Uploads()._send("a", iter(chunks), False)) == 408
 
 
 @pytest.mark.parametrize(

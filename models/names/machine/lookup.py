@@ -14,6 +14,7 @@ from tokcast.models.names.machine.sizes import Sold, read_sizes
 from tokcast.models.names.matches import Candidates
 from tokcast.models.names.products import Build
 from tokcast.models.names.text import quoted, worded
+from tokcast.models.work import checkpoint
 
 Suggest = Callable[[str, str], list[str]]  # from a name and its field to like names
 
@@ -45,6 +46,7 @@ class Lookup:
         self, part: Part, size_gb: float | None = None, is_sized: bool = False
     ) -> Candidates | None:
         """Those that the product is built with come before any other."""
+        checkpoint()
         if part.kind == "product" and self.product:
             found: Candidates | None = Candidates([self.devices[each.device] for each in self.product.builds])
         else:
