@@ -12,6 +12,7 @@ from tokcast.models.artifact import Artifact
 from tokcast.models.engines import ENGINES
 from tokcast.models.predictor import Predictor
 from tokcast.models.speed.evidence import STORED_KEY_FIELDS, SUBMISSION_CREDIT, RunIndex, RunKey
+from tokcast.training.data.corpus_files import shipped_corpus
 from tokcast.training.data.dataset import resolve_rows
 from tokcast.training.fit.citations import citing
 
@@ -117,3 +118,13 @@ def test_the_corpus_is_shown_under_catalogue_names_only(predictor):
     shown = [each for row in odd for each in index.nearest(RunKey(*row[:STORED_KEY_FIELDS])).runs]
     assert shown
     assert all(each.model in catalogue.models and each.engine in ENGINES for each in shown)
+
+
+def test_a_capped_run_of_the_corpus_is_not_cited_as_a_stock_one(predictor):
+    run = next(m for m in shipped_corpus() if m.setup.power_limit_w == 100 and m.measured.decode_tps)
+    rows, _ = resolve_rows(
+        [run, run.replace(setup=run.setup.replace(power_limit_w=None))], predictor.catalogue
+    )
+    before = len(predictor.artifact.runs.stored["runs"])
+    after = [len(citing(predictor.artifact, [row], predictor.catalogue).runs.stored["runs"]) for row in rows]
+    assert after == [before, before + 1]
