@@ -78,7 +78,8 @@ def _set_up(run: "CheckedRun") -> str:
 def _place(run: "CheckedRun", label: str) -> str:
     """Where the run is in its file, and the id that the file gave it."""
     word = "row" if label.lower().endswith(_SHEETS) else "line"
-    places = [run.line and f"{word} {run.line}", run.external_id and f"id {run.external_id}"]
+    of_sheet = f' of "{run.sheet}"' if run.sheet else ""
+    places = [run.line and f"{word} {run.line}{of_sheet}", run.external_id and f"id {run.external_id}"]
     return safe(", ".join(place for place in places if place))
 
 

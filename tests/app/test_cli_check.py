@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+from workbooks import xlsx
 
 from tokcast.app.cli.flags import with_flags
 from tokcast.models.request import Measured
@@ -40,7 +41,7 @@ class TestTyped:
         body = RIG | {"measured": measured}
         assert status == 0
         assert json.loads(out) == [
-            reader.post("/check", json=body).json() | {"measurement": body, "line": None}
+            reader.post("/check", json=body).json() | {"measurement": body, "line": None, "sheet": None}
         ]
 
     @pytest.mark.parametrize(
@@ -136,6 +137,12 @@ class TestFiles:
         out = cli("check", sheet(*[NORMAL] * 5, IMPOSSIBLE)).out
         assert all(f"(line {at + 1}, id row-{at})" in out for at in range(1, 7))
         assert "#6 (line 7, id row-6) impossible" in out
+
+    def test_a_workbooks_run_names_its_row_and_sheet(self, cli, tmp_path):
+        path = tmp_path / "runs.xlsx"
+        rows = {"May": NORMAL, "June": IMPOSSIBLE}.items()
+        path.write_bytes(xlsx({name: [[*RIG, "decode_tps"], [*RIG.values(), tps]] for name, tps in rows}))
+        assert '#2 (row 2 of "June") impossible' in cli("check", path).out
 
     def test_a_slow_run_is_called_slow_and_a_fix_is_given_once(self, cli, sheet):
         out = unwrapped(cli("check", sheet(*[NORMAL] * 5, SLOW, SLOW - 1)).out)

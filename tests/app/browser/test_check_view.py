@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import pytest
 from browsing import MARKUP, RUNS_CSV, answered, query, serious_violations, sideways_scroll_px, tab_to
 from playwright.sync_api import expect
+from workbooks import ods, xlsx
 
 from tokcast.models.request import Measured
 
@@ -76,7 +77,7 @@ def test_a_typed_speed_is_answered_by_keyboard_and_travels_in_the_link(page):
     start(page)
     for label, text in [("Model", RIG["model"]), ("Device", RIG["device"]), ("Your speed", "60 tok/s")]:
         tab_to(
-            page, page.get_by_label(re.compile(f"^{label}(, tok/s)?$")), most=12 if label == "Model" else 1
+            page, page.get_by_label(re.compile(f"^{label}(, tok/s)?$")), most=12 if label == "Model" else 2
         )
         page.keyboard.type(text)
     with page.expect_response("**/check") as call:
@@ -249,6 +250,23 @@ def test_files_are_read_in_their_own_encodings_at_once_and_one_after_another(pag
     expect(page.get_by_role("button", name="Choose files")).to_be_focused()
     page.go_back()
     expect(places(page)).to_have_count(3)
+
+
+@pytest.mark.parametrize(("way", "book"), [("drop", xlsx), ("picker", ods)])
+def test_a_workbooks_verdicts_name_their_rows_and_sheets(page, way, book):
+    def rows(*speeds):
+        return [[*RIG, "decode_tps"], *([*RIG.values(), speed] for speed in speeds)]
+
+    start(page)
+    add_files(page, way, **{f"runs_{book.__name__}": book({"May": rows(60, "fast"), "June": rows(900)})})
+    expect(answered(page)).to_have_text("1 of 2 runs needs a second look, and 1 row could not be read")
+    expect(places(page)).to_have_text(["Row 2 of “June”", "Row 2 of “May”"])
+
+
+def test_a_pasted_sentence_is_answered_and_says_how_it_was_read(page):
+    page.goto(pasted("I get 500 tok/s on Llama 3.1 70B Q4_K_M with a single RTX 3090"))
+    expect(answered(page)).to_have_text("This run is impossible")
+    expect(page.locator(".notes li", has_text="RTX 3090")).to_be_visible()
 
 
 def test_a_file_that_cannot_be_read_is_counted_and_the_rest_is_checked(page):
