@@ -82,6 +82,8 @@ def check(
     predictor = current_snapshot(Settings()).predictor
     results, unread_lines, unread_files = [], 0, 0
     saver = None
+    if measured and not (sources or mine):
+        given = _typed_here(given, predictor)
     if mine:
         from tokcast.app.cli.saving import Saver, machine_for
 
@@ -112,6 +114,18 @@ def check(
     is_flagged = any(run.verdict in FLAGGED for run in results)
     if is_unsaved or (strict and is_flagged) or (require_all and (unread_lines or not is_sound)):
         raise typer.Exit(_FLAGGED)
+
+
+def _typed_here(given: Request, predictor: "Predictor") -> Request:
+    """A typed speed with no device is this machine's. It is judged against others, and not its saved runs."""
+    from tokcast.app.cli.flags import with_flags
+    from tokcast.app.cli.this_machine import for_this_machine
+
+    stated = {name: value for name, value in given if value is not None}
+    question = for_this_machine({"own_runs": None} | stated, predictor.names)
+    for line in question.assumptions:
+        note(with_flags(line))
+    return Request.parse(question.fields) if question.detection else given
 
 
 def _sources(arguments: list[str], has_figures: bool) -> list[str]:

@@ -43,7 +43,9 @@ def _processor(tools: Tools) -> list[Report] | None:
 
 
 def _cpuinfo(_: Tools) -> list[Report]:
-    return [replace(report, rank=Rank.SYSTEM) for report in read_reports(files.text("/proc/cpuinfo"))]
+    """It repeats most lines for every thread."""
+    text = "\n".join(dict.fromkeys(files.text("/proc/cpuinfo").splitlines()))
+    return [replace(report, rank=Rank.SYSTEM) for report in read_reports(text)]
 
 
 def _modules(tools: Tools) -> list[Report] | None:

@@ -55,11 +55,12 @@ class Tools:
         """Does not wait: a process that is stuck in a driver cannot be ended."""
         self._is_stopped = True
         for process in (each for each in self._processes if each.poll() is None):
-            children = []
+            family = []
             with suppress(psutil.Error):
-                children = psutil.Process(process.pid).children(recursive=True)
-            for each in (process, *children):
-                with suppress(psutil.Error, OSError):
+                family.append(parent := psutil.Process(process.pid))
+                family += parent.children(recursive=True)
+            for each in family:
+                with suppress(psutil.Error):
                     each.kill()
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tokcast.app.probes import files
 from tokcast.models.detect.facts import Gpu
-from tokcast.models.detect.words import PCI_VENDORS, bus_in, plain
+from tokcast.models.detect.words import INTEL_OWN_BUS, PCI_VENDORS, bus_in, plain
 
 _DISPLAY, _ACCELERATOR = "0x03", "0x12"
 _PCI_IDS = ("/usr/share/hwdata/pci.ids", "/usr/share/misc/pci.ids", "/usr/share/pci.ids")
@@ -64,7 +64,7 @@ def _slot(folder: Path, vendor_id: str, targets: dict[str, str]) -> Slot:
         mib("vram_total"),
         shared_mib=mib("gtt_total"),
         used_mib=mib("vram_used"),
-        is_integrated=bus == "0:00:02.0" if vendor == "Intel" else None,
+        is_integrated=bus == INTEL_OWN_BUS if vendor == "Intel" else None,
         target=targets.get(node, ""),
         bus=bus,
     )

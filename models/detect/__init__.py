@@ -15,7 +15,9 @@ _WANTED = "the output of a tool such as nvidia-smi, rocm-smi, lscpu, system_prof
 def detect(data: bytes, names: Names) -> Detection:
     """`data` is what one or more tools printed, in any encoding."""
     if len(data) > MAX_OUTPUT_BYTES:
-        raise InputError("file", f"Hardware output may take {MAX_OUTPUT_BYTES:,} bytes. Give only its part.")
+        raise InputError(
+            "file", f"The text may take {MAX_OUTPUT_BYTES:,} bytes. Give only the part about the hardware."
+        )
     reports = read_reports(decode(data, "the tool's output")[0])
     if not any(each.gpus or each.cpu or each.modules or each.ram_gib or each.board for each in reports):
         failures = [note for report in reports for note in report.notes]

@@ -13,15 +13,13 @@ from tokcast.models.names import Names
 from tokcast.models.names.device_words import SHARE, size_sold
 from tokcast.models.work import checkpoint
 
-_DRIVER_WORDS = re.compile(
-    r" \((?:RADV|LLVM|DRM|NVK|nvgpu)[^)]*\)|:\w+[+-]| 480GB| Engineering Reference", re.I
-)
+_DRIVER_WORDS = re.compile(r" \((?:RADV|LLVM|DRM|NVK|nvgpu)[^)]*\)|:\w+[+-]| 480GB", re.I)
 _EITHER_FORM = re.compile(r"Max-Q / Mobile|Mobile / Max-Q", re.IGNORECASE)
 _INTEL_CARD = re.compile(
     r"\b[AB]\d{2,3}M?\b|DG\d|BMG|Battlemage|Flex|Max \d|Ponte|Gaudi|Device", re.IGNORECASE
 )
-_AMD_INTEGRATED = re.compile(r"Radeon (?:Vega \d+ |R\d )?Graphics|\b\d{3}M\b|Vega (?:Mobile|Series)", re.I)
-_MOST_CARVE_OUT_MIB = 2048  # of a GPU that nothing else shows to be integrated
+_AMD_INTEGRATED = re.compile(r"(?:Radeon|Vega \d+|R\d) Graphics|\b\d{3}M\b|Vega (?:Mobile|Series)", re.I)
+_VEGA_APU = re.compile(r"Vega \d\d? Graphics")  # not the chip Vega 10, which is on cards
 _SAME_POWER = 0.03
 _CAP_SHARES = (0.25, 1.6)  # of a card's rated power
 
@@ -42,8 +40,7 @@ class Card:
         if gpu.vendor == "Apple" or (gpu.vendor == "Intel" and gpu.name):
             return gpu.vendor == "Apple" or not _INTEL_CARD.search(gpu.name)
         if gpu.vendor == "AMD":
-            is_small = (gpu.memory_mib or 0) <= _MOST_CARVE_OUT_MIB
-            if CPU_NAME.match(gpu.name) or (is_small and _AMD_INTEGRATED.search(gpu.name)):
+            if CPU_NAME.match(gpu.name) or _AMD_INTEGRATED.search(gpu.name):
                 return True
             return False if re.search(r"RX|PRO|Instinct", gpu.name, re.IGNORECASE) else None
         return False if gpu.vendor == "NVIDIA" else None
@@ -65,8 +62,10 @@ def devices_named(names: Names, text: str, memory_gb: float | None = None) -> tu
     """The GPUs that one name could mean."""
     checkpoint()
     try:
-        match = names.devices(text, memory_gb)
+        match = names.devices(text, memory_gb) if text else None
     except InputError:
+        match = None
+    if match is None:
         return ()
     lead = match.units[0].device
     return (lead, *match.variants) if len(match.units) == 1 and lead.kind != "cpu" else ()
@@ -116,13 +115,15 @@ def identify(gpu: Gpu, names: Names) -> Card:
         if memory_gb and devices and devices[0].kind == "discrete":
             devices = devices_named(names, text, memory_gb) or devices
             devices = tuple(device for device in devices if size_sold(device, memory_gb)) or devices
+        if gpu.is_integrated or _VEGA_APU.search(gpu.name):
+            devices = tuple(device for device in devices if device.kind != "discrete")
         return tuple(device for device in devices if gpu.vendor in ("", device.vendor) or not device.vendor)
 
     if gpu.is_name_cut:
         begun = gpu.name.removesuffix("...")
         return Card(gpu, _completions(gpu, names) or fitting(begun) or fitting(begun.rpartition(" ")[0]))
-    devices = next(filter(None, map(fitting, _spellings(gpu))), ()) if gpu.name else ()
-    by_chip = fitting(gpu.target) if gpu.target else ()
+    devices = next(filter(None, map(fitting, _spellings(gpu))), ())
+    by_chip = fitting(gpu.target)
     if devices:
         return Card(gpu, tuple(device for device in devices if device in by_chip) or devices, _is_chip(gpu))
     return Card(gpu, by_chip, True) if by_chip else Card(gpu)

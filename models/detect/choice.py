@@ -23,7 +23,9 @@ _TOO_OLD = re.compile(
 _DISPLAY_CARD_GB = (
     4  # beside a card with three times as much, one with no more than this only drives a screen
 )
-_LEAST_INTEGRATED_TFLOPS = 1.5  # under this, the processor's cores are about as fast
+_HAS_OWN_GPU = re.compile("Radeon|Ryzen AI", re.IGNORECASE)
+_MOST_SET_ASIDE_GB = 2  # for an integrated GPU, unless its owner has changed that
+_LEAST_INTEGRATED_TFLOPS = 1.5  # about what a desktop processor's cores reach
 _LAST_UNMARKED_YEAR = 2020  # since then a laptop's GPU has Laptop in its driver's name
 
 
@@ -43,11 +45,13 @@ def size_gb(card: Card) -> float:
     return (card.gpu.memory_mib or 0) / 1024 or max(listed_gb, default=0)
 
 
-def _is_a_card(card: Card) -> bool:
-    """An unlisted GPU that could be of either kind is a card if it has memory of its own."""
-    if card.is_integrated is None:
-        return bool(card.gpu.name and card.gpu.vendor and card.gpu.memory_mib)
-    return not card.is_integrated and bool(card.gpu.name or card.devices)
+def _is_a_card(card: Card, machine: Machine) -> bool:
+    """A GPU that could be of either kind is a card if it has much memory, and is not the processor's own."""
+    if card.is_integrated is not None:
+        return not card.is_integrated
+    gpu, cpu = card.gpu, machine.cpu.name if machine.cpu else ""
+    may_be_own = _HAS_OWN_GPU.search(cpu) and not any(each.is_integrated for each in machine.cards)
+    return bool(gpu.vendor and (gpu.name or cpu)) and size_gb(card) > _MOST_SET_ASIDE_GB and not may_be_own
 
 
 def _in_laptop(card: Card, names: Names, notes: list[str]) -> Card:
@@ -63,7 +67,7 @@ def _in_laptop(card: Card, names: Names, notes: list[str]) -> Card:
 
 
 def _discrete(machine: Machine, processor: Processor | None, names: Names, notes: list[str]) -> list[Card]:
-    cards = [card for card in machine.cards if _is_a_card(card)]
+    cards = [card for card in machine.cards if _is_a_card(card, machine)]
 
     def leave_out(unused: list[Card], why: str) -> None:
         if unused:
@@ -86,45 +90,39 @@ def _discrete(machine: Machine, processor: Processor | None, names: Names, notes
     others = [card for card in cards if card.gpu.vendor != vendor]
     leave_out(others, "since only Vulkan runs cards of two makers together")
     leave_out([card for card in cards if card not in best], "since the catalogue lacks one of the cards")
-    is_laptop = machine.is_laptop or bool(
-        processor and processor.device and processor.device.segment == "laptop"
-    )
+    host = processor.device if processor else None
+    is_laptop = machine.is_laptop or (host is not None and host.segment == "laptop")
     return [_in_laptop(cards[0], names, notes)] if is_laptop and len(cards) == 1 else cards
 
 
 def _named_by_processor(card: Card, machine: Machine, names: Names) -> Card:
     """Drivers call many integrated GPUs only `Graphics`, and the processor's name may say which it has."""
-    cpu = machine.cpu.name if machine.cpu else ""
-    text = cpu if card.gpu.vendor in ("AMD", "Apple") else ""
-    if card.gpu.vendor == "AMD" and (found := re.search(r"Radeon \w+(?: \d+)?", cpu)):
-        text = found[0]
+    cpu, text = machine.cpu.name if machine.cpu else "", ""
+    if card.gpu.vendor == "AMD":
+        text = found[0] if (found := re.search(r"Radeon \w+(?: \d+)?", cpu)) else cpu
     elif card.gpu.vendor == "Intel" and (found := re.search(r"Ultra (\d) 1\d\dH", cpu)):
         text = "arc-mtl-7xe" if found[1] == "5" else "arc-mtl-8xe"
     elif card.gpu.vendor == "NVIDIA":
-        text = machine.board.replace(" Engineering Reference", "")
-    devices = (
-        tuple(device for device in devices_named(names, text) if device.kind == "unified") if text else ()
-    )
-    is_settled = len(card.devices) == 1 and not card.is_by_chip
-    return replace(card, devices=devices, is_by_chip=False) if devices and not is_settled else card
+        text = machine.board
+    devices = tuple(device for device in devices_named(names, text) if device.kind == "unified")
+    return Card(card.gpu, devices) if devices else card
 
 
 def _own_gpu(machine: Machine, processor: Processor | None, names: Names) -> Card | None:
     """A chip that is sold for its GPU has one, whether or not a tool lists it."""
     cpu = machine.cpu
     if cpu and cpu.name.startswith("Apple") and not any(card.gpu.name for card in machine.cards):
-        gpu = next((card.gpu for card in machine.cards), Gpu(vendor="Apple"))
+        gpu = next((card.gpu for card in machine.cards if card.gpu.vendor == "Apple"), Gpu(vendor="Apple"))
         cores = cpu.cores or cpu.threads
         devices = devices_named(names, f"{cpu.name} {cores}-core CPU" if cores else cpu.name)
         return Card(replace(gpu, name=cpu.name), devices)
-    cards = [card for card in machine.cards if not _is_a_card(card)]
-    cards = [_named_by_processor(card, machine, names) for card in cards]
-    chip = processor.device if processor and processor.device and processor.device.kind == "unified" else None
-    if (
-        chip and not cards and (not machine.has_every_gpu or chip.vendor == "NVIDIA")
-    ):  # a Jetson's is on no bus
-        return _named_by_processor(Card(Gpu(chip.name, chip.vendor), (chip,), True), machine, names)
-    return min(cards, key=lambda card: card.doubt, default=None)
+    cards = [card for card in machine.cards if not _is_a_card(card, machine)]
+    chip = processor.device if processor else None
+    is_ruled_out = machine.has_every_gpu and not machine.board  # a Jetson's is on no bus
+    if chip and chip.kind == "unified" and not cards and not is_ruled_out:
+        cards = [Card(Gpu(chip.name, chip.vendor), (chip,))]
+    named = (_named_by_processor(card, machine, names) for card in cards)
+    return min(named, key=lambda card: card.doubt, default=None)
 
 
 def choose(machine: Machine, processor: Processor | None, names: Names, notes: list[str]) -> list[Card]:
@@ -132,7 +130,7 @@ def choose(machine: Machine, processor: Processor | None, names: Names, notes: l
     cards, own = _discrete(machine, processor, names, notes), _own_gpu(machine, processor, names)
     if own is None:
         return cards
-    if not own.devices and not own.gpu.name:
+    if not (own.devices or own.gpu.name or own.is_integrated):
         sizes = [(own.gpu.memory_mib, "of its own"), (own.gpu.shared_mib, "that it may borrow (GTT)")]
         memory = " and ".join(f"{mib / 1024:.3g} GiB {whose}" for mib, whose in sizes if mib)
         has = f", only that it has {memory}" if memory else ""
@@ -145,7 +143,7 @@ def choose(machine: Machine, processor: Processor | None, names: Names, notes: l
         is_weak = own.devices and is_integrated(own.devices[0])
         if not (processor and is_weak and (own.devices[0].fp32_tflops or 0) < _LEAST_INTEGRATED_TFLOPS):
             return [own]
-        notes.append(f"The integrated {label(own)} is hardly faster than the processor, and is left out.")
+        notes.append(f"The integrated {label(own)} is a small one, and is left out.")
     else:
-        notes.append(Caveat(f"The catalogue has no GPU that is surely the {label(own)}, so it is left out."))
+        notes.append(Caveat(f"The {label(own)} is not a GPU that the catalogue can tell, and is left out."))
     return cards

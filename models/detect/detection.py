@@ -111,11 +111,12 @@ def _gaps(request: Fields, ram: FoundRam | None, chip: Card | None) -> list[str]
 def _in_words(request: Fields) -> str:
     device, cpu, count = request.get("device"), request.get("cpu"), request.get("device_count")
     memory_gb = request.get("device_memory_gb") if request.get("backend") != "cpu" else None
+    size, _, kind = request.get("ram", "").partition(" ")
     parts = (
         device and f"{f'{count}x ' if count else ''}{device}{f' with {memory_gb:g} GB' if memory_gb else ''}",
         cpu if cpu != device else None,
         "threads" in request and f"{request['threads']} core{'s' * (request['threads'] > 1)}",
-        "ram" in request and f"{request['ram']} of RAM",
+        size and f"{size} of RAM{kind and f' ({kind})'}",
         "os" in request and OS_NAMES[request["os"]],
     )
     return ", ".join(part for part in parts if part)
@@ -125,7 +126,7 @@ def _found_gpus(machine: Machine, used: Sequence[Card]) -> list[FoundGpu]:
     """A chosen card may have been identified further, from the processor."""
     found = []
     for listed in machine.cards:
-        chosen = next((card for card in used if card.gpu is listed.gpu), None)
+        chosen = next((card for card in used if card.gpu is listed.gpu or card.gpu.vendor == "Apple"), None)
         card, gpu = chosen or listed, listed.gpu
         memory_mib = round(gpu.memory_mib) if gpu.memory_mib else None
         device = card.devices[0].id if card.devices else None
@@ -144,10 +145,9 @@ def describe(reports: Sequence[Report], names: Names) -> Detection:
     if machine.os:
         request = _with_system(request, machine.os, names, notes)
     notes += _gaps(request, ram, cards[0] if cards and cards[0].is_integrated else None)
-    cpu = machine.cpu and FoundCpu(
-        machine.cpu.name or None, machine.cpu.sockets, machine.cpu.cores, machine.cpu.threads
-    )
-    found = Found(_found_gpus(machine, cards), cpu, ram)
+    cpu = machine.cpu
+    found_cpu = FoundCpu(cpu.name or None, cpu.sockets, cpu.cores, cpu.threads) if cpu else None
+    found = Found(_found_gpus(machine, cards), found_cpu, ram)
     assumptions = list(dict.fromkeys(notes))
-    warnings = [note for note in assumptions if isinstance(note, Caveat)]
+    warnings: list[str] = [note for note in assumptions if isinstance(note, Caveat)]
     return Detection(request, assumptions, _in_words(request), found, warnings)

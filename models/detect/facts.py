@@ -30,7 +30,7 @@ class Gpu:
     is_integrated: bool | None = None
     is_share: bool = False  # a MIG instance
     cores: int | None = None  # of an Apple GPU
-    target: str = ""  # AMD's gfx number
+    target: str = ""  # an AMD chip's gfx number or code name
     power_limit_w: float | None = None
     default_power_w: float | None = None
     bandwidth_gbs: float | None = None

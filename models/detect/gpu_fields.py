@@ -144,7 +144,8 @@ def _unlisted_cards(cards: Sequence[Card], names: Names, notes: list[str]) -> Fi
     memory_gb = min(exact_gb(gpu.memory_mib / 1024), 32_768) if gpu.memory_mib else _USUAL_CARD_GB
     bandwidth_gbs = round(gpu.bandwidth_gbs or _like_bandwidth_gbs(card, memory_gb, names))
     basis = "from its driver's bus width and clock" if gpu.bandwidth_gbs else "a guess from cards of its size"
-    note = f"The catalogue lacks the {label(card)}. Its {bandwidth_gbs:,} GB/s is {basis}"
+    lack = "The catalogue lacks" if gpu.name else "Nothing names"
+    note = f"{lack} the {label(card)}. Its {bandwidth_gbs:,} GB/s is {basis}"
     if gpu.memory_mib:
         notes.append(Caveat(f"{note}: give `bandwidth_gbs` if you know better."))
     else:

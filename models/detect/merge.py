@@ -11,6 +11,7 @@ from tokcast.models.detect.facts import Cpu, Gpu, Module, Rank, Report
 from tokcast.models.detect.words import CPU_NAME, cpu_name
 from tokcast.models.errors import InputError
 from tokcast.models.names import Names
+from tokcast.models.names.device_words import size_sold
 from tokcast.models.names.text import quoted
 from tokcast.models.request import MAX_DEVICES
 from tokcast.models.work import checkpoint
@@ -67,7 +68,11 @@ def _has_same_name(one: Card, other: Card) -> bool:
 
 
 def _has_same_size(one: Card, other: Card) -> bool:
-    return one.gpu.memory_mib == other.gpu.memory_mib is not None
+    size_mib = other.gpu.memory_mib
+    cards = (device for device in one.devices if device.kind == "discrete")
+    return bool(
+        size_mib and (size_mib == one.gpu.memory_mib or any(size_sold(d, size_mib / 1024) for d in cards))
+    )
 
 
 def _is_same_kind(one: Card, other: Card) -> bool:

@@ -4,16 +4,21 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
+from tokcast.models.errors import InputError
 from tokcast.models.work import checkpoint
 
 Record = dict[str, str]
 
+MOST_LINES = 20_000
 _MOST_LINE_CHARS = 400  # patterns see no more. Only CSV and JSON have longer lines that matter.
 _LINES_BETWEEN_CHECKPOINTS = 256
-_QUOTING = re.compile(r"^(?: {0,3}> ?)++|\[/?(?:code|quote|pre)\b[^][]{0,40}\]|</?(?:code|pre)>|`++", re.I)
+_ENTITY = re.compile(r"&(?:nbsp|quot|gt|lt|amp|#\d{1,5}|#x\w{1,4});")
+_QUOTING = re.compile(
+    r"^(?: {0,3}> ?)++|\[/?(?:code|quote|pre)\b[^][]{0,40}\]|</?(?:code|pre|b|strong)>|`++|\*\*", re.I
+)
 _SPACES = str.maketrans(
     dict.fromkeys("\xa0\u2007\u2009\u202f\u3000", " ")
     | dict.fromkeys("\u200b\u200e\u200f")
@@ -22,6 +27,7 @@ _SPACES = str.maketrans(
 )
 _JSON_KEY = re.compile(r'"[^"]{1,80}" {0,8}: {0,8}["\d{\[]')
 _JSON_PART = re.compile(r'"([^"]{1,80})" {0,8}: {0,8}(?:"([^"]{0,400})"|(-?\d[\d.]{0,24}))?|\}')
+_JSON_ESCAPE = re.compile(r'\\(?:u001b\[[\d;]{0,16}m|u\w{4}|[\\"nrt])')  # no name has one
 _FIELD = re.compile(r"\s*+(?:[-*] )?([^:=]{1,64}+)[:=](.*)")
 _SIZE = re.compile(r"(?<![\d.,])(\d{1,15}(?:[ ,.']\d{3})*(?:[.,]\d{1,3})?) ?([kmgt])(?:i?[bo]|i)?\b", re.I)
 _MIB_PER_UNIT = {"k": 1 / 1024, "m": 1.0, "g": 1024.0, "t": 1024.0**2}
@@ -38,11 +44,16 @@ def key_of(text: str) -> str:
     return re.sub(r"[\W_]", "", text).lower()
 
 
+def _unquoted(line: str) -> str:
+    line = _ENTITY.sub(lambda found: html.unescape(found[0]).translate(_SPACES), line)
+    return _QUOTING.sub("", line).rstrip()
+
+
 def _unfolded(line: str) -> list[str]:
     """JSON becomes `key: value` lines, so that a part of a document reads as well as the whole."""
     if not (_JSON_KEY.search(line) or line.strip() in ("}", "},")):
         return [line]
-    parts = _JSON_PART.finditer(line)
+    parts = _JSON_PART.finditer(_JSON_ESCAPE.sub(" ", line).replace("\\/", "/"))
     return [f"{part[1]}: {part[2] or part[3] or ''}" if part[1] else "" for part in parts]
 
 
@@ -53,12 +64,20 @@ def _single_spaced(lines: list[str]) -> list[str]:
     return re.sub(r"\n\n", "\n", "\n".join(lines)).split("\n")
 
 
+def _few(lines: Iterable[str]) -> list[str]:
+    kept = list(islice(lines, MOST_LINES + 1))
+    if len(kept) > MOST_LINES:
+        raise InputError(
+            "file",
+            f"The text may have {MOST_LINES:,} lines or values. Give only the part about the hardware.",
+        )
+    return kept
+
+
 class Paste:
     def __init__(self, text: str) -> None:
-        if re.search(r"&(?:nbsp|quot|gt|#\d{1,5});", text):
-            text = re.sub(r"&#?\w{1,6};", lambda entity: html.unescape(entity[0]), text)
-        lines = [_QUOTING.sub("", line).rstrip() for line in _paced(text.translate(_SPACES).split("\n"))]
-        self.long_lines = [part for line in _paced(_single_spaced(lines)) for part in _unfolded(line)]
+        lines = [_unquoted(line) for line in _paced(_few(text.translate(_SPACES).split("\n")))]
+        self.long_lines = _few(part for line in _paced(_single_spaced(lines)) for part in _unfolded(line))
         self.lines = [line[:_MOST_LINE_CHARS] for line in self.long_lines]
 
     def has(self, pattern: str) -> bool:

@@ -80,7 +80,7 @@ def _speed_mts(modules: Sequence[Module], notes: list[str]) -> float | None:
     low, high = _SPEEDS_MTS
     running, rated = (
         min((speed for speed in speeds if speed and low <= speed <= high), default=None)
-        for speeds in zip(*((module.speed_mts, module.rated_mts) for module in modules), strict=True)
+        for speeds in ([each.speed_mts for each in modules], [each.rated_mts for each in modules])
     )
     if running and rated and abs(2 * running - rated) <= 2:  # some firmware gives the clock
         return rated

@@ -10,6 +10,7 @@ _VENDORS = {
     "Apple": r"\bapple [ma]\d",
 }
 PCI_VENDORS = {"10de": "NVIDIA", "1002": "AMD", "8086": "Intel"}
+INTEL_OWN_BUS = "0:00:02.0"  # where every Intel processor has its GPU
 # Servers' management chips, virtual machines' screens, software renderers, and a card's other functions.
 _NO_GPU = re.compile(
     r"aspeed|matrox|\bmga\b|es1000|rage xl|llvmpipe|lavapipe|swiftshader|microsoft (?:basic|remote|hyper)"
@@ -50,7 +51,8 @@ def is_no_gpu(name: str) -> bool:
 
 
 def board_in(text: str) -> str:
-    return found[0].strip() if (found := _BOARD.search(text)) else ""
+    found = _BOARD.search(text)
+    return found[0].replace(" Engineering Reference", "").strip() if found else ""
 
 
 def bus_in(text: str) -> str:
@@ -59,4 +61,6 @@ def bus_in(text: str) -> str:
 
 
 def target_in(text: str) -> str:
-    return found[0] if (found := re.search(r"\bgfx\d[\da-f]{2,3}\b", text.lower())) else ""
+    """An AMD chip's gfx number, or the code name that Mesa has for it."""
+    found = re.search(r"\bgfx\d[\da-f]{2,3}(?![\da-z])|(?<=\(radv )[a-z]+\d*", text.lower())
+    return found[0] if found else ""

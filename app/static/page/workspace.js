@@ -9,6 +9,7 @@ import { answerPanel } from "../shared/panel.js";
 import { stated } from "../shared/questions.js";
 import { checking, hasRuns } from "./check.js";
 import { sourceInputs } from "./check-sources.js";
+import { detector } from "./detect.js";
 import { fillForm } from "./inputs.js";
 import { VIEWS, readState, stateUrl, writeState } from "./location.js";
 
@@ -20,6 +21,8 @@ export function workspace(base, onState) {
     form.send();
     if (isNew) revealCheck();
   });
+  const useMachine = (machine) => change({ ...form.values(), ...machine }, { keep: true });
+  const offerDetection = detector(client(base), useMachine);
   const views = { ...VIEWS, check: checking(() => state) };
   const panel = answerPanel(base, form.markInvalid);
   const ask = h("div.ask", form.node);
@@ -32,6 +35,7 @@ export function workspace(base, onState) {
       ask.hidden = !question.inputs.length;
       sources.fill(state);
       if (!ask.hidden) fillForm(form, client(base), state, question, state.view === "check" && sources.node);
+      if (!ask.hidden) offerDetection(form.node);
       panel.run(question, { fields: state.fields, change, pageLink, reach: form.reach, chart: drawChart });
       if (question.takes.includes(state.focus) && !ask.hidden) form.reach(state.focus);
     }

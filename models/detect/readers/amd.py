@@ -11,7 +11,7 @@ from tokcast.models.detect.words import bus_in, target_in
 Rows = Iterator[tuple[Hashable, Gpu]]
 
 _ROW = r"GPU\[(\d{1,3})\]\s*+:\s*+([^:]{1,60}):(.*)"
-_MEMORY_FILE = re.compile(r"(?:(card\d{1,3})\S{0,40})?mem_info_(vram|gtt)_total")
+_MEMORY_FILE = re.compile(r"(?:(card\d{1,3}|[\da-f:]{10}\.\d)(?:/device)?/)?mem_info_(vram|gtt)_total")
 _ROCM_KEYS = ("cardseries", "devicename", "vramtotalmemoryb", "gfxversion", "cardmodel")
 
 
@@ -89,7 +89,7 @@ def _sysfs(paste: Paste) -> Rows:
             card, kind = awaited.pop(0)
             cards.setdefault(card, {})[kind] = bytes_mib(figure[1])
     for card, sizes in cards.items():
-        yield card, Gpu("", "AMD", sizes.get("vram"), shared_mib=sizes.get("gtt"))
+        yield card, Gpu("", "AMD", sizes.get("vram"), shared_mib=sizes.get("gtt"), bus=bus_in(card))
 
 
 def read(paste: Paste) -> Iterator[Report]:

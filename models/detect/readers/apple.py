@@ -8,31 +8,24 @@ from tokcast.models.detect.paste import Paste, Record, bytes_mib, size_gib, size
 from tokcast.models.detect.readers.listing import listings
 from tokcast.models.detect.words import CPU_NAME, cpu_name, vendor_of
 
-_GPU_KEYS = {
-    **dict.fromkeys(("sppcimodel", "chipsetmodel"), "name"),
-    **dict.fromkeys(("sppcicores", "totalnumberofcores"), "cores"),
-    **dict.fromkeys(("spdisplaysvram", "vramtotal"), "memory"),
-}
+_JSON_KEYS = {"sppcimodel": "chipsetmodel", "sppcicores": "totalnumberofcores", "spdisplaysvram": "vramtotal"}
 _MOST_CORES = 512
 
 
 def _displays(paste: Paste) -> Iterator[tuple[Hashable, Gpu]]:
-    """The text has `Total Number of Cores` for the processor too. JSON has its keys in alphabetical order."""
-    gpus: list[Record] = []
-    is_open = False
+    """The text has `Total Number of Cores` for the processor too."""
+    listed = (record for record in paste.records if "sppcimodel" in record)
+    gpus = [{name: record.get(key, "") for key, name in _JSON_KEYS.items()} for record in listed]
+    gpu: Record = {}
     for key, value, _ in paste.fields:
-        if key in ("chip", "processorname"):
-            is_open = False
-        elif (fact := _GPU_KEYS.get(key)) and (is_open or key not in ("totalnumberofcores", "vramtotal")):
-            if not is_open or (fact in gpus[-1] and key != "totalnumberofcores"):
-                gpus.append({})
-            gpus[-1].setdefault(fact, value)
-            is_open = key != "sppcimodel"
+        if key in ("chipsetmodel", "chip", "processorname"):
+            gpu = {}
+            gpus += [gpu] * (key == "chipsetmodel")
+        gpu.setdefault(key, value)
     for gpu in gpus:
-        if name := gpu.get("name"):
-            is_apple = vendor_of(name) == "Apple"
-            cores = whole(gpu.get("cores"), _MOST_CORES) if is_apple else None
-            yield name if is_apple else None, Gpu(name, "", size_mib(gpu.get("memory")), cores=cores)
+        is_apple = vendor_of(name := gpu["chipsetmodel"]) == "Apple"
+        cores = whole(gpu.get("totalnumberofcores"), _MOST_CORES) if is_apple else None
+        yield name if is_apple else None, Gpu(name, "", size_mib(gpu.get("vramtotal")), cores=cores)
 
 
 def _cpu_cores(paste: Paste) -> int | None:

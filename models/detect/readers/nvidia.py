@@ -4,19 +4,30 @@ import re
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
+from tokcast.models.answer import Caveat
 from tokcast.models.detect.facts import Gpu, Rank, Report
 from tokcast.models.detect.paste import Paste, size_mib, whole
 from tokcast.models.detect.readers.listing import listings
 from tokcast.models.detect.words import bus_in
+from tokcast.models.request import MAX_DEVICES
 
 Rows = Iterator[tuple[Hashable, Gpu]]
 
-_CARD_ROW = re.compile(r"(?:^|\|)\s*+(\d{1,3}) ++(\w[^|]{1,60}?) ++(?:On|Off|WDDM|TCC|MCDM|N/A)\*? *+\|(.*)")
+# On Windows a process's row also ends in N/A, but no bus id follows.
+_CARD_ROW = re.compile(
+    r"(?:^|\|)\s*+(\d{1,3}) ++(\w[^|]{1,60}?) ++(?:On|Off|WDDM|TCC|MCDM|N/A)\*? *+"
+    r"\| *+(\S++) ++(?:On|Off|N/A)"
+)
+# Old drivers leave the maker out. `--query-compute-apps` has a column `name` too, which holds paths.
+_NAME = re.compile(
+    r"(?:NVIDIA|GeForce|Quadro|Tesla|TITAN|GRID|RTX|Orin|Graphics Device|[A-Z]{1,2}\d)[\w .()/-]*"
+)
 _MEMORY = re.compile(r"(\d{1,7}) ?MiB */ *(\d{1,7}) ?MiB")
 _POWER_CAP = re.compile(r"/ *(\d{1,4}) ?W\b")
 _MIG_ROW = re.compile(r"\| *(\d{1,2})(?: +\d{1,2}){3} *\|")
 _COLUMN = re.compile(r'["\s]*+(?:gpu_)?([a-z][\w.]*+)(?: \[\w+\])?["\s]*+')
 _FAILED = r"NVIDIA-SMI has failed|Failed to initialize NVML"
+_MOST_GAP_LINES = 4
 _MOST_WATTS = 5000
 
 
@@ -31,7 +42,7 @@ def _table(paste: Paste) -> Rows:
             rows.append((found[1], Gpu(found[2], "NVIDIA", bus=bus_in(found[3]))))
             awaits_usage = True
         elif memory and (found := _MIG_ROW.search(line)):
-            for at, (index, gpu) in list(enumerate(rows))[-8:]:
+            for at, (index, gpu) in enumerate(rows[:MAX_DEVICES]):
                 if index == found[1] and not gpu.is_share:
                     share = replace(gpu, memory_mib=whole(memory[2]), used_mib=None, is_share=True)
                     rows[at] = index, share
@@ -67,6 +78,8 @@ def _header(line: str) -> tuple[list[str], str] | None:
     """A spreadsheet may have saved it with another delimiter."""
     if "memory.total" not in line and not re.match(r'\W{0,4}(?:index|name|timestamp)"? ?[,;\t]', line):
         return None
+    if "--" in line:  # the command that asked for them
+        return None
     delimiter = max(",;\t|", key=line.count)
     cells = [_COLUMN.fullmatch(cell.lower()) for cell in line.split(delimiter)]
     columns = [cell[1] if cell else "" for cell in cells]
@@ -74,25 +87,36 @@ def _header(line: str) -> tuple[list[str], str] | None:
     return (columns, delimiter) if is_query or columns == ["index", "name"] else None
 
 
-def _csv(paste: Paste) -> Iterator[Report]:
-    tables: list[tuple[list[str], str, list[dict[str, str]]]] = []
+def _rows_under_headers(paste: Paste) -> Iterator[tuple[list[dict[str, str]], int]]:
+    """Each table's rows, and how many of its lines hold a size and are no row."""
+    columns: list[str] = []
+    delimiter, rows, unread, last = "", list[dict[str, str]](), 0, 0
     for at, _ in paste.numbered():
         line = paste.long_lines[at]
         if header := _header(line):
-            tables.append((*header, []))
-        elif tables:
-            columns, delimiter, rows = tables[-1]
-            cells = [cell.strip(' \t"') for cell in line.split(delimiter)]
+            yield rows, unread
+            (columns, delimiter), rows, unread, last = header, [], 0, at
+        elif columns and at <= last + _MOST_GAP_LINES:
+            cells = [cell.strip(' \t"*') for cell in line.split(delimiter)]
             row = dict(zip(columns, cells, strict=False))
-            is_named = re.search(r"[A-Za-z]{3}", row["name"]) if "name" in row else "name" not in columns
-            if len(cells) >= len(columns) and is_named:
+            if len(cells) >= len(columns) and _NAME.fullmatch(row.get("name", "NVIDIA")):
                 rows.append(row)
-    for _, _, rows in tables:
+                last = at
+            elif len(cells) > 1 and " MiB" in line:
+                unread, last = unread + 1, at
+    yield rows, unread
+
+
+def _csv(paste: Paste) -> Iterator[Report]:
+    for rows, unread in _rows_under_headers(paste):
         is_windows = any(row.get("driver_model.current") in ("WDDM", "TCC", "MCDM") for row in rows)
         report = Report("nvidia-smi", Rank.DRIVER, os="windows" if is_windows else "")
         # With `--loop` the same cards are listed again and again.
         indexed = ((row.get("index") or row.get("pci.bus_id") or None, _from_columns(row)) for row in rows)
         yield from listings(report, ((index, gpu) for index, gpu in indexed if gpu.name or gpu.memory_mib))
+        if unread:
+            note = f"{unread} of nvidia-smi's rows could not be read, so a GPU may be missing."
+            yield Report("nvidia-smi", notes=(Caveat(note),))
 
 
 def _query(paste: Paste) -> Rows:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from tokcast.models.detect.facts import Gpu, Rank, Report
 from tokcast.models.detect.paste import Paste
 from tokcast.models.detect.readers.listing import listings
-from tokcast.models.detect.words import bus_in, vendor_of
+from tokcast.models.detect.words import INTEL_OWN_BUS, bus_in, vendor_of
 
 _ROW = (
     r'(\b[\da-f:]{5,14}\.\d)? ?"?(?:VGA compatible controller|3D controller|Display controller'
@@ -21,7 +21,9 @@ def _rows(paste: Paste) -> Iterator[tuple[Hashable, Gpu]]:
         text = _CODES.sub("", '"'.join(found[2].split('"')[:4]))
         if vendor := vendor_of(text):
             bus = bus_in(found[1] or "")
-            yield bus or None, Gpu(f"{vendor} {_MAKER.sub('', text)}", vendor, bus=bus)
+            is_integrated = True if (vendor, bus) == ("Intel", INTEL_OWN_BUS) else None
+            name = f"{vendor} {_MAKER.sub('', text)}"
+            yield bus or None, Gpu(name, vendor, is_integrated=is_integrated, bus=bus)
 
 
 def read(paste: Paste) -> Iterator[Report]:

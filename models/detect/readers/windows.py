@@ -10,12 +10,19 @@ from tokcast.models.detect.readers.dmi import MOST_MTS, without_repeats
 from tokcast.models.detect.readers.listing import listings
 from tokcast.models.detect.readers.windows_tables import tables
 from tokcast.models.detect.words import CPU_NAME, cpu_name, is_no_gpu, vendor_of
+from tokcast.models.names.text import word_set
 
 _GENERATIONS = {21: "DDR2", 24: "DDR3", 26: "DDR4", 29: "LPDDR3", 30: "LPDDR4", 34: "DDR5", 35: "LPDDR5"}
 _CAPPED_MIB = 4000  # AdapterRAM has 32 bits
 _VIDEO_KEYS = {"adapterram", "driverversion", "videoprocessor", "adaptercompatibility", "pnpdeviceid"}
 _ABSENT = ("22", "45")  # Device Manager's codes for disabled and for unplugged
 _REGISTRY_SIZE = "hardwareinformationqwmemorysize"
+# The records of one query have the same of these, and two queries may list the same parts.
+_PROPERTIES = frozenset(_VIDEO_KEYS) | word_set(
+    "name caption description capacity speed configuredclockspeed banklabel devicelocator numberofcores "
+    "totalphysicalmemory driverdesc"
+)
+_LEAST_MIB = 256
 _MOST_CORES = 1024
 
 
@@ -46,12 +53,13 @@ def _controllers(records: list[Record]) -> Iterator[Report]:
 
 def _module(record: Record) -> Module | None:
     size_mib = bytes_mib(record.get("capacity"))
-    if not size_mib or size_mib < 256:
+    if not size_mib or size_mib < _LEAST_MIB:
         return None
     kind = whole(record.get("smbiosmemorytype")) or whole(record.get("memorytype")) or 0
-    speeds = (whole(record.get(key), MOST_MTS) for key in ("configuredclockspeed", "speed"))
+    speed_mts, rated_mts = (whole(record.get(key), MOST_MTS) for key in ("configuredclockspeed", "speed"))
     slot = f"{record.get('banklabel', '')} {record.get('devicelocator', '')}"
-    return Module(size_mib / 1024, _GENERATIONS.get(kind, ""), *speeds, whole(record.get("datawidth")), slot)
+    width_bits = whole(record.get("datawidth"))
+    return Module(size_mib / 1024, _GENERATIONS.get(kind, ""), speed_mts, rated_mts, width_bits, slot)
 
 
 def _processor(records: list[Record]) -> Cpu | None:
@@ -69,8 +77,8 @@ def _from_one_query(records: list[Record]) -> Iterator[Report]:
     yield from _controllers(records)
     modules, cpu = without_repeats(map(_module, records)), _processor(records)
     ram_mib = next(filter(None, (bytes_mib(record.get("totalphysicalmemory")) for record in records)), None)
-    if modules or cpu or ram_mib:
-        ram_gib = ram_mib / 1024 if ram_mib else None
+    ram_gib = ram_mib / 1024 if ram_mib and ram_mib >= _LEAST_MIB else None  # systeminfo has a unit
+    if modules or cpu or ram_gib:
         yield Report("Windows", Rank.DRIVER, cpu=cpu, modules=modules, ram_gib=ram_gib, os="windows")
     # The registry has each card's whole size, but keeps cards that were taken out.
     sized = (record for record in records if record.get("driverdesc") and record.get(_REGISTRY_SIZE))
@@ -95,8 +103,9 @@ def _dxdiag(paste: Paste) -> Iterator[Report]:
 def read(paste: Paste) -> Iterator[Report]:
     queries: dict[frozenset[str], list[Record]] = defaultdict(list)
     for record in paste.records:
-        is_full_listing = "creationclassname" in record  # whose empty properties a paste may have lost
-        queries[frozenset([record["creationclassname"]] if is_full_listing else record)].append(record)
+        if asked := _PROPERTIES.intersection(record):
+            is_full_listing = "creationclassname" in record  # whose empty properties a paste may have lost
+            queries[frozenset([record["creationclassname"]]) if is_full_listing else asked].append(record)
     for records in (*queries.values(), *tables(paste)):
         yield from _from_one_query(records)
     yield from _dxdiag(paste)

@@ -15,6 +15,7 @@ _FIGURES = _BYTES | word_set(
     "numberofcores numberoflogicalprocessors maxclockspeed"
 )
 _TELLING = _BYTES | word_set("numberofcores driverversion videoprocessor pnpdeviceid")
+_MOST_ROWS = 256  # more than any machine has of one part
 _WORD = re.compile(r"[A-Z][A-Za-z.]{2,40}")
 
 
@@ -39,9 +40,9 @@ def _by_words(row: str, keys: list[str]) -> Record:
             if re.fullmatch(r"-?[\d.]+", words[end]):
                 record[key] = words.pop(end)
     sizes = [at for at, word in enumerate(words) if re.fullmatch(r"\d{9,}", word)]
-    if sizes and (key := next((key for key in keys if key in _BYTES), None)):
-        record[key], before, after = words[sizes[0]], words[: sizes[0]], words[sizes[0] + 1 :]
-        return record | {keys[-1]: " ".join(after)} | {keys[0]: " ".join(before)} | {key: record[key]}
+    if sizes and (sized := [key for key in keys if key in _BYTES]):
+        before, after = " ".join(words[: sizes[0]]), " ".join(words[sizes[0] + 1 :])
+        return record | {keys[-1]: after} | {keys[0]: before} | {sized[0]: words[sizes[0]]}
     return record | {keys[0]: " ".join(words)}
 
 
@@ -69,7 +70,7 @@ def tables(paste: Paste) -> Iterator[list[Record]]:
         if (new_keys := _keys(row)) or is_over:
             yield records
             header, keys, records = row, new_keys, []
-        elif keys and row.strip("- "):
+        elif keys and row.strip("- ") and len(records) < _MOST_ROWS:
             checkpoint()
             records.append(_record(row, header, keys))
         last = at
