@@ -8,6 +8,7 @@ import sys
 import jsonschema_rs
 import pytest
 from servers import serving
+from stores import run
 
 
 @pytest.fixture
@@ -29,11 +30,13 @@ def examples(document):
 
 def test_every_example_works(admin, client):
     client.headers["authorization"] = admin
-    tried, submission = set(), None
+    tried, made = set(), None
     for method, path, options in sorted(examples(client.get("/openapi.json").json()), key=lambda e: e[1]):
-        reply = client.request(method, path.format(id=submission), **options)
+        if path.endswith("/correct"):  # only a pending run can be corrected
+            made = client.post("/submissions", json=run(30)).json()["id"]
+        reply = client.request(method, path.format(id=made), **options)
         assert reply.is_success and '{"error"' not in reply.text, (method, path, reply.text)
-        submission = reply.json()["id"] if (method, path) == ("post", "/submissions") else submission
+        made = reply.json()["id"] if reply.status_code == 201 else made
         tried.add(path)
     assert tried >= {"/predict", "/predict/batch", "/check", "/recommend", "/runnable", "/sweep", "/devices"}
 
@@ -44,7 +47,7 @@ def edge_values(schema):
         yield from choice.get("enum", [True, False] * (choice.get("type") == "boolean"))
 
 
-@pytest.mark.parametrize("path", ["/predict", "/recommend", "/runnable", "/sweep", "/capacity"])
+@pytest.mark.parametrize("path", ["/predict", "/recommend", "/runnable", "/sweep", "/capacity", "/tune"])
 def test_known_names_with_values_at_the_limits_keep_to_the_schema(reader, path):
     """Schemathesis seldom invents a name that resolves, so it stops short of the predictor."""
     document, rng, answered = reader.get("/openapi.json").json(), random.Random(6), 0
