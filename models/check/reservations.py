@@ -20,7 +20,7 @@ def _on_trust(setup: Setup) -> Iterator[str]:
     if rates := [f"`{name}`" for name in ("bandwidth_gbs", "fp16_tflops") if getattr(request, name)]:
         yield f"the run is judged by its own {' and '.join(rates)}, not by the catalogue's"
     if setup.shape.basis == "estimated":
-        yield "the model is not in the catalogue, and is known only by its stated size"
+        yield "the model is known only by its stated size"
     elif (request.bpw or request.model_bytes) and setup.weights.quant.nominal_bits:
         is_gguf = setup.engine.rules.quant_family == "gguf"
         usual_bytes = weigh(setup.shape, setup.weights.quant, is_gguf, None).file_bytes
