@@ -23,7 +23,7 @@ def _row(name: str, tuned: Tuned) -> dict[str, str]:
         "Range": speeds.pop("Range"),
         "At start": text.speed(tuned.start_decode_tps) if tuned.start_decode_tps else "",
         **speeds,
-        "Turn": duration(tuned.turn_ms.value if tuned.turn_ms else None),
+        "Reply": duration(tuned.turn_ms.value if tuned.turn_ms else None),
         "Memory": _FITS.get(fit.verdict, used),
     }
 

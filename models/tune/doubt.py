@@ -36,14 +36,15 @@ def _loadings(trials: Sequence[Trial], phase: str) -> Array:
     return np.array([trial.slopes[phase] for trial in trials])
 
 
-def _cache_variance(prior: Prior, variances: Array, cases: Sequence[Case], loadings: Array) -> float:
-    """Each type of cache has kernels of its own. Other sides borrow the width that local GPUs have."""
+def _kernel_variance(prior: Prior, variances: Array, cases: Sequence[Case], loadings: Array) -> float:
+    """Flash attention and a quantised cache have kernels of their own. Only local GPUs have a width for
+    that, which the other sides borrow."""
     side, attention = side_of(cases[0]), [c for c in prior.components if c.effect == "attention"]
-    of_cache = next(component for component in attention if "kv_kind" in component.by)
-    if cases[0].traits.kv_kind == cases[1].traits.kv_kind or side in of_cache.sides:
+    of_kernels = next(component for component in attention if "kv_kind" in component.by)
+    if len({(case.traits.flash, case.traits.kv_kind) for case in cases}) == 1 or side in of_kernels.sides:
         return 0.0
     own = prior.components.index(next(component for component in attention if side in component.sides))
-    return float(variances[prior.components.index(of_cache)] * (loadings[:, own] ** 2).sum())
+    return float(variances[prior.components.index(of_kernels)] * (loadings[:, own] ** 2).sum())
 
 
 def _variance(pair: Sequence[Trial], shares: Sequence[float], own: Sequence[Trial], phase: str) -> float:
@@ -58,7 +59,7 @@ def _variance(pair: Sequence[Trial], shares: Sequence[float], own: Sequence[Tria
     if own:
         with_runs = covariance[0, 2:] - covariance[1, 2:]
         variance -= with_runs @ np.linalg.solve(covariance[2:, 2:], with_runs)
-    return float(variance) + _cache_variance(prior, variances, cases[:2], loadings[:2])
+    return float(variance) + _kernel_variance(prior, variances, cases[:2], loadings[:2])
 
 
 def _share(trial: Trial, phase: str, measure: Measure) -> float:

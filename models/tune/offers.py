@@ -65,7 +65,7 @@ def _notable(search: Search, before: Trial, trials: Sequence[Trial]) -> Move | N
         return Move(search, before, after, "turn")
     roomier = [trial for trial in trials if trial.sequences > before.sequences]
     after = search.pick(before, roomier, "throughput", NOTABLE_GAIN)
-    return after and Move(search, before, after, "throughput")
+    return Move(search, before, after, "throughput") if after else None
 
 
 def _single_changes(search: Search, before: Trial) -> list[Move]:
@@ -126,7 +126,7 @@ def _for_room(search: Search, option: Option, goal: Goal) -> Move | None:
     after = search.pick(best, fitting, goal)
     if after is None and option.axis == "quant":
         after = search.pick(best, plain, goal, NOTABLE_GAIN)
-    return after and Move(search, best, after, goal)
+    return Move(search, best, after, goal) if after else None
 
 
 def _smaller_quants(search: Search, goal: Goal) -> list[Move]:

@@ -3,39 +3,32 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import replace
+from itertools import chain
 
-from tokcast.models.catalogue import Quant
 from tokcast.models.catalogue.usable_memory import os_reserve_gb
-from tokcast.models.engines.cache_types import cache_type
 from tokcast.models.engines.family import Settings
 from tokcast.models.engines.sources import draft_gguf_source, draft_safetensors_source, holds_mtp
 from tokcast.models.engines.support import refusal
 from tokcast.models.errors import InputError
+from tokcast.models.guide.bounds import Needs
 from tokcast.models.memory.placement import place
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import SpeculativeMethod
 from tokcast.models.resolve.draft import is_speculative
 from tokcast.models.resolve.setup import Setup
+from tokcast.models.tune.precision import Limits, lowest_cache_bytes, smaller_caches, smaller_quants
 from tokcast.models.tune.support import Support
 from tokcast.models.tune.trials import Option, Purpose, Trial
 from tokcast.models.units import GIB
 
 _LEAST_UBATCH = 128
 _DRAFT_TOKENS = (2, 3, 4)  # what nearly all measured runs use
-_OTHER_BACKENDS = {"NVIDIA": ("cuda", "vulkan"), "AMD": ("rocm", "vulkan"), "Intel": ("sycl", "vulkan")}
+_OTHER_BACKENDS = {"AMD": ("rocm", "vulkan"), "Intel": ("sycl", "vulkan")}  # on NVIDIA, CUDA has no rival
 _LEFT_TO_MACOS_GB, _LEFT_TO_MACOS_SHARE = (4, 8), 1 / 8  # the least and the most
-_SMALLER_BPW = 0.95
 _MOST_PLACEMENTS = 6
 _ROW = "llama.cpp has deprecated it"
 _UNSTATED_BACKEND = "an own run does not give its `backend`, and so would count as a run of this one"
-
-
-class Limits(NamedTuple):
-    """How much quality the caller lets go."""
-
-    lowest_quant: str | None = None
-    lowest_kv_type: str | None = None
 
 
 def settings_of(setup: Setup) -> Settings:
@@ -53,91 +46,25 @@ class OpenSettings:
         self._rules = base.setup.engine.rules
 
     def all(self) -> list[Option]:
+        quants = list(smaller_quants(self._base, self._limits, self._predictor.names))
+        lowest_cache_bytes(self._base, self._limits)  # a faulty limit is an error even where it is not needed
         if self._base.forecast.fit.reason:
             return []
-        makers = (self._quants, self._caches, self._flash, self.ubatches, self._splits, self._backends)
-        makers += (self._drafters, self._eager, self._memory_limit, self._experts_to_host)
-        return [option for make in makers for option in make()]
+        usual = chain(self._caches(), self._flash(), self._ubatches(), self._splits(), self._backends())
+        for_room = chain(self._eager(), self._memory_limit(), self._experts_to_host())
+        return [*quants, *usual, *self._drafters(), *for_room]
 
     def _is_open(self, field: str) -> bool:
         return getattr(self._request, field) is None and bool(getattr(self._has, field))
 
-    def _lowest_quant(self, is_kept: bool) -> Quant | None:
-        if (name := self._limits.lowest_quant) is None:
-            return None
-        try:
-            quant = self._predictor.names.quant(name, self._rules.quant_family).quant
-        except InputError as error:
-            raise InputError(
-                "lowest_quant", error.problems[0].message, error.problems[0].suggestions
-            ) from None
-        if is_kept:
-            message = "The quant is stated, or is part of the model as you gave it, so it is kept."
-            raise InputError("lowest_quant", f"{message} Leave out one of the two.")
-        if not self._rules.loads(quant):
-            message = f"{quant.name} is not a format of {self._setup.engine.title}."
-            raise InputError("lowest_quant", message, self._rules.usual_quants[-3:])
-        return quant
-
-    def _quants(self) -> Iterator[Option]:
-        request, setup, checkpoint = self._request, self._setup, self._setup.checkpoint
-        is_one_file = request.bpw or request.model_bytes or request.gguf_metadata or checkpoint.path
-        is_one_file = is_one_file or checkpoint.given_file
-        in_tag = (
-            checkpoint.ollama_tag.lower() == (request.model or "").lower() and ":" in checkpoint.ollama_tag
-        )
-        lowest = self._lowest_quant(bool(is_one_file or request.quant or setup.quant_in_name or in_tag))
-        if is_one_file or setup.shape.native_quant == "MXFP4":  # whose experts are that under every label
-            return
-        quants = [self._predictor.catalogue.quants[name] for name in self._rules.usual_quants]
-        ladder = sorted(dict.fromkeys([*quants, *filter(None, [lowest])]), key=lambda quant: -_bpw(quant))
-        smaller = [quant for quant in ladder if _bpw(quant) < _SMALLER_BPW * _bpw(setup.weights.quant)]
-        for rung, quant in enumerate(smaller):
-            is_allowed = lowest is not None and _bpw(quant) >= _bpw(lowest)
-            yield Option(
-                "quant",
-                {"quant": quant.name},
-                boldness=rung + 1,
-                is_offer=not is_allowed,
-                lowers_quality=True,
-            )
-
-    def _lowest_cache_bytes(self) -> float:
-        if (name := self._limits.lowest_kv_type) is None:
-            return 1.0
-        if self._request.kv_type:
-            raise InputError(
-                "lowest_kv_type", "`kv_type` is stated, so it is kept. Leave out one of the two."
-            )
-        setup = self._setup
-        try:
-            return cache_type(name, setup.engine, setup.shape, True, setup.backend).element_bytes
-        except InputError as error:
-            raise InputError(
-                "lowest_kv_type", error.problems[0].message, error.problems[0].suggestions
-            ) from None
-
     def _caches(self) -> Iterator[Option]:
-        setup, rules, lowest_bytes = self._setup, self._rules, self._lowest_cache_bytes()
         if not self._is_open("kv_type") or self._request.flash_attention is False or self._serves_singly:
             return
         # Where flash attention is off, a small cache switches it on, and would be credited with its gain.
-        only_to: Purpose = "run" if self._support.small_cache() else "" if setup.flash_attention else "hold"
-        names = (rules.eight_bit_cache_type, self._limits.lowest_kv_type, rules.smallest_cache_type)
-        found = (
-            cache_type(name, setup.engine, setup.shape, True, setup.backend) for name in filter(None, names)
+        only_to: Purpose = "" if self._setup.flash_attention else "hold"
+        yield from smaller_caches(
+            self._base, self._limits, only_to if self._support.has_small_cache else "run"
         )
-        for rung, (name, size_bytes) in enumerate({each.name: each.element_bytes for each in found}.items()):
-            if size_bytes < 2:
-                is_offer = size_bytes < lowest_bytes
-                yield Option(
-                    "cache",
-                    {"kv_type": name},
-                    only_to,
-                    boldness=2 * rung,
-                    is_offer=is_offer,
-                    lowers_quality=size_bytes < 1,
-                )
 
     @property
     def _serves_singly(self) -> bool:
@@ -148,7 +75,15 @@ class OpenSettings:
         if self._is_open("flash_attention") and not self._setup.flash_attention:
             yield Option("flash", {"flash_attention": True})
 
-    def ubatches(self) -> Iterator[Option]:
+    @property
+    def _may_fit_whole(self) -> bool:
+        """With no buffers and an 8-bit cache. This only saves forecasts, so it may say yes too often."""
+        if any(self._limits):
+            return True
+        eight_bits = replace(self._setup, kv_bytes=min(self._setup.kv_bytes, 1.0))
+        return Needs.of(eight_bits).whole_bytes <= self._base.forecast.fit.available_gib * GIB
+
+    def _ubatches(self) -> Iterator[Option]:
         """A larger step helps only a prompt that is longer than the usual one. A smaller one frees memory."""
         setup, base = self._setup, self._base
         if not self._is_open("ubatch"):
@@ -159,7 +94,7 @@ class OpenSettings:
         most = 0 if raises_own else min(self._rules.most_ubatch, 2 * setup.work.prompt_tokens - 1)
         for rung, size in enumerate(size for size in sizes if usual < size <= most):
             yield Option("ubatch", {"ubatch": size}, boldness=2 * rung)
-        if not base.is_whole:
+        if not base.is_whole and (self._may_fit_whole or not base.runs):
             least = max(_LEAST_UBATCH, usual // 16, setup.work.batch)
             for rung, size in enumerate(size for size in reversed(sizes) if least <= size < usual):
                 yield Option("ubatch", {"ubatch": size}, only_to="hold", boldness=rung)
@@ -181,17 +116,16 @@ class OpenSettings:
             yield Option("split", {"split": "row"}, objection=_ROW)
 
     def _backends(self) -> Iterator[Option]:
-        setup, devices = self._setup, self._setup.rig.devices
-        is_fixed = (
-            setup.backend == "cpu" or setup.os == "macos" or any(map(self._rules.needs_vulkan, devices))
-        )
-        if not self._is_open("backend") or is_fixed or len({device.vendor for device in devices}) > 1:
+        """Only for a model that fits: the memory that a backend's driver takes is too rough a figure."""
+        setup, devices, quant = self._setup, self._setup.rig.devices, self._setup.weights.quant
+        has_choice = setup.backend != "cpu" and setup.os != "macos" and len({d.vendor for d in devices}) == 1
+        if not (self._is_open("backend") and has_choice and self._base.is_whole):
+            return
+        if any(map(self._rules.needs_vulkan, devices)):
             return
         is_unstated = any(run.backend is None for run in self._request.own_runs or ())
         for backend in _OTHER_BACKENDS.get(setup.rig.lead.vendor, ()):
-            refused = refusal(
-                setup.engine, devices, backend, setup.os, setup.weights.quant, setup.shape.family
-            )
+            refused = refusal(setup.engine, devices, backend, setup.os, quant, setup.shape.family)
             if backend != setup.backend and not refused:
                 objection = _UNSTATED_BACKEND if is_unstated else self._support.backend(backend)
                 yield Option("backend", {"backend": backend}, objection=objection)
@@ -258,13 +192,8 @@ class OpenSettings:
         weights = setup.weights
         layer_gib = (weights.expert_bytes if moves_experts else weights.layer_bytes) / layers / GIB
         most = min(int(trial.spare_gib * setup.rig.count / layer_gib), on_host)
-        counts = sorted(
-            {math.ceil(most * step / _MOST_PLACEMENTS) for step in range(1, _MOST_PLACEMENTS + 1)} - {0}
-        )
+        steps = range(1, _MOST_PLACEMENTS + 1) if most > 0 else ()
+        counts = dict.fromkeys(math.ceil(most * step / _MOST_PLACEMENTS) for step in steps)
         if moves_experts:
             return [Option("placement", {"cpu_moe_layers": on_host - count}) for count in counts]
         return [Option("placement", {"gpu_layers": fit.gpu_layers + count}) for count in counts]
-
-
-def _bpw(quant: Quant) -> float:
-    return quant.typical_bpw or quant.nominal_bits or 16

@@ -9,7 +9,8 @@ from tokcast.models.errors import InputError
 from tokcast.models.explain import Forecast
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
-from tokcast.models.tune.options import Limits, OpenSettings
+from tokcast.models.tune.options import OpenSettings
+from tokcast.models.tune.precision import Limits
 from tokcast.models.tune.shapes import Goal, Measure
 from tokcast.models.tune.support import Support
 from tokcast.models.tune.trials import Option, Options, Trial, fields_of
@@ -73,18 +74,15 @@ class Search:
     def _is_same_question(self, trial: Trial) -> bool:
         """A default that follows from a changed field must not swap the engine or enlarge the machine."""
         old, new = self.base.setup, trial.setup
-        if (
-            new.engine is not old.engine
-            or new.work != old.work
-            or new.rig.memory_gb[0] > old.rig.memory_gb[0]
-        ):
+        is_larger = new.rig.memory_gb[0] > old.rig.memory_gb[0]
+        if is_larger or new.engine is not old.engine or new.work != old.work:
             return False
         if trial.needs_new_build and new.software_date:
             return False
-        runs = [
-            forecast.own_runs.used for forecast in (self.base.forecast, trial.forecast) if forecast.own_runs
-        ]
-        return len(set(runs)) < 2 and (old.draft is not None or new.draft is None or new.draft.can_start)
+        before, after = self.base.forecast.own_runs, trial.forecast.own_runs
+        if before and after and after.used != before.used:
+            return False
+        return old.draft is not None or new.draft is None or new.draft.can_start
 
     def tried(self, wanted: Iterable[Options]) -> list[Trial]:
         """Those of them that run, forecast now if they have not been."""
@@ -100,11 +98,9 @@ class Search:
             self._reaches[key] = reach(before, after, measure, self._own)
         return self._reaches[key]
 
-    def is_clear(
-        self, before: Trial | None, after: Trial, measure: Measure, least: float = LEAST_GAIN
-    ) -> bool:
+    def is_clear(self, before: Trial, after: Trial, measure: Measure, least: float = LEAST_GAIN) -> bool:
         """Whether the gain is worth having, and the whole of its 80% interval is a gain."""
-        if before is None or not before.runs:
+        if not before.runs:
             return after.runs
         gain = after.gain(before, measure)
         return gain >= least and gain > self.reach(before, after, measure)
@@ -114,15 +110,15 @@ class Search:
         if not after.runs or after.sequences < before.sequences:
             return False
         for option in after.options - before.options:
-            is_unshared = option.fields.get("split") in ("tensor", "row", "none") and not after.is_whole
-            if is_unshared or (option.only_to == "run" and before.runs):
+            if (option.axis == "split" and not after.is_whole) or (option.only_to == "run" and before.runs):
                 return False
             if option.only_to == "hold" and not after.makes_fit(before):
                 return False
             if option.axis == "placement" and before.runs and after.is_cramped:
                 return False
-        other = _OTHER_PHASE.get(measure)
-        return not (other and before.runs) or after.gain(before, measure) * after.gain(before, other) >= 1
+        if not (before.runs and (other := _OTHER_PHASE.get(measure))):
+            return True
+        return after.gain(before, "turn") >= 1 or after.gain(before, measure) * after.gain(before, other) >= 1
 
     def merit(self, trial: Trial, measure: Measure) -> float:
         boldness = sum(option.boldness for option in trial.options)
@@ -173,9 +169,11 @@ def fastest(
     """
     results: list[Search | InputError] = []
     for request, forecast in zip(requests, predictor.forecast_many(requests), strict=True):
+        if isinstance(forecast, InputError):
+            results.append(forecast)
+            continue
         try:
-            is_error = isinstance(forecast, InputError)
-            results.append(forecast if is_error else Search(predictor, request, forecast, limits))
+            results.append(Search(predictor, request, forecast, limits))
         except InputError as error:
             results.append(error.with_traceback(None))
     searches = [result for result in results if isinstance(result, Search)]

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-from tokcast.models.artifact import Artifact
 from tokcast.models.catalogue import Catalogue
 from tokcast.models.explain import Forecast
 from tokcast.models.speed.doubts import NOVELTIES, support_keys
@@ -33,7 +32,7 @@ class Support:
 
     def __init__(self, catalogue: Catalogue, base: Forecast, own: Sequence[Forecast]) -> None:
         self._catalogue, self._title, self._traits = catalogue, base.case.setup.engine.title, base.case.traits
-        self._artifact: Artifact = base.artifact
+        self._artifact = base.artifact
         self._own = [run.case.traits for run in own if run.case.traits.engine == self._traits.engine]
 
     def _was_fitted(self, factor: str, **labels: str) -> bool:
@@ -48,10 +47,9 @@ class Support:
             return ""
         return f"too few contributors have measured it with {self._title} on such a device"
 
-    def small_cache(self) -> str:
-        if self._was_fitted("kv_read", platform=self._traits.platform, kv_kind="quantised"):
-            return ""
-        return f"nobody has measured it with {self._title}"
+    @property
+    def has_small_cache(self) -> bool:
+        return self._was_fitted("kv_read", platform=self._traits.platform, kv_kind="quantised")
 
     def split(self, split: str) -> str:
         """One device, or a whole copy on each, runs as a single device does."""

@@ -11,14 +11,13 @@ from tokcast.models.repeats import repeatable
 from tokcast.models.request import Request
 from tokcast.models.speed.bounds import five_digits
 from tokcast.models.tune import offers, wording
-from tokcast.models.tune.options import Limits, settings_of
+from tokcast.models.tune.options import settings_of
+from tokcast.models.tune.precision import Limits
 from tokcast.models.tune.question import TuneRequest
 from tokcast.models.tune.search import Search, fastest
 from tokcast.models.tune.shapes import Goal, Step, Tuned, Tuning
 from tokcast.models.tune.start import start_decode_tps
 from tokcast.models.tune.trials import Trial
-
-_GOALS = {"turn": "A turn", "decode": "Decode", "prefill": "Prefill"}
 
 
 def _turn_ms(forecast: Forecast) -> Duration | None:
@@ -39,18 +38,18 @@ def _tuned(predictor: Predictor, request: Request) -> Tuned:
 
 def _summary(search: Search, goal: Goal, has_further: bool) -> str:
     base, best = search.base, search.best
-    count = len(best.options)
+    count, what = len(best.options), wording.MEASURE_TITLES[goal]
     changes = "one change" if count == 1 else f"{count} changes"
     if reason := base.forecast.fit.reason:
         return reason
     if not best.runs:
         return f"No open setting makes it fit{', but a further step does' * has_further}."
     if best is base:
-        return f"No open setting clearly speeds up {'a turn' if goal == 'turn' else goal}."
+        return f"No open setting clearly speeds up {what}."
     if not base.runs:
         return f"It fits with {changes}, and {wording.effect(base, best, goal)}."
     gain = wording.times(best.gain(base, goal))
-    return f"{_GOALS[goal]} is {gain} with {changes}: {wording.effect(base, best, goal)}."
+    return f"{what.capitalize()} is {gain} with {changes}: {wording.effect(base, best, goal)}."
 
 
 def _assumptions(search: Search, goal: Goal) -> list[str]:
@@ -60,8 +59,8 @@ def _assumptions(search: Search, goal: Goal) -> list[str]:
         placement = search.base.forecast.case.placement
         notes += [note for note in placement.assumptions if note != placement.fit.reason]
     elif goal == "turn":
-        turn = f"a prompt of {work.prompt_tokens:,} tokens and a reply of {work.output_tokens:,}"
-        notes.append(f"A turn is {turn}. Give `prompt_tokens` and `output_tokens` if yours differ.")
+        turn = f"reading {work.prompt_tokens:,} tokens and writing {work.output_tokens:,}"
+        notes.append(f"A reply is timed as {turn}. Give `prompt_tokens` and `output_tokens` if yours differ.")
     if not any(settings_of(setup)):
         on = " on MLX" * (engine.family == "mlx" and engine.name != "mlx")
         notes.append(Caveat(f"No settings of {engine.title}{on} are on record, so none was tried."))

@@ -10,6 +10,12 @@ from tokcast.models.tune.shapes import LeftOut, Measure, Step
 from tokcast.models.tune.trials import Option, Trial, fields_of
 
 _NOTABLE_SPEEDUP, _NOTABLE_LOSS, _NOTABLE_GIB = 1.1, 0.03, 0.1
+MEASURE_TITLES = {
+    "turn": "a reply",
+    "decode": "decode",
+    "prefill": "prefill",
+    "throughput": "the whole batch's decode",
+}
 _SAME = "The answers are the same."
 _SPLITS = {
     "tensor": "a tensor split",
@@ -77,11 +83,10 @@ def _in_order(move: Move) -> list[Option]:
 
 def _change(before: Trial, after: Trial, measure: Measure, is_named: bool) -> str:
     if measure == "turn":
-        name, (old, new) = "a turn", (_wait(1 / trial.speed("turn")) for trial in (before, after))
+        old, new = (_wait(1 / trial.speed("turn")) for trial in (before, after))
     else:
-        name = "the whole batch's decode" if measure == "throughput" else measure
         old, new = _amount(before.speed(measure)), f"{_amount(after.speed(measure))} tok/s"
-    return f"{'it' if is_named else name} goes from {old} to {new}"
+    return f"{'it' if is_named else MEASURE_TITLES[measure]} goes from {old} to {new}"
 
 
 def effect(before: Trial, after: Trial, measure: Measure, is_named: bool = True) -> str:
@@ -108,7 +113,7 @@ def _summary(move: Move, workload: dict[str, int]) -> str:
         does = f"let{s} {after.sequences:,g} sequences run at once, not {before.sequences:,g}"
     else:
         gain, is_named = times(after.gain(before, measure)), True
-        does = f"make{s} {'a turn' if measure == 'turn' else measure} {gain}"
+        does = f"make{s} {MEASURE_TITLES[measure]} {gain}"
     start = f"For a prompt of {workload['prompt_tokens']:,} tokens, " if workload else ""
     return _capitalised(f"{start}{what} {does}: {effect(before, after, measure, is_named)}.")
 
@@ -157,17 +162,22 @@ def _side_effects(move: Move) -> list[str]:
     old, new, said = before.forecast.fit, after.forecast.fit, []
     if before.runs:
         where = "RAM" if after.setup.backend == "cpu" or after.setup.rig.lead.kind != "discrete" else "VRAM"
-        if (to_host_gib := new.host_gib - old.host_gib) >= _NOTABLE_GIB and not after.is_whole:
+        to_host_gib, more_gib = new.host_gib - old.host_gib, new.required_gib - old.required_gib
+        if to_host_gib >= _NOTABLE_GIB and not after.is_whole:
             said.append(f"It moves {to_host_gib:,.1f} GiB more to system RAM.")
-        elif (more_gib := new.required_gib - old.required_gib) >= _NOTABLE_GIB and not after.makes_fit(
-            before
-        ):
+        elif more_gib >= _NOTABLE_GIB and before.is_whole:  # an offload fills the card in any case
             said.append(f"It takes {more_gib:,.1f} GiB more {where}.")
         phases: tuple[Measure, ...] = ("decode", "prefill")
         for phase in phases:
             if (loss := 1 - after.gain(before, phase)) >= _NOTABLE_LOSS:
                 each = " for each sequence" * (phase == "decode" and after.sequences > 1)
                 said.append(f"{phase.capitalize()} is {loss:.0%} slower{each}.")
+    if (
+        before.forecast.resolved.speculative_method == "mtp"
+        and holds_mtp(before.setup)
+        and not holds_mtp(after.setup)
+    ):
+        said.append("The new weights have to hold the model's MTP layers too, which many copies leave out.")
     if after.needs_new_build and not before.needs_new_build:
         said.append("It needs a recent llama.cpp: b9222 refuses a tensor split with a quantised cache.")
     if after.is_cramped or any(option.axis == "placement" and not option.only_to for option in move.added):

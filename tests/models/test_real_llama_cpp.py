@@ -13,6 +13,8 @@ import pytest
 import tiny_models
 from servers import TOKCAST, free_port, require
 
+import tokcast
+
 pytestmark = pytest.mark.slow
 
 _START_TIMEOUT_S = 120
@@ -144,6 +146,18 @@ def test_the_command_line_prints_a_command_that_serves_a_local_file(tmp_path, sh
         assert reply(client)["timings"]["predicted_n"] == 24
 
 
+def test_a_tuned_command_starts_with_the_predicted_cache(tmp_path):
+    """The card is given so little room that even this model's f16 cache does not fit."""
+    config = tiny_models.grouped_query(tmp_path / "tiny.gguf", speaks=True)
+    fields = {"model": "tiny.gguf", "hf_config": config, "quant": "F32", "device": "RTX 4090", "threads": 1}
+    answer = tokcast.tune(fields, context=32_768, batch=8, usable_memory_gb=0.9)
+    best = answer.best.prediction
+    assert answer.steps[0].makes_fit and "-ctk q8_0" in best.command
+    with started(best.command, tmp_path) as (client, log):
+        assert reply(client)["timings"]["predicted_n"] == 24
+    assert logged_mib(log, "KV") == pytest.approx(best.fit.kv_cache_gib * 1024, abs=0.02)
+
+
 def test_the_engine_really_speculates(predictor, tmp_path):
     config = tiny_models.grouped_query(tmp_path / "tiny.gguf", speaks=True)
     fields = {"model": "tiny.gguf", "hf_config": config, "quant": "F32", "device": "RTX 4090", "threads": 1}
@@ -185,6 +199,7 @@ def test_the_engine_parses_every_flag_and_value_that_is_printed(predictor, tmp_p
     assert not parses(["llama-server", "-sm", "graph"]) and not parses(["llama-server", "--no-such-flag"])
     local_vision = {"model": "gemma-3-12b-it-Q4_K_M.gguf", "device": "RTX 4090", "vision": True}
     asks = [local_vision, *command_lines.requests("llama.cpp", 1000)]
+    asks += list(command_lines.tuned(predictor, [ask | {"engine_version": build} for ask in asks[:200]]))
     seen = set()
     for _, answer in command_lines.answers(predictor, [ask | {"engine_version": build} for ask in asks]):
         call = command_lines.engine_call(answer.command)

@@ -49,6 +49,7 @@ def printed_calls(engine):
     asks = list(command_lines.requests(engine, _REQUESTS))
     if engine in ("vllm", "sglang"):
         asks += [fields | {"os": "windows"} for fields in asks[: _REQUESTS // 10]]
+    asks += list(command_lines.tuned(shipped_predictor(), asks[: _REQUESTS // 4]))
     for _, answer in command_lines.answers(shipped_predictor(), asks):
         call = command_lines.engine_call(answer.command)
         launched = call.words[0] == "mlx.launch"  # which is in another package

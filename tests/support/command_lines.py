@@ -6,6 +6,8 @@ import shlex
 from typing import NamedTuple
 
 from tokcast.models.errors import InputError
+from tokcast.models.request import Request
+from tokcast.models.tune.search import fastest
 
 ENGINES = ("llama.cpp", "ik_llama.cpp", "llamafile", "koboldcpp", "ollama", "vllm", "sglang", "trtllm", "mlx")
 PROGRAMS = ("llama-server", "llamafile", "koboldcpp", "ollama", "vllm", "python", "trtllm-serve")
@@ -76,6 +78,14 @@ def answers(predictor, asks):
             continue
         if answer.command:
             yield fields, answer
+
+
+def tuned(predictor, asks):
+    """Those that tuning changes, as it changes them. Each gets a long prompt too, for larger steps."""
+    longer = [ask | {"prompt_tokens": 8000} for ask in asks if "context" not in ask]
+    for search in fastest(predictor, list(map(Request.parse, [*asks, *longer]))):
+        if not isinstance(search, InputError) and search.best.options:
+            yield search.best.request.stated()
 
 
 class Call(NamedTuple):
