@@ -30,16 +30,15 @@ _TAIL = re.compile(
 )
 _SETTING = re.compile(
     r"(?<!\w)(?:--?[a-z]{1,30}\b|(?:same|again|rerun|flash.?attention|fa|u?batch\w*|context|depth"
-    r"|concurren\w+"
-    r"|threads?|layers|offload\w*|vulkan|rocm|cuda|kv|cache|speculative|draft|mtp|power.?limit\w*"
-    r"|undervolt\w*"
-    r"|overclock\w*|(?:second|third|next) (?:run|try|request|prompt)|llama-[a-z-]{0,9}bench)\b)",
+    r"|concurren\w+|threads?|layers|offload\w*|vulkan|rocm|cuda|kv|cache|speculative|draft|mtp"
+    r"|power.?limit\w*"
+    r"|undervolt\w*|overclock\w*|(?:second|third|next) (?:run|try|request|prompt)|llama-[a-z-]{0,9}bench)\b)",
     re.IGNORECASE,
 )
 _ELSEWHERE = re.compile(
     r"\b(?:friend|buddy|colleague|coworker|brother|sister|wife|husband|some(?:one|body)|user\w*|he|she"
-    r"|they|his|her"
-    r"|their|your?s?|mine|other|another|different|old|new|laptop|desktop|wrote|said|replied|commented|ago"
+    r"|they|his|her|their|your?s?|mine|other|another|different|old|new|laptop|desktop|wrote|said|replied"
+    r"|commented|ago"
     r"|same here|thanks?)\b|u/\w|@\w|\bmy\b",
     re.IGNORECASE,
 )

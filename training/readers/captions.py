@@ -4,22 +4,24 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tokcast.training.readers import spreadsheet
 from tokcast.training.readers.blocks import Block, is_written, opens_output
 from tokcast.training.readers.labels import quant_in
-from tokcast.training.readers.mentions import names_in
-from tokcast.training.readers.prose import holds_speed, sentences_in
+from tokcast.training.readers.mentions import Mention, distinct, names_in
+from tokcast.training.readers.prose import holds_speed, is_of_another, sentences_in
 from tokcast.training.readers.reading import Collector, Found, Run
 from tokcast.training.readers.speeds import repeated_runs
 from tokcast.training.readers.text import SOFT_BREAK, quoted
 
 _KINDS = ("device", "model", "quant")
+_MAX_NAMES = 20  # of a sentence
+_MAX_COMPARED = 100  # runs that a summary is held against
 _MAX_PARAGRAPHS = 4
 _MAX_PARAGRAPH_LINES = 12
 _LOOKS_BACK = re.compile(r"\W{0,4}(?:that|above|\^)", re.IGNORECASE)
 _NOT_THIS_RUN = re.compile(
     r"\b(?:not|no longer|instead|than|unlike|compared?|vs|versus|want|wish|buy\w*|would|should|will|sold"
-    r"|used to"
-    r"|upgrad\w+|before|previous\w*|thinking|consider\w*|anyone|except)\b|n't\b",
+    r"|used to|upgrad\w+|before|previous\w*|thinking|consider\w*|anyone|except)\b|n't\b",
     re.IGNORECASE,
 )
 
@@ -51,8 +53,14 @@ class Captions:
         if self._software and not _is_same_software(self._software, runs[0].stated):
             names = {kind: name for kind, name in names.items() if name.is_written}
         if block.start == "model" or any(not {"device", "model"} <= run.stated.keys() for run in runs):
-            below = self._below(read[-1], following)
-            for paragraph in reversed([*self._above(block, read[0]), *below]):
+            # In a person's table, a title may stand between the header and the first row.
+            inner = range(read[0] + 1, found[0].line) if found[0].format == spreadsheet.NAME else range(0)
+            beside = [
+                *self._paragraphs(inner),
+                *self._above(block, read[0]),
+                *self._below(read[-1], following),
+            ]
+            for paragraph in reversed(beside):
                 texts = [self._lines[line - 1] for line in paragraph]
                 named = self._names(texts, f"the text on line {paragraph[0]}", runs)
                 if "model" in named:
@@ -84,7 +92,7 @@ class Captions:
         lines = range(last_read + 1, len(self._lines) + 1)
         paragraphs = list(self._paragraphs(lines))
         if not paragraphs or following is None:
-            return paragraphs[:1]
+            return [each for each in paragraphs[:1] if not is_of_another(self._lines[each[0] - 1])]
         first, last = (self._lines[paragraphs[0][at] - 1].strip() for at in (0, -1))
         is_heading = first.startswith("#") or last.endswith(":")
         if is_heading or not (_LOOKS_BACK.match(first) or (len(paragraphs) > 1 and last.endswith("."))):
@@ -110,14 +118,15 @@ class Captions:
 
     def _names(self, lines: Sequence[str], source: str, runs: Sequence[Run]) -> dict[str, _Named]:
         """A name that has a rival in its paragraph is not sure enough, nor is one in a claim of its own."""
-        values: dict[str, dict[str, str]] = {kind: {} for kind in _KINDS}
-        for line in lines:
-            for sentence in sentences_in(line):
-                is_claim = holds_speed(sentence) and not repeated_runs(sentence, runs[:100])
-                if not (is_claim or _NOT_THIS_RUN.search(sentence)):
-                    for name in names_in(sentence):
-                        values[name.kind].setdefault(str(name.value).lower(), str(name.value))
-        return {kind: _Named(*found.values(), source) for kind, found in values.items() if len(found) == 1}
+        mentions: list[Mention] = []
+        for sentence in (sentence for line in lines for sentence in sentences_in(line)):
+            is_claim = holds_speed(sentence) and not repeated_runs(sentence, runs[:_MAX_COMPARED])
+            if not (is_claim or _NOT_THIS_RUN.search(sentence)):
+                mentions += names_in(sentence)[:_MAX_NAMES]
+        values = {
+            kind: [*distinct([each for each in mentions if each.kind == kind]).values()] for kind in _KINDS
+        }
+        return {kind: _Named(found[0], source) for kind, found in values.items() if len(found) == 1}
 
 
 def _fill(run: Run, names: Mapping[str, _Named], given: Mapping[str, Any]) -> None:

@@ -9,8 +9,8 @@ from tokcast.models.work import checkpoint
 from tokcast.training.readers.claim_settings import settings_in
 from tokcast.training.readers.fields import Fields
 from tokcast.training.readers.labels import quant_in
-from tokcast.training.readers.mentions import Mention, masked, names_in
-from tokcast.training.readers.prose import MAX_LINE_CHARS, holds_speed, sentences_in
+from tokcast.training.readers.mentions import Mention, distinct, masked, names_in
+from tokcast.training.readers.prose import MAX_LINE_CHARS, holds_speed, is_of_another, sentences_in
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
 from tokcast.training.readers.speeds import NUMBER, Speed, speeds_in
 from tokcast.training.readers.text import clean, quoted
@@ -20,10 +20,9 @@ NAME = "claim"
 _CLAUSE_END = re.compile(r"[,;(]|\b(?:but|and|while|whereas|though|yet)\b", re.IGNORECASE)
 _WISH = re.compile(
     r"\b(?:should(?:n't)?|would|could|might|will|expect\w*|hop\w+|want\w*|wish\w*|need\w*|aim\w*"
-    r"|target\w*|goal|if"
-    r"|theor\w+|estimat\w+|predict\w+|suppos\w+|can(?:'?t|not)|not|never|at least|less than|more than"
-    r"|slower than"
-    r"|faster than|can (?:i|you|it|an?)|i'd|looking for|(?:do|does|did)n'?t)\b",
+    r"|target\w*|goal|if|theor\w+|estimat\w+|predict\w+|suppos\w+|can(?:'?t|not)|not|never|at least"
+    r"|less than|more than"
+    r"|slower than|faster than|can (?:i|you|it|an?)|i'd|looking for|(?:do|does|did)n'?t)\b",
     re.IGNORECASE,
 )
 _DIFFERENCE_BEFORE = re.compile(
@@ -37,12 +36,6 @@ _SPACED_DASH = re.compile(r" [-\u2013\u2014] ")
 _CHANGE = re.compile(r"\bfrom (?:about |around |~)?$", re.IGNORECASE)
 _LIST = re.compile(
     rf"{NUMBER} ?(?:/|,? and |,? or | vs\.? |, |->|\u2192) ?~?$|(?<![\w.,])\d{{1,3}} $", re.IGNORECASE
-)
-_SOMEONE_ELSE = re.compile(
-    r"\b(?:friend|buddy|colleague|coworker|brother|sister|wife|husband|some(?:one|body)|people|others|he"
-    r"|she|they"
-    r"|his|her|their|(?:other|another|old|work) (?:machine|rig|box|pc|card|gpu|laptop|desktop)|my laptop)\b",
-    re.IGNORECASE,
 )
 _TOTAL = re.compile(r"\b(?:total|aggregated?|combined|overall|in all|across|throughput)\b", re.IGNORECASE)
 _EACH = re.compile(r"\b(?:each|per[ -](?:user|request|stream|sequence|client|slot))\b", re.IGNORECASE)
@@ -84,6 +77,8 @@ def read_prose(lines: Sequence[tuple[int, str]], out: Collector, needs_names: bo
         out.used(*claim.more_lines)
         with out.run(Fields({}, claim.line), claim.text) as run:
             _state(claim, run)
+    for number, line in (lines[index] for index in claimed if lines[index][0] not in out.read_by):
+        out.notice(number, "unreadable", _unsure(line, "its figure is unclear").message)
 
 
 class _Post:
@@ -97,7 +92,7 @@ class _Post:
     def read_line(self, number: int, line: str) -> None:
         for sentence in sentences_in(line):
             mentions, speeds = _parts(sentence)
-            is_anothers = bool(_SOMEONE_ELSE.search(sentence))
+            is_anothers = is_of_another(sentence)
             if holds_speed(sentence):
                 for claim in _claims(number, sentence, mentions, speeds):
                     claim.is_anothers = is_anothers
@@ -134,9 +129,9 @@ class _Post:
             self._named.pop("quant", None)
         for kind, values in by_kind.items():
             if kind in _LASTING or not is_claim:
-                self._named[kind] = values[0].value if len(_distinct(values)) == 1 else None
+                self._named[kind] = values[0].value if len(distinct(values)) == 1 else None
             if not is_claim:
-                self._all_named.setdefault(kind, {}).update(_distinct(values))
+                self._all_named.setdefault(kind, {}).update(distinct(values))
 
 
 def _names(claim: _Claim) -> list[object]:
@@ -174,16 +169,6 @@ def _by_kind(mentions: Sequence[Mention]) -> dict[str, list[Mention]]:
     return by_kind
 
 
-def _distinct(mentions: Sequence[Mention]) -> dict[str, Any]:
-    """`3090` after `RTX 3090` is the same card."""
-    values: dict[str, Any] = {}
-    for mention in mentions:
-        key = str(mention.value).lower()
-        if not any(other == key or other.endswith(f" {key}") for other in values):
-            values[key] = mention.value
-    return values
-
-
 def _unsure(text: str, why: str) -> LeftOutError:
     return LeftOutError("unreadable", f"The speed in {quoted(text)} was not read: {why}.")
 
@@ -194,7 +179,8 @@ def _claims(line: int, sentence: str, mentions: list[Mention], speeds: list[Spee
         return [
             _Claim(line, sentence, [], doubt=_unsure(sentence, "write one speed for each model and machine"))
         ]
-    left_out, groups = [], []
+    left_out = []
+    groups: list[list[Speed]] = []
     for index, speed in enumerate(speeds):
         if doubt := _doubt(sentence, text, speeds[index - 1].end if index else 0, speed):
             left_out.append(_Claim(line, sentence, [speed], doubt=doubt))
@@ -246,7 +232,7 @@ def _share_out(claims: list[_Claim], others: list[Speed], mentions: list[Mention
         alternates = slots in (list(range(len(starts))), list(range(1, len(starts) + 1)))
         owners = places if len(starts) == 1 else [_owner(text, starts, mention) for mention in named]
         is_shared = kind in _LASTING and not (kind == "quant" and several_models and "both" not in text)
-        if len(_distinct(named)) == 1 and (is_shared or len(starts) == 1 or owners[0] is None):
+        if len(distinct(named)) == 1 and (is_shared or len(starts) == 1 or owners[0] is None):
             values = [named[0].value] * len(claims)
         elif len(starts) > 1 and alternates:
             values, is_told_apart = [named[place].value for place in places], True
@@ -269,6 +255,9 @@ def _owner(text: str, starts: list[int], mention: Mention) -> int | None:
 
 
 def _figures(claim: _Claim, text: str) -> Iterator[tuple[str, Speed]]:
+    slowest = min(claim.speeds, key=lambda speed: speed.value)
+    if slowest.figure == "prefill_tps" and any(speed.figure is None for speed in claim.speeds):
+        raise LeftOutError("unreadable", "it is unclear which speed is the prompt's. Mark them pp and tg")
     for speed in claim.speeds:
         figure = speed.figure or "decode_tps"
         around = text[max(0, speed.start - 30) : speed.end + 30]

@@ -52,6 +52,11 @@ class JsonScan:
         self._counted = (0, 1)
         if _DEEP_ARRAYS.search(text):
             raise _nesting_error()
+        # One value is decoded in a single call, whatever its size.
+        if text.count("{") + text.count("[") > 2 * max_values and _START.search(text):
+            raise InputError(
+                "file", f"The file has more than {2 * max_values:,} JSON objects and lists. Split it."
+            )
         position = 0
         try:
             while start := _START.search(text, position):

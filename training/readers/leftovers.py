@@ -7,7 +7,14 @@ from tokcast.models.sniffing import delimiters
 from tokcast.models.work import checkpoint
 from tokcast.training.readers import claims
 from tokcast.training.readers.mentions import names_in
-from tokcast.training.readers.prose import MAX_LINE_CHARS, holds_speed, is_printed, names_rate, sentences_in
+from tokcast.training.readers.prose import (
+    MAX_LINE_CHARS,
+    goes_on,
+    holds_speed,
+    is_printed,
+    names_rate,
+    sentences_in,
+)
 from tokcast.training.readers.reading import Collector, Run
 from tokcast.training.readers.speeds import repeated_runs
 from tokcast.training.readers.tables import is_figure
@@ -33,7 +40,7 @@ def read_leftovers(lines: Sequence[str], out: Collector, has_json: bool) -> None
     is_beside_output = bool(out.read_by)
     stretches: list[list[tuple[int, str]]] = [[]]
     table, claimed_chars = _UnknownTable(), 0
-    for number, text in enumerate(lines, 1):
+    for number, text in enumerate(_unbroken(lines, out), 1):
         if number in out.read_by:
             table = _UnknownTable()
             stretches += [[]] if stretches[-1] else []
@@ -57,6 +64,18 @@ def read_leftovers(lines: Sequence[str], out: Collector, has_json: bool) -> None
                 stretches[-1].append((number, " ".join(news)))
     for stretch in stretches:
         claims.read_prose(stretch, out, is_beside_output)
+
+
+def _unbroken(lines: Sequence[str], out: Collector) -> list[str]:
+    """With each sentence on its first line."""
+    whole, first = list(lines), 0
+    for index in range(1, len(lines)):
+        is_free = index not in out.read_by and index + 1 not in out.read_by
+        if is_free and len(whole[first]) < MAX_LINE_CHARS / 2 and goes_on(whole[first], lines[index]):
+            whole[first], whole[index] = f"{whole[first]} {lines[index]}", ""
+        else:
+            first = index
+    return whole
 
 
 def _is_header(entry: re.Match[str]) -> bool:

@@ -1,9 +1,9 @@
 """Finds where a sentence names a model, a quant or a machine. The names are resolved later, as typed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokcast.models.catalogue import shipped_catalogue
 from tokcast.models.catalogue.ollama_library import library
@@ -46,6 +46,8 @@ _HOSTS = re.compile(
     r"ryzen|epyc|xeon|threadripper|core i|\bi[3579]\b|\d{4,5}(?:x|x3d|kf?)\b|ddr\d|\bram\b", re.I
 )
 _APPLE = re.compile(r"mac|mbp|\bm\d\b", re.IGNORECASE)
+_LAPTOP = re.compile(r"\b(?:laptop|notebook)\b", re.IGNORECASE)
+_GEFORCE = re.compile(r"(?:rtx ?)?[2-5]0[5-9]0(?: ?ti)?", re.IGNORECASE)
 _JOINER = re.compile(r" ?(?:,|\(|/|with|w/|and|&|plus|on|in)? ?(?:an? |the |my )?", re.IGNORECASE)
 _PLUS = re.compile(r" ?(?:\+|plus) ?(?:an? )?", re.IGNORECASE)
 _RATE_LABEL = re.compile(r"\b(?:pp|tg|prefill)\d{0,7}\W{0,3}$", re.IGNORECASE)
@@ -92,6 +94,16 @@ def masked(text: str, mentions: list[Mention]) -> str:
     return "".join(characters)
 
 
+def distinct(mentions: Sequence[Mention]) -> dict[str, Any]:
+    """`3090` after `RTX 3090` is the same card."""
+    values: dict[str, Any] = {}
+    for mention in mentions:
+        key = str(mention.value).lower()
+        if not any(other == key or other.endswith(f" {key}") for other in values):
+            values[key] = mention.value
+    return values
+
+
 def names_in(text: str) -> list[Mention]:
     """In the order of the text."""
     found: list[Mention] = []
@@ -99,6 +111,9 @@ def names_in(text: str) -> list[Mention]:
         new = list(find(text, _words(text)))
         found += new
         text = masked(text, new) if new else text
+    machines = [mention for mention in found if mention.kind == "device"]
+    if len(machines) == 1 and _LAPTOP.search(text) and _GEFORCE.fullmatch(str(machines[0].value)):
+        found[found.index(machines[0])] = machines[0]._replace(value=f"{machines[0].value} Laptop")
     return sorted(found)
 
 

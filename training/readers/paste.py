@@ -139,7 +139,8 @@ class Paste:
             out.format = text_format.NAME
             text_format.read_text(document, out)
         rest = [
-            "" if number in out.read_by else line for number, line in zip(own, document.lines, strict=True)
+            line if out.read_by.get(number, spreadsheet.NAME) == spreadsheet.NAME else ""
+            for number, line in zip(own, document.lines, strict=True)
         ]
         out.format = spreadsheet.NAME
         self._sheets.read_text(Document("\n".join(rest), self._max_rows), out)

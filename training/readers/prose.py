@@ -14,15 +14,24 @@ _SPEED = re.compile(
     r"|\d ?ms ?(?:/|per) ?tok"
     rf"|(?<![a-z]){RATE_UNIT}[^\d\n:=|]{{0,12}}+[:=|][ \t\"~]{{0,80}}+\d"
     r"|(?:tokens?_per_sec(?:ond)?|(?:prompt|predicted)_per_second|tok_s|avg_ts|tokSOut|output_throughput)\"?"
-    r" ?[:=][ \"]{0,9}+\d"
-    r"|(?<![\w-])(?:pp|tg) ?\d{1,7}\b(?: ?@ ?d\d{1,7})?[ |:=\t]{1,40}+\d{1,7}[.,]\d",
+    r" ?[:=][ \"]{0,9}+\d|(?<![\w-])(?:pp|tg) ?\d{1,7}\b(?: ?@ ?d\d{1,7})?[ |:=\t]{1,40}+\d{1,7}[.,]\d",
     re.IGNORECASE,
 )
 _LABELLED = re.compile(
-    r"(?<![\w-])(?:(?:pp|tg)\d{0,7} ?[:=] ?|(?:tg|(?:decode|generation) speed):? )~?\d|\d tg\b", re.IGNORECASE
+    r"(?<![\w-])(?:(?:pp|tg)\d{0,7} ?[:=] ?|(?:tg|(?:decode|generation) speed):? )~?\d|\d ?tg\b",
+    re.IGNORECASE,
 )
-_SPEED_HINT = re.compile(r"/ ?[st]|per|ps|tg|pp|_t|tok|speed", re.IGNORECASE)
+_SPEED_HINT = re.compile(
+    r"/ ?[st]|per.?(?:s|tok)|[tk]ps|tg|pp ?[\d:=]|_ts|tok_?s|speed|throughput|tokens? \w++ se"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!\bca\.)(?<!approx\.)(?<!e\.g\.) ++(?=\S)")
+_OPEN_END = re.compile(r" (?:the|an?|my|on|with|of|at|and|to|about|around|gets?|is|per) ?$")
+_SOMEONE_ELSE = re.compile(
+    r"\b(?:friend|buddy|colleague|coworker|brother|sister|wife|husband|some(?:one|body)|people|others|he"
+    r"|she|they|his|her|their|(?:other|another|old|work) (?:machine|rig|box|pc|card|gpu|laptop|desktop)"
+    r"|my laptop)\b",
+    re.IGNORECASE,
+)
 _MARKS = " \t#*->\u2022`_\"'(\u201c"
 _PRINTED = re.compile(
     r"^(?:[$%{}\]|+=/\\]|~/|\[(?!\d\d?:\d\d(?: [AP]M)?\]|[A-Z][a-z]{2,12}\] )"
@@ -44,12 +53,23 @@ def sentences_in(line: str) -> list[str]:
     return _SENTENCE_END.split(line[:MAX_LINE_CHARS])
 
 
+def goes_on(line: str, following: str) -> bool:
+    """Whether a mail program seems to have broken a sentence between these lines."""
+    is_cut = _OPEN_END.search(line[-12:]) or (line[-1:].isdigit() and _NAMES_RATE.match(following))
+    return bool(is_cut and following.strip()) and is_prose(line) and not is_printed(following)
+
+
+def is_of_another(sentence: str) -> bool:
+    """Whether a sentence speaks of another person or another machine."""
+    return bool(_SOMEONE_ELSE.search(sentence))
+
+
 def names_rate(text: str) -> bool:
     return bool(_NAMES_RATE.search(text))
 
 
 def holds_speed(line: str) -> bool:
-    return bool(_SPEED_HINT.search(line) and (_SPEED.search(line) or _LABELLED.search(line)))
+    return bool(_SPEED_HINT.search(line.lower()) and (_SPEED.search(line) or _LABELLED.search(line)))
 
 
 def is_printed(line: str) -> bool:

@@ -8,7 +8,7 @@ from tokcast.training.readers.claim_settings import settings_in
 from tokcast.training.readers.headers import column
 from tokcast.training.readers.mentions import MASK, masked, names_in
 from tokcast.training.readers.prose import names_rate
-from tokcast.training.readers.tables import Table, is_figure
+from tokcast.training.readers.tables import Table, is_blank, is_figure
 
 _PREFILL = re.compile(r"\b(?:pp ?\d{0,7}|prefill|prompt (?:processing|eval\w{0,7}))\b", re.IGNORECASE)
 _DECODE = re.compile(r"\b(?:tg ?\d{0,7}|decod\w{1,3}|gen(?:eration)?)\b", re.IGNORECASE)
@@ -37,53 +37,57 @@ def heading(title: str) -> tuple[dict[str, str], str] | None:
 def is_grid(names: Sequence[str]) -> bool:
     """A row of results names a model and a card too, but not two of one kind."""
     headings = {name: found[0] for name in names if not column(name) and (found := heading(name))}
-    if len(headings) == len(names) or any(
-        "=" in name or is_figure(name) for name in set(names) - set(headings)
-    ):
+    others = set(names) - set(headings)
+    if any("=" in name or is_figure(name) for name in others) or len(names) < 2:
         return False
     kinds = [kind for fields in headings.values() for kind in fields]
-    has_rivals = len(set(kinds)) < len(kinds) and not any(map(_is_speed, names[1:]))
+    has_rivals = len(set(kinds)) < len(kinds) and bool(others) and not any(map(_is_speed, names[1:]))
     return has_rivals or any(map(names_rate, headings))
 
 
-def stacked(grid: Table, title: str) -> Iterator[tuple[Table | None, int]]:
-    """A table of one row for each cell that holds a speed, with the cell's line. None, if that is unclear."""
-    speeds = [at for at, name in enumerate(grid.names) if at and _is_speed(name)]
-    headings = {
-        at: found for at, name in enumerate(grid.titles) if not column(name) and (found := heading(name))
-    }
-    keys = [at for at in range(len(grid.names)) if at not in headings and at not in speeds]
-    known_keys = {
-        at for at in keys if (each := column(grid.names[at])) and each.field not in ("test", *_SPEEDS)
-    }
-    above = " ".join([title, *(grid.titles[at] for at in keys[:1] if at not in known_keys)])
-    unknown = [at for at in keys[1:] if names_rate(grid.names[at])]
+class Grid:
+    """`title` is the line above the table, which may say what its figures are."""
 
-    def one_row(values: dict[str, str], line: int, text: str) -> Table:
-        record = (line, text, list(values.values()))
-        return Table(grid.line, grid.header_text, list(values), grid.delimiter, [record])
+    def __init__(self, table: Table, title: str) -> None:
+        self._table, names = table, table.names
+        self._speeds = [at for at, name in enumerate(names) if at and _is_speed(name)]
+        self._headings = {
+            at: found for at, name in enumerate(table.titles) if not column(name) and (found := heading(name))
+        }
+        keys = [at for at in range(len(names)) if at not in self._headings and at not in self._speeds]
+        self._known = [
+            at for at in keys if (each := column(names[at])) and each.field not in ("test", *_SPEEDS)
+        ]
+        self._labels = [at for at in keys if at not in self._known]
+        self._unknown_speeds = [at for at in self._labels if at and names_rate(names[at])]
+        self._title = f"{title} {table.titles[0]}" if 0 in self._labels else title
 
-    for line, text, cells in grid.records:
-        figures = {at for at, cell in enumerate(cells) if is_figure(cell)}
-        about = " ".join(cells[at] for at in keys if at < len(cells) and at not in known_keys)[:300]
-        row = {name.kind: str(name.value) for name in names_in(about)}
-        row |= {grid.names[at]: cells[at] for at in sorted(known_keys) if at < len(cells)}
-        if len(cells) > len(grid.names) and "".join(cells[len(grid.names) :]).strip():
-            yield None, line
-            continue
-        if not figures.isdisjoint(speeds):
-            yield (
-                one_row(row | {grid.names[at]: cells[at] for at in speeds if at in figures}, line, text),
-                line,
-            )
-        if not figures.isdisjoint(unknown):
-            yield None, line
-        for at, (fields, rest) in headings.items():
-            figure = _figure([cells[at], rest, about, above]) if at in figures else ""
+    def runs(self, line: int, text: str, row: list[str]) -> Iterator[Table | None]:
+        """A table of one row for each of a row's speeds. None, for a figure whose meaning is unclear."""
+        names = self._table.names
+        if "".join(row[len(names) :]).strip():
+            yield None
+            return
+        cells = [*row, *[""] * len(names)]
+        label = " ".join(cells[at] for at in self._labels)[:300]
+        shared = {name.kind: str(name.value) for name in names_in(label)}
+        shared |= {names[at]: cells[at] for at in self._known}
+        if speeds := {names[at]: cells[at] for at in self._speeds if not is_blank(cells[at])}:
+            yield self._one_row(shared | speeds, line, text)
+        if any(is_figure(cells[at]) for at in self._unknown_speeds):
+            yield None
+        for at, (fields, rest) in self._headings.items():
+            figure = "" if is_blank(cells[at]) else _figure([cells[at], rest, label, self._title])
             if figure:
-                yield one_row(row | fields | {figure: cells[at]}, line, text), line
-            elif figure is None and "model" in row | fields:
-                yield None, line
+                yield self._one_row(shared | fields | {figure: cells[at]}, line, text)
+            elif figure is None and is_figure(cells[at]) and "model" in shared | fields:
+                yield None
+
+    def _one_row(self, values: dict[str, str], line: int, text: str) -> Table:
+        table = self._table
+        return Table(
+            table.line, table.header_text, list(values), table.delimiter, [(line, text, [*values.values()])]
+        )
 
 
 def _is_speed(name: str) -> bool:

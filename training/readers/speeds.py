@@ -46,7 +46,7 @@ _PAIR_LABEL = re.compile(
 _STRICT_LABEL = re.compile(rf"pp|tg|prefill|decod|gen|prompt[ -](?:proc|eval)|{RATE_UNIT}", re.IGNORECASE)
 _UNIT_BEFORE = re.compile(rf"(?<![a-z]){RATE_UNIT}\)? ?[:=] {{0,40}}~?$", re.IGNORECASE)
 _OTHER_UNIT = re.compile(
-    r"[a-z%/]| (?:tokens?|toks?|s|secs?|seconds?|ms|min\w*|times|x|w|watts|layers|%)\b", re.I
+    r"(?!pp|tg)[a-z%/]| (?:tokens?|toks?|s|secs?|seconds?|ms|min\w*|times|x|w|watts|layers|%)\b", re.I
 )
 _KIND_OF_PROMPT = re.compile(r"\b(?:an?|my|this|that|short|long|small|big|large|same|simple|empty) $", re.I)
 _TEST = re.compile(r"(?:pp|tg) ?(\d+)", re.IGNORECASE)
@@ -81,24 +81,17 @@ def speeds_in(text: str) -> list[Speed]:
     ends = [0, *(match.end() for match in matches)]
     before = [_label_before(text, start, match.start()) for start, match in zip(ends, matches, strict=False)]
     after = [_AFTER.match(text, match.end(), match.end() + _REACH) for match in matches]
-    # A word between two speeds labels the later one if the first speed too has its label in front.
-    leads = bool(before and before[0])
-    speeds = []
-    for index, match in enumerate(matches):
-        own_before = before[index]
-        if (
-            own_before
-            and not leads
-            and index
-            and (taken := after[index - 1])
-            and taken.end() > own_before.start()
-        ):
-            own_before = None
-        word = own_before or after[index]
-        if word and word is after[index] and leads and any(before[index + 1 : index + 2]):
-            word = None
-        speeds.append(_labelled(_speed(match, "number"), match, word))
-    return speeds
+    speeds = [_speed(match, "number") for match in matches]
+    for index in range(len(matches) - 1):
+        trailing, leading = after[index], before[index + 1]
+        if trailing and leading and trailing.end() > leading.start():  # one word between two speeds
+            if before[index] or after[index + 1]:
+                is_later = bool(before[index])
+            else:  # prefill is the faster
+                is_later = (speeds[index + 1].value > speeds[index].value) == bool(leading["prefill"])
+            after[index], before[index + 1] = (None, leading) if is_later else (trailing, None)
+    labels = (leading or trailing for leading, trailing in zip(before, after, strict=True))
+    return list(map(_labelled, speeds, matches, labels))
 
 
 def _is_speed(text: str, match: re.Match[str]) -> bool:

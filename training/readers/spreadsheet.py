@@ -18,7 +18,7 @@ from tokcast.training.readers.headers import Column, column
 from tokcast.training.readers.json_scan import check_nesting
 from tokcast.training.readers.prose import names_rate
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
-from tokcast.training.readers.sheet_grid import heading, is_grid, stacked
+from tokcast.training.readers.sheet_grid import Grid, heading, is_grid
 from tokcast.training.readers.sheet_meaning import set_aside, settle
 from tokcast.training.readers.sheet_rates import TIME_COLUMNS, Timings, settle_bare_columns
 from tokcast.training.readers.sheet_speculation import SPECULATION_COLUMNS, SpeculationColumns
@@ -45,21 +45,29 @@ _COUNTS = {
     *("context", "depth", "prompt_tokens", "output_tokens", "decode_depth", "device_count", "threads"),
     *("ubatch", "n_batch", "gpu_layers", "cpu_moe_layers", "model_bytes", "repeats"),
 }
-_HINT = re.compile(
-    r"t ?/ ?s|tok|tps|decod|gen|tg|pp|prefill|prompt|eval|ttft|tpot|speed|through|vram|[^\x00-\x7f]"
-    r"|model|gpu|card|device|test|[rg]tx|quant",
-    re.IGNORECASE,
+_HINT = re.compile(  # a line of a log has a setting or a time
+    r"^(?!.*?(?: = |\d:\d\d))"
+    r".*?(?:t ?/ ?s|tok|tps|decod|gen|tg|pp|prefill|prompt|eval|ttft|tpot|speed|through|vram|[^\x00-\x7f]"
+    r"|model|gpu|card|device|test|[rg]tx|quant)",
+    re.IGNORECASE | re.MULTILINE,
 )
 _SUMMARY = re.compile(
     r"(?:grand |sub)?(?:totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert):?", re.IGNORECASE
 )
-_UNIT = re.compile(r"[(\[]?(?:[a-z]{1,6}/s(?:ec)?|tps|m?s|[gm]i?b|w|tokens|b)?[)\]]?", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]?(?:[a-z]{1,6}/s(?:ec)?|tps|m?s|[gm]i?b|w|tokens|b|-)?[)\]]?", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"\b(?:min|max|peak|std\w*|dev\w*|p\d\d|median|best|worst|per (?:w|watt|dollar))\b|/ ?(?:w\b|\$)"
+)
 _NUMERIC = re.compile(r"\d[\d.,]*+(?: ?[a-z/]{1,9})?")
 _MAX_NAMES_TRIED = 20_000
 
 
+def read_text(document: Document, out: Collector) -> None:
+    Sheets().read_text(document, out)
+
+
 class Sheets:
-    """Finds the tables in one file. Almost any line could be a header, so a long text is given up on."""
+    """Finds the tables in one file. After many lines that are no header, only those with a rate are tried."""
 
     def __init__(self) -> None:
         self._names_left = _MAX_NAMES_TRIED
@@ -78,15 +86,14 @@ class Sheets:
                 out.notice(table.line, "unreadable", message)
 
     def _is_header(self, names: list[str]) -> bool:
-        if self._names_left < 0 or any(
-            _NUMERIC.fullmatch(name) and not heading(name) for name in names[:100]
-        ):
+        if self._names_left < 0 and not any(map(names_rate, names)):
             return False
-        if all(map(_UNIT.fullmatch, names)):
+        if all(map(_UNIT.fullmatch, names)) or _NUMERIC.fullmatch("".join(names[:1])):
             return False
-        if _is_plain(names) or (is_grid(names) and not any(_NUMERIC.fullmatch(name) for name in names[:1])):
-            return True
-        self._names_left -= len(names)
+        if not any(_NUMERIC.fullmatch(name) and not heading(name) for name in names):
+            if _is_plain(names) or is_grid(names):
+                return True
+            self._names_left -= len(names)
         return False
 
 
@@ -101,13 +108,16 @@ def _title(document: Document, table: Table) -> str:
     return above[-1][-300:] if above else ""
 
 
-def _read_grid(grid: Table, title: str, out: Collector) -> None:
-    mark, unclear = grid.mark(range(len(grid.names))), set()
-    for table, line in stacked(grid, title):
-        if table:
-            out.read_rows(list(table.rows(mark)), Sheet(table, out, mark).read_row)
-        elif line not in unclear:
-            unclear.add(line)
+def _read_grid(table: Table, title: str, out: Collector) -> None:
+    grid, mark = Grid(table, title), table.mark(range(len(table.names)))
+    for line, text, cells in table.records:
+        if any(_SUMMARY.fullmatch(cell.strip("* ")) for cell in cells[:2]):
+            out.notice(line, "skipped", "A row of totals or averages.")
+            continue
+        runs = list(grid.runs(line, text, cells))
+        for run in filter(None, runs):
+            out.read_rows(list(run.rows(mark)), Sheet(run, out, mark).read_row)
+        if None in runs:
             message = "It is unclear which speed a figure in this row is. Put decode tok/s in its header."
             out.notice(line, "unreadable", message)
 
@@ -195,10 +205,11 @@ def _columns(table: Table, out: Collector) -> dict[int, Column]:
         ):
             used[at] = Column(figure)
     unused = [name for index, name in enumerate(table.names) if name and index not in used]
-    if speeds := [quoted(name) for name in unused if names_rate(name)]:
+    lost = [name for name in unused if names_rate(name) and not _STATISTIC.search(name)]
+    if speeds := [quoted(name) for name in lost]:
         out.notice(table.line, "unreadable", f"These columns of speeds were not read: {', '.join(speeds)}.")
-    if others := [quoted(name) for name in unused if not names_rate(name)]:
-        out.notice(table.line, "skipped", f"These columns are not used: {', '.join(others)}.")
+    if rest := [quoted(name) for name in unused if name not in lost]:
+        out.notice(table.line, "skipped", f"These columns are not used: {', '.join(rest)}.")
     return used
 
 
@@ -237,6 +248,8 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
             run.assume(
                 f"A date such as {quoted(text)} is unclear, and was set aside. Write it as YYYY-MM-DD."
             )
+    elif field == "external_id":  # a spreadsheet may add the point
+        run.set(external_id=text.removesuffix(".0") if re.fullmatch(r"\d+\.0", text) else text)
     elif field == "flags":
         run.flags += cast(list[Flag], text.split("|"))  # checked with the rest of the record
     elif field == "details":

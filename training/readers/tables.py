@@ -18,7 +18,10 @@ _RULE = re.compile(r"[\s|:+]*+[-=\u2500-\u257f][-=\u2500-\u257f\s|:+]*+")
 _FRAMES = ("|=", *"+\u250c\u250f\u2552\u2554\u256d")
 _ALIGNED_CELL = re.compile(r"\S++(?: \S++| {2,3}+(?=\xb1)\S++|(?<=\xb1) ++\S++)*+")
 _FIGURE = re.compile(r"[*`~]{0,3}[-+]?[.,]?\d[\d.,' ]*+(?:[^\s\d]{1,10}(?: ?\d[\d.,]*+)?[^\d:=]{0,12})?")
-_NO_FIGURE = re.compile(r"n/?a|-+|\?|oom|fail\w*|error|none|dnf|tbd|[\u2013\u2014]|#.*", re.IGNORECASE)
+_NO_FIGURE = re.compile(
+    r"n/?a|-+|\?|oom|fail\w*|error|none|dnf|tbd|[\u2013\u2014x\u2717\u274c]|", re.IGNORECASE
+)
+_WIDE_CELLS = 8  # a sentence seldom has as many commas
 _MAX_TITLE_LINES = 2
 
 _Record = tuple[int, str, list[str]]  # a row's first line, its text and its cells
@@ -124,7 +127,7 @@ def find_tables(
             elif _is_row(table, line, cells, is_apart, len(between)):
                 # A title between the rows of a sheet is the reader's to report.
                 has_titles = table.delimiter != "|" and len(between) <= _MAX_TITLE_LINES
-                table.records += [each for each in between if has_titles and not holds_speed(each[1])]
+                table.records += [each for each in between if has_titles and _is_plain_title(each[1])]
                 table.records.append((index, text, _placed(table, text, cells)))
                 between, room, index = [], room - 1, index + used - 1
             elif any(cell.strip() for cell in cells) and len(between) <= _MAX_TITLE_LINES:
@@ -134,6 +137,16 @@ def find_tables(
 
 def is_figure(cell: str) -> bool:
     return len(cell) < 80 and bool(_FIGURE.fullmatch(cell.strip()))
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell is empty, or says that there is no figure."""
+    return bool(_NO_FIGURE.fullmatch(cell.strip()))
+
+
+def _is_plain_title(line: str) -> bool:
+    """One that names a machine or a model is a caption, and one with a speed is a claim."""
+    return not (holds_speed(line) or names_in(line[:300]))
 
 
 def _split(table: Table, lines: list[str], index: int) -> tuple[str, list[str], int]:
@@ -162,11 +175,15 @@ def _is_row(table: Table, line: str, cells: list[str], is_apart: bool, lines_bet
     is_logged = ": " in cells[0] or line.lstrip().startswith(("{", "["))  # a log line has commas too
     if lines_between > _MAX_TITLE_LINES:
         return has_figure and len(cells) == width and not is_logged
+    if is_apart and not has_figure:  # a run that failed
+        return len(cells) == width > 2 and not (is_logged or ", " in line) and bool(names_in(line[:300]))
     if is_apart:
-        return has_figure and len(cells) >= max(2, width / 2) and (len(cells) == width or not is_logged)
+        return len(cells) >= max(2, width / 2) and (len(cells) == width or not is_logged)
     filled = sum(bool(cell.strip()) for cell in cells)
     if len(cells) == width or line.startswith('"'):
-        return bool(filled) and (has_figure or not is_prose(line))
+        return bool(filled) and (
+            has_figure or width >= _WIDE_CELLS or filled < width / 2 or not is_prose(line)
+        )
     return filled > 1 and not is_logged and (has_figure or " " not in line.strip())
 
 
@@ -181,7 +198,7 @@ def _is_other_header(table: Table, cells: list[str], lines: list[str], below: in
     under = _split(table, lines, below)[1] if following.strip() else []
     if len(under) != len(cells) or not any(map(is_figure, under)):
         return False
-    is_empty_row = any(not cell.strip() or _NO_FIGURE.fullmatch(cell.strip()) for cell in cells[1:])
+    is_empty_row = any(is_blank(cell) or cell.startswith("#") for cell in cells[1:])
     if len(cells) != len(table.names):
         return True
     # A row whose figures are words has as many cells, but it names a model or a machine.

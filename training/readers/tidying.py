@@ -18,13 +18,14 @@ _UNGARBLED = {
     for page in ("cp437", "cp850")
 }
 _GARBLED = re.compile("[\u0393\xd4][^\0-\x7f]{2}|\u252c[\u2592\u2556\xc0]")
-_MARKUP = (
-    "a|b|i|u|p|em|strong|code|pre|tt|span|div|font|colou?r|size|url|quote|blockquote|spoiler|center|details"
-    "|summary|table|thead|tbody|tfoot|caption|ul|ol|li|list|h[1-6]|icode|noparse"
+_INLINE = "a|b|i|u|em|strong|tt|span|font|colou?r|size|url"
+_BLOCK = (
+    "p|code|pre|div|quote|blockquote|spoiler|center|details|summary|table|thead|tbody|tfoot|caption|ul|ol|li"
+    "|list|h[1-6]|icode|noparse"
 )
 _TAG = re.compile(
-    rf"</?(?:{_MARKUP})(?: [^<>\n]{{0,300}}+)?>|\[/?(?:{_MARKUP})(?:=[^][\n]{{0,300}}+"
-    rf"| \w++=[^][\n]{{0,300}}+)?\]",
+    rf"<(/?)({_INLINE}|{_BLOCK})(?: [^<>\n]{{0,300}}+)?>"
+    rf"|\[(/?)({_INLINE}|{_BLOCK})(?:(?: \w++)?=[^][\n]{{0,300}}+)?\]",
     re.IGNORECASE,
 )
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
@@ -64,7 +65,8 @@ def plain_spaces(text: str) -> str:
 def tidy(text: str) -> list[str]:
     """The text's lines. Where one holds several, as an HTML table may, `SOFT_BREAK` parts them."""
     text = _GARBLED.sub(lambda garbled: _UNGARBLED.get(garbled[0], garbled[0]), text)
-    text = _TAG.sub("", _tagged_rows(text))
+    text = _tagged_rows(text)
+    text = "\n".join(map(_untagged, text.split("\n"))) if _TAG.search(text) else text
     text = _ENTITY.sub(lambda entity: _printable(html.unescape(entity[0])), text)
     text = _ESCAPED.sub("", _BOLD.sub(r"\1", plain_spaces(text)))
     lines = (text if text.isascii() else _BARS.sub("|", text)).split("\n")
@@ -101,6 +103,17 @@ def head_bench_rows(lines: list[str]) -> int | None:
             lines[index] = f"| {' | '.join(names)} |{SOFT_BREAK}{line}"
             return index + 1
     return None
+
+
+def _untagged(line: str) -> str:
+    """An inline tag that its line does not close is the writer's own text."""
+    closed = {(tag[2] or tag[4]).lower() for tag in _TAG.finditer(line) if tag[1] or tag[3]}
+
+    def kept(tag: re.Match[str]) -> str:
+        name = (tag[2] or tag[4]).lower()
+        return tag[0] if name not in closed and re.fullmatch(_INLINE, name) else ""
+
+    return _TAG.sub(kept, line)
 
 
 def _printable(text: str) -> str:

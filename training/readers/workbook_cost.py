@@ -15,7 +15,8 @@ from tokcast.models.work import checkpoint
 _MAX_PARTS = 2_000
 _MAX_CELLS = 2_000_000
 _MAX_XML_BYTES = 48 * 2**20
-_GROWTH = 100  # of XML bytes, cells or characters over the file's bytes; a real sheet's XML is 10 to 50 times
+_GROWTH = 100  # cells or characters for each byte of the file
+_XML_GROWTH = 400  # an .ods sheet of like rows packs to a 250th of its XML
 _FREE = 200_000  # of each, for a file of any size
 _CHUNK_BYTES = 2**16
 _CELL = re.compile(r"([A-Za-z]{0,9})(\d{0,12})")
@@ -26,7 +27,7 @@ class Allowance:
     def __init__(self, file_bytes: int, max_chars: int) -> None:
         in_proportion = _FREE + _GROWTH * file_bytes
         self._cells, self._chars = min(in_proportion, _MAX_CELLS), min(in_proportion, max_chars)
-        self._xml_bytes = min(in_proportion, _MAX_XML_BYTES)
+        self._xml_bytes = min(_FREE + _XML_GROWTH * file_bytes, _MAX_XML_BYTES)
 
     def take_cells(self, cells: int) -> None:
         self._cells -= cells

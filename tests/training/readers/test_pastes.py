@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import tokcast
+from tokcast.app.store.intake import FileFields, read_file
 from tokcast.models.errors import InputError
 from tokcast.training.readers import read_measurements
 
@@ -503,3 +505,23 @@ def test_real_outputs_joined_by_prose_give_the_union_of_their_runs(files):
 def test_rows_cannot_each_repeat_a_huge_header():
     with pytest.raises(InputError, match="too long"):
         read("model,tok/s," + "x" * 7_900 + "\n" + "a,1\n" * 9_000)
+
+
+def test_a_given_model_is_used_by_python_and_submissions():
+    table = b"Model,GPU,tok/s\nmytune.gguf,RTX 3090,100\n"
+    (result,) = tokcast.check_file(table, model="qwen3-8b").results
+    assert (result.verdict, result.measurement["model"]) == ("plausible", "qwen3-8b")
+    assert read_file(table, FileFields(model="qwen3-8b")).measurements[0].setup.model == "qwen3-8b"
+
+
+def test_titles_inside_a_table_name_the_rows_under_them():
+    reading = read("Model,Quant,tok/s\nRTX 3090\nphi-4,Q8_0,50\n\nRTX 3060\nphi-4,Q4_0,30\n")
+    assert (devices(reading), speeds(reading)) == (["RTX 3090", "RTX 3060"], [50, 30])
+
+
+def test_a_remark_on_someone_else_does_not_name_the_table_above():
+    assert devices(read(f"{FAST}\nMy friend has a 3060 and is jealous.")) == [None]
+
+
+def test_a_tag_that_is_not_closed_is_text():
+    assert read("model,tok/s\n<b id=x>,50").measurements[0].setup.model == "<b id=x>"

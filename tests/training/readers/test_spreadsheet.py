@@ -227,3 +227,14 @@ def test_a_row_of_names_is_no_header():
         "Model,Quant,GPU,tok/s\nphi-4,Q8_0,RTX 3060,OOM\n\nphi-4,F16,RTX 3060,crashed\nphi-4,Q4_0,RTX 3060,30"
     )
     assert (reading.lines, [notice.line for notice in reading.notices]) == ([5], [2, 4])
+
+
+def test_a_grids_totals_and_odd_cells_are_reported():
+    reading = read("Model,RTX 3090 (t/s),RTX 4090 (t/s)\nphi-4,#DIV/0!,90\nQwQ,OOM,38\nAverage,1,64")
+    assert [run.measured.decode_tps for run in reading.measurements] == [90, 38]
+    assert [(notice.line, notice.kind) for notice in reading.notices] == [(2, "unreadable"), (4, "skipped")]
+
+
+def test_a_table_under_a_long_log_is_found():
+    log = "".join(f"loading model part {number}, from disk, to gpu\n" for number in range(8000))
+    assert read(f"{log}model,tok/s\nphi-4,40").lines == [8002]

@@ -1,97 +1,16 @@
-"""Workbooks, built here from their XML."""
+"""Workbooks: their sheets, their rows, and what they may cost."""
 
 import io
 import random
 import zipfile
-from xml.sax.saxutils import escape
 
 import pytest
+from workbooks import archive, ods, ods_cell, ods_of, xlsx, xlsx_of
 
 from tokcast.models.errors import InputError
 from tokcast.training.readers import read_measurements
 
 ROWS = [["My runs"], [], ["Model", "GPU", "Decode tok/s", "ID"], ["Qwen3 8B", "RTX 4090", 127.5, 17]]
-OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-
-
-def archive(parts):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as file:
-        for name, text in parts.items():
-            file.writestr(name, text)
-    return data.getvalue()
-
-
-def xlsx_of(sheets, strings=""):
-    """`sheets` has the XML inside each worksheet."""
-    listed = "".join(
-        f'<sheet name="{name}" sheetId="{at}" r:id="r{at}"/>' for at, name in enumerate(sheets, 1)
-    )
-    links = "".join(
-        f'<Relationship Id="r{at}" Type="{OFFICE}/worksheet" Target="worksheets/s{at}.xml"/>'
-        for at in range(1, len(sheets) + 1)
-    )
-    book = f'<Relationship Id="b" Type="{OFFICE}/officeDocument" Target="xl/workbook.xml"/>'
-    return archive(
-        {
-            "_rels/.rels": f"<Relationships>{book}</Relationships>",
-            "xl/workbook.xml": f'<workbook xmlns:r="{OFFICE}"><sheets>{listed}</sheets></workbook>',
-            "xl/_rels/workbook.xml.rels": f"<Relationships>{links}</Relationships>",
-            "xl/sharedStrings.xml": strings or "<sst/>",
-        }
-        | {
-            f"xl/worksheets/s{at}.xml": f"<worksheet>{xml}</worksheet>"
-            for at, xml in enumerate(sheets.values(), 1)
-        }
-    )
-
-
-def xlsx(sheets, after=""):
-    def cell(name, value):
-        if isinstance(value, str):
-            return f'<c r="{name}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
-        return f'<c r="{name}"><v>{value}</v></c>'
-
-    def data(rows):
-        cells = (
-            "".join(cell(f"{chr(66 + at)}{n}", each) for at, each in enumerate(row))
-            for n, row in enumerate(rows, 1)
-        )
-        return "".join(f'<row r="{n}">{row}</row>' for n, row in enumerate(cells, 1))
-
-    return xlsx_of({name: f"<sheetData>{data(rows)}</sheetData>{after}" for name, rows in sheets.items()})
-
-
-def ods_of(tables):
-    content = "".join(f'<table:table table:name="{name}">{xml}</table:table>' for name, xml in tables.items())
-    return archive(
-        {
-            "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
-            "META-INF/manifest.xml": "<manifest:manifest/>",
-            "content.xml": f"<office:document-content>{content}</office:document-content>",
-        }
-    )
-
-
-def ods_cell(value, more=""):
-    if isinstance(value, str):
-        start = f'<table:table-cell office:value-type="string"{more}>'
-        return f"{start}<text:p>{escape(value)}</text:p></table:table-cell>"
-    return f'<table:table-cell office:value-type="float" office:value="{value}"{more}/>'
-
-
-def ods(sheets):
-    blank = (
-        '<table:table-cell table:number-columns-repeated="1000"/>'  # as LibreOffice pads a formatted sheet
-    )
-    end = f'<table:table-row table:number-rows-repeated="1048000">{blank}</table:table-row>'
-
-    def data(rows):
-        return "".join(
-            f"<table:table-row>{''.join(map(ods_cell, row))}{blank}</table:table-row>" for row in rows
-        )
-
-    return ods_of({name: data(rows) + end for name, rows in sheets.items()})
 
 
 @pytest.mark.parametrize("book", [xlsx, ods])
@@ -104,6 +23,7 @@ def test_every_sheet_is_read_with_its_row_numbers(book):
     reading = read_measurements(book({"Runs": ROWS, "Empty": [], "RTX 3060": second}))
     found = [(run.setup.device, run.measured.decode_tps, run.origin) for run in reading.measurements]
     assert found == [("RTX 4090", 127.5, "Runs, row 4"), ("RTX 3060", 30, "RTX 3060, row 2")]
+    assert reading.sheets == ["Runs", "RTX 3060"]
     assert (reading.lines, reading.measurements[0].external_id) == ([4, 2], "17")
     assert [(n.line, n.kind, n.message[:16]) for n in reading.notices] == [
         (2, "assumed", 'Sheet "RTX 3060"'),
@@ -149,7 +69,7 @@ COSTLY = {
         "too much text",
     ),
     "claimed strings": (lambda: cells("", '<sst uniqueCount="4000000000"/>'), "too much text"),
-    "inflating": (lambda: cells(" " * 10**7), "once unpacked"),
+    "inflating": (lambda: cells(" " * (5 * 10**7)), "once unpacked"),
     "entities": (lambda: cells("", '<!DOCTYPE a [<!ENTITY b "c">]><sst/>'), "damaged"),
     "no workbook": (lambda: archive({"runs.csv": "a,b"}), "no .xlsx or .ods"),
 }
@@ -177,3 +97,9 @@ def test_a_damaged_workbook_gives_runs_or_a_clear_error(book):
                 assert read_measurements(data).measurements
             except InputError as error:
                 assert error.problems[0].field == "file"
+
+
+def test_the_service_checks_a_workbook_with_the_model_given_beside_it(reader):
+    book = xlsx({"a": [["Model", "GPU", "tok/s"], ["mytune.gguf", "RTX 3090", 100]]})
+    (result,) = reader.post("/check/file?model=qwen3-8b", content=book).json()["results"]
+    assert (result["verdict"], result["line"], result["measurement"]["model"]) == ("plausible", 2, "qwen3-8b")
