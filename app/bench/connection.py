@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from tokcast import __version__
 from tokcast.app.bench.job import BenchError, Job
+from tokcast.training.readers.text import clean
 
 KEY_VARIABLE = "TOKCAST_BENCH_API_KEY"
 
@@ -209,4 +210,4 @@ def count(body: Json, key: str) -> int:
 
 
 def text(body: Json, key: str) -> str:
-    return value if isinstance(value := body.get(key), str) else ""
+    return clean(value) if isinstance(value := body.get(key), str) else ""

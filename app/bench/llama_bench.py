@@ -30,6 +30,7 @@ _DOING = {
 }
 _FAULT = re.compile(r"error|failed|assert|abort|out of memory|not found|invalid", re.IGNORECASE)
 _SHOWN_LINES = 3
+_SOFTWARE = ("engine", "engine_version", "as_of")
 # What follows from the placement, in llama-server's command and as llama-bench spells it.
 _FROM_COMMAND = re.compile(r" (-ts|-sm|-t|-dev|--numa) '?([\w,]+)")
 
@@ -110,7 +111,7 @@ def _run(words: list[str], job: Job) -> Finished:
 
 
 def measure(program: str, file: ModelFile, job: Job, plan: Prediction | None) -> Outcome:
-    job.progress(f"Starting {PROGRAM}", 0)
+    job.progress(f"Starting {PROGRAM} on {file.fields['model']}", 0)
     flags = {"-p": job.prompt_tokens, "-n": job.output_tokens, "-r": job.repeats} | _settings(job, plan)
     options = [str(word) for pair in flags.items() if pair[1] is not None for word in pair]
     shows_steps = b"--progress" in _run([program, "--help"], job).output
@@ -126,6 +127,6 @@ def measure(program: str, file: ModelFile, job: Job, plan: Prediction | None) ->
     if others or len(reading.measurements) < bool(job.prompt_tokens) + bool(job.output_tokens):
         said = " ".join(notice.message for notice in reading.notices)
         raise BenchError(f"{PROGRAM} did not report the tests that it was asked for. {said}".strip())
-    engine = job.settings.engine or run.setup.engine
-    setup = run.setup.replace(**{"params_b": None, "quant": run.setup.quant, "engine": engine} | file.fields)
+    software = {name: value for name in _SOFTWARE if (value := getattr(job.settings, name))}
+    setup = run.setup.replace(**{"params_b": None, "as_of": None} | software | file.fields)
     return Outcome(run.replace(setup=setup), [notice.message for notice in reading.notices])

@@ -16,7 +16,7 @@ from tokcast.models.names import Names
 _LATER_SHARD = re.compile(r"-(?!00001)\d{5}-of-\d{5}\.gguf$")
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _DEPTH = 4  # of folders: Hugging Face's cache has models--owner--name/snapshots/hash/quant/
-_OLLAMA_SERVICE = "/usr/share/ollama/.ollama/models"
+_OLLAMA_SERVICE = Path("/usr/share/ollama/.ollama/models")
 STORES = "this folder, ~/models, or the caches of llama.cpp, Hugging Face, LM Studio and Ollama"
 
 
@@ -75,8 +75,8 @@ def local_models() -> list[LocalModel]:
     """The newest first."""
     found = [model for folder, depth in _gguf_folders() for model in _gguf_files(folder, depth)]
     own = os.environ.get("OLLAMA_MODELS")
-    for folder in [own] if own else [Path.home() / ".ollama" / "models", _OLLAMA_SERVICE]:
-        found += _ollama_files(Path(folder))
+    for folder in [Path(own)] if own else [Path.home() / ".ollama" / "models", _OLLAMA_SERVICE]:
+        found += _ollama_files(folder)
     dated = []
     for model in found:
         with suppress(OSError):

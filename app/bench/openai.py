@@ -65,18 +65,20 @@ class OpenAi:
 
     def warm_up(self, prompt: str, tokens: int) -> int:
         """The first one also finds a way of asking that the server takes, and counts tokens for."""
-        refusal = None
+        failure: BenchError | None = None  # the first that says more than "no such route"
         while self._ways:
             try:
                 if usage := usage_of(self._complete(prompt, tokens)):
                     del self._ways[1:]
                     return usage.prompt
+                failure = self._uncounted()
             except Refusal as error:
                 if error.status not in _NOT_OFFERED:
                     raise
-                refusal = refusal if refusal and refusal.status not in (404, 405) else error
+                if failure is None or (isinstance(failure, Refusal) and failure.status in (404, 405)):
+                    failure = error
             del self._ways[0]
-        raise refusal or self._uncounted()
+        raise failure or self._uncounted()
 
     def _uncounted(self) -> BenchError:
         return BenchError(f"{self._connection.name} gives no `usage`, so its tokens cannot be counted.")

@@ -99,12 +99,11 @@ def _summary(samples: Sequence[Sample], served: Served, job: Job) -> Outcome:
     described = served.describe()
     middle = sorted(samples, key=lambda each: each.figures["decode_tps"])[len(samples) // 2]
     stated = {name: value for name, value in job.settings if value is not None}
-    today = datetime.date.today()
     run = Measurement(
-        setup=Request.parse(middle.setup | {"as_of": today} | stated | described.fields | lengths),
+        setup=Request.parse(middle.setup | stated | described.fields | lengths),
         measured=Measured.parse({name: statistics.median(values) for name, values in listed.items()}),
         source=served.source,
-        date=today,
+        date=datetime.date.today(),
         repeats=len(samples),
         flags=tuple(flags),
         details={"samples": listed},

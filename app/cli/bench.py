@@ -44,7 +44,7 @@ _BUSY_SAMPLE_S = 0.2
 ModelArgument = Annotated[
     str | None,
     typer.Argument(
-        metavar="[MODEL]",
+        metavar="MODEL",
         help="A GGUF file, or a model that is on this machine or on the server. Default: the newest that "
         "fits, or the one that the server has loaded.",
     ),
@@ -77,11 +77,9 @@ def _refuse_what_cannot_be_run(settings: Request, has_server: bool) -> None:
         return
     if settings.prompt_tokens == settings.output_tokens == 0:
         raise InputError("output_tokens", "With no prompt and no reply, there is nothing to time.")
-    if name := next((name for name in _SERVER_ONLY if getattr(settings, name) not in (None, False)), None):
-        advice = {"context": "Give `depth`.", "model": "Give the file as MODEL."}.get(name, "")
-        raise InputError(
-            name, f"This describes a --server, and llama-bench has no use for it. {advice}".strip()
-        )
+    for name in (name for name in _SERVER_ONLY if getattr(settings, name)):
+        advice = {"context": " Give `depth`.", "model": " Give the file as MODEL."}.get(name, "")
+        raise InputError(name, f"This describes a --server, and llama-bench has no use for it.{advice}")
     engine = find_engine(settings.engine or "llama.cpp")
     if not engine or engine.name not in ("llama.cpp", "ik_llama.cpp"):
         raise InputError(
@@ -118,12 +116,8 @@ def _with_llama_bench(name: str | None, job: Job, machine: Question, predictor: 
         why = planned.fit.reason or "It does not fit in this machine's memory."
         raise BenchError(f'"{file.path}" was not run. {why} To try it anyway, give `gpu_layers`.')
     outcome = llama_bench.measure(program, file, job, planned)
-    if name is None:
-        outcome.notes.insert(
-            0, f'No model was named, so this is the newest one found that fits: "{file.path}".'
-        )
-    elif not os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111
-        outcome.notes.insert(0, f'The file is "{file.path}".')
+    if name is None or not os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111
+        outcome.notes.insert(0, f'{"No model was named. " * (name is None)}The file is "{file.path}".')
     return outcome
 
 

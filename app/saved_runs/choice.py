@@ -1,5 +1,6 @@
 """Which of the saved runs go into a question about this machine, and why the others do not."""
 
+import datetime
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -26,6 +27,7 @@ _PROMPT_FIGURES = ("prefill_tps", "ttft_ms")
 _INCIDENTAL = ("engine_version", "as_of", "output_tokens", "acceptance_rate", "accepted_length", "ram")
 _LENGTHS = ("prompt_tokens", "depth", "decode_depth")
 _WHAT_IFS = ("power_limit_w", "threads", "device_memory_gb")
+_SOFTWARE_LASTS = datetime.timedelta(days=90)
 _ANY_MODEL = {"params_b": 1.0}
 
 
@@ -55,6 +57,22 @@ def _why_elsewhere(saved: Computer, here: Computer) -> str | None:
     if saved.os and here.os and saved.os != here.os:
         return f"It was saved under {OS_NAMES.get(saved.os, saved.os)}."
     return None
+
+
+def _on_present_software(runs: Sequence[SavedRun]) -> list[SavedRun]:
+    """An engine's version that was measured last, and lately, is taken to be the one that is still installed.
+
+    Its runs lose their dates, or the answer would be for a newer build than the machine has.
+    """
+    installed: dict[str | None, str | None] = {}
+    since, undated = datetime.date.today() - _SOFTWARE_LASTS, []
+    for saved in runs:
+        setup = saved.run.setup
+        is_installed = installed.setdefault(setup.engine, setup.engine_version) == setup.engine_version
+        if is_installed and (setup.as_of or saved.recency[0]) >= since:
+            setup = setup.replace(engine_version=None, as_of=None)
+        undated.append(saved._replace(run=saved.run.replace(setup=setup)))
+    return undated
 
 
 def _body(saved: SavedRun, question: Request, predictor: Predictor) -> dict[str, Any]:
@@ -125,10 +143,14 @@ def choose(
     with suppress(InputError):  # the command reports what is wrong with its fields
         launch = {name: fields[name] for name in INHERITED if name in fields}
         question = predictor.resolver.resolve(Request.parse(launch | _ANY_MODEL))
-    usable, left_out, in_part = [], {}, {}
+    left_out = {saved.id: why for saved in runs if (why := _why_elsewhere(saved.computer, here))}
+    runs = [saved for saved in runs if saved.id not in left_out]
+    if not fields.keys() & {"engine_version", "as_of"}:
+        runs = _on_present_software(runs)
+    usable, in_part = [], dict[str, str]()
     newest: dict[tuple[str, bool], str] = {}  # by kind of run, for its prompt and for its reply
     for saved in runs:
-        screened = _why_elsewhere(saved.computer, here) or _screened(saved, question, predictor)
+        screened = _screened(saved, question, predictor)
         if isinstance(screened, str):
             left_out[saved.id] = screened
             continue

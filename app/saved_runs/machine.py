@@ -69,6 +69,10 @@ def _is_other_processor(names: Names, text: str | None, hardware: Mapping[str, A
     return not _may_mean(match, match.units[0].device, own.units[0].device)
 
 
+def _lacks_gpu(own: DeviceMatch | None, hardware: Mapping[str, Any]) -> bool:
+    return hardware.get("backend") == "cpu" or bool(own and own.units[0].device.kind == "cpu")
+
+
 def on_machine(
     run: Measurement, hardware: Mapping[str, Any], names: Names, ran_here: bool = False
 ) -> Measurement:
@@ -95,6 +99,8 @@ def on_machine(
             return run.replace(setup=Request.parse(host | stated))
         if len(used) < len(cards):
             changes = {"device": " + ".join(card.id for card in used), "device_count": None}
+    elif not on_cpu and _lacks_gpu(own, hardware) and (stated.get("backend") or stated.get("gpu_layers")):
+        raise InputError("", "It ran on a GPU, and none was found in this machine. Name it with `device`.")
     elif device and not on_cpu:
         if own and not ran_here:
             raise _elsewhere(device)

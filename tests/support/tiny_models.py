@@ -50,6 +50,13 @@ def _add_tokenizer(writer):
     writer.add_eos_token_id(2)
 
 
+def _finish(writer):
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 def _write(path, architecture, layers, keys, block, speaks=False, shard_tensors=0):
     writer = gguf.GGUFWriter(path, architecture, split_max_tensors=shard_tensors)
     random = np.random.default_rng(0)
@@ -66,10 +73,7 @@ def _write(path, architecture, layers, keys, block, speaks=False, shard_tensors=
     shapes |= {f"blk.{layer}.{name}": shape for layer in range(layers) for name, shape in block.items()}
     for name, shape in shapes.items():
         writer.add_tensor(name, random.normal(0, 0.02, shape).astype(np.float32))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    _finish(writer)
     return _CONFIG | {"num_hidden_layers": layers, "tie_word_embeddings": True}
 
 
@@ -77,6 +81,34 @@ def grouped_query(path, speaks=False, shard_tensors=0):
     """It `speaks` with a tokenizer. `shard_tensors` splits it into files such as NAME-00001-of-00003.gguf."""
     config = _write(path, "llama", 4, _HEADS_KEYS, _ATTENTION | _FEED_FORWARD, speaks, shard_tensors)
     return config | _HEADS_CONFIG | {"model_type": "llama"}
+
+
+def timeable(path, hidden, layers):
+    """A Llama in Q8_0 with the proportions of a real one, and weights that no processor's cache holds."""
+    ffn, vocab, heads, kind = 3 * hidden, 32_000, hidden // HEAD_DIM, gguf.GGMLQuantizationType.Q8_0
+    writer, random = gguf.GGUFWriter(path, "llama"), np.random.default_rng(0)
+    keys = {"block_count": layers, "context_length": TRAINED_CONTEXT, "embedding_length": hidden}
+    keys |= {"feed_forward_length": ffn, "vocab_size": vocab}
+    for key, value in (keys | {"attention.head_count": heads, "attention.head_count_kv": heads // 4}).items():
+        writer.add_uint32(f"llama.{key}", value)
+    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_tokenizer_model("none")
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    shapes = {"attn_q": (hidden, hidden), "attn_output": (hidden, hidden), "ffn_down": (hidden, ffn)}
+    shapes |= dict.fromkeys(("attn_k", "attn_v"), (hidden // 4, hidden))
+    shapes |= dict.fromkeys(("ffn_gate", "ffn_up"), (ffn, hidden))
+    weights = {  # each layer has the same ones, at its own place in the file
+        name: gguf.quantize(0.02 * random.standard_normal(shape, np.float32), kind)
+        for name, shape in (shapes | {"token_embd": (vocab, hidden)}).items()
+    }
+    writer.add_tensor("token_embd.weight", weights.pop("token_embd"), raw_dtype=kind)
+    writer.add_tensor("output_norm.weight", np.ones(hidden, np.float32))
+    for layer in range(layers):
+        for name in ("attn_norm", "ffn_norm"):
+            writer.add_tensor(f"blk.{layer}.{name}.weight", np.ones(hidden, np.float32))
+        for name, tensor in weights.items():
+            writer.add_tensor(f"blk.{layer}.{name}.weight", tensor, raw_dtype=kind)
+    _finish(writer)
 
 
 def sliding_window(path):
