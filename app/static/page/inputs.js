@@ -5,6 +5,7 @@ import { FIELDS } from "../shared/fields.js";
 import { field } from "../shared/form.js";
 import { FIGURES } from "./check-figures.js";
 import { combobox } from "./combobox.js";
+import { countRunsInForm } from "./measured.js";
 import { SEARCHES } from "./searches.js";
 
 const words = (text) => text.split(" ");
@@ -151,4 +152,5 @@ export function fillForm(form, call, { view, fields }, { inputs, takes, action }
   }
 
   form.fill(fields, `${view} ${takes.filter(isMenu)}`, layOut, action);
+  countRunsInForm(form.node, fields);
 }

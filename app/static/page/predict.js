@@ -9,6 +9,8 @@ import { legend } from "../shared/legend.js";
 import { sentence } from "../shared/messages.js";
 import { predictionAnswer } from "../shared/prediction.js";
 import { QUESTIONS, taken } from "../shared/questions.js";
+import { inReadersWords, measuredPart } from "./measured.js";
+import { startLine, tuningPart } from "./tuning.js";
 
 const EVIDENCE = {
   measured: "This model, or one of the same shape, has been measured on this device.",
@@ -82,9 +84,10 @@ function contextCurve(sweep, { resolved, decode_tps: asked }) {
 
 async function ask(call, fields) {
   const { context, depth, decode_depth, prompt_tokens, output_tokens, ...setup } = fields;
-  // The answer stands without its curve.
+  // The answer stands without its curve, and without its tuning.
   const curve = call("sweep", { ...setup, over: "context" }).catch(() => null);
-  return { prediction: await call("predict", fields), sweep: await curve };
+  const tuned = call("tune", fields).catch(() => null);
+  return { prediction: await call("predict", fields), sweep: await curve, tuning: await tuned, call };
 }
 
 /** What to try when it does not run. The search for other hardware leaves this device's figures behind. */
@@ -99,11 +102,19 @@ function wayOut({ fit, decode_tps: decode }, { fields, pageLink }) {
   return !decode && h("p", h("a", pageLink("buy", elsewhere), "See what would run it"));
 }
 
+/** What tuning and own runs add goes right under the figures that it is about. */
+function tunedAnswer(prediction, tuning, call, context) {
+  const next = wayOut(prediction, context);
+  const [title, figures, ...rest] = predictionAnswer(inReadersWords(prediction), context, next);
+  const measured = measuredPart(prediction, call, context);
+  return [title, figures, tuning && [startLine(tuning), tuningPart(tuning, context)], measured, rest];
+}
+
 export const predict = {
   ...QUESTIONS.predict,
   ask,
-  answer: ({ prediction, sweep }, context) => [
-    predictionAnswer(prediction, context, wayOut(prediction, context)),
+  answer: ({ prediction, sweep, tuning, call }, context) => [
+    tunedAnswer(prediction, tuning, call, context),
     sweep ? contextCurve(sweep, prediction) : h("p.note", "Speed against context could not be loaded."),
     measuredRuns(prediction.evidence),
   ],
