@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from tokcast.app.saved_runs import runs_folder
 from tokcast.models.answer import Caveat
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import OWN_RUNS
@@ -60,6 +59,7 @@ def for_this_machine(fields: Mapping[str, Any], names: Names) -> Question:
         return Question(dict(fields))
 
     from tokcast.app.probes import detect_this_machine
+    from tokcast.app.saved_runs import runs_folder
 
     detection = detect_this_machine(names)
     if "device" not in detection.request:

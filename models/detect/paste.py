@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -108,12 +108,11 @@ class Paste:
     def value(self, *keys: str) -> str:
         return next((self.first[key] for key in keys if key in self.first), "")
 
-    @cached_property
-    def records(self) -> list[Record]:
-        """Runs of fields. An empty line or a repeated key starts the next."""
+    def records(self, keys: Collection[str]) -> list[Record]:
+        """Runs of these fields. An empty line or a repeated key starts the next."""
         records: list[Record] = []
         last_line = 0
-        for key, value, line in self.fields:
+        for key, value, line in (field for field in self.fields if field.key in keys):
             if not records or key in records[-1] or not all(self.lines[last_line:line]):
                 checkpoint()
                 records.append({})

@@ -94,7 +94,7 @@ def test_a_files_size_is_dropped_when_another_quant_is_asked_for(cli, monkeypatc
     ("arguments", "words"),
     [
         (("predict", "llama-2-7b", "--device", "RTX 4091"), "Did you mean"),
-        (("predict", "llama-2-7b"), "device:"),
+        (("predict", "llama-2-7b", "--device", "RTX 4091"), "device:"),
         (("predict", "--device", "4090"), "model:"),
         (("predict", "missing.json", "--device", "4090"), "no file"),
         (("predict", "a\nb\udcff", "--device", "4090"), "model:"),

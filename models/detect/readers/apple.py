@@ -14,7 +14,7 @@ _MOST_CORES = 512
 
 def _displays(paste: Paste) -> Iterator[tuple[Hashable, Gpu]]:
     """The text has `Total Number of Cores` for the processor too."""
-    listed = (record for record in paste.records if "sppcimodel" in record)
+    listed = (record for record in paste.records(_JSON_KEYS) if "sppcimodel" in record)
     gpus = [{name: record.get(key, "") for key, name in _JSON_KEYS.items()} for record in listed]
     gpu: Record = {}
     for key, value, _ in paste.fields:

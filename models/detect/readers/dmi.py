@@ -6,8 +6,12 @@ from collections.abc import Iterable, Iterator
 
 from tokcast.models.detect.facts import Module, Rank, Report
 from tokcast.models.detect.paste import Paste, Record, bytes_mib, size_gib, whole
+from tokcast.models.names.text import word_set
 
 MOST_MTS = 20_000
+_KEYS = word_set(
+    "size type speed locator banklocator formfactor datawidth configuredmemoryspeed configuredclockspeed"
+)
 _GENERATION = re.compile(r"(?:LP)?DDR[2-6]")
 _NOT_RAM = re.compile(r"flash|rom$|non-volatile|gddr|hbm", re.IGNORECASE)
 _UDEV = r"MEMORY_DEVICE_(\d{1,3})_(\w{1,30})=(.*)"
@@ -46,7 +50,7 @@ def _is_module(record: Record) -> bool:
 
 
 def read(paste: Paste) -> Iterator[Report]:
-    records = (record for record in paste.records if "size" in record and _is_module(record))
+    records = (record for record in paste.records(_KEYS) if "size" in record and _is_module(record))
     if modules := without_repeats(_module(record, size_gib(record["size"])) for record in records):
         yield Report("dmidecode", Rank.DRIVER, modules=modules, os="linux")
     devices: dict[str, Record] = defaultdict(dict)

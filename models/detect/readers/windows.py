@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from tokcast.models.detect.facts import Cpu, Gpu, Module, Rank, Report
 from tokcast.models.detect.paste import Paste, Record, bytes_mib, size_gib, size_mib, whole
@@ -11,18 +11,14 @@ from tokcast.models.detect.readers.listing import listings
 from tokcast.models.detect.readers.windows_tables import tables
 from tokcast.models.detect.words import CPU_NAME, cpu_name, is_no_gpu, vendor_of
 from tokcast.models.names.text import word_set
+from tokcast.models.work import checkpoint
 
 _GENERATIONS = {21: "DDR2", 24: "DDR3", 26: "DDR4", 29: "LPDDR3", 30: "LPDDR4", 34: "DDR5", 35: "LPDDR5"}
 _CAPPED_MIB = 4000  # AdapterRAM has 32 bits
-_VIDEO_KEYS = {"adapterram", "driverversion", "videoprocessor", "adaptercompatibility", "pnpdeviceid"}
+_VIDEO_KEYS = word_set("adapterram driverversion videoprocessor adaptercompatibility pnpdeviceid")
 _ABSENT = ("22", "45")  # Device Manager's codes for disabled and for unplugged
 _REGISTRY_SIZE = "hardwareinformationqwmemorysize"
-# The records of one query have the same of these, and two queries may list the same parts.
-_PROPERTIES = frozenset(_VIDEO_KEYS) | word_set(
-    "name caption description capacity speed configuredclockspeed banklabel devicelocator numberofcores "
-    "totalphysicalmemory driverdesc"
-)
-_LEAST_MIB = 256
+_MODULE_STEP_MIB = 256
 _MOST_CORES = 1024
 
 
@@ -52,38 +48,57 @@ def _controllers(records: list[Record]) -> Iterator[Report]:
 
 
 def _module(record: Record) -> Module | None:
-    size_mib = bytes_mib(record.get("capacity"))
-    if not size_mib or size_mib < _LEAST_MIB:
+    mib = bytes_mib(record.get("capacity"))
+    if not mib or mib % _MODULE_STEP_MIB:
         return None
     kind = whole(record.get("smbiosmemorytype")) or whole(record.get("memorytype")) or 0
     speed_mts, rated_mts = (whole(record.get(key), MOST_MTS) for key in ("configuredclockspeed", "speed"))
     slot = f"{record.get('banklabel', '')} {record.get('devicelocator', '')}"
     width_bits = whole(record.get("datawidth"))
-    return Module(size_mib / 1024, _GENERATIONS.get(kind, ""), speed_mts, rated_mts, width_bits, slot)
+    return Module(mib / 1024, _GENERATIONS.get(kind, ""), speed_mts, rated_mts, width_bits, slot)
 
 
-def _processor(records: list[Record]) -> Cpu | None:
-    sockets = [record for record in records if "numberofcores" in record and _name(record)]
-    if not sockets:
-        return None
-    cores, threads = (
-        sum(whole(record.get(key), _MOST_CORES) or 0 for record in sockets) or None
-        for key in ("numberofcores", "numberoflogicalprocessors")
-    )
-    return Cpu(cpu_name(_name(sockets[0])), len(sockets), cores, threads)
+def _memory(records: list[Record]) -> Iterator[Report]:
+    if modules := without_repeats(map(_module, records)):
+        yield Report("Windows", Rank.DRIVER, modules=modules, os="windows")
 
 
-def _from_one_query(records: list[Record]) -> Iterator[Report]:
-    yield from _controllers(records)
-    modules, cpu = without_repeats(map(_module, records)), _processor(records)
-    ram_mib = next(filter(None, (bytes_mib(record.get("totalphysicalmemory")) for record in records)), None)
-    ram_gib = ram_mib / 1024 if ram_mib and ram_mib >= _LEAST_MIB else None  # systeminfo has a unit
-    if modules or cpu or ram_gib:
-        yield Report("Windows", Rank.DRIVER, cpu=cpu, modules=modules, ram_gib=ram_gib, os="windows")
-    # The registry has each card's whole size, but keeps cards that were taken out.
+def _processors(records: list[Record]) -> Iterator[Report]:
+    if sockets := [record for record in records if "numberofcores" in record and _name(record)]:
+        cores, threads = (
+            sum(whole(record.get(key), _MOST_CORES) or 0 for record in sockets) or None
+            for key in ("numberofcores", "numberoflogicalprocessors")
+        )
+        cpu = Cpu(cpu_name(_name(sockets[0])), len(sockets), cores, threads)
+        yield Report("Windows", Rank.DRIVER, cpu=cpu, os="windows")
+
+
+def _registry(records: list[Record]) -> Iterator[Report]:
+    """It has each card's whole size, but keeps cards that were taken out."""
     sized = (record for record in records if record.get("driverdesc") and record.get(_REGISTRY_SIZE))
     rows = ((None, Gpu(record["driverdesc"], "", bytes_mib(record[_REGISTRY_SIZE]))) for record in sized)
     yield from listings(Report("the registry", Rank.DRIVER, os="windows", only_adds_detail=True), rows)
+
+
+def _computer(records: list[Record]) -> Iterator[Report]:
+    """systeminfo gives the same with a unit."""
+    for record in records[:1]:
+        text = record.get("totalphysicalmemory", "")
+        if ram_mib := size_mib(text) or bytes_mib(text):
+            yield Report("Windows", ram_gib=ram_mib / 1024, os="windows")
+
+
+# Each class's reader, and the properties that it reads. rocminfo has `Name` too, beside `Marketing Name`.
+_CLASSES = {
+    _controllers: _VIDEO_KEYS
+    | word_set("name caption description deviceid configmanagererrorcode marketingname"),
+    _memory: word_set(
+        "capacity speed configuredclockspeed banklabel devicelocator smbiosmemorytype memorytype datawidth"
+    ),
+    _processors: word_set("name numberofcores numberoflogicalprocessors"),
+    _registry: word_set(f"driverdesc {_REGISTRY_SIZE}"),
+    _computer: word_set("totalphysicalmemory"),
+}
 
 
 def _dxdiag(paste: Paste) -> Iterator[Report]:
@@ -100,14 +115,19 @@ def _dxdiag(paste: Paste) -> Iterator[Report]:
     yield from listings(report, ((None, gpu) for gpu in gpus))
 
 
-def read(paste: Paste) -> Iterator[Report]:
+def _lists(paste: Paste, keys: frozenset[str]) -> Iterable[list[Record]]:
+    """The records of one query have the same properties, and two queries may list the same parts."""
     queries: dict[frozenset[str], list[Record]] = defaultdict(list)
-    for record in paste.records:
-        if asked := _PROPERTIES.intersection(record):
-            is_full_listing = "creationclassname" in record  # whose empty properties a paste may have lost
-            queries[frozenset([record["creationclassname"]]) if is_full_listing else asked].append(record)
-    for records in (*queries.values(), *tables(paste)):
-        yield from _from_one_query(records)
+    is_every_property = "creationclassname" in paste.first  # whose empty ones a paste may have lost
+    for record in paste.records(keys):
+        queries[frozenset(() if is_every_property else record)].append(record)
+    return queries.values()
+
+
+def read(paste: Paste) -> Iterator[Report]:
+    tabled = list(tables(paste))
+    for reader, keys in _CLASSES.items():
+        for records in (*_lists(paste, keys), *filter(None, tabled)):
+            checkpoint()
+            yield from reader(records)
     yield from _dxdiag(paste)
-    if ram_gib := size_gib(paste.value("totalphysicalmemory", "installedram", "installedphysicalmemoryram")):
-        yield Report("systeminfo", ram_gib=ram_gib, os="windows")

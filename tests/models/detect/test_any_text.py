@@ -33,6 +33,7 @@ DAMAGE = {
     "indented": lambda text: re.sub(r"(?m)^", "    ", text),
     "spaces run together": lambda text: re.sub(r"[ \t]+", " ", text),
     "from a web page": lambda text: html.escape(text).replace(" ", "&nbsp;"),
+    "without empty lines": lambda text: re.sub(r"\n\s*\n", "\n", text),
     "double-spaced": lambda text: text.replace("\n", "\n\n"),
     "coloured": lambda text: re.sub(r"(?m)^(.+)$", "\x1b[1;32m\\1\x1b[0m", text),
 }
