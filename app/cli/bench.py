@@ -12,14 +12,16 @@ from tokcast.app.bench.child import interruptible
 from tokcast.app.bench.connection import KEY_VARIABLE, Connection
 from tokcast.app.bench.job import BenchError, Job, Outcome
 from tokcast.app.bench.model_file import ModelFile, named_file, newest_file
+from tokcast.app.bench.served import Served
 from tokcast.app.checking import CheckedRun
 from tokcast.app.cli.check_report import print_runs
-from tokcast.app.cli.options import JsonFlag, with_fields, with_model
+from tokcast.app.cli.options import JsonFlag, with_fields
 from tokcast.app.cli.output import note, print_json
 from tokcast.app.cli.predict import current_predictor
 from tokcast.app.cli.progress import showing_progress
 from tokcast.app.cli.saving import Saved, Saver, machine_for, say
 from tokcast.app.cli.this_machine import Question
+from tokcast.app.local_models import with_local_model
 from tokcast.app.saved_runs.machine import HARDWARE_FIELDS
 from tokcast.models.answer import Prediction
 from tokcast.models.engines import find_engine
@@ -77,9 +79,9 @@ def _refuse_what_cannot_be_run(settings: Request, has_server: bool) -> None:
         return
     if settings.prompt_tokens == settings.output_tokens == 0:
         raise InputError("output_tokens", "With no prompt and no reply, there is nothing to time.")
-    for name in (name for name in _SERVER_ONLY if getattr(settings, name)):
-        advice = {"context": " Give `depth`.", "model": " Give the file as MODEL."}.get(name, "")
-        raise InputError(name, f"This describes a --server, and llama-bench has no use for it.{advice}")
+    if unused := [name for name in _SERVER_ONLY if getattr(settings, name)]:
+        advice = {"context": " Give `depth`.", "model": " Give the file as MODEL."}.get(unused[0], "")
+        raise InputError(unused[0], f"This describes a --server, and llama-bench has no use for it.{advice}")
     engine = find_engine(settings.engine or "llama.cpp")
     if not engine or engine.name not in ("llama.cpp", "ik_llama.cpp"):
         raise InputError(
@@ -121,12 +123,12 @@ def _with_llama_bench(name: str | None, job: Job, machine: Question, predictor: 
     return outcome
 
 
-def _as_described(outcome: Outcome, settings: Request, predictor: Predictor) -> Outcome:
-    """What the user says of a server's model replaces what the server says."""
-    given = {name: value for name in _MODEL_FIELDS if (value := getattr(settings, name)) is not None}
+def _with_server(served: Served, job: Job, predictor: Predictor) -> Outcome:
+    """What the user says of the server's model replaces what the server says."""
+    given = {name: value for name in _MODEL_FIELDS if (value := getattr(job.settings, name)) is not None}
     if given.keys() - {"quant", "bpw", "model_bytes"}:
-        given = with_model(given.pop("model", None), given, predictor.names)
-        given = dict.fromkeys(("hf_config", "gguf_metadata", "params_b")) | given
+        given = dict.fromkeys((*DESCRIPTIONS, "params_b")) | with_local_model(given, predictor.names)
+    outcome = server.measure(served, job)
     outcome.run = outcome.run.replace(setup=Request.parse(outcome.run.setup.stated() | given))
     return outcome
 
@@ -185,7 +187,7 @@ def bench(
                 is_here = mine or connection.is_local
                 stated = {name: fields[name] for name in HARDWARE_FIELDS if name in fields}
                 machine = _machine(fields, predictor) if is_here else Question(stated)
-                outcome = _as_described(server.measure(served, job), settings, predictor)
+                outcome = _with_server(served, job, predictor)
     except KeyboardInterrupt:
         note("Stopped. Nothing was saved.")
         raise typer.Exit(130) from None

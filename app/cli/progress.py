@@ -18,11 +18,10 @@ def showing_progress() -> Iterator["Progress"]:
         yield lambda doing, share: note(f"[{share:4.0%}] {doing}")
         return
     from rich import progress
-    from rich.markup import escape
 
     columns = (progress.SpinnerColumn(), progress.BarColumn(20), progress.TimeElapsedColumn())
     with progress.Progress(
         *columns, "{task.description}", console=console(stderr=True), transient=True
     ) as bar:
         task = bar.add_task("", total=1)
-        yield lambda doing, share: bar.update(task, description=escape(safe(doing)), completed=share)
+        yield lambda doing, share: bar.update(task, description=safe(doing), completed=share)

@@ -142,13 +142,8 @@ class Saver:
         ids, refused = list(dict.fromkeys(ids)), sum(self._refusals.values())
         sentences = self._what_follows(ids, here) if ids else []
         for why, count in self._refusals.items():
-            subject = (
-                "The run was"
-                if refused + len(ids) == 1
-                else "1 run was"
-                if count == 1
-                else f"{count:,} runs were"
-            )
+            some = "1 run was" if count == 1 else f"{count:,} runs were"
+            subject = "The run was" if refused + len(ids) == 1 else some
             sentences.append(f"{subject} not saved. {why}")
         return Saved(ids, refused, sentences)
 

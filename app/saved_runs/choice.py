@@ -81,8 +81,8 @@ def _body(saved: SavedRun, question: Request, predictor: Predictor) -> dict[str,
     if question.bandwidth_gbs:
         body.pop("bandwidth_gbs", None)
     ram, asked = parse_ram(body.get("ram", "")), parse_ram(question.ram or "")
-    if asked.size_gb == ram.size_gb and not ram.speed_mts:
-        body.pop("ram", None)
+    if asked.size_gb == ram.size_gb and not all(each.generation or each.speed_mts for each in (ram, asked)):
+        body.pop("ram", None)  # the same RAM, of which one of the two knows less
     if what_ifs := [name for name in _WHAT_IFS if getattr(question, name) and name not in body]:
         usual = _usual(predictor.resolver.resolve(observed(saved.run.setup)))
         body |= {name: usual[name] for name in what_ifs if usual.get(name)}

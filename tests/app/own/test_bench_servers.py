@@ -174,6 +174,7 @@ def test_the_servers_file_is_read_only_if_it_is_the_one_here(start, ask, tmp_pat
     assert described(path=str(path), size=3_281_408) == ("unheard-of", True, None)
     assert described(path=str(path)) == ("alias", False, 8.19)
     assert described("--model", "qwen3-8b", path=str(path)) == ("qwen3-8b", False, None)
+    assert described("--model", path) == ("unheard-of", True, None)
 
 
 @pytest.mark.parametrize(("cached", "figures"), [(3, {"decode_tps", "prefill_tps"}), (100, {"decode_tps"})])

@@ -211,6 +211,13 @@ def test_a_what_if_does_not_rewrite_the_runs_but_a_better_fact_does(mine, ask):
     assert ratio("--ram", "64GB DDR5-8000 2ch") < 0.9 * ratio()
 
 
+def test_ram_that_was_described_only_for_the_run_is_the_same_ram(mine, ask):
+    mine("--backend", "cpu", "--ram", "64GB DDR5-8000 2ch", tps=16)
+    answer = ask("predict", "qwen3-8b", "--backend", "cpu")
+    assert answer["own_runs"]["decode_ratio"] > 1.1
+    assert answer["decode_tps"]["value"] == pytest.approx(16, rel=0.1)
+
+
 def test_the_build_that_was_measured_last_is_taken_as_installed(mine, ask):
     def versions(*more):
         return [
