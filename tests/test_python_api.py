@@ -28,6 +28,7 @@ QUESTIONS = {
     "recommend": {"budget": 900, "limit": 2},
     "sweep": {"device": "RTX 4090", "over": "depth", "values": [0, 512]},
     "capacity": {"device": "RTX 4090"},
+    "tune": {"device": "RTX 4090"},
 }
 
 

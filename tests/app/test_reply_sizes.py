@@ -25,6 +25,7 @@ QUESTIONS = {
     "/recommend": {"limit": 1000, "segment": "all"},
     "/sweep": {"device": "RTX 4090", "values": list(range(100))},
     "/capacity": {"device": "H100", "engine": "vllm"},
+    "/tune": {"device": "RTX 4060", "context": 32768},
 }
 
 
