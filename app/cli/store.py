@@ -20,6 +20,7 @@ from tokcast.app.store.intake import FileFields, Intake, with_lines
 from tokcast.app.store.submissions import Filter, Receipt
 from tokcast.app.store.transfer import most_bytes, read_import, submissions_of, write_export
 from tokcast.models.errors import InputError
+from tokcast.models.names import Names
 from tokcast.training.data.export import ExportFormat
 from tokcast.training.readers import Reading, native
 
@@ -65,16 +66,18 @@ def import_files(
     what a file leaves out.
     """
     given = FileFields.parse(fields)
-    readings = []
-    for name in files:
+
+    def read(name: str, names: Names) -> Reading:
         try:
             data = read_input(name, most_bytes)
             is_empty_export = not data and name.endswith(".jsonl")
-            readings.append(Reading(native.NAME, [], [], []) if is_empty_export else read_import(data, given))
+            return Reading(native.NAME, [], [], []) if is_empty_export else read_import(data, given, names)
         except InputError as error:
             raise InputError(name, f"{str(error).removeprefix('file: ')} Nothing was stored.") from None
+
     with opened_store() as store:
         predictor = stored_snapshot(store).predictor
+        readings = [read(name, predictor.names) for name in files]
         judged = [submissions_of(predictor, reading, recheck) for reading in readings]
         receipts = iter(store.submissions.add(list(chain.from_iterable(judged))))
     intakes = [Intake.of(each.format, with_lines(receipts, each), each.notices) for each in readings]

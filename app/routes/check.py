@@ -74,7 +74,7 @@ async def check_file(request: HttpRequest) -> Response:
     predictor, most_bytes = context.snapshot.predictor, context.settings.max_upload_bytes
 
     def work() -> Response:
-        reading = read_measurements(data, fill_of(fields), max_bytes=most_bytes)
+        reading = read_measurements(data, fill_of(fields), max_bytes=most_bytes, names=predictor.names)
         return json_response(check_reading(predictor, reading, fields.own_runs))
 
     return await off_loop(work)

@@ -101,7 +101,8 @@ def _judge_batch(predictor: Predictor, body: dict[str, Any], given: FileFields, 
 
 
 def _judge_file(predictor: Predictor, data: bytes, given: FileFields, sender: str) -> _Judged:
-    reading = intake.read_file(data, given, max_bytes=len(data))  # the service has limited the body already
+    # The service has limited the body already.
+    reading = intake.read_file(data, given, predictor.names, max_bytes=len(data))
     _check_copies(given, len(reading.measurements))
     judged = intake.judge_rows(predictor, intake.untrusted_runs(reading), sender)
     return _Judged(reading.format, [*judged], reading)

@@ -15,6 +15,7 @@ from tokcast.app.store.tables import now
 from tokcast.models.check import CheckRequest, CheckResult, check_many
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import shared_fields
+from tokcast.models.names import Names
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Name, Request, Strict
 from tokcast.training.data.record import CheckDetails, ExternalId, Measurement
@@ -124,11 +125,11 @@ def _append(reading: Reading, record: Measurement, payload: str, line: int) -> N
     reading.lines.append(line)
 
 
-def read_file(data: bytes, given: FileFields, **limits: int) -> Reading:
+def read_file(data: bytes, given: FileFields, names: Names | None = None, **limits: int) -> Reading:
     """A benchmark file, with its gaps filled."""
     fill = shared_fields(given)
     about = {name: getattr(given, name) for name in Provenance.model_fields if fill.pop(name, None)}
-    read = read_measurements(data, fill, **limits)
+    read = read_measurements(data, fill, names=names, **limits)
     kept = Reading(read.format, [], [], read.notices)
     for record, payload, line in zip(read.measurements, read.payloads, read.lines, strict=True):
         try:

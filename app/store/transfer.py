@@ -16,6 +16,7 @@ from tokcast.app.store.intake import REVIEW_KEY, FileFields, Run, judge_rows
 from tokcast.app.store.submissions import LOCAL, Status, Submission
 from tokcast.models.check.verdict import Cause, Verdict
 from tokcast.models.errors import InputError
+from tokcast.models.names import Names
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Name, Strict
 from tokcast.training.data.export import DAMAGED_KEY, ExportFormat, write_measurements
@@ -82,8 +83,8 @@ def most_bytes(start: bytes) -> int:
     return _MAX_EXPORT_BYTES if start.startswith(_EXPORT_STARTS) else 4 * MAX_FILE_BYTES
 
 
-def read_import(data: bytes, given: FileFields) -> Reading:
-    return intake.read_file(data, given, max_bytes=most_bytes(data), max_rows=MAX_IMPORT_ROWS)
+def read_import(data: bytes, given: FileFields, names: Names | None = None) -> Reading:
+    return intake.read_file(data, given, names, max_bytes=most_bytes(data), max_rows=MAX_IMPORT_ROWS)
 
 
 def _restored(record: Measurement, line: int) -> Submission:

@@ -5,6 +5,7 @@ from typing import Any
 
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import MAX_NESTING
+from tokcast.models.names import Names
 from tokcast.models.request import Request
 from tokcast.models.sniffing import decode
 from tokcast.training.readers import (
@@ -27,6 +28,7 @@ from tokcast.training.readers import (
     native,
     ollama,
     omlx,
+    server_rates,
     sglang,
     sweep_bench,
     tabbyapi,
@@ -76,6 +78,7 @@ _TEXT_FORMATS: tuple[TextFormat, ...] = (
     mlx_lm,
     omlx,
     vllm,
+    server_rates,
     aiperf,
     guidellm,
 )
@@ -87,15 +90,17 @@ def read_measurements(
     *,
     max_bytes: int = MAX_FILE_BYTES,
     max_rows: int = MAX_ROWS,
+    names: Names | None = None,
 ) -> Reading:
     """Read a benchmark file. `fill` has request fields for what the file leaves out.
 
+    `names` knows the models and devices that `fill` must not replace. The default is the shipped catalogue.
     A bad row becomes a notice. A file that gives no measurement, or is past a limit, raises `InputError`.
     """
     if len(data) > max_bytes:
         raise InputError("file", f"The file is larger than the limit of {max_bytes:,} bytes.")
     given = Request.parse({name: value for name, value in (fill or {}).items() if value is not None})
-    out = Collector({name: value for name, value in given if value is not None}, max_rows)
+    out = Collector({name: value for name, value in given if value is not None}, max_rows, names)
     max_lines = _LINES_PER_ROW * max(max_rows, MAX_ROWS)
     paste = Paste(out, _JSON_FORMATS, _TEXT_FORMATS, max_rows, max_lines)
     if data.startswith(workbook.MAGIC):

@@ -141,7 +141,7 @@ def _reports(document: Document) -> list[_Report]:
         return "metric" in names and ("avg" in names or "value" in names)
 
     reports: list[_Report] = []
-    for table in find_tables(document, _HINT, is_header):
+    for table in find_tables(document, _HINT, is_header) if document.has_any("metric") else ():
         metrics, lines = _metrics(table)
         if not any(_TOPIC.search(name) for name in metrics):
             continue  # such as the GPUs' telemetry

@@ -18,7 +18,10 @@ Start = Literal["post", "output", "model"]
 _OPENER = re.compile(
     r"(?:llama-[a-z-]{3,20}|mlx_lm[. ]\w{1,20}|sglang\.\w{1,20})(?:\.exe)?[\"']? +[-\\^`]"
     r"|ollama(?:\.exe)? run \S|vllm (?:serve|bench) \S|loading model '"
-    r"|^\s*(?:ggml_\w{1,30}:|load_backend:|Device \d{1,3}: |build: \d{1,6} \(|>>> |main: n_kv_max)"
+)
+_OPENER_HINTS = ("llama", "mlx_lm", "sglang", "vllm", "loading model")
+_FIRST_LINE = re.compile(
+    r"\s*(?:ggml_\w{1,30}:|load_backend:|Device \d{1,3}: |build: \d{1,6} \(|>>> |main: n_kv_max|oMLX - )"
 )
 _CLOSER = re.compile(r"\s*build: [0-9a-z]{7,12} \(\d{1,6}\)")
 _SUMMARY = re.compile("llama_perf_|llama_print_timings")
@@ -46,8 +49,11 @@ _SAME_MACHINE = re.compile(
     r"\bsame (?:card|gpu|machine|rig|box|pc|mac|system|hardware|set-?up)\b", re.IGNORECASE
 )
 _BANNER = re.compile(r"Device \d{1,3}: |ggml_vulkan: \d|ggml_metal")
+_SERVER_BUILD = re.compile(r"\s*build: \d{1,6} \(")
+_SHELL_HOST = re.compile(r"(?:\(\S{1,40}\) )?\[?\w{1,32}@([\w.-]{1,64})[: ][^$#%]{0,200}[$#%] ")
 _TIMESTAMP = re.compile(r"\W?\d{4}-\d\d-\d\d")
 _BENCH, _SERVER = "llama-bench", "llama-server"
+_UNTITLED = (_BENCH, "llama-sweep-bench", "ollama", "mlx-lm")  # tools that print no titles
 _MAX_CAPTION_CHARS = 250
 _MAX_LISTED_WORDS = 16
 
@@ -62,7 +68,9 @@ class Block:
 
 def opens_output(line: str) -> bool:
     """Whether a line is a tool's command, or the first that it prints."""
-    return bool(_OPENER.search(line[:400]))
+    start = line[:400]
+    is_command = any(hint in start for hint in _OPENER_HINTS) and _OPENER.search(start)
+    return bool(is_command or _FIRST_LINE.match(start))
 
 
 def is_written(line: str) -> bool:
@@ -82,10 +90,12 @@ class Cutter:
 
     def __init__(self, lines: Sequence[str], out: Collector) -> None:
         self.blocks = [Block(1, len(lines))]
-        self.continued: list[int] = []  # captions under which a block goes on with no machine of its own
+        self.continued: list[int] = []  # lines from which a block goes on with no machine of its own
         self._lines, self._out = lines, out
-        self._seen: set[str] = set()
-        self._searched = 0
+        self._start_looking(0)
+        self._headers = {
+            line for line in out.header_of.values() if out.read_by.get(line, "").endswith("-bench")
+        }
         # A reader passes over llama.cpp's closing summary if a benchmark's rows stand anywhere in its text.
         summaries = {number for number, line in enumerate(lines, 1) if _SUMMARY.search(line)}
         tools = {number: _tool(name) for number, name in out.read_by.items()}
@@ -114,23 +124,23 @@ class Cutter:
         header = self._out.header_of.get(first_read, first)
         self.blocks[-1].last = first - 1
         self.blocks.append(Block(first, len(self._lines), start, header if header < first else None))
-        self._seen, self._searched = set(), first - 1
+        self._start_looking(first - 1)
 
     def _is_one_log(self, above: int, below: int) -> bool:
         gap = self._lines[above : below - 1]
         return not any(opens_output(line) or is_written(line) or _TIMESTAMP.match(line) for line in gap)
 
-    def _captions(self, above: int, below: int, is_bench: bool = False) -> list[int]:
+    def _captions(self, above: int, below: int, tool: str = "") -> list[int]:
         """The written lines between two results, up to where a tool starts again."""
         numbers = takewhile(lambda number: not opens_output(self._lines[number - 1]), range(above + 1, below))
-        return [number for number in numbers if self._is_caption(number - 1, is_bench)]
+        return [number for number in numbers if self._is_caption(number - 1, tool)]
 
     def _past_tail(self, above: int, below: int) -> int:
         return next((n for n in range(above + 1, below) if not _TAIL.match(self._lines[n - 1])), below)
 
-    def _start_of_post(self, above: int, below: int, is_bench: bool = False) -> int:
+    def _start_of_post(self, above: int, below: int, tool: str = "") -> int:
         """The earlier post may go on under its results, so a turn to someone else is the surer sign."""
-        written = self._captions(above, below, is_bench)
+        written = self._captions(above, below, tool)
         if not written:
             return self._past_tail(above, below)
         turns = (at for at, number in enumerate(written) if _ELSEWHERE.search(self._lines[number - 1][:400]))
@@ -141,46 +151,62 @@ class Cutter:
 
     def _cut(self, above: int, below: int, tool: str) -> tuple[int, Start] | None:
         """Where the next block starts, if one does between two results of one tool."""
-        written = self._captions(above, below, tool == _BENCH)
+        written = self._captions(above, below, tool)
         start = _start_of(" ".join(self._lines[number - 1] for number in written)) if written else None
         if start == "post":
-            return self._start_of_post(above, below, tool == _BENCH), start
-        if below == above + 1 or self._has_seen(
-            "listing", above
-        ):  # nvidia-smi describes a whole post's machine
+            return self._start_of_post(above, below, tool), start
+        gap = self._lines[above : below - 1]
+        self._look_up_to(above)
+        if self._hosts and not self._hosts.issuperset(_hosts_in(gap)):
+            return self._past_tail(above, below), "post"
+        if self._has_listing:  # nvidia-smi describes a whole post's machine
             return None
         if start == "model":
             return written[0], start
-        gap = self._lines[above : below - 1]
         has_banner = any(map(_BANNER.search, gap))
         if written and not has_banner:
             self.continued.append(written[0])
-        if (written and not has_banner) or below in self._out.header_of:
+            return None
+        if below in self._out.header_of:
             return None
         lead = list(takewhile(lambda line: not opens_output(line), gap))
         if any(map(_DIVIDER.fullmatch, lead)):
             return self._past_tail(above, below), "post"
-        is_new = any(map(_CLOSER.match, lead)) or (has_banner and not self._has_seen("banner", above))
-        return (self._past_tail(above, below), "output") if is_new else None
+        is_new = not self._has_banner if has_banner else any(map(_SERVER_BUILD.match, gap))
+        if is_new or any(map(_CLOSER.match, lead)):
+            return self._past_tail(above, below), "output"
+        # A new table or a new load with no devices of its own may be another machine's.
+        if not has_banner and (below in self._headers or any("loading model '" in line for line in gap)):
+            self.continued.append(below)
+        return None
 
-    def _is_caption(self, index: int, is_bench: bool) -> bool:
-        """A log has a few plain lines too, but they do not stand out from it. llama-bench prints no "
-        "titles."""
+    def _is_caption(self, index: int, tool: str) -> bool:
+        """A log has a few plain lines too, but they do not stand out from it."""
         checkpoint()
         line, beside = self._lines[index].strip(), (self._lines[index - 1], self._lines[index + 1])
+        if is_printed(line):  # as most lines of a log are
+            return False
         if not is_written(line):
-            return is_bench and bool(_TITLE.fullmatch(line))
+            may_be_title = tool in _UNTITLED or (tool == _SERVER and not beside[0].strip())
+            return may_be_title and bool(_TITLE.fullmatch(line))
         is_plain = line[:1].islower() and line[-1] not in ":!?" and not _ELSEWHERE.search(line[:400])
         return not (is_plain and all(is_printed(other) and "|" not in other[:2] for other in beside))
 
-    def _has_seen(self, kind: str, last: int) -> bool:
-        """Whether the current block has a `listing` or a `banner` of devices up to this line."""
-        for line in self._lines[self._searched : last]:
-            self._seen |= (
-                {"listing"} if "NVIDIA-SMI" in line else {"banner"} if _BANNER.search(line) else set()
-            )
-        self._searched = last
-        return kind in self._seen
+    def _start_looking(self, index: int) -> None:
+        self._looked, self._has_listing, self._has_banner = index, False, False
+        self._hosts: set[str] = set()
+
+    def _look_up_to(self, last: int) -> None:
+        """Note what the current block says of its machine."""
+        lines, self._looked = self._lines[self._looked : last], last
+        text = "\n".join(lines)
+        self._has_listing |= "NVIDIA-SMI" in text
+        self._has_banner = self._has_banner or bool(_BANNER.search(text))
+        self._hosts |= _hosts_in(lines)
+
+
+def _hosts_in(lines: Sequence[str]) -> set[str]:
+    return {prompt[1] for line in lines if "@" in line and (prompt := _SHELL_HOST.match(line))}
 
 
 def _tool(format: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from tokcast.models.work import checkpoint
@@ -32,6 +33,11 @@ _DIFFERENCE_BEFORE = re.compile(
 _DIFFERENCE_AFTER = re.compile(
     r" (?:faster|slower|more|less|higher|lower|gain|boost|drop|improvement)\b", re.I
 )
+_FORMER = re.compile(
+    r"\b(?:sold|returned|replaced|ditched|instead of|unlike|(?:upgrad|switch|mov|com)(?:ed|ing) from)"
+    r" (?:(?:my|the|an?|old) ){0,2}$",
+    re.IGNORECASE,
+)
 _SPACED_DASH = re.compile(r" [-\u2013\u2014] ")
 _CHANGE = re.compile(r"\bfrom (?:about |around |~)?$", re.IGNORECASE)
 _LIST = re.compile(
@@ -39,6 +45,8 @@ _LIST = re.compile(
 )
 _TOTAL = re.compile(r"\b(?:total|aggregated?|combined|overall|in all|across|throughput)\b", re.IGNORECASE)
 _EACH = re.compile(r"\b(?:each|per[ -](?:user|request|stream|sequence|client|slot))\b", re.IGNORECASE)
+_KEY = re.compile(r"\W{0,4}([\w /()-]{1,40}): ")
+_NAME_KEYS = ("gpu", "card", "device", "hardware", "machine", "model")
 _LASTING = ("device", "model", "quant", "engine", "engine_version", "backend")  # hold for later sentences
 _WIDEST_RANGE = 1.5  # of its top over its bottom; the middle of a wider one says too little
 _USUAL_PROMPT_TOKENS, _USUAL_OUTPUT_TOKENS = 512, 128
@@ -60,6 +68,7 @@ class _Claim:
 
 def read_prose(lines: Sequence[tuple[int, str]], out: Collector, needs_names: bool) -> None:
     """Read the claims in a stretch of prose. Beside a tool's output, one `needs_names` of its own."""
+    lines = list(_names_first(lines))
     claimed = [index for index, (_, line) in enumerate(lines) if holds_speed(line)]
     near = {at for index in claimed for at in range(index - _CONTEXT_LINES, index + _CONTEXT_LINES)}
     post = _Post()
@@ -79,6 +88,15 @@ def read_prose(lines: Sequence[tuple[int, str]], out: Collector, needs_names: bo
             _state(claim, run)
     for number, line in (lines[index] for index in claimed if lines[index][0] not in out.read_by):
         out.notice(number, "unreadable", _unsure(line, "its figure is unclear").message)
+
+
+def _names_first(lines: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """A paragraph of `Key: value` lines is one run's, so a machine under its speed is not the next one's."""
+    for _, group in groupby(enumerate(lines), lambda item: item[1][0] - item[0]):
+        paragraph = [line for _, line in group]
+        keys = {key[1].lower() for _, text in paragraph if (key := _KEY.match(text))}
+        is_record = len(keys) == len(paragraph) and not keys.isdisjoint(_NAME_KEYS)
+        yield from sorted(paragraph, key=lambda line: holds_speed(line[1])) if is_record else paragraph
 
 
 class _Post:
@@ -139,9 +157,7 @@ def _names(claim: _Claim) -> list[object]:
 
 
 def _inherit(claim: _Claim, named: dict[str, Any]) -> None:
-    is_other_model = claim.setup.get("model", named.get("model")) != named.get(
-        "model", claim.setup.get("model")
-    )
+    is_other_model = "model" in claim.setup and "model" in named and claim.setup["model"] != named["model"]
     for kind, value in named.items():
         is_own = (kind == "device" and claim.is_anothers) or (kind == "quant" and is_other_model)
         if value is not None and not is_own:
@@ -149,17 +165,18 @@ def _inherit(claim: _Claim, named: dict[str, Any]) -> None:
 
 
 def _parts(sentence: str) -> tuple[list[Mention], list[Speed]]:
-    """Each kind of phrase is masked once it is read, so that 4090 t/s is no card, and 4096 tokens no "
-    "speed."""
+    """Each phrase is masked once it is read, so that 4090 t/s is no card, and 4096 tokens no speed."""
     hidden = []
     for speed in speeds_in(sentence):
         dash = _SPACED_DASH.search(sentence, speed.start, speed.end)  # "Llama 3 - 45 t/s" has no range
-        hidden += (
-            [Mention(dash.end() if dash else speed.start, speed.end, "", None)] if speed.has_unit else []
-        )
+        if speed.has_unit:
+            hidden.append(Mention(dash.end() if dash else speed.start, speed.end, "", None))
     mentions = settings_in(masked(sentence, hidden))
     mentions += names_in(masked(sentence, hidden + mentions))
-    return sorted(mentions, key=lambda mention: mention.start), speeds_in(masked(sentence, mentions))
+    speeds = speeds_in(masked(sentence, mentions))
+    if len(speeds) < 2:  # with two, the former one may have a speed of its own
+        mentions = [each for each in mentions if not _FORMER.search(sentence[: each.start][-40:])]
+    return sorted(mentions, key=lambda mention: mention.start), speeds
 
 
 def _by_kind(mentions: Sequence[Mention]) -> dict[str, list[Mention]]:

@@ -16,10 +16,12 @@ _BLANK = {"", "n/a", "na", "-", "--", "\u2013", "\u2014", "?", "null", "no data"
 _TRUE = {"1", "1.0", "true", "yes", "y", "on", "enabled", "x", "\u2713", "\u2714", "\u2705"}
 _FALSE = {"0", "0.0", "false", "no", "n", "off", "disabled", "none", "\u2717", "\u274c"}
 _MAX_NUMBER_CHARS = 80
-# A number, its unit, and a deviation. Windows consoles garble the plus-minus sign in several ways.
+# Windows consoles garble this sign in several ways, but not into a dash, an arrow or a times sign.
+_PLUS_MINUS = r"\+/?-|[^\x00-\x7f\xd7\u2010-\u2015\u2190-\u21ff\u2794-\u27ff\u301c]{1,3}|\?{1,2}"
+# A number, its unit, and a deviation.
 _NUMBER = re.compile(
     r"~? ?(?P<digits>[-+]?[.,]?\d(?:[.,]?\d|[ '_]\d{3}(?!\d))*+\.?)(?P<exponent>e[-+]?\d{1,3})?"
-    r" ?(?P<unit>[a-z][a-z/ ]*+)?(?:(?:\+/?-|[^\x00-\x7f]{1,3}|\?{1,2}) ?(?P<deviation>\d[\d.,]*+)[a-z/ ]*+)?"
+    rf" ?(?P<unit>[a-z][a-z/ ]*+)?(?:(?:{_PLUS_MINUS}) ?(?P<deviation>\d[\d.,]*+)[a-z/ ]*+)?"
 )
 # A whole day, before any time of day.
 _DAY = re.compile(
@@ -30,6 +32,7 @@ _DAY = re.compile(
 RATE_UNITS = dict.fromkeys(
     ("t/s", "tok/s", "toks/s", "tk/s", "tps", "token/s", "tokens/s", "tok/sec", "tokens/sec"), 1.0
 ) | {"t/sec": 1.0, "toks/sec": 1.0, "tokens per second": 1.0, "tokens per sec": 1.0, "k": 1000.0}
+RATE_UNITS |= {"k t/s": 1000.0, "k tok/s": 1000.0}
 MS_UNITS = {"ms": 1.0, "s": 1e3, "sec": 1e3, "secs": 1e3, "seconds": 1e3, "us": 1e-3, "ns": 1e-6}
 # Cards are sold, and their use is shown, in binary units whatever the label.
 GIB_UNITS = {"gb": 1.0, "gib": 1.0, "g": 1.0, "mb": 1 / 1024, "mib": 1 / 1024}

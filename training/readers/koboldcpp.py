@@ -42,7 +42,7 @@ _SECONDS = {"s": 1.0}
 
 
 def read_text(document: Document, out: Collector) -> None:
-    if not _HINT.search(document.text):
+    if not (document.has_any("speed", "limit:", "time taken") and _HINT.search(document.text)):
         return
     _read_csv(document, out)
     summaries, requests = _summaries(document, out), find_entries(document, _REQUEST, out)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tokcast.models.sniffing import delimiters
 from tokcast.models.work import checkpoint
 from tokcast.training.readers import claims
+from tokcast.training.readers.blocks import opens_output
 from tokcast.training.readers.mentions import names_in
 from tokcast.training.readers.prose import (
     MAX_LINE_CHARS,
@@ -39,7 +40,7 @@ def read_leftovers(lines: Sequence[str], out: Collector, has_json: bool) -> None
     runs = [found.run for found in out.found[:_MAX_COMPARED]]
     is_beside_output = bool(out.read_by)
     stretches: list[list[tuple[int, str]]] = [[]]
-    table, claimed_chars = _UnknownTable(), 0
+    table, claimed_chars, chat = _UnknownTable(), 0, _chat_lines(lines, out)
     for number, text in enumerate(_unbroken(lines, out), 1):
         if number in out.read_by:
             table = _UnknownTable()
@@ -53,7 +54,10 @@ def read_leftovers(lines: Sequence[str], out: Collector, has_json: bool) -> None
                 line = f"{entry[1].strip()}: {entry[2].strip()}"
             has_speed = holds_speed(line)
             claimed_chars += len(line) if has_speed else 0
-            if table.takes(line):
+            if number in chat:
+                if has_speed:
+                    out.notice(number, "skipped", f"{quoted(line)} is part of a chat with the model.")
+            elif table.takes(line):
                 out.notice(number, "unreadable", table.reason)
             elif not has_speed:
                 stretches[-1] += [] if is_printed(line) else [(number, line)]
@@ -64,6 +68,21 @@ def read_leftovers(lines: Sequence[str], out: Collector, has_json: bool) -> None
                 stretches[-1].append((number, " ".join(news)))
     for stretch in stretches:
         claims.read_prose(stretch, out, is_beside_output)
+
+
+def _chat_lines(lines: Sequence[str], out: Collector) -> set[int]:
+    """From each prompt that someone typed, down to the timings of its answer."""
+    chat: set[int] = set()
+    turn = None
+    for number, line in enumerate(lines, 1):
+        if number in out.read_by:
+            chat.update(range(turn or number, number))
+            turn = None
+        elif line.startswith(">>> "):
+            turn = None if line.startswith((">>> /", ">>> Send a message")) else number
+        elif turn and opens_output(line):
+            turn = None
+    return chat
 
 
 def _unbroken(lines: Sequence[str], out: Collector) -> list[str]:
@@ -108,7 +127,9 @@ class _UnknownTable:
             cells = self._delimiter.split(line)
             if self._width > 1 and len(cells) >= max(2, self._width - 1) and any(map(is_figure, cells)):
                 return True
-            if any(map(str.isalnum, line)) and len(cells) < self._width:
+            if self._width == 1 and sum(map(is_figure, words := line.split())) > max(1, len(words) / 2):
+                return True  # single spaces are all that is left of its columns
+            if any(map(str.isalnum, line)) and (len(cells) < self._width or self._width == 1):
                 self._delimiter = None
         if names_rate(line) and not (holds_speed(line) or line.endswith((":", ".", "?", "!"))):
             delimiter = re.compile(next(map(re.escape, delimiters(line)), "  +"))

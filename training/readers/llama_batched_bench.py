@@ -1,6 +1,7 @@
 """llama-batched-bench: Markdown or JSON Lines. Its rates count the tokens of every sequence."""
 
 import re
+from collections.abc import Callable
 
 from tokcast.models.errors import InputError
 from tokcast.training.readers import llama_bench_md
@@ -9,14 +10,14 @@ from tokcast.training.readers.labels import quant_in
 from tokcast.training.readers.llama_bench import read_settings
 from tokcast.training.readers.llama_log import MAX_LOG_LINE_CHARS, LlamaLog, Marks
 from tokcast.training.readers.reading import Collector, Run
-from tokcast.training.readers.tables import Row, find_tables
+from tokcast.training.readers.tables import Row, Table, find_tables
 from tokcast.training.readers.terminal import Terminal
 from tokcast.training.readers.text import Document
 from tokcast.training.readers.timing import agrees, compare, printed, printed_rate
 
 NAME = "llama-batched-bench"
 
-RATE_HINT = re.compile("s_(?:tg|pp) t/s", re.IGNORECASE)
+_RATE_HINT = re.compile("s_(?:tg|pp) t/s", re.IGNORECASE)
 
 _JSON_NAMES = {"b": "pl", "s_pp t/s": "speed_pp", "s_tg t/s": "speed_tg", "t_pp s": "t_pp", "t_tg s": "t_tg"}
 _OPTION = re.compile(r"\b(\w{1,20}) = (-?\d{1,9})")
@@ -46,8 +47,12 @@ def with_json_names(row: Row, options: dict[str, str] | None) -> Fields:
     return Fields((options or {}) | cells, row.line, row.mark)
 
 
+def rate_tables(document: Document, is_header: Callable[[list[str]], bool]) -> list[Table]:
+    return find_tables(document, _RATE_HINT, is_header) if document.has_any("s_tg t/s", "s_pp t/s") else []
+
+
 def read_text(document: Document, out: Collector) -> None:
-    tables = find_tables(document, RATE_HINT, {"pp", "tg", "b", "s_tg t/s"}.issubset)
+    tables = rate_tables(document, {"pp", "tg", "b", "s_tg t/s"}.issubset)
     if not tables:
         return
     log, terminal, options = LlamaLog(document), Terminal(document), announced_options(document)

@@ -14,6 +14,7 @@ from tokcast.training.readers.text import Document, quoted
 
 NAME = "llama-bench"
 
+_HINT = re.compile("t/s", re.IGNORECASE)
 _TEST = re.compile(r"(?:pp ?(\d{1,8}))?\+?(?:tg ?(\d{1,8}))?(?: ?@ ?(?:d|pp)(\d{1,8}))?")
 _JSON_NAMES = {
     "ngl": "n_gpu_layers",
@@ -33,7 +34,7 @@ def tables(document: Document) -> list[Table]:
     def is_header(names: list[str]) -> bool:
         return {"test", "t/s"}.issubset(names) and "ttfr (ms)" not in names
 
-    return find_tables(document, re.compile("t/s", re.IGNORECASE), is_header)
+    return find_tables(document, _HINT, is_header) if document.has_any("t/s") else []
 
 
 def read_text(document: Document, out: Collector) -> None:

@@ -26,6 +26,8 @@ _TEMPLATE_SHARE = 0.2  # the rate counts the tokens that the server reports, wit
 def read_text(document: Document, out: Collector) -> None:
     previous = 0
     about: dict[str, str] = {}
+    if not document.has_any("ttfr"):
+        return
     for table in find_tables(document, re.compile("ttfr", re.IGNORECASE), {"test", "ttfr (ms)"}.issubset):
         out.expect(len(table.records) // 2)
         for label, text, option, value in _ABOUT.findall("\n".join(document.lines[previous : table.line])):

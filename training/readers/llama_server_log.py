@@ -21,9 +21,9 @@ from tokcast.training.readers.timing import withdraw
 
 NAME = "llama-server-log"
 
-_HINT = re.compile(r"eval time =|tg = |prompt processing, n_tokens|\[ Prompt: ")
+_HINT = re.compile(r"eval time {1,9}=|tg = |prompt processing, n_tokens|\[ Prompt: ")
 _TIMING = re.compile(
-    r"(prompt )?eval time = *+(\S{1,20}) ms / *+(\d{1,9}) (?:tokens|runs)"
+    r"(prompt )?eval time {1,9}= *+(\S{1,20}) ms / *+(\d{1,9}) (?:tokens|runs)"
     r"(?:[^)]{0,60}, ++(\d[\d.,]{0,20}) tokens per second)?"
 )
 # Each gives the mean since the request began.
@@ -39,7 +39,7 @@ _PROGRESS = (
 _CHAT_RATES = re.compile(
     r"\[ Prompt: (?P<prompt_per_second>\S{1,20}) t/s \| Generation: (?P<predicted_per_second>\S{1,20}) t/s"
 )
-_OTHER_TIMES = re.compile(r"\b(?:sampl(?:e|ing)|total) time =")
+_OTHER_TIMES = re.compile(r"\b(?:sampl(?:e|ing)|total) time {1,20}=")
 _SUMMARY = re.compile("llama_perf_context_print|llama_print_timings")
 _SLOT = re.compile(r"\bid {1,3}(\d{1,4}) \| task (\d{1,12})")
 _PROMPT_LENGTH = re.compile(r"new prompt.{0,80}(?:task\.n_tokens|n_prompt_tokens) = (\d{1,9})")
@@ -153,10 +153,8 @@ class _Parser:
     def _progress(self, number: int, line: str, progress: re.Match[str]) -> None:
         request = self._current(number)
         count = "predicted_n" if "predicted_n" in progress.groupdict() else "prompt_n"
-        if int(progress[count]) < int(request.progress.get(count, 0)):
-            request = self._active[self._slot] = self._new(
-                number
-            )  # a restarted server numbers its tasks anew
+        if int(progress[count]) < int(request.progress.get(count, 0)):  # a restart numbers the tasks anew
+            request = self._active[self._slot] = self._new(number)
         self._report(request, number, line).progress |= progress.groupdict()
         if request.progress_line:  # those that reported since its last line ran beside it
             beside = {other for other in self._progressing if other.progress_line >= request.progress_line}
@@ -180,7 +178,7 @@ def read_text(document: Document, out: Collector) -> None:
     if not parser.requests:
         return
     log, commands, terminal = LlamaLog(document), pasted_commands(document, _PROGRAM), Terminal(document)
-    wrapper = next((engine for engine, pattern in _WRAPPERS.items() if pattern.search(document.text)), None)
+    wrapper = _wrapper(document)
     out.expect(len(parser.requests))
     out.used(*parser.read_lines)
     for request in parser.requests:
@@ -195,6 +193,12 @@ def read_text(document: Document, out: Collector) -> None:
             _read_request(request, run)
             run.default(engine=wrapper or "llama.cpp")
             run.flag("placement_unknown", wrapper and "gpu_layers" not in run.stated)
+
+
+def _wrapper(document: Document) -> str | None:
+    if not document.has_any("ollama", "[gin]", ".go:", "[lm studio", "[llamav", "[debug]"):
+        return None
+    return next((engine for engine, pattern in _WRAPPERS.items() if pattern.search(document.text)), None)
 
 
 def _read_request(request: _Request, run: Run) -> None:

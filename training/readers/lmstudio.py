@@ -133,7 +133,7 @@ def _read_wait(first_s: float, run: Run) -> None:
 
 
 def read_text(document: Document, out: Collector) -> None:
-    if _SHOWN_HINT.search(document.text):
+    if document.has_any("first", "reason") and _SHOWN_HINT.search(document.text):
         for pattern in _SHOWN:
             for row, text in find_entries(document, pattern, out):
                 with out.run(row, text) as run:

@@ -38,8 +38,7 @@ _PRODUCTS = word_set(
 _BEGINNINGS = word_set("nvidia amd intel apple strix steam core") | _LINES
 _ENDINGS = word_set(
     "ti super xt xtx gre pro max ultra plus laptop mobile ada blackwell studio mini air spark pi ai hx "
-    "sxm pcie "
-    "nvl vii xp orin nano agx thor elite gold platinum silver workstation max-q gb gib ram vram d"
+    "sxm pcie nvl vii xp orin nano agx thor elite gold platinum silver workstation max-q gb gib ram vram d"
 )
 _NOT_CHIPS = word_set("r1 v2 v3 v4 a2 p1 gddr6 gddr6x")
 _HOSTS = re.compile(
@@ -51,6 +50,9 @@ _GEFORCE = re.compile(r"(?:rtx ?)?[2-5]0[5-9]0(?: ?ti)?", re.IGNORECASE)
 _JOINER = re.compile(r" ?(?:,|\(|/|with|w/|and|&|plus|on|in)? ?(?:an? |the |my )?", re.IGNORECASE)
 _PLUS = re.compile(r" ?(?:\+|plus) ?(?:an? )?", re.IGNORECASE)
 _RATE_LABEL = re.compile(r"\b(?:pp|tg|prefill)\d{0,7}\W{0,3}$", re.IGNORECASE)
+_LABEL_GAP = re.compile(r"(?:[ ,:(/@*\u2022-]|\b(?:on|with|an?|my)\b)*+", re.IGNORECASE)
+_LABEL_END = re.compile(r"\)?[:,]? ++(?!\||t/s|tok)")  # not a container's name, nor a rate
+_MAX_LABEL_CHARS = 100
 
 
 class Mention(NamedTuple):
@@ -117,6 +119,22 @@ def names_in(text: str) -> list[Mention]:
     return sorted(found)
 
 
+def is_processor(machine: str) -> bool:
+    """Whether a machine's name is only a CPU's, of a kind that usually hosts a card."""
+    parts = re.split(r", | \+ ", machine)
+    return all(map(_HOSTS.search, parts)) and not re.search(r"(?i)\bai\b|mac|\bm\d|[rg]tx|radeon", machine)
+
+
+def leading_names(line: str) -> list[Mention]:
+    """Those with which someone labelled a line of output: `RTX 3090, Qwen3 8B: eval rate ...`."""
+    names: list[Mention] = []
+    for name in names_in(line[:_MAX_LABEL_CHARS]):
+        if not _LABEL_GAP.fullmatch(line, names[-1].end if names else 0, name.start):
+            break
+        names.append(name)
+    return names if names and _LABEL_END.match(line, names[-1].end) else []
+
+
 def _words(text: str) -> list[_Word]:
     words: list[_Word] = []
     for word in _WORD.finditer(text):
@@ -132,7 +150,7 @@ def _models(text: str, words: list[_Word]) -> Iterator[Mention]:
         word = words[index].text
         stem = re.match("[a-z]*", word.rpartition("/")[2].removeprefix("meta-"))
         is_family = bool(stem and stem[0] in known.families and not _PROGRAMS.match(word))
-        if is_family or word.endswith(".gguf") or _SIZE_IN_NAME.match(word):
+        if is_family or word.endswith((".gguf", ":latest")) or _SIZE_IN_NAME.match(word):
             last = _end_of_model(words, index, known)
             has_size = any(_is_sized(each.text) for each in words[first : last + 1])
             if not has_size and words[first].follows and _SIZE.fullmatch(words[first - 1].text):

@@ -3,7 +3,9 @@
 import re
 
 from tokcast.models.errors import InputError
+from tokcast.training.readers.command import ALL_LAYERS
 from tokcast.training.readers.fields import Fields
+from tokcast.training.readers.llama_log import Marks
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
 from tokcast.training.readers.terminal import shows_windows
 from tokcast.training.readers.text import Document, quoted
@@ -12,11 +14,21 @@ from tokcast.training.readers.timing import Printed, compare, printed_rate, with
 NAME = "ollama"
 
 _NS_PER_S = 1e9
-_SUMMARY = re.compile(r"(total|load|prompt eval|eval) (duration|count|cached|rate): *+(\S{1,40})")
-_COMMAND = re.compile(r"ollama(?:\.exe)? run (?:--\S{1,30} ){0,9}([\w./:-]{1,200})")
+_SUMMARY = re.compile(
+    r"(total|load|prompt eval|eval) (duration|count|cached|rate): *+(\S{1,40})(?: token\S{2,3})?"
+)
+_LOADED = re.compile(  # a row of `ollama ps`
+    r" *+(?P<model>\S{1,200}+) ++[0-9a-f]{12} ++[\d.]++ [GM]B ++"
+    r"(?P<percent>\d{1,3})%(?P<split>/\d{1,3}%)? (?P<processor>CPU|GPU)\S*+(?: ++(?P<context>\d{3,8}) )?"
+)
+_COMMAND = re.compile(
+    r"(?:ollama(?:\.exe)? run (?:--(?:keepalive|format) \S{1,30} |--\S{1,30} ){0,9}+|(?P<in_chat>>>> /load ))"
+    r"[\"']?(?P<model>[\w./:-]{1,200})"
+)
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d{1,12})?)(h|ms|m|ns|us|[^\x00-\x7f]{1,2}s|s)")
 _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3, "ns": 1e-9}  # anything else is a spelling of microseconds
 _CACHED_SPEEDUP = 3
+_LISTING_LINES = 40  # how far from a summary `ollama ps` may stand
 
 
 def matches(item: Fields) -> bool:
@@ -120,21 +132,24 @@ def read_text(document: Document, out: Collector) -> None:
     if "eval rate:" not in document.text and "eval count:" not in document.text:
         return
     blocks: list[tuple[Fields, dict[str, str], list[str]]] = []
+    listings: Marks[re.Match[str]] = Marks()
     model, on_windows = None, False
     for number, line in enumerate(document.lines, 1):
         if command := _COMMAND.search(line):
-            model, on_windows = command[1], shows_windows(line)
-        if entry := _SUMMARY.search(line):
+            model, on_windows = command["model"], on_windows if command["in_chat"] else shows_windows(line)
+        elif loaded := _LOADED.match(line):
+            listings.add(number, loaded)
+        for entry in _SUMMARY.finditer(line):  # a forum may run them together on one line
             name = f"{entry[1].replace(' ', '_')}_{entry[2]}"
             if not blocks or name in blocks[-1][1] or name == "total_duration":
                 out.expect(len(blocks) + 1)
                 blocks.append((Fields({"model": model, "on_windows": on_windows}, number), {}, []))
             blocks[-1][1][name] = entry[3]
-            blocks[-1][2].append(line[entry.start() :].strip())
+            blocks[-1][2].append(entry[0])
     for start, entries, lines in blocks:
         with out.run(start, "\n".join(lines)) as run:
             run.set(model=start.text("model"))
-            run.flag("placement_unknown")
+            _read_placement(listings, start.line, run)
             if start.values["on_windows"]:
                 run.default(os="windows")
             values: dict[str, object] = dict(entries)
@@ -142,6 +157,27 @@ def read_text(document: Document, out: Collector) -> None:
             for name in (name for name in entries if "duration" in name):
                 values[name], values[f"{name}_slack"] = _nanoseconds(name, entries[name])
             _read_reply(Fields(values, start.line), run, out)
+
+
+def _read_placement(listings: Marks[re.Match[str]], line: int, run: Run) -> None:
+    """From `ollama ps`, if the rows near a summary agree on its model. It may stand above or below."""
+    near = listings.between(line - _LISTING_LINES, line + _LISTING_LINES)
+    if model := run.stated.get("model"):
+        near = [row for row in near if row["model"] in (model, f"{model}:latest")]
+    if len({row.groups() for row in near}) != 1:
+        run.flag("placement_unknown")
+        return
+    row = near[0]
+    run.default("The model is the one that `ollama ps` lists.", model=row["model"])
+    run.set(context=row["context"] and int(row["context"]))
+    if row["split"]:
+        run.flag("placement_unknown")
+        run.keep(cpu_percent=int(row["percent"]))
+        run.assume(f"`ollama ps` shows {row['percent']}% of the model on the CPU, but not which layers.")
+    elif row["processor"] == "CPU":
+        run.set(gpu_layers=0, backend="cpu")
+    else:
+        run.set(gpu_layers=ALL_LAYERS)
 
 
 def _nanoseconds(name: str, text: str) -> Printed:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
+from tokcast.models.names.text import word_set
 from tokcast.models.work import checkpoint
 from tokcast.training.readers import llama_bench, native, spreadsheet
 from tokcast.training.readers.blocks import Block, Cutter
@@ -18,6 +19,10 @@ from tokcast.training.readers.text import SOFT_BREAK, Document, too_many_rows
 from tokcast.training.readers.tidying import head_bench_rows, plain_spaces, tidy, unquote
 
 _OWN_HEADER = re.compile(r'^(?=[a-z0-9_,"]++$)(?:.*,)?"?(?:row_id|details|flags)\b', re.MULTILINE)
+_REQUEST_KEYS = word_set(
+    "model prompt messages system stream options think keep_alive max_tokens n_predict temperature top_p "
+    "seed cache_prompt"
+)
 
 
 class JsonFormat(Protocol):
@@ -106,9 +111,7 @@ class Paste:
                 out.format = json_format.NAME
                 out.used(item.line)
                 json_format.read_json(item, out)
-            elif (
-                "choices" not in item and item.values.get("stop") is not False
-            ):  # pieces of a streamed answer
+            elif not _is_part_of_exchange(item):
                 unknown.append(item.line)
                 if len(unknown) > self._max_rows:
                     raise too_many_rows(self._max_rows)
@@ -151,11 +154,18 @@ class Paste:
         for block, following in zip(cutter.blocks, [*cutter.blocks[1:], None], strict=True):
             checkpoint()
             first, last = bisect.bisect_left(starts, block.first), bisect.bisect_right(starts, block.last)
-            captions.fill(block, following, found[first:last])
+            captions.read(block, following, found[first:last])
+        captions.fill()
         for line in cutter.continued:
             below = bisect.bisect_left(starts, line)
-            if below < len(found) and {"device", "model"} & found[below].run.stated.keys():
-                message = (
-                    f"The results under line {line} are taken to be from the same set-up as those above it."
+            run = found[below].run if below < len(found) else None
+            if run and {"device", "model"} & (run.stated | run.defaults).keys():
+                run.assume(
+                    f"The results from line {line} on are taken to have the same set-up as those above."
                 )
-                found[below].run.assume(message)
+
+
+def _is_part_of_exchange(item: Fields) -> bool:
+    """A piece of a streamed answer, or the request that `curl` sent."""
+    is_request = ("prompt" in item or "messages" in item) and item.values.keys() <= _REQUEST_KEYS
+    return is_request or "choices" in item or item.values.get("stop") is False

@@ -11,14 +11,15 @@ MAX_LINE_CHARS = 4_000  # of a paragraph; the rest of a longer line is only sear
 _NAMES_RATE = re.compile(rf"(?<![a-z]){RATE_UNIT}", re.IGNORECASE)
 _SPEED = re.compile(
     rf"\d(?:k|\+|-?ish)? {{0,9}}+-?(?:(?:output|input|prompt|generated|gen|pp|tg) )?{RATE_UNIT}"
-    r"|\d ?ms ?(?:/|per) ?tok"
+    r"|\d ?(?:m?s|secs?|seconds?) ?(?:/|per) ?tok"
     rf"|(?<![a-z]){RATE_UNIT}[^\d\n:=|]{{0,12}}+[:=|][ \t\"~]{{0,80}}+\d"
     r"|(?:tokens?_per_sec(?:ond)?|(?:prompt|predicted)_per_second|tok_s|avg_ts|tokSOut|output_throughput)\"?"
     r" ?[:=][ \"]{0,9}+\d|(?<![\w-])(?:pp|tg) ?\d{1,7}\b(?: ?@ ?d\d{1,7})?[ |:=\t]{1,40}+\d{1,7}[.,]\d",
     re.IGNORECASE,
 )
 _LABELLED = re.compile(
-    r"(?<![\w-])(?:(?:pp|tg)\d{0,7} ?[:=] ?|(?:tg|(?:decode|generation) speed):? )~?\d|\d ?tg\b",
+    r"(?<![\w-])(?:(?:pp|tg)\d{0,7} ?[:=] ?|(?:tg|(?:decode|generation) speed):? )~?\d|\d ?tg\b"
+    r"|\bpp\d{2,7} ~?\d{1,7}[,;/ ]{1,3}tg\d{2,7} ~?\d",
     re.IGNORECASE,
 )
 _SPEED_HINT = re.compile(
@@ -86,7 +87,8 @@ def is_prose(line: str) -> bool:
     plain = sum(bool(_PLAIN_WORD.fullmatch(word)) for word in words)
     if text.startswith("#"):
         return True
-    if plain > 1 and not any(map(str.islower, filter(str.isalpha, words))) and not _COMMON_WORD.search(text):
+    has_small_word = any(word.islower() and word.rstrip(":.!?,").isalpha() for word in words)
+    if plain > 1 and not has_small_word and not _COMMON_WORD.search(text):
         return False  # programs title their tables in capitals
     if text.endswith((":", "\uff1a")) and plain:
         return True

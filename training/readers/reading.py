@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from tokcast.models.errors import InputError
+from tokcast.models.names import Names
 from tokcast.models.work import checkpoint
 from tokcast.training.data.record import Measurement
 from tokcast.training.readers.fields import Fields
+from tokcast.training.readers.given_names import GivenNames
 from tokcast.training.readers.run import NOISY_VARIATION as NOISY_VARIATION
 from tokcast.training.readers.run import LeftOutError as LeftOutError
 from tokcast.training.readers.run import NoticeKind as NoticeKind
@@ -64,11 +66,12 @@ class Collector:
     A reader gives the line numbers of the document that it was handed. What is kept has the file's own.
     """
 
-    def __init__(self, fill: Mapping[str, Any], max_rows: int) -> None:
+    def __init__(self, fill: Mapping[str, Any], max_rows: int, names: Names | None = None) -> None:
         self.format = ""
         self.may_be_empty = False
         self.seen: dict[tuple[object, ...], float] = {}  # for a format that compares a row with earlier ones
         self.fill = fill
+        self._given_names = GivenNames(names)
         self._is_recognised = False
         self.found: list[Found] = []
         self.read_by: dict[int, str] = {}  # the format of each line that is accounted for
@@ -167,7 +170,8 @@ class Collector:
             with self._reporting(found.line):
                 if sheet and "origin" not in found.run.stated:
                     found.run.set(origin=f"{sheet}, row {found.line}")
-                self._finished.append((found.line, found.run.finish(found.format, self.fill), found.payload))
+                record = found.run.finish(found.format, self.fill, self._given_names)
+                self._finished.append((found.line, record, found.payload))
                 for message in found.run.assumptions:
                     if message not in assumed:
                         self.notice(found.line, "assumed", message)

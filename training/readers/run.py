@@ -7,7 +7,7 @@ from typing import Any, Literal
 from tokcast.models.errors import InputError
 from tokcast.models.request import Measured, Request
 from tokcast.training.data.record import Flag, Measurement
-from tokcast.training.readers.given_names import replacements
+from tokcast.training.readers.given_names import GivenNames
 from tokcast.training.readers.labels import quant_in
 from tokcast.training.readers.text import clean
 
@@ -85,28 +85,33 @@ class Run:
             if generated and accepted is not None and 0 <= accepted < generated:
                 self.set(accepted_length=round(generated / (generated - accepted), 3))
 
-    def finish(self, source: str, fill: Mapping[str, Any]) -> Measurement:
+    def finish(self, source: str, fill: Mapping[str, Any], names: GivenNames | None = None) -> Measurement:
+        names = names or GivenNames()
         if self.record:
             setup = self.record.setup
             stated = {name: value for name, value in setup if value is not None} if fill else {}
-            missing = _missing(fill, stated) | self._replace_unknown_names(stated, fill)
+            missing = _missing(fill, stated) | self._replace_unknown_names(stated, fill, names)
             record = self.record.replace(setup=setup.replace(**missing)) if missing else self.record
         else:
-            record = self._build(source, fill)
+            record = self._build(source, fill, names)
         if all(value is None for _, value in record.measured):
             raise InputError("", "The row has no speed, time or memory figure.")
         return record
 
-    def _replace_unknown_names(self, stated: Mapping[str, Any], fill: Mapping[str, Any]) -> dict[str, Any]:
+    def _replace_unknown_names(
+        self, stated: Mapping[str, Any], fill: Mapping[str, Any], names: GivenNames
+    ) -> dict[str, Any]:
         changes: dict[str, Any] = {}
-        for name, fields, remark in replacements(stated, fill, self.details.get("architecture_label")):
+        for name, fields, remark in names.replacements(stated, fill, self.details.get("architecture_label")):
             changes |= fields
             self.keep(**{f"stated_{name}": stated[name]})
             self.assume(remark)
         return changes
 
-    def _build(self, source: str, fill: Mapping[str, Any]) -> Measurement:
-        given = _missing(fill, self.stated) | self.stated | self._replace_unknown_names(self.stated, fill)
+    def _build(self, source: str, fill: Mapping[str, Any], names: GivenNames) -> Measurement:
+        given = (
+            _missing(fill, self.stated) | self.stated | self._replace_unknown_names(self.stated, fill, names)
+        )
         self.assumptions += [remark for name, remark in self._default_remarks.items() if name not in given]
         # The software is no newer than the run.
         values: dict[str, Any] = {"as_of": given.get("date")} | self.defaults | given

@@ -42,7 +42,15 @@ def is_grid(names: Sequence[str]) -> bool:
         return False
     kinds = [kind for fields in headings.values() for kind in fields]
     has_rivals = len(set(kinds)) < len(kinds) and bool(others) and not any(map(_is_speed, names[1:]))
-    return has_rivals or any(map(names_rate, headings))
+    return has_rivals or any(map(names_rate, headings)) or bool(_compared_builds(names))
+
+
+def _compared_builds(titles: Sequence[str]) -> dict[int, tuple[dict[str, str], str]]:
+    """llama.cpp's comparison of two builds has `t/s master`, `t/s my-branch` and `Speedup`."""
+    if "speedup" not in map(str.lower, titles):
+        return {}
+    rates = ((at, title) for at, title in enumerate(titles) if title.startswith("t/s ") and not column(title))
+    return {at: ({"note": title.removeprefix("t/s ")}, "t/s") for at, title in rates}
 
 
 class Grid:
@@ -51,7 +59,7 @@ class Grid:
     def __init__(self, table: Table, title: str) -> None:
         self._table, names = table, table.names
         self._speeds = [at for at, name in enumerate(names) if at and _is_speed(name)]
-        self._headings = {
+        self._headings = _compared_builds(table.titles) | {
             at: found for at, name in enumerate(table.titles) if not column(name) and (found := heading(name))
         }
         keys = [at for at in range(len(names)) if at not in self._headings and at not in self._speeds]

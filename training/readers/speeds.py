@@ -34,7 +34,7 @@ _SPEED = re.compile(
     rf"|to) ?))?(?<![a-z])~?(?P<number>{NUMBER})"
     rf"(?: ?(?:\xb1|\+/?-) ?\d[\d.,]{{0,9}})?(?:\+|-?ish| or so)?"
     rf"(?: {{0,9}}+-?(?:(?P<inner>output|input|prompt|generated|gen|pp|tg) )?(?P<unit>{RATE_UNIT})"
-    r"| ?(?P<step>ms ?(?:/|per) ?tok(?:en)?))?",
+    r"| ?(?P<step>(?:m?s|secs?|seconds?) ?(?:/|per) ?tok(?:en)?))?",
     re.IGNORECASE,
 )
 _PAIR = re.compile(rf"(?P<first>{NUMBER}) ?/ ?(?P<second>{NUMBER})(?: ?{RATE_UNIT})?", re.IGNORECASE)
@@ -49,6 +49,9 @@ _OTHER_UNIT = re.compile(
     r"(?!pp|tg)[a-z%/]| (?:tokens?|toks?|s|secs?|seconds?|ms|min\w*|times|x|w|watts|layers|%)\b", re.I
 )
 _KIND_OF_PROMPT = re.compile(r"\b(?:an?|my|this|that|short|long|small|big|large|same|simple|empty) $", re.I)
+_DECIMAL_COMMA = re.compile(rf"\d,\d\d? ?{RATE_UNIT}", re.IGNORECASE)
+_POINT_GROUPED = re.compile(r"(?<![\w.,])[1-9]\d{0,2}\.\d{3}(?:,\d\d?)?(?!\d)")
+_SWAPPED_MARKS = str.maketrans(".,", ",.")
 _TEST = re.compile(r"(?:pp|tg) ?(\d+)", re.IGNORECASE)
 _FIGURES = ("decode_tps", "decode_total_tps", "prefill_tps", "e2e_total_tps")
 _REACH = 60  # characters from a label to its number
@@ -71,6 +74,8 @@ class Speed(NamedTuple):
 
 def speeds_in(text: str) -> list[Speed]:
     """Those with a unit, and bare numbers that a word such as `tg` labels. Names must be masked for these."""
+    if _DECIMAL_COMMA.search(text):  # the marks swap roles, and every figure keeps its place
+        text = _POINT_GROUPED.sub(lambda figure: figure[0].translate(_SWAPPED_MARKS), text)
     if (label := _PAIR_LABEL.search(text)) and (pair := _PAIR.search(text)):
         figures = ("prefill_tps", "decode_tps")[:: 1 if label["prefill"] else -1]
         return [
@@ -108,12 +113,9 @@ def _is_speed(text: str, match: re.Match[str]) -> bool:
 
 def _label_before(text: str, start: int, end: int) -> re.Match[str] | None:
     label = _BEFORE.search(text, max(start, end - _REACH), end)
-    if label and _KIND_OF_PROMPT.search(text, max(0, label.start() - 10), label.start()):
-        return (
-            None
-            if label[0].lower().startswith(("prompt", "input")) and not _STRICT_LABEL.match(label[0])
-            else label
-        )
+    if label and label[0].lower().startswith(("prompt", "input")) and not _STRICT_LABEL.match(label[0]):
+        is_noun = _KIND_OF_PROMPT.search(text, max(0, label.start() - 10), label.start())
+        return None if is_noun else label  # "with a short prompt, 45 t/s"
     return label
 
 
@@ -123,7 +125,8 @@ def _speed(match: re.Match[str], group: str) -> Speed:
     first = groups.get("low") or groups.get("least")
     low = _number(first) * (1000 if digits.endswith("k") and _number(first) < 100 else 1) if first else high
     if groups.get("step"):
-        low, high = (1000 / each if each else 0 for each in (high, low))
+        per_s = 1000 if groups["step"].lower().startswith("ms") else 1
+        low, high = (per_s / each if each else 0 for each in (high, low))
     decimals = len(re.sub(r"^\d*[.,]?|^.*\.|\D", "", digits)) if high % 1 else 0
     span = match.span() if group == "number" else match.span(group)
     return Speed(

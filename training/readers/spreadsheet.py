@@ -19,6 +19,14 @@ from tokcast.training.readers.json_scan import check_nesting
 from tokcast.training.readers.prose import names_rate
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
 from tokcast.training.readers.sheet_grid import Grid, heading, is_grid
+from tokcast.training.readers.sheet_layout import (
+    UNIT,
+    fill_down,
+    is_summary,
+    take_groups_row,
+    take_section_rows,
+    take_units_row,
+)
 from tokcast.training.readers.sheet_meaning import set_aside, settle
 from tokcast.training.readers.sheet_rates import TIME_COLUMNS, Timings, settle_bare_columns
 from tokcast.training.readers.sheet_speculation import SPECULATION_COLUMNS, SpeculationColumns
@@ -45,19 +53,16 @@ _COUNTS = {
     *("context", "depth", "prompt_tokens", "output_tokens", "decode_depth", "device_count", "threads"),
     *("ubatch", "n_batch", "gpu_layers", "cpu_moe_layers", "model_bytes", "repeats"),
 }
-_HINT = re.compile(  # a line of a log has a setting or a time
-    r"^(?!.*?(?: = |\d:\d\d))"
+_HINT = re.compile(  # a line of a log has a setting, a time or a function's name
+    r"^(?!.*?(?: = |\d:\d\d))(?![a-z]{1,5} {1,20}+\w{1,30}+: |\w{1,40}+: .*\w_\w)"
     r".*?(?:t ?/ ?s|tok|tps|decod|gen|tg|pp|prefill|prompt|eval|ttft|tpot|speed|through|vram|[^\x00-\x7f]"
     r"|model|gpu|card|device|test|[rg]tx|quant)",
     re.IGNORECASE | re.MULTILINE,
 )
-_SUMMARY = re.compile(
-    r"(?:grand |sub)?(?:totals?|sum|summe|gesamt|average|avg|mean|median|mittelwert):?", re.IGNORECASE
-)
-_UNIT = re.compile(r"[(\[]?(?:[a-z]{1,6}/s(?:ec)?|tps|m?s|[gm]i?b|w|tokens|b|-)?[)\]]?", re.IGNORECASE)
 _STATISTIC = re.compile(
     r"\b(?:min|max|peak|std\w*|dev\w*|p\d\d|median|best|worst|per (?:w|watt|dollar))\b|/ ?(?:w\b|\$)"
 )
+_SIZE_AND_KIND = re.compile(r"(\d{1,4}) ?Gi?B[ /,(]{1,3}(?:(?:G|LP)?DDR|HBM)", re.IGNORECASE)
 _NUMERIC = re.compile(r"\d[\d.,]*+(?: ?[a-z/]{1,9})?")
 _MAX_NAMES_TRIED = 20_000
 
@@ -74,21 +79,19 @@ class Sheets:
 
     def read_text(self, document: Document, out: Collector) -> None:
         for table in find_tables(document, _HINT, self._is_header):
-            _take_units_row(table)
+            take_units_row(table)
+            take_groups_row(table, document)
+            if line := fill_down(table):
+                out.notice(line, "assumed", "A name that a row leaves out is taken from the row above it.")
             if not _is_plain(table.names):
                 _read_grid(table, _title(document, table), out)
-            elif table.records and (sheet := Sheet(table, out)).has_figures:
-                out.read_rows(list(table.rows(".")), sheet.read_row)
             elif table.records:
-                message = (
-                    f"No column of {quoted(table.header_text)} is a speed. Give one a unit, such as tok/s."
-                )
-                out.notice(table.line, "unreadable", message)
+                _read_plain(table, out)
 
     def _is_header(self, names: list[str]) -> bool:
-        if self._names_left < 0 and not any(map(names_rate, names)):
+        if len(names) < 2 or (self._names_left < 0 and not any(map(names_rate, names))):
             return False
-        if all(map(_UNIT.fullmatch, names)) or _NUMERIC.fullmatch("".join(names[:1])):
+        if all(map(UNIT.fullmatch, names)) or _NUMERIC.fullmatch("".join(names[:1])):
             return False
         if not any(_NUMERIC.fullmatch(name) and not heading(name) for name in names):
             if _is_plain(names) or is_grid(names):
@@ -108,10 +111,21 @@ def _title(document: Document, table: Table) -> str:
     return above[-1][-300:] if above else ""
 
 
+def _read_plain(table: Table, out: Collector) -> None:
+    if sections := take_section_rows(table):
+        out.used(*sections)
+        out.notice(sections[0], "assumed", "A row that is only a name is taken to describe the rows below.")
+    if (sheet := Sheet(table, out)).has_figures:
+        out.read_rows(list(table.rows(".")), sheet.read_row)
+    else:
+        message = f"No column of {quoted(table.header_text)} is a speed. Give one a unit, such as tok/s."
+        out.notice(table.line, "unreadable", message)
+
+
 def _read_grid(table: Table, title: str, out: Collector) -> None:
     grid, mark = Grid(table, title), table.mark(range(len(table.names)))
     for line, text, cells in table.records:
-        if any(_SUMMARY.fullmatch(cell.strip("* ")) for cell in cells[:2]):
+        if any(map(is_summary, cells[:2])):
             out.notice(line, "skipped", "A row of totals or averages.")
             continue
         runs = list(grid.runs(line, text, cells))
@@ -158,9 +172,9 @@ class Sheet:
         if len(filled) <= 1 and not any(cell[:1].isdigit() for cell in self._cells(row.cells, _FIGURES)):
             raise LeftOutError("skipped", f"{quoted(''.join(filled))} is not a row of results.")
         # A run's note may say "average" too, but a summary has no model or device of its own.
-        if any(_SUMMARY.fullmatch(cell.strip("* ")) for cell in (filled[0], filled[-1])):
+        if is_summary(filled[0]) or is_summary(filled[-1]):
             names = self._cells(row.cells, {"model", "device"})
-            if all(not name or _SUMMARY.fullmatch(name) for name in names):
+            if all(not name or is_summary(name) for name in names):
                 raise LeftOutError("skipped", "A row of totals or averages.")
 
     def read_row(self, row: Row, run: Run) -> None:
@@ -180,15 +194,6 @@ class Sheet:
         self._timings.read(Fields(row.values, row.line, self._mark), run)
 
 
-def _take_units_row(table: Table) -> None:
-    if table.records and all(_UNIT.fullmatch(cell.strip()) for cell in table.records[0][2]):
-        _, text, units = table.records.pop(0)
-        table.header_text += f"\n{text}"
-        for index, unit in enumerate(units[: len(table.names)]):
-            if column(named := f"{table.names[index]} {unit.strip().lower()}".strip()) or heading(named):
-                table.names[index], table.titles[index] = named, f"{table.titles[index]} {unit}"
-
-
 def _columns(table: Table, out: Collector) -> dict[int, Column]:
     """Where two columns hold one field, the one with the field's own name wins, and then the first."""
     columns: dict[str, tuple[int, Column]] = {}
@@ -205,7 +210,8 @@ def _columns(table: Table, out: Collector) -> dict[int, Column]:
         ):
             used[at] = Column(figure)
     unused = [name for index, name in enumerate(table.names) if name and index not in used]
-    lost = [name for name in unused if names_rate(name) and not _STATISTIC.search(name)]
+    rivals = {table.names[at] for at, found in named.items() if found.field in _RATES}
+    lost = [name for name in unused if (names_rate(name) or name in rivals) and not _STATISTIC.search(name)]
     if speeds := [quoted(name) for name in lost]:
         out.notice(table.line, "unreadable", f"These columns of speeds were not read: {', '.join(speeds)}.")
     if rest := [quoted(name) for name in unused if name not in lost]:
@@ -219,6 +225,8 @@ def _read_cell(cell: Fields, name: str, found: Column, run: Run) -> None:
         return
     if field == "model_gb" and re.fullmatch(r"(?i)[\dx.,]{1,9} ?b(?:[ -]?a[\d.]{1,5}b)?", text):
         run.set(model_size=text)
+    elif field in ("memory", "device_memory_gb") and (size := _SIZE_AND_KIND.match(text)):
+        run.set(**{field: float(size[1])})
     elif field == "prefill_and_decode":
         rates = re.split(r"/(?= ?~?\d)", text[:200])
         if len(rates) != 2:

@@ -5,12 +5,11 @@ import re
 from tokcast.models.errors import InputError
 from tokcast.training.readers.command import pasted_commands
 from tokcast.training.readers.fields import Fields
-from tokcast.training.readers.llama_batched_bench import RATE_HINT, announced_options, with_json_names
+from tokcast.training.readers.llama_batched_bench import announced_options, rate_tables, with_json_names
 from tokcast.training.readers.llama_bench import read_settings
 from tokcast.training.readers.llama_load import loads_at, read_load
 from tokcast.training.readers.llama_log import LlamaLog
 from tokcast.training.readers.reading import Collector, Run
-from tokcast.training.readers.tables import find_tables
 from tokcast.training.readers.terminal import Terminal
 from tokcast.training.readers.text import Document
 from tokcast.training.readers.timing import printed, printed_rate, state_rate
@@ -34,14 +33,12 @@ def _is_header(names: list[str]) -> bool:
 
 
 def read_text(document: Document, out: Collector) -> None:
-    tables = find_tables(document, RATE_HINT, _is_header)
+    tables = rate_tables(document, _is_header)
     if not tables:
         return
     log, terminal, options = LlamaLog(document), Terminal(document), announced_options(document)
-    commands, loads = (
-        pasted_commands(document, _PROGRAM),
-        loads_at(document, (table.line for table in tables)),
-    )
+    commands = pasted_commands(document, _PROGRAM)
+    loads = loads_at(document, (table.line for table in tables))
     for table in tables:
         out.expect(len(table.records))
         for row in table.rows():
@@ -66,9 +63,7 @@ def _read_row(row: Fields, run: Run) -> None:
     read_settings(row, run, None, [])
     run.default(engine="ik_llama.cpp")
     run.set(context=row.count("n_kv_max") or None)
-    if (
-        run.stated.get("gpu_layers") == -1
-    ):  # not given, which is none of them in ik_llama.cpp and all in a port
+    if run.stated.get("gpu_layers") == -1:  # not given: none of them in ik_llama.cpp, and all in a port
         del run.stated["gpu_layers"]
         run.flag("placement_unknown")
     _drop_full_context(run)

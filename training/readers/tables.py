@@ -95,7 +95,8 @@ def find_tables(
 
     A table runs to the next header of any kind, since programs write log lines between their rows.
     """
-    if not hint.search(document.text):
+    # By line, since one search of a large text would keep every other thread waiting.
+    if not any(hint.search(line) for line in document.lines if len(line) <= _MAX_HEADER_CHARS):
         return []
     tables: list[Table] = []
     table: Table | None = None
@@ -133,6 +134,13 @@ def find_tables(
             elif any(cell.strip() for cell in cells) and len(between) <= _MAX_TITLE_LINES:
                 between.append((index, line, [line.strip(f" {table.delimiter}")]))
     return tables
+
+
+def cells_above(table: Table, document: Document) -> list[str]:
+    """Those of the line over a header, past any rule."""
+    near = range(table.line - 2, max(-1, table.line - 4), -1)
+    index = next((at for at in near if not _RULE.fullmatch(document.lines[at])), None)
+    return [] if index is None or table.delimiter == " " else _split(table, document.lines, index)[1]
 
 
 def is_figure(cell: str) -> bool:

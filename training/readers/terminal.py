@@ -38,7 +38,6 @@ class Terminal:
 
     def read_system(self, run: Run, line: int) -> None:
         above = self._is_windows.before(line)
-        if (self._is_windows.after(line) if above is None else above) and run.stated.get(
-            "backend"
-        ) != "metal":
+        is_windows = self._is_windows.after(line) if above is None else above
+        if is_windows and run.stated.get("backend") != "metal":
             run.default(os="windows")

@@ -23,6 +23,14 @@ class Document:
     def lines(self) -> list[str]:
         return self.text.split("\n")
 
+    def has_any(self, *words: str) -> bool:
+        """In any case of letters. On a long log this is many times quicker than a pattern."""
+        return any(word in self._lowered for word in words)
+
+    @cached_property
+    def _lowered(self) -> str:
+        return self.text.lower()
+
 
 def too_many_rows(max_rows: int) -> InputError:
     return InputError("file", f"The file has more than {max_rows:,} rows. Split it.")

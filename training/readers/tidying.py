@@ -4,6 +4,7 @@ import html
 import re
 
 from tokcast.models.work import checkpoint
+from tokcast.training.readers.flat_tables import restore_bars
 from tokcast.training.readers.text import SOFT_BREAK
 
 _QUOTE = re.compile(r" {0,3}(?!>>> )(?:(?:>|&gt;)[ \xa0]?)++")
@@ -80,6 +81,8 @@ def tidy(text: str) -> list[str]:
                 _unwrap(lines, index)
             elif rule := _FLAT_RULE.search(line):
                 lines[index] = _unflattened(line, rule)
+    restore_bars(lines)
+    _mark_chat_turns(lines)
     return lines
 
 
@@ -90,19 +93,20 @@ def head_bench_rows(lines: list[str]) -> int | None:
             break
         if "iB" in line and (row := _BENCH_ROW.fullmatch(line)):
             option = "threads" if re.search("CPU|BLAS", row["backend"]) else "ngl"
-            names = [
-                "model",
-                "size",
-                "params",
-                "backend",
-                option,
-                *(["fa"] if row["fa"] else []),
-                "test",
-                "t/s",
-            ]
-            lines[index] = f"| {' | '.join(names)} |{SOFT_BREAK}{line}"
+            options = f"{option} | fa" if row["fa"] else option
+            lines[index] = f"| model | size | params | backend | {options} | test | t/s |{SOFT_BREAK}{line}"
             return index + 1
     return None
+
+
+def _mark_chat_turns(lines: list[str]) -> None:
+    """llama-cli's prompt looks like a quotation. As Ollama's, it shows that the answer is no one's prose."""
+    turn = None
+    for index, line in enumerate(lines):
+        if line.startswith("> "):
+            turn = index
+        elif turn is not None and line.startswith("[ Prompt: "):
+            lines[turn], turn = f">>{lines[turn]}", None
 
 
 def _untagged(line: str) -> str:

@@ -40,7 +40,7 @@ _LABELS = {
 }
 _ENTRY = re.compile(rf"(?<!peak )\b({'|'.join(map(re.escape, _LABELS))}): *+(.*)", re.IGNORECASE)
 _MODEL = re.compile(r"""(?:--model[ =]["']?|[( ]model=')([\w./:-]{1,200})""")
-_PROGRAM = re.compile(r"\b(?:(?:vllm|sglang) serve|sglang\.launch_server|openai\.api_server) ")
+SERVER_PROGRAM = re.compile(r"\b(?:(?:vllm|sglang) serve|sglang\.launch_server|openai\.api_server) ")
 _STARTUP = re.compile(r"Initializing an? (?:V\d )?LLM engine \(v([\w.+-]{1,60})\)")
 _SERVERS = ("vllm", "sglang", "tensorrt-llm", "llama.cpp", "lmdeploy", "tgi")
 
@@ -53,8 +53,12 @@ def read_json(item: Fields, out: Collector) -> None:
     out.read_rows([item], _read_result)
 
 
+def has_summary(document: Document) -> bool:
+    return _TITLE in document.text or "Output token throughput" in document.text
+
+
 def read_text(document: Document, out: Collector) -> None:
-    if _TITLE not in document.text and "Output token throughput" not in document.text:
+    if not has_summary(document):
         return
     blocks: list[tuple[int, dict[str, str], list[str]]] = []
     values: dict[str, str] = {}  # older versions print the load before the title
@@ -74,7 +78,7 @@ def read_text(document: Document, out: Collector) -> None:
             values[name] = entry[2]
         if is_open:
             blocks[-1][2].append(whole_line)
-    commands, startups = pasted_commands(document, _PROGRAM), _startups(document)
+    commands, startups = pasted_commands(document, SERVER_PROGRAM), startups_in(document)
     for number, found, lines in blocks:
         result = Fields(found, number)
         with out.run(result, "\n".join(lines)) as run:
@@ -84,7 +88,7 @@ def read_text(document: Document, out: Collector) -> None:
             _read_result(result, run)
 
 
-def _startups(document: Document) -> Marks[dict[str, Any]]:
+def startups_in(document: Document) -> Marks[dict[str, Any]]:
     """The line in which vLLM's server logs its version and its settings."""
     startups: Marks[dict[str, Any]] = Marks()
     for number, line in enumerate(document.lines, 1):

@@ -44,6 +44,17 @@ def test_a_running_server_follows_an_added_and_removed_device(either_database, c
     assert cli("catalogue", "remove", "acme-falcon").status == 2
 
 
+def test_a_given_name_does_not_replace_an_added_model(client, admin, cli, tmp_path):
+    client.post("/admin/models", json={"id": "acme-falcon", "params_b": 7}, headers=admin)
+    table, given = "model,gpu,tok/s\nacme-falcon,RTX 4090,150\n", {"model": "qwen3-8b"}
+    (checked,) = client.post("/check/file", content=table, params=given).json()["results"]
+    assert checked["measurement"]["model"] == "acme-falcon"
+    assert client.post("/submissions", content=table, params=given, headers=admin).json()["notices"] == []
+    (tmp_path / "runs.csv").write_text(table)
+    (imported,) = json.loads(cli("import", tmp_path / "runs.csv", "--model", "qwen3-8b", "--json").out)
+    assert imported["notices"] == []
+
+
 def test_a_name_that_means_another_device_is_pointed_out(store):
     added = store.entries.add(DeviceRequest.parse(NEW_DEVICE | {"name": "RTX 3090"}))
     assert '"RTX 3090" does not resolve to acme-falcon' in added.notes[-1]

@@ -128,7 +128,7 @@ def test_each_claim_of_a_post_has_its_own_names(text, expected):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("I upgraded from a 3060 to a 3090 and now get 100 t/s", "which device"),
+        ("I have a 3060 and a 3090 and get 100 t/s", "which device"),
         ("Went from 20 to 25 t/s with Qwen3 32B", "several figures"),
         ("Qwen3 8B gets 100 and 130 t/s on a 3090 and a 4090", "several figures"),
         ("I get 30 t/s on my 3090 but my friend gets 60 t/s", "how its runs differ"),

@@ -182,7 +182,7 @@ def test_a_row_keeps_the_sites_own_id_as_text():
 
 
 def test_a_size_in_billions_is_part_of_the_model():
-    runs = read("Model,Size,tok/s\nQwen3 14B,14B,60\nQwen3,30B-A3B,60\nphi-4,8.4 GB,60\n,7B,60").measurements
+    runs = read("Model,Size,tok/s\nQwen3 14B,14B,60\nQwen3,30B-A3B,60\nphi-4,8.4 GB,60\n-,7B,60").measurements
     assert [(run.setup.model, run.setup.params_b) for run in runs] == [
         ("Qwen3 14B", None),
         ("Qwen3 30B-A3B", None),
