@@ -60,7 +60,7 @@ def ask_apart(server: Server, call: Call) -> tuple[int, bytes]:
 
 def cost_of(server: Server, call: Call) -> Cost:
     """The processor time is the whole worker's, with the few plain requests."""
-    started_s, predictions, wait_s = _cpu_s(server.pid), [], 0.0
+    started_s, predictions, wait_s = _cpu_s(server.pid), list[int](), 0.0
     with ThreadPoolExecutor(1) as pool:
         reply = pool.submit(ask_apart, server, call)
         while not (predictions and reply.done()):

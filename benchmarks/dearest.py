@@ -37,8 +37,8 @@ def keyless_routes() -> set[str]:
     paths = app.openapi()["paths"]
     routes = [*app.routes, *(route for router in routers() for route in router.routes)]
     found = {f"GET {route.path}" for route in routes if isinstance(route, Mount)}
-    for route in routes:
-        for method in (route.methods or set()) - {"HEAD"} if isinstance(route, Route) else ():
+    for route in (each for each in routes if isinstance(each, Route)):
+        for method in (route.methods or set()) - {"HEAD"}:
             if "security" not in paths.get(route.path_format, {}).get(method.lower(), {}):
                 found.add(f"{method} {route.path_format}")
     return found
@@ -200,6 +200,14 @@ def _sweep(send: Callable[[str, Json], Call]) -> Calls:
     yield "100 unknown devices", send("/sweep", {"model": _MODELS[0], "over": "device", "values": names})
 
 
+def _tune(send: Callable[[str, Json], Call]) -> Calls:
+    yield from _single(send, "/tune", lowest_quant="IQ1_S", lowest_kv_type="q5_0", prompt_tokens=16_384)
+    ask = {"model": "qwen3.6-27b", "device": "128x RX 6500 XT", "context": 262_144, "prompt_tokens": 16_384}
+    ask |= {"batch": 64, "lowest_quant": "IQ1_S", "lowest_kv_type": "q5_0"}
+    runs = [run | {"backend": "rocm"} for run in _own_runs()]
+    yield "every setting open, on 128 cards", send("/tune", ask | {"own_runs": runs})
+
+
 def _runnable() -> Calls:
     yield "128 cards", _get("/runnable", {"device": _RIG, "limit": 10_000})
     yield "128 cards and 20 own runs", _get("/runnable", {"device": _RIG, "own_runs": _own_runs()})
@@ -214,7 +222,10 @@ def _detect() -> Calls:
     yield "128 unlike cards", paste(f"name, memory.total [MiB]\n{cards}")
     yield "a million lines", paste("x" + "\n" * 1_000_000)
     yield "one line of 1 MB", paste("NVIDIA GeForce RTX 4090 | 24564MiB " * 30_000)
-    yield "100,000 keys", paste("".join(f"Name: {n}\n" for n in range(100_000)))
+    yield "19,000 keys", paste("".join(f"Name: {n}\n" for n in range(19_000)))
+    yield "19,000 lists of one card", paste("index, name\n" + "0, Tesla T4\n" * 19_000)
+    slips = "2x RTX 4090 Tii Supr laptpo + dual 3090 16GB 32GB 64GB Mxa M4 ryzen 7950 ddr5"
+    yield "31 names with slips", paste("".join(f"GPU {n}: NVIDIA {n} {slips}\n" for n in range(31)))
 
 
 def _search(path: str) -> Calls:
@@ -243,11 +254,11 @@ def dearest_calls() -> dict[str, Calls]:
         ),
         "POST /check/batch": _batch("/check/batch", _run),
         "POST /check/file": _files(),
-        "GET /tune": _single(_get, "/tune"),
-        "POST /tune": _single(_post, "/tune"),
         "POST /detect": _detect(),
         "GET /recommend": _recommend(_get),
         "POST /recommend": _recommend(_post),
+        "GET /tune": _tune(_get),
+        "POST /tune": _tune(_post),
         "GET /runnable": _runnable(),
         "GET /sweep": _sweep(_get),
         "POST /sweep": _sweep(_post),
