@@ -36,14 +36,17 @@ def _tuned(predictor: Predictor, request: Request) -> Tuned:
     return Tuned(request.stated(), forecast.explain(), _turn_ms(forecast), start)
 
 
-def _summary(search: Search, goal: Goal, has_further: bool) -> str:
+def _summary(search: Search, goal: Goal, further: Sequence[offers.Move]) -> str:
     base, best = search.base, search.best
     count, what = len(best.options), wording.MEASURE_TITLES[goal]
     changes = "one change" if count == 1 else f"{count} changes"
     if reason := base.forecast.fit.reason:
         return reason
     if not best.runs:
-        return f"No open setting makes it fit{', but a further step does' * has_further}."
+        return f"No open setting makes it fit{', but a further step does' * bool(further)}."
+    if best is base and any(move.search is not search for move in further):
+        usual = f"a prompt of {base.setup.work.prompt_tokens:,} tokens"
+        return f"No open setting clearly speeds up {what} for {usual}, but one does for a long prompt."
     if best is base:
         return f"No open setting clearly speeds up {what}."
     if not base.runs:
@@ -84,7 +87,7 @@ def tune(predictor: Predictor, ask: TuneRequest) -> Tuning:
     notes = _assumptions(search, goal)
     return Tuning(
         goal=goal,
-        summary=_summary(search, goal, bool(further)),
+        summary=_summary(search, goal, further),
         gain=round(best.gain(base, goal), 3) if base.runs else None,
         baseline=baseline,
         best=baseline if best is base else _tuned(predictor, best.request),

@@ -17,8 +17,10 @@ _OTHER_MEASURE = re.compile(
     r"[$\u20ac\xa3%]|\b(?:ms|ttft|latency|price|cost|usd|eur|watts?|power|vram|memory|ppl|perplexity|time)\b",
     re.I,
 )
+_FRACTION = re.compile(r"\d{1,4}[.,]\d\d?")
 _SPEEDS = ("decode_tps", "decode_total_tps", "e2e_total_tps", "prefill_tps", "speed", "throughput")
 _MAX_HEADER_WORDS = 12
+UNLABELLED = "generation speed"  # the column for a figure that nothing describes
 
 
 @lru_cache(maxsize=1024)
@@ -68,6 +70,10 @@ class Grid:
         ]
         self._labels = [at for at in keys if at not in self._known]
         self._unknown_speeds = [at for at in self._labels if at and names_rate(names[at])]
+        # Counts and prices are whole numbers, and a measured speed seldom is.
+        self._looks_timed = any(
+            _FRACTION.fullmatch(cell.strip()) for _, _, row in table.records for cell in row[1:]
+        )
         self._title = f"{title} {table.titles[0]}" if 0 in self._labels else title
 
     def runs(self, line: int, text: str, row: list[str]) -> Iterator[Table | None]:
@@ -86,6 +92,8 @@ class Grid:
             yield None
         for at, (fields, rest) in self._headings.items():
             figure = "" if is_blank(cells[at]) else _figure([cells[at], rest, label, self._title])
+            if figure == UNLABELLED and not (self._looks_timed and _crosses(shared, fields)):
+                figure = None
             if figure:
                 yield self._one_row(shared | fields | {figure: cells[at]}, line, text)
             elif figure is None and is_figure(cells[at]) and "model" in shared | fields:
@@ -102,6 +110,12 @@ def _is_speed(name: str) -> bool:
     return (found := column(name)) is not None and found.field in _SPEEDS
 
 
+def _crosses(row: dict[str, str], heading: dict[str, str]) -> bool:
+    """Whether a cell lies where a model meets a device, which is how people tabulate little but speed."""
+    in_row = {found.field for name in row if (found := column(name))}
+    return ("device" in heading and "model" in in_row) or ("model" in heading and "device" in in_row)
+
+
 def _figure(texts: Sequence[str]) -> str | None:
     """A column's name for a cell: empty if it is no speed, and None if that is unclear.
 
@@ -113,7 +127,7 @@ def _figure(texts: Sequence[str]) -> str | None:
         if _OTHER_MEASURE.search(text):
             return ""
     else:
-        return None
+        return UNLABELLED
     for text in texts:
         phases = [phase[0].lower() for pattern in (_PREFILL, _DECODE) if (phase := pattern.search(text))]
         if phases:

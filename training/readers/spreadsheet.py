@@ -18,7 +18,7 @@ from tokcast.training.readers.headers import Column, column
 from tokcast.training.readers.json_scan import check_nesting
 from tokcast.training.readers.prose import names_rate
 from tokcast.training.readers.reading import Collector, LeftOutError, Run
-from tokcast.training.readers.sheet_grid import Grid, heading, is_grid
+from tokcast.training.readers.sheet_grid import UNLABELLED, Grid, heading, is_grid
 from tokcast.training.readers.sheet_layout import (
     UNIT,
     fill_down,
@@ -130,7 +130,10 @@ def _read_grid(table: Table, title: str, out: Collector) -> None:
             continue
         runs = list(grid.runs(line, text, cells))
         for run in filter(None, runs):
-            out.read_rows(list(run.rows(mark)), Sheet(run, out, mark).read_row)
+            sheet = Sheet(run, out, mark)
+            out.read_rows(
+                list(run.rows(mark)), sheet.guess_row if UNLABELLED in run.names else sheet.read_row
+            )
         if None in runs:
             message = "It is unclear which speed a figure in this row is. Put decode tok/s in its header."
             out.notice(line, "unreadable", message)
@@ -166,6 +169,10 @@ class Sheet:
     def _cells(self, cells: list[str], wanted: set[str]) -> list[str]:
         indexes = (index for index, found in self._columns.items() if found.field in wanted)
         return [clean(cells[index]).strip("*") for index in indexes if index < len(cells)]
+
+    def guess_row(self, row: Row, run: Run) -> None:
+        run.guess("Nothing says what this table's figures are, so they are taken as decode tok/s.")
+        self.read_row(row, run)
 
     def check_is_run(self, row: Row) -> None:
         filled = [cell for cell in row.cells if cell.strip()]

@@ -235,6 +235,19 @@ def test_a_grids_totals_and_odd_cells_are_reported():
     assert [(notice.line, notice.kind) for notice in reading.notices] == [(2, "unreadable"), (4, "skipped")]
 
 
+def test_a_bare_grid_of_models_and_cards_is_a_stated_guess():
+    grid = "| Model | RTX 3090 | RTX 4090 |\n|---|---|---|\n| phi-4 | 71.5 | 90 |\n"
+    reading = read(grid)
+    assert [(run.setup.device, run.measured.decode_tps) for run in reading.measurements] == [
+        ("RTX 3090", 71.5),
+        ("RTX 4090", 90),
+    ]
+    assert all("taken as decode" in run.details["guessed"] for run in reading.measurements)
+    for other in (f"VRAM in use\n{grid}", grid.replace("RTX 3090", "Q8_0").replace("RTX 4090", "Q4_0")):
+        with pytest.raises(InputError):
+            read(other)
+
+
 def test_a_table_under_a_long_log_is_found():
     log = "".join(f"loading model part {number}, from disk, to gpu\n" for number in range(8000))
     assert read(f"{log}model,tok/s\nphi-4,40").lines == [8002]
