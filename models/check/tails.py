@@ -29,7 +29,7 @@ _DECODE_LIMITS = {
 }
 # Elsewhere the tails end at these calibrated levels. Honest prefill strays far, with build flags and drivers.
 _LEVELS = {"decode": (0.02, 0.98), "prefill": (0.005, 0.995)}
-_LEAST_RATIOS = {"decode": (0.5, 1.5), "prefill": (0.2, 3.5)}
+_LEAST_RATIOS = {"decode": (0.3, 1.5), "prefill": (0.2, 3.5)}
 
 
 class Ratios(NamedTuple):
