@@ -1,15 +1,13 @@
-"""Ranks explanations by how well the run is predicted under each."""
+"""Gathers the explanations of a run, predicts it under each, and ranks those that hold."""
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tokcast.models.check.allowances import kv_offload
-from tokcast.models.check.bands import IMPOSSIBLE_COST, ODD_COST, Band, Expected, expect
-from tokcast.models.check.consistency import contradictions
+from tokcast.models.check.bands import Expected, expect
 from tokcast.models.check.explanation import Explanation
-from tokcast.models.check.faults import SPILL_QUESTION, faults
+from tokcast.models.check.faults import NUMA_QUESTION, SPILL_QUESTION, faults
 from tokcast.models.check.figures import (
     DECODE,
     LABELS,
@@ -27,35 +25,15 @@ from tokcast.models.check.other_setups import open_questions, other_setups, setu
 from tokcast.models.check.run import Run
 from tokcast.models.check.standing import standings
 from tokcast.models.check.verdict import FLAGGED, Cause, CauseCode, CheckResult
+from tokcast.models.check.weighing import Inquiry, Weighed, weigh
 from tokcast.models.errors import InputError
 from tokcast.models.predictor import Estimate, Predictor
 
 _MOST_CAUSES = 4
-_LEAST_GAIN = math.log(1.5)  # a cause makes the figures at least this much likelier
 _LEAST_SHARE = 0.02  # of the likeliest cause's weight
 _ALLOWANCE_COST = 1.5
 _MOST_RATIO = 1e4
 _WHOLE = ("fits", "tight")
-_LEAST_OF_GAP = 0.25  # a cause moves the prediction at least this much of the way to the figure
-_INTERVAL_SLACK = 1.25
-
-
-class _Inquiry(NamedTuple):
-    """A run with odd figures. `basis` is the reading of its request that fits them best."""
-
-    run: Run
-    result: CheckResult
-    odd: list[str]
-    basis: Expected | None
-    explanations: list[Explanation]
-
-
-class _Weighed(NamedTuple):
-    log_weight: float
-    explanation: Explanation
-    expected: Expected
-    figures: Figures
-    settled: list[str]  # the odd figures that it accounts for
 
 
 def add_causes(predictor: Predictor, checked: Sequence[tuple[Run, CheckResult]]) -> None:
@@ -70,7 +48,6 @@ def add_causes(predictor: Predictor, checked: Sequence[tuple[Run, CheckResult]])
     estimates = iter(predictor.estimate_many(requests))
     for inquiry in inquiries:
         basis, weighed = inquiry.basis, []
-        base_cost = _cost(basis, inquiry.run.figures) if basis else math.inf
         for explanation in inquiry.explanations:
             figures, expected = explanation.figures(inquiry.run.figures), basis
             if explanation.changes:
@@ -80,7 +57,7 @@ def add_causes(predictor: Predictor, checked: Sequence[tuple[Run, CheckResult]])
                 expected = basis.scaled(explanation.slowdown)
             elif basis and not figures.keys() <= inquiry.run.figures.keys():
                 expected = expect(predictor, basis.estimate, figures)
-            if expected and (found := _weigh(inquiry, explanation, expected, figures, base_cost)):
+            if expected and (found := weigh(inquiry, explanation, expected, figures)):
                 weighed.append(found)
         inquiry.result.causes = _ranked(weighed, inquiry.run)
     for run, result in checked:
@@ -106,14 +83,14 @@ def _evident(run: Run, result: CheckResult) -> Cause | None:
     if kv_offload(run.estimate.case.setup) is False:
         return _cause(run, "host_cache", "Was the KV cache meant to be in host RAM, as the run says it was?")
     if result.verdict == "plausible" and (tps := placed_tps(run.readings[0].expected, run.figures)):
-        question = "Were the weights in another socket's memory (NUMA)?"
-        return _cause(run, "numa", f"{question} Well placed, decode should be about {amount(DECODE, tps)}.")
+        placed = f"Well placed, decode should be about {amount(DECODE, tps)}."
+        return _cause(run, "numa", f"{NUMA_QUESTION} {placed}")
     return None
 
 
 def _expect_alternative(
     predictor: Predictor,
-    inquiry: _Inquiry,
+    inquiry: Inquiry,
     explanation: Explanation,
     estimate: Estimate | InputError,
     figures: Figures,
@@ -130,12 +107,12 @@ def _expect_alternative(
     return expect(predictor, estimate, figures)
 
 
-def _open(predictor: Predictor, run: Run, result: CheckResult) -> _Inquiry | None:
+def _open(predictor: Predictor, run: Run, result: CheckResult) -> Inquiry | None:
     if run.miscounts:  # the printed figure was never measured, so nothing else need explain it
         return None
     flagged = [name for name, metric in result.metrics.items() if metric.verdict in FLAGGED]
     if not run.readings:
-        return _Inquiry(run, result, flagged, None, list(setups_that_fit(predictor, run.estimate)))
+        return Inquiry(run, result, flagged, None, list(setups_that_fit(predictor, run.estimate)))
     odd = flagged or [each.name for each in standings(run, result.metrics) if each.pace == "slow"]
     if not odd:
         return None
@@ -156,7 +133,7 @@ def _open(predictor: Predictor, run: Run, result: CheckResult) -> _Inquiry | Non
                 for explanation in other_setups(predictor, basis.estimate, run.figures, ratio)
                 if is_output or explanation.code not in ("speculative_decoding", "batch_total")
             ]
-    return _Inquiry(run, result, odd, basis, explanations)
+    return Inquiry(run, result, odd, basis, explanations)
 
 
 def _speed_ratio(basis: Expected, figures: Figures, odd: list[str]) -> float | None:
@@ -171,68 +148,11 @@ def _speed_ratio(basis: Expected, figures: Figures, odd: list[str]) -> float | N
     return ratio if 1 / _MOST_RATIO < ratio < _MOST_RATIO else None
 
 
-def _cost(expected: Expected, figures: Figures) -> float:
-    clashes = contradictions(expected.estimate.case.setup, figures)
-    return expected.total_cost(figures) + ODD_COST * len(clashes)
-
-
-def _weigh(
-    inquiry: _Inquiry, explanation: Explanation, expected: Expected, figures: Figures, base_cost: float
-) -> _Weighed | None:
-    cost = _cost(expected, figures)
-    if cost > base_cost - _LEAST_GAIN * (inquiry.result.verdict in FLAGGED):
-        return None
-    for name in figures.keys() & (explanation.corrected or {}).keys():
-        is_predicted = name == MEMORY or name in expected.bands
-        if not (is_predicted and expected.admits(name, figures[name], explanation.slack)):
-            return None
-    settled = [name for name in inquiry.odd if _settles(inquiry.basis, explanation, expected, figures, name)]
-    if not settled or (inquiry.basis is None and cost > IMPOSSIBLE_COST):
-        return None
-    if inquiry.basis and any(
-        _spoils(inquiry.basis, expected, name, figures[name]) for name in figures.keys() - inquiry.odd
-    ):
-        return None
-    may_have_spilled = inquiry.basis is None and inquiry.result.verdict == "suspicious"
-    if may_have_spilled and any(name in OUTPUT_RATES and name not in settled for name in inquiry.odd):
-        return None  # the spill accounts for the slow output, and this does not
-    return _Weighed(math.log(explanation.prior) - cost, explanation, expected, figures, settled)
-
-
-def _spoils(basis: Expected, expected: Expected, name: str, figure: float) -> bool:
-    """Whether a speed that was as predicted is now much too high."""
-    if name not in basis.bands or name not in expected.bands or not basis.expects(name, figure):
-        return False
-    return as_speed(name, figure) > expected.bands[name].high * _INTERVAL_SLACK
-
-
-def _settles(
-    basis: Expected | None, explanation: Explanation, expected: Expected, figures: Figures, name: str
-) -> bool:
-    if name in (explanation.corrected or ()):
-        return True
-    figure, is_other_setup = figures[name], explanation.changes or explanation.slowdown
-    if not is_other_setup or not expected.admits(name, figure, explanation.slack):
-        return False
-    if basis and expected.cost(name, figure) >= basis.cost(name, figure):
-        return False
-    band, before = expected.bands.get(name), basis.bands.get(name) if basis else None
-    return band is None or _comes_near(band, before, as_speed(name, figure))
-
-
-def _comes_near(band: Band, before: Band | None, speed: float) -> bool:
-    """A slow tail is long enough to fit anything, so a slow figure has to be near the interval itself."""
-    gap = math.log(speed / before.value) if before else 0.0
-    if before and gap and math.log(band.value / before.value) / gap < _LEAST_OF_GAP:
-        return False
-    return band.low / _INTERVAL_SLACK <= speed and (gap > 0 or speed <= band.high * _INTERVAL_SLACK)
-
-
-def _ranked(weighed: list[_Weighed], run: Run) -> list[Cause]:
+def _ranked(weighed: list[Weighed], run: Run) -> list[Cause]:
     """A code's weight is the sum over its explanations, and the best of them words it."""
     weighed.sort(key=lambda each: -each.log_weight)
     weights: dict[CauseCode, float] = defaultdict(float)
-    best: dict[CauseCode, _Weighed] = {}
+    best: dict[CauseCode, Weighed] = {}
     for each in weighed:
         weights[each.explanation.code] += math.exp(each.log_weight - weighed[0].log_weight)
         best.setdefault(each.explanation.code, each)
@@ -247,7 +167,7 @@ def _ranked(weighed: list[_Weighed], run: Run) -> list[Cause]:
     return causes[:_MOST_CAUSES]
 
 
-def _worded(weighed: _Weighed) -> str:
+def _worded(weighed: Weighed) -> str:
     """The question, then the figures that support it."""
     explanation, expected, figures = weighed.explanation, weighed.expected, weighed.figures
     if explanation.slowdown:  # its range is a judgement, and too wide to quote

@@ -25,6 +25,7 @@ _SMALL_UBATCH = 64
 _DEPTH_PRIORS = {8_000: 0.1, 32_000: 0.04}
 ON_CPU: dict[str, Any] = {"backend": "cpu", "gpu_layers": 0, "cpu_moe_layers": None, "usable_memory_gb": None}
 ON_CPU_QUESTION = "Did the model run on the CPU, because the engine found no GPU?"
+NUMA_QUESTION = "Were the weights in another socket's memory (NUMA)?"
 SPILL_QUESTION = "Did the model spill out of the card into shared memory?"
 
 
@@ -94,8 +95,9 @@ def _processor(estimate: Estimate) -> Iterator[Explanation]:
         prior = 0.3 if threads > host.threads else 0.08  # more than it has cores
         yield Explanation("threads", prior, f"Were {threads} threads too many?", slowdown=slowdown)
     if host.sockets > 1 or (host.cpu is None and (host.ram.channels or 0) >= 8):
-        question = "Were the weights in another socket's memory (NUMA)?"
-        yield Explanation("numa", 0.4, question, slowdown=Slowdown(decode=(0.3, 0.85), prefill=(0.5, 1.0)))
+        yield Explanation(
+            "numa", 0.4, NUMA_QUESTION, slowdown=Slowdown(decode=(0.3, 0.85), prefill=(0.5, 1.0))
+        )
 
 
 def _fallbacks(setup: Setup, ratio: float) -> Iterator[Explanation]:
