@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokcast.app.probes.running import Probe, Tools
+from tokcast.models.answer import Caveat
 from tokcast.models.detect.facts import Gpu, Rank, Report
 from tokcast.models.detect.readers.listing import listings
 from tokcast.models.detect.words import bus_in
@@ -57,7 +58,9 @@ def _from_library() -> list[Report]:
             try:
                 gpus.append((index, _gpu(pynvml, index)))
             except pynvml.NVMLError as error:  # it has fallen off the bus, or is not this user's
-                notes.append(f"NVIDIA's driver cannot reach GPU {index} ({error}), so it is left out.")
+                notes.append(
+                    Caveat(f"NVIDIA's driver cannot reach GPU {index} ({error}), so it is left out.")
+                )
     finally:
         pynvml.nvmlShutdown()
     return [replace(report, notes=tuple(notes)) for report in listings(Report("NVML", Rank.DRIVER), gpus)]

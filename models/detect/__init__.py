@@ -1,7 +1,7 @@
 """A machine from the output of hardware tools. Nothing here looks at the machine that it runs on."""
 
 from tokcast.models.detect.detection import Detection, describe
-from tokcast.models.detect.readers import read_reports
+from tokcast.models.detect.readers import read_paste
 from tokcast.models.errors import InputError
 from tokcast.models.names import Names
 from tokcast.models.sniffing import decode
@@ -18,7 +18,7 @@ def detect(data: bytes, names: Names) -> Detection:
         raise InputError(
             "file", f"The text may take {MAX_OUTPUT_BYTES:,} bytes. Give only the part about the hardware."
         )
-    reports = read_reports(decode(data, "the tool's output")[0])
+    reports = read_paste(decode(data, "the tool's output")[0])
     if not any(each.gpus or each.cpu or each.modules or each.ram_gib or each.board for each in reports):
         failures = [note for report in reports for note in report.notes]
         advice = f"Give {_WANTED}. A machine in your own words goes in `device`."

@@ -20,6 +20,7 @@ _INTEL_CARD = re.compile(
 )
 _AMD_INTEGRATED = re.compile(r"(?:Radeon|Vega \d+|R\d) Graphics|\b\d{3}M\b|Vega (?:Mobile|Series)", re.I)
 _VEGA_APU = re.compile(r"Vega \d\d? Graphics")  # not the chip Vega 10, which is on cards
+_MOST_ALTERNATIVES = 4
 _SAME_POWER = 0.03
 _CAP_SHARES = (0.25, 1.6)  # of a card's rated power
 
@@ -77,6 +78,14 @@ def _spellings(gpu: Gpu) -> Iterator[str]:
     yield re.sub(SHARE, "", _DRIVER_WORDS.sub("", gpu.name).lower())
 
 
+def _alternatives(gpu: Gpu) -> list[str]:
+    """Products that share a PCI id share a name, as in `Radeon RX 7700 XT / 7800 XT`."""
+    first, *others = (part.strip() for part in gpu.name.rpartition("[")[2].rstrip("]").split("/"))
+    series = re.split(r"\S*\d", first)[0]
+    rest = [f"{series}{name}" if name[:1].isdigit() else name for name in others[:_MOST_ALTERNATIVES]]
+    return [first, *rest] if rest else []
+
+
 def has_rated_power(gpu: Gpu, device: Device) -> bool:
     return bool(
         gpu.power_limit_w and device.tdp_w and abs(device.tdp_w / gpu.power_limit_w - 1) < _SAME_POWER
@@ -123,6 +132,9 @@ def identify(gpu: Gpu, names: Names) -> Card:
         begun = gpu.name.removesuffix("...")
         return Card(gpu, _completions(gpu, names) or fitting(begun) or fitting(begun.rpartition(" ")[0]))
     devices = next(filter(None, map(fitting, _spellings(gpu))), ())
+    if not devices:
+        devices = tuple(dict.fromkeys(device for name in _alternatives(gpu) for device in fitting(name)))
+        devices = tuple(each for each in devices if memory_gb and size_sold(each, memory_gb)) or devices
     by_chip = fitting(gpu.target)
     if devices:
         return Card(gpu, tuple(device for device in devices if device in by_chip) or devices, _is_chip(gpu))

@@ -20,9 +20,7 @@ _TOO_OLD = re.compile(
     r"|Quadro (?:FX|K?\d00\b)|FirePro|FireGL|\b(?:Caicos|Cedar|Oland|Turks|RV\d{3})\b",
     re.IGNORECASE,
 )
-_DISPLAY_CARD_GB = (
-    4  # beside a card with three times as much, one with no more than this only drives a screen
-)
+_DISPLAY_CARD_GB = 4  # such a card, beside one with three times as much, only drives a screen
 _HAS_OWN_GPU = re.compile("Radeon|Ryzen AI", re.IGNORECASE)
 _MOST_SET_ASIDE_GB = 2  # for an integrated GPU, unless its owner has changed that
 _LEAST_INTEGRATED_TFLOPS = 1.5  # about what a desktop processor's cores reach
@@ -90,6 +88,8 @@ def _discrete(machine: Machine, processor: Processor | None, names: Names, notes
     others = [card for card in cards if card.gpu.vendor != vendor]
     leave_out(others, "since only Vulkan runs cards of two makers together")
     leave_out([card for card in cards if card not in best], "since the catalogue lacks one of the cards")
+    if vendor == "NVIDIA":  # CUDA numbers the fastest first, and nvidia-smi goes by the slots
+        cards.sort(key=lambda card: -(card.devices[0].fp32_tflops or 0) if card.devices else 0)
     host = processor.device if processor else None
     is_laptop = machine.is_laptop or (host is not None and host.segment == "laptop")
     return [_in_laptop(cards[0], names, notes)] if is_laptop and len(cards) == 1 else cards
@@ -102,6 +102,8 @@ def _named_by_processor(card: Card, machine: Machine, names: Names) -> Card:
         text = found[0] if (found := re.search(r"Radeon \w+(?: \d+)?", cpu)) else cpu
     elif card.gpu.vendor == "Intel" and (found := re.search(r"Ultra (\d) 1\d\dH", cpu)):
         text = "arc-mtl-7xe" if found[1] == "5" else "arc-mtl-8xe"
+    elif card.gpu.vendor == "Intel" and (found := re.search(r"Ultra (\d) 2\d\dV", cpu)):
+        text = "Arc 130V" if found[1] == "5" else "Arc 140V"
     elif card.gpu.vendor == "NVIDIA":
         text = machine.board
     devices = tuple(device for device in devices_named(names, text) if device.kind == "unified")

@@ -145,7 +145,10 @@ def _unlisted_cards(cards: Sequence[Card], names: Names, notes: list[str]) -> Fi
     bandwidth_gbs = round(gpu.bandwidth_gbs or _like_bandwidth_gbs(card, memory_gb, names))
     basis = "from its driver's bus width and clock" if gpu.bandwidth_gbs else "a guess from cards of its size"
     lack = "The catalogue lacks" if gpu.name else "Nothing names"
-    note = f"{lack} the {label(card)}. Its {bandwidth_gbs:,} GB/s is {basis}"
+    unknown = f"{lack} the {label(card)}."
+    if re.search(r"\bDevice [\da-f]{4}$", gpu.name):
+        unknown = f"The {label(card)} is newer than this system's list of names, which update-pciids renews."
+    note = f"{unknown} Its {bandwidth_gbs:,} GB/s is {basis}"
     if gpu.memory_mib:
         notes.append(Caveat(f"{note}: give `bandwidth_gbs` if you know better."))
     else:

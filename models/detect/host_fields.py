@@ -9,7 +9,7 @@ from tokcast.models.detect.cards import Card
 from tokcast.models.detect.gpu_fields import Fields, spelling, unlisted_name
 from tokcast.models.detect.merge import Machine
 from tokcast.models.detect.processor import Processor
-from tokcast.models.detect.ram import FoundRam, exact_gb
+from tokcast.models.detect.ram import FoundRam, exact_gb, fitted_gb
 from tokcast.models.names import Names, parse_ram
 from tokcast.models.names.device_words import has_fixed_memory, sold_with
 from tokcast.models.names.text import quoted
@@ -136,24 +136,40 @@ def _usable_gb(card: Card, total_gb: float, notes: list[str]) -> float | None:
     return usable_gb
 
 
+def _ram_from_gpu(card: Card, ram: FoundRam | None, notes: list[str]) -> FoundRam | None:
+    """A chip's whole memory, where the system's own figure is missing or lacks the GPU's part."""
+    gpu, sizes_gb, own_gib = card.gpu, card.devices[0].memory_gb, set_aside_gib(card)
+    usable_gib = (gpu.memory_mib or 0) / 1024 if gpu.memory_kind == "usable" else 0
+    if ram is None:
+        roomy = [size for size in sizes_gb if own_gib <= _MOST_SET_ASIDE * size]
+        if own_gib and len(roomy) == 1:
+            notes.append(f"Only the model with {roomy[0]:g} GB can set aside {own_gib:.3g} GiB for its GPU.")
+            return FoundRam(roomy[0])
+    elif gpu.vendor == "AMD" and not ram.modules and usable_gib > (seen_gib := ram.seen_gib or ram.size_gb):
+        # A driver's limit may count RAM that the GPU borrows too, so the sum is the most there can be.
+        size_gb = max((size for size in sizes_gb if size <= fitted_gb(seen_gib + usable_gib)), default=0)
+        if size_gb > ram.size_gb:
+            more = f"The GPU may take more than the {seen_gib:.3g} GiB that the system sees"
+            notes.append(Caveat(f"{more}, so the machine is taken to have {size_gb:g} GB."))
+            return replace(ram, size_gb=size_gb)
+    return None
+
+
 def chip_fields(card: Card, machine: Machine, ram: FoundRam | None, names: Names, notes: list[str]) -> Fields:
     """For a GPU that shares the RAM."""
     card = card if card.devices else _newest_of_tier(card, names, notes)
     if ram:
         card = replace(card, devices=tuple(sold_with(card.devices, ram.size_gb)) or card.devices)
-    device, own_gib = card.devices[0], set_aside_gib(card)
+    device = card.devices[0]
     is_fixed, text = has_fixed_memory(device), spelling(card, names, notes)
-    if ram is None and is_fixed and own_gib:
-        roomy = [size for size in device.memory_gb if own_gib <= _MOST_SET_ASIDE * size]
-        if len(roomy) == 1:
-            ram = FoundRam(roomy[0])
-            notes.append(f"Only the model with {roomy[0]:g} GB can set aside {own_gib:.3g} GiB for its GPU.")
+    if is_fixed and (whole_ram := _ram_from_gpu(card, ram, notes)):
+        ram = whole_ram
+    elif ram and is_fixed and device.vendor == "AMD" and not (set_aside_gib(card) or ram.modules):
+        notes.append(Caveat("RAM that the firmware sets aside for the GPU is not shown, and is not counted."))
     if ram is None:
         return {
             "device": text,
             "usable_memory_gb": _usable_gb(card, max(device.memory_gb), notes) if is_fixed else None,
         }
-    if device.vendor == "AMD" and is_fixed and not (own_gib or ram.modules):
-        notes.append(Caveat("RAM that the firmware sets aside for the GPU is not shown, and is not counted."))
     size_gb = ram.size_gb if is_fixed else _ram_gb(machine, ram, notes)
     return {"device": text, "ram": ram.text(size_gb), "usable_memory_gb": _usable_gb(card, size_gb, notes)}

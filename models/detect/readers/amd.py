@@ -11,6 +11,8 @@ from tokcast.models.detect.words import bus_in, target_in
 Rows = Iterator[tuple[Hashable, Gpu]]
 
 _ROW = r"GPU\[(\d{1,3})\]\s*+:\s*+([^:]{1,60}):(.*)"
+_TABLE_CARD = re.compile(r"\| *+([\da-f]{4}:[\da-f:]{5}\.\d) ++\.*+([^|]{2,60})\|")
+_TABLE_MEMORY = re.compile(r"(\d{1,7})/(\d{1,7}) MB *+\|")
 _MEMORY_FILE = re.compile(r"(?:(card\d{1,3}|[\da-f:]{10}\.\d)(?:/device)?/)?mem_info_(vram|gtt)_total")
 _ROCM_KEYS = ("cardseries", "devicename", "vramtotalmemoryb", "gfxversion", "cardmodel")
 
@@ -60,8 +62,20 @@ def _amd_smi(paste: Paste) -> Rows:
         yield bus or None, Gpu(card["marketname"], "AMD", memory_mib, target=target, bus=bus)
 
 
-def _rocminfo(paste: Paste) -> Rows:
-    """An agent's first pool is its memory."""
+def _amd_smi_table(paste: Paste) -> Rows:
+    """A card takes two lines, and a long name loses its start."""
+    card = None
+    for _, line in paste.numbered():
+        if card and (memory := _TABLE_MEMORY.search(line)):
+            yield (
+                card[1],
+                Gpu(card[2], "AMD", whole(memory[2]), used_mib=whole(memory[1]), bus=bus_in(card[1])),
+            )
+        card = _TABLE_CARD.search(line)
+
+
+def _rocminfo(paste: Paste) -> Iterator[Report]:
+    """An agent's first pool is its memory, and so the processors' pools are the RAM."""
     agents: list[Record] = []
     name = ""
     for key, value, _ in paste.fields:
@@ -71,11 +85,18 @@ def _rocminfo(paste: Paste) -> Rows:
             agents.append({"name": name, key: value})
         elif agents:
             agents[-1].setdefault(key, value)
+    rows: list[tuple[Hashable, Gpu]] = []
+    ram_mib: dict[str | None, float] = {}  # by node
     for agent in agents:
+        memory_mib = (whole(agent.get("size"), 2**36) or 0) / 1024
         if target := target_in(agent["name"]):
-            kib = whole(agent.get("size"), 2**36)
-            gpu = Gpu(agent["marketingname"], "AMD", kib and kib / 1024, "usable", target=target)
-            yield agent.get("node"), gpu
+            gpu = Gpu(agent["marketingname"], "AMD", memory_mib or None, "usable", target=target)
+            rows.append((agent.get("node"), gpu))
+        elif agent.get("devicetype") == "CPU":
+            ram_mib[agent.get("node")] = memory_mib
+    yield from listings(Report("rocminfo", Rank.SYSTEM, os="linux"), rows)
+    if ram_gib := sum(ram_mib.values()) / 1024:
+        yield Report("rocminfo", Rank.SUMMARY, ram_gib=ram_gib, os="linux")
 
 
 def _sysfs(paste: Paste) -> Rows:
@@ -95,5 +116,6 @@ def _sysfs(paste: Paste) -> Rows:
 def read(paste: Paste) -> Iterator[Report]:
     yield from listings(Report("rocm-smi", Rank.DRIVER, os="linux"), _rocm_smi(paste))
     yield from listings(Report("amd-smi", Rank.DRIVER, os="linux"), _amd_smi(paste))
-    yield from listings(Report("rocminfo", Rank.SYSTEM, os="linux"), _rocminfo(paste))
+    yield from listings(Report("amd-smi", Rank.DRIVER, os="linux"), _amd_smi_table(paste))
+    yield from _rocminfo(paste)
     yield from listings(Report("sysfs", Rank.DRIVER, os="linux"), _sysfs(paste))

@@ -34,6 +34,12 @@ def _cpu_cores(paste: Paste) -> int | None:
     return whole(stated.removeprefix("proc"), _MOST_CORES)
 
 
+def _memsize_gib(paste: Paste) -> float:
+    """`sysctl -n` prints the figure alone."""
+    bare = paste.matches(r"^\s*+(\d{10,13})$") if paste.has(r"sysctl -n.* hw\.memsize") else ()
+    return (bytes_mib(paste.value("hwmemsize") or next((found[1] for found in bare), "")) or 0) / 1024
+
+
 def read(paste: Paste) -> Iterator[Report]:
     yield from listings(
         Report("system_profiler", Rank.DRIVER, os="macos", lists_every_gpu=True), _displays(paste)
@@ -44,8 +50,8 @@ def read(paste: Paste) -> Iterator[Report]:
     name = next((name for name in names if CPU_NAME.match(name)), "")
     is_overview |= name == paste.value("chip") != ""
     memory = paste.value("physicalmemory", *["memory"] * is_overview)
-    ram_gib = (bytes_mib(paste.value("hwmemsize")) or 0) / 1024 or size_gib(memory.rpartition("/")[2])
-    if name or (ram_gib and (is_overview or "hwmemsize" in paste.first)):
+    ram_gib = _memsize_gib(paste) or size_gib(memory.rpartition("/")[2])
+    if name or (ram_gib and (is_overview or paste.has(r"hw\.memsize"))):
         cpu = Cpu(cpu_name(name), None, _cpu_cores(paste), whole(paste.value("hwncpu"), _MOST_CORES))
         tool = "sysctl" if paste.value("machdepcpubrandstring", "hwmemsize") else "system_profiler"
         yield Report(tool, Rank.DRIVER, cpu=cpu if name else None, ram_gib=ram_gib, os="macos")

@@ -14,7 +14,10 @@ Row = tuple[Hashable, Gpu]
 
 _LISTED = r"\b(CUDA|ROCm|Vulkan|SYCL|MTL|Metal|MUSA)(\d{0,3}): (.{2,100}?) \((\d{1,7}) MiB, \d+ MiB free\)"
 _INITIALISED = r"\bDevice (\d{1,3}): ([^,]{2,100}), (compute capability|gfx)(.*)"
-_VULKAN_LOG = r"ggml_vulkan: (\d{1,3}) = (.{2,100}?) \([^()|]*\) \| uma: (\d)"
+_IN_USE = r"using device (CUDA|ROCm|Vulkan|SYCL)(\d{1,3}) \((.{2,100}?)\)(?: \([^()]*\))? - \d+ MiB free"
+_VULKAN_LOG = r"(?:ggml_vulkan: |\bVulkan)(\d{1,3})(?: =|:) (.{2,100}?)(?: \([^()|]*\))? \| uma: (\d)"
+_METAL_NAME = r"ggml_metal_\w++: GPU name: ++(?:MTL\d \()?([^()]{2,60})"
+_METAL_LIMIT = r"recommendedMaxWorkingSetSize *+= *+(\d{1,7})\.\d\d (MB|MiB)"
 _OLLAMA_LOG = r'msg="inference compute".*?\bid=(\S+).*?(?:description|name)="([^"]+)".*?total="([^"]+)"'
 _WRAPPED = re.compile(r"Microsoft Direct3D12 \((.*)\)")
 _VULKAN_KEYS = ("vendorid", "devicetype", "devicename", "drivername", "driverid")
@@ -65,6 +68,8 @@ def _llama_cpp(paste: Paste) -> Iterator[Report]:
         is_amd, memory_mib = found[3] == "gfx", size_mib(found[4].partition("VRAM:")[2])
         gpu = Gpu(found[2], "AMD" if is_amd else "", memory_mib, "usable", target=target_in(found[0]))
         by_backend[found[3]].append((found[1], gpu))
+    for found in paste.matches(_IN_USE):  # with only what is free, which does not tell the card's size
+        by_backend[f"{found[1]} in use"].append((found[2], Gpu(found[3])))
     for found in paste.matches(_VULKAN_LOG):
         by_backend["uma"].append((found[1], Gpu(found[2], is_integrated=found[3] == "1")))
     report = Report("llama.cpp")
@@ -72,8 +77,16 @@ def _llama_cpp(paste: Paste) -> Iterator[Report]:
         yield from listings(replace(report, os="macos" if backend in ("MTL", "Metal") else ""), rows)
 
 
+def _metal(paste: Paste) -> Iterator[Report]:
+    if name := next(paste.matches(_METAL_NAME), None):
+        limit = next(paste.matches(_METAL_LIMIT), None)
+        limit_mib = int(limit[1]) * (1e6 / 2**20 if limit[2] == "MB" else 1) if limit else None
+        yield from listings(Report("llama.cpp", os="macos"), [(0, Gpu(name[1], "", limit_mib, "usable"))])
+
+
 def read(paste: Paste) -> Iterator[Report]:
     yield from _vulkaninfo(paste)
     yield from _llama_cpp(paste)
+    yield from _metal(paste)
     logged = ((each[1], Gpu(each[2], "", size_mib(each[3]), "usable")) for each in paste.matches(_OLLAMA_LOG))
     yield from listings(Report("Ollama"), (row for row in logged if row[0] != "cpu"))

@@ -143,4 +143,4 @@ def read(paste: Paste) -> Iterator[Report]:
     yield from _csv(paste)
     yield from listings(report, _query(paste))
     if paste.has(_FAILED):
-        yield Report("nvidia-smi", notes=("nvidia-smi could not reach NVIDIA's driver.",))
+        yield Report("nvidia-smi", notes=(Caveat("nvidia-smi could not reach NVIDIA's driver."),))

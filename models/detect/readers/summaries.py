@@ -20,13 +20,16 @@ _NAMED_LINE = re.compile(
     r"(?:(?:NVIDIA )?(?:GeForce|Quadro|Tesla|TITAN|GRID)|NVIDIA (?:RTX|CMP|G?[ABHLT]\d+)"
     r"|(?:AMD )?(?:Radeon|Instinct)|Intel\(R\) (?:Arc|Iris|U?HD Graphics))(?:(?!\d{7})[\w ()-]){0,60}"
 )
-_QUERY_CELL = re.compile(r"[\d.]+(?: (?:MiB|W|%|MHz))?|\[?N/A\]?|GPU-\S+|[\da-fA-F:.]+|P\d+")
+_QUERY_CELL = re.compile(
+    r"[\d.]+(?: (?:MiB|W|%|MHz))?|\[?(?:N/A|Not Supported)\]?|GPU-\S+|[\da-fA-F:.]+|P\d+"
+    r"|Enabled|Disabled|Default|WDDM|TCC|[\d/]{10} [\d:.]+"
+)
 
 
 def _labelled(paste: Paste) -> Iterator[Row]:
     for found in paste.matches(_GPU):
         name = _DETAILS.split(found[2])[0]
-        if vendor := vendor_of(name):
+        if (vendor := vendor_of(name)) and not re.match(r"\w+: ", name):  # as inxi's sensors have it
             details = found[2][len(name) :]
             sizes = re.findall(r"[\d.,]+ ?[MGT]i?B", details)
             cores = re.match(r" \((\d{1,3})\)", details) if vendor == "Apple" else None
@@ -43,8 +46,10 @@ def _labelled(paste: Paste) -> Iterator[Row]:
 def _unlabelled(paste: Paste) -> Iterator[Report]:
     """Lines that are a GPU's name, perhaps with the other cells of `--format=csv,noheader`."""
     runs: list[list[Row]] = []
-    last = -2
+    last, may_have_total = -2, True
     for at, line in paste.numbered():
+        if "--query-gpu" in line:
+            may_have_total = "memory.total" in line
         cells = [cell.strip(' \t"') for cell in line.split(",")]
         names = [cell for cell in cells if not _QUERY_CELL.fullmatch(cell)]
         if len(names) != 1 or not _NAMED_LINE.fullmatch(names[0]) or "  " in names[0]:
@@ -52,7 +57,7 @@ def _unlabelled(paste: Paste) -> Iterator[Report]:
         sizes = [
             size_mib(cell) or whole(cell, 2**20) or 0 for cell in cells if re.fullmatch(r"\d+( MiB)?", cell)
         ]
-        memory_mib = max(sizes) if sizes and max(sizes) >= 1024 else None
+        memory_mib = max(sizes) if may_have_total and max(sizes, default=0) >= 1024 else None
         runs += [[]] if at > last + 1 else []
         runs[-1].append((None, Gpu(names[0], "", memory_mib, "doubtful")))
         last = at

@@ -20,6 +20,10 @@ _ABSENT = ("22", "45")  # Device Manager's codes for disabled and for unplugged
 _REGISTRY_SIZE = "hardwareinformationqwmemorysize"
 _MODULE_STEP_MIB = 256
 _MOST_CORES = 1024
+_ONCE_A_MONITOR = (
+    "dxdiag lists a card once for each monitor, so like entries count as one. If there are more cards, "
+    "give `device_count`."
+)
 
 
 def _name(record: Record) -> str:
@@ -102,7 +106,6 @@ _CLASSES = {
 
 
 def _dxdiag(paste: Paste) -> Iterator[Report]:
-    """It lists a card once for each of its monitors."""
     cards: list[Record] = []
     for key, value, _ in paste.fields:
         if key == "cardname":
@@ -111,7 +114,8 @@ def _dxdiag(paste: Paste) -> Iterator[Report]:
             cards[-1].setdefault(key, value)
     gpus = dict.fromkeys(Gpu(card["cardname"], "", size_mib(card.get("dedicatedmemory"))) for card in cards)
     memory = next(paste.matches(r"\bMemory: (\d+ ?MB) RAM"), None) if cards else None
-    report = Report("dxdiag", ram_gib=size_gib(memory[1]) if memory else None, os="windows")
+    notes = (_ONCE_A_MONITOR,) if len(gpus) < len(cards) else ()
+    report = Report("dxdiag", ram_gib=size_gib(memory[1]) if memory else None, os="windows", notes=notes)
     yield from listings(report, ((None, gpu) for gpu in gpus))
 
 

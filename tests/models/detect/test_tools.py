@@ -158,7 +158,7 @@ def test_powershell_gives_the_size_that_adapter_ram_cannot(read):
     assert [gpu.name for gpu in found.found.gpus] == ["Intel UHD Graphics 770", "AMD Radeon RX 9060 XT"]
     capped = read(POWERSHELL.replace("DriverDesc", "Other"))
     assert capped.request["device"] == "AMD Radeon RX 9060 XT"
-    assert "only up to 4 GB" in " ".join(capped.assumptions) and "memory size" in capped.warnings[0]
+    assert "only up to 4 GB" in " ".join(capped.assumptions) and "memory size" in capped.warnings[-1]
 
 
 def test_a_mac_in_any_order(read):
