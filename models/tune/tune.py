@@ -19,6 +19,8 @@ from tokcast.models.tune.shapes import Goal, Step, Tuned, Tuning
 from tokcast.models.tune.start import start_decode_tps
 from tokcast.models.tune.trials import Trial
 
+_SLOWER_SHARE = 0.8  # of the fastest card's bandwidth
+
 
 def _turn_ms(forecast: Forecast) -> Duration | None:
     """The ends of the interval take both phases at their own, as a slow machine is slow at both."""
@@ -55,6 +57,21 @@ def _summary(search: Search, goal: Goal, further: Sequence[offers.Move]) -> str:
     return f"{what.capitalize()} is {gain} with {changes}: {wording.effect(base, best, goal)}."
 
 
+def _slower_cards(best: Trial) -> list[str]:
+    """`split=none` keeps only the first card, and no setting leaves out any other."""
+    rig = best.setup.rig
+    if not (rig.mixed and best.is_whole):
+        return []
+    lead = max(rig.devices, key=lambda device: device.bandwidth_gbs or 0)
+    sizes_gb = [gb for device, gb in zip(rig.devices, rig.memory_gb, strict=True) if device == lead]
+    has_slower = any(_SLOWER_SHARE * (lead.bandwidth_gbs or 0) > (d.bandwidth_gbs or 0) for d in rig.devices)
+    if not has_slower or best.forecast.fit.required_gib > sum(sizes_gb):
+        return []
+    cards = f"{len(sizes_gb)}x {lead.name}" if len(sizes_gb) > 1 else lead.name
+    advice = "To see what that gains, leave the others out of `device`."
+    return [Caveat(f"The slower cards hold it back, and it may fit on the {cards} alone. {advice}")]
+
+
 def _assumptions(search: Search, goal: Goal) -> list[str]:
     setup, notes = search.base.setup, list[str]()
     work, engine = setup.work, setup.engine
@@ -64,10 +81,14 @@ def _assumptions(search: Search, goal: Goal) -> list[str]:
     elif goal == "turn":
         turn = f"reading {work.prompt_tokens:,} tokens and writing {work.output_tokens:,}"
         notes.append(f"A reply is timed as {turn}. Give `prompt_tokens` and `output_tokens` if yours differ.")
+    if search.best.runs and search.base.forecast.fit.verdict == "overflow":
+        notes.append(
+            Caveat("As asked it overflows the memory, so it would not reach the speeds shown for that.")
+        )
     if not any(settings_of(setup)):
         on = " on MLX" * (engine.family == "mlx" and engine.name != "mlx")
         notes.append(Caveat(f"No settings of {engine.title}{on} are on record, so none was tried."))
-    return notes
+    return notes + _slower_cards(search.best)
 
 
 def _steps(moves: Sequence[offers.Move], origin: Trial) -> list[Step]:

@@ -223,4 +223,5 @@ def why_left_out(move: Move) -> LeftOut:
         return LeftOut(dict(option.fields), f"{what} might help, but {option.objection}.")
     gain, reach = after.gain(before, measure), search.reach(before, after, measure)
     likely = f"from {max(1 - gain / reach, 0.01):.0%} slower to {times(gain * reach)}"
-    return LeftOut(dict(option.fields), f"{what} may or may not help: it could be {likely}.")
+    fits = " makes it fit wholly on the GPU, but" * after.makes_fit(before)
+    return LeftOut(dict(option.fields), f"{what}{fits} may or may not help: it could be {likely}.")

@@ -331,3 +331,28 @@ def test_many_requests_take_three_batches(predictor, monkeypatch):
     assert len(batches) == 3 and sum(map(len, batches)) < 100
     assert isinstance(together.pop(1), InputError) and isinstance(alone.pop(1), InputError)
     assert [each.best.request for each in together] == [each.best.request for each in alone]
+
+
+@pytest.mark.parametrize(
+    ("model", "device", "enough"),
+    [
+        ("qwen3-8b", "RTX 3060 12GB + RTX 4090", "the NVIDIA GeForce RTX 4090 alone"),
+        ("llama-3.3-70b", "2x RTX 3090 + Tesla P40", "the 2x NVIDIA GeForce RTX 3090 alone"),
+        ("qwen3-8b", "RTX 4090 + RTX 3060 12GB", None),  # a step does it
+        ("llama-3.3-70b", "Tesla P40 + RTX 3090", None),  # it needs both
+    ],
+)
+def test_a_slow_card_that_no_setting_can_leave_out_is_pointed_at(tuned, model, device, enough):
+    warnings = tuned({"model": model, "device": device}).warnings
+    assert [enough in warning for warning in warnings] == [True] if enough else not warnings
+
+
+def test_an_unsure_change_still_says_that_it_makes_the_model_fit(tuned):
+    answer = tuned({"model": "llama-3.3-70b", "device": "M4 Max 64GB", "context": 32_768})
+    assert "8-bit KV cache makes it fit wholly on the GPU, but may or may not help" in reasons(answer)
+
+
+def test_the_faster_speed_of_an_overflowing_baseline_is_disowned(tuned):
+    answer = tuned({"model": "qwen3-30b-a3b", "device": "RTX 3060 12GB", "gpu_layers": 99})
+    assert answer.baseline.prediction.decode_tps.value > answer.best.prediction.decode_tps.value
+    assert answer.gain is None and "overflows" in answer.warnings[0]
