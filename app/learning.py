@@ -14,7 +14,8 @@ from tokcast.models.catalogue import Catalogue, shipped_catalogue
 from tokcast.models.predictor import Predictor, shipped_predictor
 from tokcast.training.data.corpus_files import data_hash, shipped_corpus
 from tokcast.training.data.dataset import Row, resolve_rows
-from tokcast.training.data.record import Measurement
+from tokcast.training.data.record import CheckDetails, Measurement
+from tokcast.training.data.senders import key_id_of
 from tokcast.training.data.submitted import Accepted, select, sender_of
 from tokcast.training.fit.device_changes import MOST_MOVE_UNNAMED, DeviceChange, strays, touched_devices
 from tokcast.training.fit.promotion import (
@@ -53,8 +54,9 @@ class Training:
 
 
 def _accepted(submission: Submission) -> Accepted:
-    key = None if submission.sender == LOCAL else submission.sender.removeprefix("key:")
-    record = submission.record().replace(details={})
+    key = None if submission.sender == LOCAL else key_id_of(submission.sender)
+    record = submission.record()
+    record = record.replace(details=CheckDetails.of(record.details).as_details())
     received = min(submission.received_at.date(), datetime.date.today())  # an imported export may say any
     return Accepted(submission.id, key, record, received, from_site=submission.from_site)
 

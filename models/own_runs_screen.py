@@ -49,6 +49,8 @@ def screen(run: OwnRun, forecast: Forecast, question: Setup, inherited: Sequence
         return Screened.elsewhere(*names, part)
     if not case.holds_weights:
         return Screened.refused(*names, "its model does not fit in memory as the run states it")
+    if run.kv_offload is False and case.setup.on_cards:
+        return Screened.refused(*names, "its cache was in host RAM, which tokcast does not predict")
     if miscounted := measured.at_odds_with(run.recomputed):
         return Screened.refused(
             *names, f"its `{miscounted[0]}` is not what its own token count and time give"

@@ -93,7 +93,7 @@ def _usual(setup: Setup) -> dict[str, float | None]:
     """What held for a run that leaves these out."""
     rig = setup.rig
     usual: dict[str, float | None] = {"threads": setup.host.threads}
-    if rig.lead.kind == "discrete" and setup.backend != "cpu" and not rig.mixed:
+    if setup.on_cards and not rig.mixed:
         usual |= {"power_limit_w": rig.lead.tdp_w, "device_memory_gb": rig.memory_gb[0]}
     return usual
 
@@ -109,6 +109,9 @@ def _screened(saved: SavedRun, question: Setup | None, predictor: Predictor) -> 
     (forecast,) = predictor.forecast_many([run])
     if not isinstance(forecast, Forecast):
         return str(forecast)
+    # A request may name a processor and leave out the card beside it. A detected machine has no such card.
+    if forecast.case.setup.on_cards and question.rig.lead.kind == "cpu":
+        return f"It ran on {forecast.case.setup.rig.name}, which was not found in this machine."
     screened = screen(run, forecast, question)
     if not screened.timed:
         return " ".join(screened.result.set_aside)

@@ -14,6 +14,7 @@ from tokcast.app.store.database import Repository
 from tokcast.app.store.errors import NotFoundError
 from tokcast.app.store.tables import api_keys, now, submissions
 from tokcast.models.request import Name, Strict
+from tokcast.training.data.senders import key_id_of, sender_name
 from tokcast.training.readers.text import quoted
 
 Scope = Literal["submit", "site", "admin"]
@@ -21,8 +22,6 @@ SCOPES_HELP = (
     "`submit` sends runs; `site` does too, and its contributors count separately in training; "
     "`admin` also reviews and configures."
 )
-
-_SENDER_PREFIX = "key:"
 
 
 class KeyRequest(Strict):
@@ -44,7 +43,7 @@ class ApiKey:
 
     @property
     def sender(self) -> str:
-        return _SENDER_PREFIX + self.id
+        return sender_name(self.id)
 
 
 @dataclass
@@ -63,7 +62,7 @@ def _sha256(key: str) -> str:
 
 def _change(connection: Connection, key_id: str, **values: object) -> ApiKey:
     """`key_id` may be the whole key, which is what an operator has when one leaks."""
-    key_id = key_id.split("_")[1] if key_id.startswith("tokcast_") else key_id.removeprefix(_SENDER_PREFIX)
+    key_id = key_id.split("_")[1] if key_id.startswith("tokcast_") else key_id_of(key_id)
     change = api_keys.update().where(api_keys.c.id == key_id).values(values)
     row = connection.execute(change.returning(*_COLUMNS)).first()
     if row is None:
@@ -73,7 +72,7 @@ def _change(connection: Connection, key_id: str, **values: object) -> ApiKey:
 
 def sites_by_sender(connection: Connection, senders: Iterable[str]) -> dict[str, bool]:
     """Whether each is a site, for those senders that are keys of this database."""
-    ids = [sender.removeprefix(_SENDER_PREFIX) for sender in senders]
+    ids = list(map(key_id_of, senders))
     keys = (ApiKey(*row) for row in connection.execute(select(*_COLUMNS).where(api_keys.c.id.in_(ids))))
     return {key.sender: key.scope == "site" for key in keys}
 

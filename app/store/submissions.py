@@ -16,11 +16,11 @@ from tokcast.app.store.submission_rows import Submission as Submission
 from tokcast.app.store.tables import now, submissions
 from tokcast.models.check.verdict import Cause, Verdict
 from tokcast.models.request import Name, Strict
+from tokcast.training.data.senders import LOCAL as LOCAL
 from tokcast.training.readers.text import quoted
 
 Remark = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2_000)]
 
-LOCAL = "local"  # the sender or reviewer, where it was the command line and not a key
 _ROWS_AT_ONCE = 500
 _MOST_VERSIONS = 100  # that a history shows before a submission, and after it
 

@@ -53,8 +53,7 @@ def quant_was_guessed(predictor: Predictor, setup: Setup) -> bool:
 def kv_offload(setup: Setup) -> bool | None:
     """What the run says of its cache being on the cards. None also where it can be nowhere else."""
     request = setup.request
-    has_choice = setup.rig.lead.kind == "discrete" and setup.backend != "cpu"
-    return request.kv_offload if has_choice and isinstance(request, ReportedRun) else None
+    return request.kv_offload if setup.on_cards and isinstance(request, ReportedRun) else None
 
 
 def may_have_experts(setup: Setup) -> bool:

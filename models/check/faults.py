@@ -34,10 +34,6 @@ def _uses_host(estimate: Estimate) -> bool:
     return estimate.case.setup.backend == "cpu" or bool(estimate.case.traits.offload)
 
 
-def _is_on_cards(setup: Setup) -> bool:
-    return setup.rig.lead.kind == "discrete" and setup.backend != "cpu"
-
-
 def _has_modules(setup: Setup) -> bool:
     """Soldered memory has the channels and the speed that it was made with."""
     cpu, generation = setup.host.cpu, setup.host.ram.generation
@@ -72,7 +68,7 @@ def _ram(estimate: Estimate) -> Iterator[Explanation]:
 
 def _swap(estimate: Estimate) -> Iterator[Explanation]:
     setup, fit = estimate.case.setup, estimate.forecast.fit
-    if _is_on_cards(setup) and not _uses_host(estimate):
+    if setup.on_cards and not _uses_host(estimate):
         return
     if setup.rig.lead.kind == "discrete":
         used_gib, room_gib = fit.host_gib or fit.required_gib, setup.host.ram_gb
@@ -126,7 +122,7 @@ def _fallbacks(setup: Setup, ratio: float) -> Iterator[Explanation]:
 
 def _card_memory(estimate: Estimate) -> Iterator[Explanation]:
     setup, fit = estimate.case.setup, estimate.forecast.fit
-    if not _is_on_cards(setup):
+    if not setup.on_cards:
         return
     if _can_spill(setup) and fit.required_gib > _NEARLY_FULL * fit.available_gib:
         prior = 0.5 if fit.verdict == "overflow" else 0.2 if setup.os == "windows" else 0.06

@@ -167,7 +167,7 @@ def _namesakes(predictor: Predictor, setup: Setup) -> Iterator[Explanation]:
 def _more_devices(setup: Setup, times: int) -> Iterator[Explanation]:
     rig = setup.rig
     count = rig.count * times
-    if rig.lead.kind == "discrete" and setup.backend != "cpu" and not rig.mixed and count <= MAX_DEVICES:
+    if setup.on_cards and not rig.mixed and count <= MAX_DEVICES:
         question = f"Did the run use more devices, such as {count}? If so, give `device_count`."
         changes = host_fields(setup) | {"device": rig.lead.id, "device_count": count, "split": None}
         changes["device_memory_gb"] = rig.memory_gb[0]

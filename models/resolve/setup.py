@@ -81,6 +81,11 @@ class Setup:
         object.__setattr__(self, "observed", isinstance(self.request, Observed))
 
     @property
+    def on_cards(self) -> bool:
+        """Whether it runs on devices whose memory is apart from the host's."""
+        return self.rig.lead.kind == "discrete" and self.backend != "cpu"
+
+    @property
     def replicas(self) -> int:
         """Whole copies of the model."""
         return self.rig.count if self.split == "data" else 1

@@ -85,7 +85,8 @@ class Measurement(Strict):
     def as_own_run(self) -> dict[str, Any]:
         """An entry of `own_runs`. It has no flags, so a cached prompt's figures are left out."""
         cached = dict.fromkeys(("prefill_tps", "ttft_ms")) if "cached_prompt" in self.flags else {}
-        return {**self.setup.stated(), "measured": self.measured.replace(**cached).stated()}
+        measured = self.measured.replace(**cached).stated()
+        return {**self.setup.stated(), "measured": measured, **CheckDetails.of(self.details).stated()}
 
     def to_row(self) -> dict[str, str]:
         """The filled cells of a flat CSV row, under `COLUMNS`."""

@@ -16,10 +16,10 @@ import numpy as np
 from tokcast.models.catalogue import Catalogue
 from tokcast.models.speed.cases import Case
 from tokcast.training.data.dataset import SUBMITTED, Array, Row, resolve_rows, trainable
-from tokcast.training.data.record import Measurement
+from tokcast.training.data.record import CheckDetails, Measurement
+from tokcast.training.data.senders import LOCAL, sender_name
 
 Item = TypeVar("Item")
-LOCAL = "local"  # the sender of imported runs
 _KEY_PREFIX = f"{SUBMITTED}/key "
 
 # All of an imported contributor's observations weigh no more than this many.
@@ -47,8 +47,7 @@ class Accepted(NamedTuple):
 
     @property
     def sender(self) -> str:
-        """As the store's filters spell it."""
-        return f"key:{self.key}" if self.key else LOCAL
+        return sender_name(self.key)
 
     @property
     def contributor(self) -> str:
@@ -120,6 +119,8 @@ def _why_unused(run: Accepted, row: Row) -> str | None:
     if row.case is None or not trainable(row):
         return row.excluded or "placement not stated, or does not fit"
     setup = row.case.setup
+    if setup.on_cards and CheckDetails.of(run.measurement.details).kv_offload is False:
+        return "the cache was in host RAM"
     rates_are_stated = setup.overrides.bandwidth_gbs or setup.overrides.fp16_tflops
     rules = {
         "the device is not in the catalogue": not row.case.traits.device,
@@ -176,7 +177,7 @@ def is_from_key(run: Measurement) -> bool:
 
 def sender_of(run: Measurement) -> str:
     """`Accepted.sender`, of what `for_fit` made."""
-    return f"key:{(run.origin or '').removeprefix(_KEY_PREFIX)}" if is_from_key(run) else LOCAL
+    return sender_name((run.origin or "").removeprefix(_KEY_PREFIX)) if is_from_key(run) else LOCAL
 
 
 def within_senders_shares(rows: Sequence[Row], weights: Array) -> Array:

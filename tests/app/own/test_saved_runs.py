@@ -182,6 +182,26 @@ def test_a_new_card_retires_the_old_ones_runs_but_not_the_processors(machine, mi
     assert ask(*QUESTION)["own_runs"] is None
 
 
+def test_a_cards_runs_are_not_used_where_no_card_is_left(machine, mine, ask):
+    mine()
+    machine()
+    assert "Later commands will not use it." in mine("--device", "RTX 4090", tps=130)[1]
+    assert all("was not found in this machine" in reason for reason in reasons(ask))
+    assert ask(*QUESTION)["own_runs"] is None
+
+
+@pytest.mark.parametrize(
+    ("details", "why"),
+    [({"no_kv_offload": True}, "cache was in host RAM"), ({"recomputed": {"decode_tps": 45}}, "token count")],
+)
+def test_a_run_that_says_nothing_of_the_machine_is_set_aside(ask, say, tmp_path, details, why):
+    (tmp_path / "run.json").write_text(record().replace(details=details).model_dump_json(exclude_none=True))
+    given = ask(*QUESTION, "--own-runs", "run.json")["own_runs"]
+    assert given["used"] == 0 and why in given["runs"][0]["set_aside"][0]
+    assert why in say("check", "--mine", "run.json")[1].partition("Later commands will not use it.")[2]
+    assert ask(*QUESTION)["own_runs"] is None
+
+
 def test_computers_that_share_a_home_keep_to_their_own_runs(ask, say, monkeypatch):
     here = files.Computer(id="a", name="left", os="linux")
     for module in ("saved_runs", "runs"):

@@ -71,6 +71,12 @@ def wait_for(client, version):
     eventually(lambda: client.get("/accuracy").json()["serving_version"] == version)
 
 
+def test_a_run_with_its_cache_in_host_ram_is_not_fitted(small_package, client, store, cli):
+    send(client, store, cli, [run(0.5) | {"kv_offload": False}, run(0.9) | {"kv_offload": True}])
+    report = learning._Round(store, None).report
+    assert (report.fitted_submissions, report.left_out) == (1, {"the cache was in host RAM": 1})
+
+
 @pytest.mark.slow
 def test_runs_on_a_new_device_move_a_running_servers_prediction(
     either_database, store, submitter, admin, baseline, quick_fits, corpus_file, cli
