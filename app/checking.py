@@ -10,6 +10,7 @@ from typing import Any
 from tokcast.models.check import CheckRequest, CheckResult, check_many, unverifiable
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import DESCRIPTIONS, shared_fields
+from tokcast.models.names import Names
 from tokcast.models.predictor import Predictor
 from tokcast.models.repeats import repeats_allowed, shortened
 from tokcast.models.request import OwnRun, Request
@@ -40,9 +41,10 @@ class CheckedFile:
     notices: list[Notice]
 
 
-def read_path(path: str | os.PathLike[str], fill: dict[str, Any]) -> Reading:
+def read_path(path: str | os.PathLike[str], fill: dict[str, Any], names: Names | None = None) -> Reading:
     with Path(path).open("rb") as file:
-        return read_measurements(file.read(MAX_FILE_BYTES + 1), fill)  # enough to refuse a larger file
+        data = file.read(MAX_FILE_BYTES + 1)  # enough to refuse a larger file
+    return read_measurements(data, fill, names=names)
 
 
 def fill_of(fields: Request) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from tokcast.models.request import Measured, Request
 if TYPE_CHECKING:
     from tokcast.app.checking import CheckedFile
     from tokcast.app.cli.saving import Saver
+    from tokcast.models.names import Names
     from tokcast.models.predictor import Predictor
     from tokcast.training.readers import Reading
 
@@ -149,13 +150,17 @@ def _is_sentence(argument: str) -> bool:
     return " " in argument and not is_path and holds_speed(argument)
 
 
-def _read(source: str, fill: dict[str, Any]) -> "Reading":
+def _read(source: str, fill: dict[str, Any], names: "Names") -> "Reading":
     from tokcast.app.checking import read_path
     from tokcast.training.readers import MAX_FILE_BYTES, read_measurements
 
     if source == "-":
-        return read_measurements(sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b"", fill)
-    return read_measurements(os.fsencode(source), fill) if _is_sentence(source) else read_path(source, fill)
+        data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b""
+    elif _is_sentence(source):
+        data = os.fsencode(source)
+    else:
+        return read_path(source, fill, names)
+    return read_measurements(data, fill, names=names)
 
 
 def _checked(
@@ -179,7 +184,7 @@ def _checked(
     for source in sources:
         label = "standard input" if source == "-" else "the sentence" if _is_sentence(source) else source
         try:
-            reading = _read(source, fill)
+            reading = _read(source, fill, predictor.names)
         except OSError as error:
             yield label, f"{error.strerror}."
         except InputError as error:

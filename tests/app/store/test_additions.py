@@ -24,6 +24,15 @@ CONFIG = {
 DEVICE_FLAGS = ["--name", "Acme Falcon", "--bandwidth-gbs", 900, "--memory-gb", "32,16"]
 
 
+def test_a_checked_file_keeps_an_added_device_beside_a_given_one(cli, tmp_path):
+    assert cli("catalogue", "add-device", "acme-falcon", *DEVICE_FLAGS).status == 0
+    (file := tmp_path / "runs.csv").write_text(
+        "model,device,decode_tps\nqwen3-8b,Acme Falcon,90\nqwen3-8b,,90"
+    )
+    results = json.loads(cli("check", file, "--device", "RTX 3090", "--json").out)
+    assert [each["prediction"]["resolved"]["device"] for each in results] == ["acme-falcon", "rtx-3090"]
+
+
 def test_a_running_server_follows_an_added_and_removed_device(either_database, client, cli):
     def predict():
         return client.get("/predict", params=SETUP | {"device": "acme falcon"})
