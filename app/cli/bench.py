@@ -133,7 +133,7 @@ def _with_server(served: Served, job: Job, predictor: Predictor) -> Outcome:
     return outcome
 
 
-def _remarks(outcome: Outcome, result: CheckedRun, machine: Question, busy_percent: float) -> list[str]:
+def _remarks(outcome: Outcome, machine: Question, busy_percent: float) -> list[str]:
     remarks, setup = list(outcome.notes), outcome.run.setup
     gpus = [gpu for gpu in machine.detection.found.gpus if gpu.used] if machine.detection else []
     if gpus and setup.backend == "cpu" and machine.fields.get("backend") != "cpu":
@@ -196,7 +196,7 @@ def bench(
         outcome.doubt = "The server is on another host. If that is this machine all the same, give --mine."
     saver, run = Saver(predictor, machine), outcome.run
     (result,) = saver.check(Reading(run.source or "", [run], [""], []), ran_here=True).results
-    notes = _remarks(outcome, result, machine, busy_percent * is_here)
+    notes = _remarks(outcome, machine, busy_percent * is_here)
     if result.prediction:
         machine.tell(result.prediction, as_json)
     if not as_json:

@@ -75,9 +75,9 @@ export const check = {
   inputs: ["model", "device", "decode_tps", "quant"],
   takes: [...REQUEST, ...Object.keys(FIGURES)],
   invitation:
-    "Give a model, a device and the speed that you get, to hear how it compares with like machines and " +
-    "what may be holding it back. Or paste a benchmark's output, or drop its files, for a verdict on each " +
-    "run: the fields then fill in what it leaves out. Nothing is stored.",
+    "Give a model, a device and the speed that you get, to hear how it compares with machines like it " +
+    "and what may be holding it back. Or paste a benchmark's output, or drop its files, for a verdict on " +
+    "each run: the fields then fill in what it leaves out. Nothing is stored.",
   answer: checkAnswer,
 };
 
