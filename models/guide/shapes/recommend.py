@@ -1,0 +1,111 @@
+"""What /recommend takes and returns."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from tokcast.models.answer import Prediction
+from tokcast.models.guide.shapes.common import Floors, Listed
+from tokcast.models.guide.shapes.cost import Cost, Priced
+from tokcast.models.request import bounded, lowered
+
+Sort = Literal["price", "speed", "value"]
+Reason = Literal["cheapest", "safe", "value", "fastest"]
+
+
+class RecommendRequest(Floors, Priced):
+    """A model and a workload, and what the buyer can spend and wants."""
+
+    device: ClassVar[None] = None  # type: ignore[misc]
+    device_memory_gb: ClassVar[None] = None  # type: ignore[misc]
+    usable_memory_gb: ClassVar[None] = None  # type: ignore[misc]
+    bandwidth_gbs: ClassVar[None] = None  # type: ignore[misc]
+    fp16_tflops: ClassVar[None] = None  # type: ignore[misc]
+    gpu_layers: ClassVar[None] = None  # type: ignore[misc]
+    cpu_moe_layers: ClassVar[None] = None  # type: ignore[misc]
+    own_runs: ClassVar[None] = None  # type: ignore[misc]
+    why_no_own_runs = "Own runs describe one machine, and this compares many. Give them to a prediction."
+
+    budget: float | None = bounded(0, 1e12, "The most to spend, in `currency`.")
+    sort: Annotated[Sort, BeforeValidator(lowered)] = Field(
+        "price", description="Rank by price, decode speed, or speed for the money."
+    )
+    limit: int = Field(10, ge=1, le=1000, description="The most options to return.")
+    other_limit: int = Field(
+        5, ge=0, le=100, description="The most to return with only a launch price, and with no price."
+    )
+    devices: Listed = Field(None, description="Consider only these: `RTX 5070, 2x 3090, M4 Max 64GB`.")
+    vendor: Listed = Field(None, description="NVIDIA, AMD, Intel, Apple.")
+    segment: Listed = Field(
+        None,
+        description="consumer, workstation, datacenter, laptop, embedded, or `all`. "
+        "Default: desktop cards and machines that a person can sensibly buy.",
+    )
+    max_power_w: float | None = bounded(1, 1e6, "The most rated power, summed over the cards.")
+    pc_price: float | None = bounded(
+        0, 1e12, "The cost of the PC around a card, to count against the budget."
+    )
+    ram_price_per_gb: float | None = bounded(
+        0, 1e9, "The cost of host RAM, to count what an offload needs against the budget."
+    )
+    twins: bool | None = Field(None, description="Also list near-twins, and every memory size of a machine.")
+
+
+@dataclass
+class Option:
+    """Posting `request` to /predict gives `prediction`."""
+
+    name: str  # "2x GeForce RTX 3090"
+    request: dict[str, Any]
+    price: Cost | None
+    prediction: Prediction
+    vendor: str
+    segment: str
+    power_w: float | None  # rated, summed over the cards; null where the catalogue lacks it
+    host_ram_gb: int | None  # the RAM to fit in the PC for an offload; null without one
+    tps_per_1000: float | None  # decode speed for each 1,000 of the currency
+    marginal: list[str]  # the floors that the middle of the interval meets and its low end does not
+    not_included: list[str]  # what the buyer needs and the price leaves out
+    notes: list[str]  # cautions, as sentences
+    unbeaten: bool = False  # nothing cheaper among `options` is as fast
+    twins: list[str] = field(default_factory=list)  # dearer near-twins that this one stands for
+
+
+@dataclass
+class Pick:
+    """`safe` is the cheapest that meets the floors at the low end of its interval too."""
+
+    reasons: list[Reason]
+    option: Option
+
+
+@dataclass
+class Relax:
+    """Setting `field` to `value` (null: leaving it out) removes this obstacle."""
+
+    field: str
+    value: float | str | bool | None
+    message: str
+
+
+@dataclass
+class Miss:
+    relax: list[Relax]
+    option: Option
+
+
+@dataclass
+class Recommendation:
+    """Only `options` keep to every constraint at a street price. `misses` is filled when there is none."""
+
+    options: list[Option]
+    total: int  # options before `limit`
+    picks: list[Pick]  # from all of them
+    launch_priced: list[Option]
+    unpriced: list[Option]
+    misses: list[Miss]
+    currency: str
+    assumptions: list[str]
+    warnings: list[str] = field(default_factory=list)  # the assumptions that belong beside the answer
+    reason: str | None = None  # why there are no options, where the engine or the system rules them out
