@@ -8,10 +8,11 @@ from pydantic import BeforeValidator, Field
 from tokcast.models.answer import Prediction
 from tokcast.models.guide.shapes.common import Floors, Listed
 from tokcast.models.guide.shapes.cost import Cost, Priced
-from tokcast.models.request import bounded, lowered
+from tokcast.models.guide.shapes.upgrades import Own, Upgrade
+from tokcast.models.request import Name, bounded, lowered
 
-Sort = Literal["price", "speed", "value"]
-Reason = Literal["cheapest", "safe", "value", "fastest"]
+Sort = Literal["price", "speed", "value", "turn", "prefill"]
+Reason = Literal["best", "cheapest", "cheapest_system", "safe", "value", "fastest"]
 
 
 class RecommendRequest(Floors, Priced):
@@ -29,7 +30,9 @@ class RecommendRequest(Floors, Priced):
 
     budget: float | None = bounded(0, 1e12, "The most to spend, in `currency`.")
     sort: Annotated[Sort, BeforeValidator(lowered)] = Field(
-        "price", description="Rank by price, decode speed, or speed for the money."
+        "price",
+        description="Rank `options` by price, decode speed, speed for the money (value), the wait for a "
+        "whole reply (turn) or prefill speed. Speeds count at the cautious end of their intervals.",
     )
     limit: int = Field(10, ge=1, le=1000, description="The most options to return.")
     other_limit: int = Field(
@@ -50,6 +53,18 @@ class RecommendRequest(Floors, Priced):
         0, 1e9, "The cost of host RAM, to count what an offload needs against the budget."
     )
     twins: bool | None = Field(None, description="Also list near-twins, and every memory size of a machine.")
+    own: Name | None = Field(
+        None, description="The machine that you have, to see what upgrades gain: `RTX 3090, 64GB DDR4`."
+    )
+
+
+@dataclass
+class Wait:
+    """Seconds: the median and the 80% interval."""
+
+    value: float
+    low: float
+    high: float
 
 
 @dataclass
@@ -70,14 +85,23 @@ class Option:
     notes: list[str]  # cautions, as sentences
     unbeaten: bool = False  # nothing cheaper among `options` is as fast
     twins: list[str] = field(default_factory=list)  # dearer near-twins that this one stands for
+    turn_s: Wait | None = None  # for one whole reply: the prompt, then the output
+    engine: str = ""  # "llama.cpp"
+    backend: str = ""  # "CUDA"
+    tuned: list[str] = field(default_factory=list)  # the settings that were changed: "an 8-bit KV cache"
+    reservations: list[str] = field(default_factory=list)  # why it wins nothing, as sentences
+    tags: list[str] = field(default_factory=list)  # the same in a word or two each: "Out of stock"
 
 
 @dataclass
 class Pick:
-    """`safe` is the cheapest that meets the floors at the low end of its interval too."""
+    """`best` is the one to buy. `safe` is the cheapest that meets the floors at the low end of its interval
+    too, and `cheapest_system` is given where counting the PC makes another option the cheapest."""
 
     reasons: list[Reason]
     option: Option
+    title: str = ""  # the reasons in words
+    why: str = ""
 
 
 @dataclass
@@ -101,11 +125,17 @@ class Recommendation:
 
     options: list[Option]
     total: int  # options before `limit`
-    picks: list[Pick]  # from all of them
+    picks: list[Pick]  # from all of them, the one to buy first; empty if none is a sound buy
     launch_priced: list[Option]
     unpriced: list[Option]
     misses: list[Miss]
     currency: str
     assumptions: list[str]
     warnings: list[str] = field(default_factory=list)  # the assumptions that belong beside the answer
-    reason: str | None = None  # why there are no options, where the engine or the system rules them out
+    reason: str | None = None  # why there are no options
+    headline: str = ""  # the answer in a few sentences, starting with any `caveat`
+    caveat: str | None = None  # a warning that undoes the question
+    measure: Literal["decode", "turn"] = "decode"  # what picks are judged by; `turn` for a long prompt
+    credits: list[str] = field(default_factory=list)
+    own: Own | None = None
+    upgrades: list[Upgrade] = field(default_factory=list)
