@@ -173,7 +173,7 @@ def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
     request = repeatable(ask.request(**dict.fromkeys(dropped)))
 
     is_devices = over == "device"
-    texts = listed_machines(ask.values, predictor.names) if is_devices else listed(ask.values)
+    texts = listed_machines(ask.values, predictor.names, notes) if is_devices else listed(ask.values)
     values: Sequence[Value] = [_value(over, text) for text in texts]
     if len(values) > shapes.MAX_LISTED:
         raise InputError("values", f"A sweep takes at most {shapes.MAX_LISTED} values.")

@@ -1,6 +1,9 @@
+import random
+
 import pytest
 
 from tokcast.models.errors import InputError
+from tokcast.models.guide.machines import listed_machines
 from tokcast.models.guide.prices import shipped_prices
 from tokcast.models.guide.shapes import SweepRequest
 from tokcast.models.guide.sweep import sweep
@@ -75,3 +78,67 @@ def test_a_files_size_does_not_carry_over_to_other_quants(ask):
 def test_a_fault_in_the_request_is_an_error(ask, fields, field):
     with pytest.raises(InputError, match=f"^{field}: "):
         ask(**fields)
+
+
+@pytest.mark.parametrize(
+    ("text", "machines"),
+    [
+        ("3090 vs 5090", ["3090", "5090"]),
+        ("3090vs5090 VS. M4 Max or Strix Halo", ["3090", "5090", "M4 Max", "Strix Halo"]),
+        ("5090, M4 Max and Strix Halo", ["5090", "M4 Max", "Strix Halo"]),
+        ("5090, M4 Max, and Strix Halo", ["5090", "M4 Max", "Strix Halo"]),
+        ("compare 3090 and 4090 & 5090", ["3090", "4090", "5090"]),
+        ("A100/H100 | 3090 4090", ["A100", "H100", "3090", "4090"]),
+        ("1. RTX 3090\n2. M4 Max", ["RTX 3090", "M4 Max"]),
+        ("Titan V 12GB v 3090", ["Titan V 12GB", "3090"]),
+        ("RTX 5091 and 4090 ti", ["RTX 5091", "4090 ti"]),
+        ("3090 and abacus", ["3090", "abacus"]),
+        ("RTX 3090, 64GB DDR5 and M4 Max", ["RTX 3090, 64GB DDR5", "M4 Max"]),
+        ("M4 Max and Ryzen 9 7950X", ["M4 Max", "Ryzen 9 7950X"]),
+        ("3090, 5090 and Ryzen 9 7950X", ["3090", "5090", "Ryzen 9 7950X"]),
+        ("M4 Max 64GB and 128GB", ["M4 Max 64GB", "M4 Max 128GB"]),
+        ("RTX 4060 Ti 8GB or 16GB", ["RTX 4060 Ti 8GB", "RTX 4060 Ti 16GB"]),
+        ("M4 Pro vs Max", ["M4 Pro", "M4 Max"]),
+        ("3090 + 3060 and 5090", ["3090 + 3060", "5090"]),
+        ("3090 and 3060 vs 5090", ["3090 and 3060", "5090"]),
+        ("3090 and 3060, 5090", ["3090 and 3060", "5090"]),
+    ],
+)
+def test_a_comparison_is_read_as_people_list_machines(ask, text, machines):
+    assert [point.value for point in ask(over="device", values=text).points] == machines
+
+
+ONE_MACHINE = [
+    "3090 + 3060",
+    "M4 Max + Strix Halo",
+    "3090 with 3060",
+    "3090 and 3060 together",
+    "3090 and 3060 with 64GB DDR5",
+    "RTX 3090 and 64GB RAM",
+    "RTX 3090 24GB and 64GB",
+    "RTX 3090 and Ryzen 9 7950X",
+    "RTX 3090 w/ 64GB",
+    "RTX 3090 / i9-13900K / 64GB / Windows 11",
+    "M4 Max with 16-core CPU and 40-core GPU",
+    "Mac mini M4 24/512",
+    "Jetson AGX Orin",
+]
+
+
+@pytest.mark.parametrize("text", ONE_MACHINE)
+def test_one_machine_stays_whole(predictor, text):
+    assert listed_machines([text], predictor.names) == [text]
+
+
+def test_any_machines_survive_any_separator(predictor):
+    rng = random.Random(0)
+    for _ in range(100):
+        machines = rng.sample([*ONE_MACHINE, "5090", "2x 3090", "Strix Halo 128GB"], rng.randint(2, 5))
+        text = rng.choice([" vs ", " vs. ", " versus ", " or ", "; ", "\n"]).join(machines)
+        assert listed_machines([text], predictor.names) == machines
+
+
+def test_two_cards_that_could_share_a_pc_are_not_parted_silently(ask):
+    (warning,) = ask(over="device", values="4090 and 5090").warnings
+    assert '"4090 + 5090"' in warning
+    assert ask(over="device", values="5090 and M4 Max").warnings == []
