@@ -9,6 +9,16 @@ from tokcast.models.answer import Prediction
 from tokcast.models.guide.shapes.common import Floors
 from tokcast.models.request import Name, bounded, lowered
 
+Use = Literal["chat", "code", "reasoning", "vision"]
+UseField = Annotated[
+    Use,
+    BeforeValidator(lowered),
+    Field(
+        description="What the model is for, which chooses the benchmarks. `vision` keeps to models that see."
+    ),
+]
+Basis = Literal["independent", "vendor", "estimate"]
+
 
 class RunnableRequest(Floors):
     """A machine and a workload."""
@@ -24,10 +34,24 @@ class RunnableRequest(Floors):
     draft_model: ClassVar[None] = None  # type: ignore[misc]
 
     q: Name | None = Field(None, description="Only models that match this, such as `qwen3`.")
-    sort: Annotated[Literal["size", "speed"], BeforeValidator(lowered)] = Field(
-        "size", description="Largest first, or fastest first."
+    sort: Annotated[Literal["quality", "size", "speed"], BeforeValidator(lowered)] = Field(
+        "quality", description="The best at a usable speed first, the largest first, or the fastest first."
     )
     limit: int | None = bounded(1, 10_000, "The most models to return. Default: all.")
+    use: UseField = "chat"
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Public benchmark scores on one scale, where the best open model has 100."""
+
+    score: float  # at this quant
+    basis: Basis  # independent runs, only its vendor's figures, or an estimate from something else
+    source: str  # the benchmarks, weightiest first
+    full_score: float  # as released
+    quant_loss: float  # an estimate
+    date: str  # the month of the newest score
+    note: str | None = None
 
 
 @dataclass
@@ -36,6 +60,12 @@ class RunnableOption:
     prediction: Prediction
     host_ram_gb: int | None
     marginal: list[str]
+    quality: Quality | None = None  # null for an unscored model
+    name: str = ""  # as people write it
+    lead: bool = False  # one of the few to try first, each the best of its family here
+    why: str = ""
+    family: str = ""
+    new: bool = False  # new and unscored: it may be better than its place says
 
 
 @dataclass
@@ -46,4 +76,8 @@ class Runnable:
     device_name: str
     assumptions: list[str]
     warnings: list[str] = field(default_factory=list)  # the assumptions that belong beside the answer
-    reason: str | None = None  # why there are no options, where the engine or the system rules them out
+    reason: str | None = None  # why there are no options
+    summary: str = ""  # the answer, in a sentence or two
+    use: Use = "chat"
+    usable_decode_tps: float = 0  # the least speed of a lead
+    credits: list[str] = field(default_factory=list)

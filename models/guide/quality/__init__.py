@@ -1,0 +1,123 @@
+"""How good a model is for a use, at a quant. docs/runnable.md gives the method."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from tokcast.models.catalogue import ModelShape, Quant, shipped_catalogue
+from tokcast.models.guide.quality.lineage import lineage_of, why_not_current
+from tokcast.models.guide.quality.ratings import Rating, ratings
+from tokcast.models.guide.quality.scores import score_credits, scores_month
+from tokcast.models.guide.shapes.runnable import Quality, Use
+from tokcast.models.tune.quality import divergence, ladder_credit
+
+# Decode speeds that one can work at: a judgement. Thinking spends many tokens before the first word of a reply.
+USABLE_TPS: dict[Use, float] = {"chat": 8, "code": 8, "reasoning": 15, "vision": 8}
+# A judgement, as no shipped figure ties the two: Q4_K_M then loses about 1 point, Q3_K_M 2.5, and 2 bits 10 or more.
+_POINTS_A_NAT = 30
+
+
+@dataclass(frozen=True)
+class Candidate:
+    shape: ModelShape
+    name: str  # as people write it
+    family: str
+    score: float | None  # as released; None if it is unscored
+    drawback: str | None  # a clause: why it is not current for the use
+    is_new: bool
+
+    @property
+    def is_current(self) -> bool:
+        return self.drawback is None
+
+
+def candidate(shape: ModelShape, use: Use = "chat") -> Candidate:
+    lineage, rating = lineage_of(shape), _rating(shape, use)
+    score = _shown(rating.points) if rating else None
+    return Candidate(shape, lineage.name, lineage.family, score, why_not_current(shape, use), lineage.is_new)
+
+
+def candidates(shapes: Iterable[ModelShape], use: Use = "chat") -> list[Candidate]:
+    """Those that can serve the use: the scored ones best first, and then the unscored."""
+    found = [candidate(shape, use) for shape in shapes if use != "vision" or lineage_of(shape).sees]
+    return sorted(found, key=lambda one: (one.score is None, -standing(one.shape, use), one.shape.id))
+
+
+def quality_of(
+    model: ModelShape | str, quant: Quant | str | None = None, use: Use = "chat"
+) -> Quality | None:
+    """None for an unscored model. Names are the catalogue's own, and no quant means the model as released."""
+    shape = shipped_catalogue().models.get(model) if isinstance(model, str) else model
+    if shape is None or (rating := _rating(shape, use)) is None:
+        return None
+    loss = quant_loss(shape, quant) if quant else 0.0
+    notes = []
+    if rating.sibling:
+        notes.append(f"This is the score of {rating.sibling}, another checkpoint of the same shape.")
+    if use == "vision":
+        notes.append("These benchmarks are of text: none of them tests sight.")
+    elif rating.basis == "estimate" and not rating.sibling:
+        notes.append(f"It has no score on a benchmark for {use}, so others stand in.")
+    if rating.thinks:
+        notes.append("The score is with thinking on.")
+    score, full = _shown(rating.points - loss), _shown(rating.points)
+    source, note = ", ".join(rating.sources), " ".join(notes) or None
+    return Quality(score, rating.basis, source, full, round(full - score, 1), rating.month, note)
+
+
+def quant_loss(shape: ModelShape, quant: Quant | str) -> float:
+    """An estimate, in points. A model was scored as released, so only the bits below that cost anything."""
+    quants = shipped_catalogue().quants
+    used, native = quants.get(quant) if isinstance(quant, str) else quant, quants.get(shape.native_quant)
+    if used is None or used.name == shape.native_quant:
+        return 0.0
+    return _POINTS_A_NAT * max(divergence(used) - (divergence(native) if native else 0), 0)
+
+
+def standing(shape: ModelShape, use: Use) -> float:
+    """Points to order by. An unscored model has what is usual for its size and age, which is never shown."""
+    if rating := _rating(shape, use):
+        return rating.points
+    return float(np.dot(_usual_points(use), _size_and_age(shape)))
+
+
+def credits() -> list[str]:
+    """To print wherever a score is."""
+    return [*score_credits(), f"The loss of a quant is an estimate, from {ladder_credit()}."]
+
+
+def scale_note(use: Use) -> str:
+    """What a score means, in a sentence."""
+    return (
+        f"Quality is from public benchmarks for {'chat' if use == 'vision' else use} up to {scores_month()}, "
+        "less an estimate of the quant's loss. The best open model scores 100, and a gap of under 3 means little."
+    )
+
+
+def _rating(shape: ModelShape, use: Use) -> Rating | None:
+    return None if lineage_of(shape).is_added else ratings(use).get(shape.id)
+
+
+def _shown(points: float) -> float:
+    return round(max(points, 0.0), 1)
+
+
+_UNDATED_AGE_MONTHS = 27  # the entries with no date are mostly of 2024
+
+
+def _size_and_age(shape: ModelShape) -> tuple[float, float, float]:
+    lineage = lineage_of(shape)
+    age = 0 if lineage.is_added else _UNDATED_AGE_MONTHS if lineage.age_months is None else lineage.age_months
+    return 1, math.log(max(shape.params_b * shape.active_params_b, 1e-6)), age
+
+
+@cache
+def _usual_points(use: Use) -> tuple[float, ...]:
+    """The least-squares plane of points over size and age."""
+    shapes = [shape for shape in shipped_catalogue().models.values() if _rating(shape, use)]
+    shapes = [shape for shape in shapes if lineage_of(shape).age_months is not None]
+    points = [ratings(use)[shape.id].points for shape in shapes]
+    return tuple(np.linalg.lstsq(np.array([_size_and_age(shape) for shape in shapes]), points, rcond=None)[0])
