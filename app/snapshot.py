@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from tokcast.app.database_url import may_exist
 from tokcast.app.settings import Settings
 from tokcast.app.store.errors import StoreUnavailable
+from tokcast.models.guide.price_ages import today
 from tokcast.models.guide.prices import PriceBook, shipped_prices
 from tokcast.models.predictor import Predictor, shipped_predictor
 
@@ -23,15 +24,20 @@ _STOP_WAIT_S = 5
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`tag` changes when the predictor, the catalogue or the prices do, and is the same on every replica."""
+    """`version` changes with the predictor, the catalogue or the prices, and is the same on every replica."""
 
     predictor: Predictor
     prices: PriceBook
-    tag: str
+    version: str
 
     @classmethod
     def of(cls, predictor: Predictor, prices: PriceBook) -> "Snapshot":
         return cls(predictor, prices, f"{predictor.version}-{predictor.catalogue.version}-{prices.version}")
+
+    @property
+    def tag(self) -> str:
+        """All that a reply depends on besides its question. Prices age by a month on the first of each."""
+        return f"{self.version}-{today():%Y%m}"
 
 
 def shipped_snapshot() -> Snapshot:
@@ -106,8 +112,10 @@ class LiveSnapshot:
                 if mark != self._mark:
                     before, self.snapshot = self.snapshot, stored_snapshot(self.store, self.snapshot)
                     self._mark = mark
-                    if self.snapshot.tag != before.tag:
-                        log.info("Now answering from predictor, catalogue and prices %s", self.snapshot.tag)
+                    if self.snapshot.version != before.version:
+                        log.info(
+                            "Now answering from predictor, catalogue and prices %s", self.snapshot.version
+                        )
             except Exception as error:  # nothing that is stored may stop the answers, or later refreshes
                 self.database_ok = False
                 if str(error) != self._last_failure:

@@ -5,7 +5,7 @@ RTX 3090=750 used 2026-12 https://shop.example/3090; M4 Max 64GB=2699
 
 import re
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from tokcast.models.errors import InputError
 from tokcast.models.guide.price_cells import priced_as, read_amount, read_device, settle_currency, split_money
@@ -15,6 +15,8 @@ from tokcast.models.names import Names
 from tokcast.models.names.text import quoted
 from tokcast.models.sniffing import read_date
 from tokcast.models.work import checkpoint
+
+Asked = TypeVar("Asked", bound=Priced)
 
 MAX_PAGE_PRICES = 500
 _WORDS = {
@@ -85,3 +87,8 @@ def with_page_prices(book: PriceBook, ask: Priced, names: Names, notes: list[str
     book, guesses = _page_book(book, ask.prices, ask.currency, names)
     notes += guesses
     return book
+
+
+def in_own_currency(book: PriceBook, ask: Asked, names: Names, notes: list[str]) -> tuple[PriceBook, Asked]:
+    """The book with the request's prices, and the request in the currency that its answer is to be in."""
+    return with_page_prices(book, ask, names, notes), ask

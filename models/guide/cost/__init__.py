@@ -1,0 +1,1 @@
+"""What an offer costs to buy whole, to run, and against renting."""
