@@ -7,3 +7,5 @@ from tokcast.models.guide.shapes.cost import *
 from tokcast.models.guide.shapes.recommend import *
 from tokcast.models.guide.shapes.runnable import *
 from tokcast.models.guide.shapes.sweep import *
+from tokcast.models.guide.shapes.tiers import *
+from tokcast.models.guide.shapes.upgrades import *
