@@ -1,16 +1,41 @@
 """The fields that price a machine, and what it costs."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
+from tokcast.models.errors import InputError
+from tokcast.models.guide.amounts import read_money, read_rate
 from tokcast.models.guide.prices import Condition, Origin, PriceKind, What
 from tokcast.models.guide.shapes.common import MAX_PRICES_CHARS, Currency, Question
 from tokcast.models.request import bounded, lowered
 
 USD_PER_KWH = 0.18  # an assumption, near what a home in the US pays
 HOURS_PER_DAY = 4  # an assumption
+
+_READERS = {
+    "budget": read_money,
+    "pc_price": read_money,
+    "ram_price_per_gb": read_rate,
+    "electricity_price": read_rate,
+}
+_NUMBER = re.compile(r"[-+]?[\d_]*+\.?\d*+(e[-+]?\d+)?|\D*", re.IGNORECASE)  # or none: validation says so
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+
+
+def _written(name: str, text: str, currency: str | None) -> tuple[float | str, str | None]:
+    is_number = _NUMBER.fullmatch(text)
+    if is_number and not _THOUSANDS.fullmatch(text):
+        return text, None
+    try:
+        return _READERS[name](text, currency)
+    except InputError as error:
+        if is_number:  # such as 333.333 dollars
+            return text, None
+        raise InputError(name, error.problems[0].message) from None
 
 
 class Priced(Question):
@@ -47,6 +72,22 @@ class Costed(Priced):
     hours_per_day: float | None = bounded(
         0, 24, f"Hours under load each day, for the running cost. Default {HOURS_PER_DAY}."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _amounts_as_written(cls, given: Any) -> Any:
+        """`1.500` and `1 500 €` are 1,500, and a sign stands in for `currency`."""
+        if not isinstance(given, Mapping):
+            return given
+        fields = dict(given)
+        for name in _READERS:
+            text, stated = fields.get(name), fields.get("currency")
+            if name in cls.model_fields and isinstance(text, str):
+                currency = stated.strip().upper() if isinstance(stated, str) else None
+                fields[name], named = _written(name, text.strip(), currency)
+                if named and not stated:
+                    fields["currency"] = named
+        return fields
 
 
 @dataclass
