@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -15,7 +15,7 @@ from tokcast.models.guide.shapes import MAX_LISTED, RecommendRequest, listed
 from tokcast.models.names import Names
 from tokcast.models.names.text import quoted
 
-Tier = Literal["street", "launch", "unpriced"]
+Tier = Literal["street", "launch", "unpriced"]  # the first includes a launch price that still stands
 
 # Smaller cards cost more in slots and power than their memory is worth.
 _LEAST_GB_FOR_COUNT = {1: 0, 2: 12, 4: 16}
@@ -45,6 +45,15 @@ class Ladder(NamedTuple):
     own_price: bool
     least_amount: float  # of the device at any size; 0 where none has a price
 
+    def __hash__(self) -> int:
+        return hash(self.device)  # its prices are slow to hash, and a market has hundreds
+
+
+@lru_cache(maxsize=32)
+def offers_in_order(ladders: tuple[Ladder, ...], order: Callable[[Offer], tuple[float, ...]]) -> list[Offer]:
+    """A market changes only with its prices, so it is sorted once."""
+    return sorted([offer for ladder in ladders for offer in ladder.offers], key=order)
+
 
 def _ladders(
     device: Device,
@@ -61,7 +70,7 @@ def _ladders(
         is_card = device.kind == "discrete" and device.segment != "laptop"
         stacks = is_card and (price is None or price.what == "card")
         counts = [count] if count else [n for n, least in _LEAST_GB_FOR_COUNT.items() if size_gb >= least]
-        offers = tiers.setdefault(price.kind if price else "unpriced", [])
+        offers = tiers.setdefault("unpriced" if not price else "street" if price.on_sale else "launch", [])
         offers += [Offer(device, size_gb, n, price, machine) for n in counts if n == 1 or stacks]
     odd = "(modified)" in device.name or bool(_ODD_ID.search(device.id))
     least = min((o.price.amount for offers in tiers.values() for o in offers if o.price), default=0)

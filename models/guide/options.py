@@ -1,34 +1,11 @@
 """An offer as a reader sees it: its price in words, what that leaves out, and what to beware of."""
 
-from tokcast.models.guide.prices import Price
-from tokcast.models.guide.search import Tried
-from tokcast.models.guide.shapes import Cost, Option, RecommendRequest
-from tokcast.models.guide.terms import floors, marginal_floors, rig_name
-
-
-def cost(price: Price, count: int, pc_amount: float | None = None, ram_amount: float | None = None) -> Cost:
-    thing = "whole machine" if price.what == "machine" else "card" if count == 1 else "cards"
-    words = [f"{price.condition or ''} {thing}".strip(), f"{price.kind} price", price.date or "undated"]
-    words += ["out of stock"] * (not price.in_stock) + ["unverified"] * (not price.verified)
-    return Cost(
-        amount=round(price.amount * count + (pc_amount or 0) + (ram_amount or 0), 2),
-        currency=price.currency,
-        kind=price.kind,
-        date=price.date,
-        condition=price.condition,
-        what=price.what,
-        count=count,
-        unit_amount=price.amount,
-        pc_amount=pc_amount,
-        ram_amount=ram_amount,
-        product=price.product,
-        url=price.url,
-        source=price.source,
-        origin=price.origin,
-        in_stock=price.in_stock,
-        verified=price.verified,
-        label=", ".join(words),
-    )
+from tokcast.models.guide.cost.running import running_cost
+from tokcast.models.guide.cost.wording import cost as cost
+from tokcast.models.guide.defence import backend_title, floor_doubts
+from tokcast.models.guide.shapes import Option, RecommendRequest
+from tokcast.models.guide.terms import marginal_floors
+from tokcast.models.guide.tried import Tried
 
 
 def _not_included(item: Tried) -> list[str]:
@@ -45,35 +22,13 @@ def _not_included(item: Tried) -> list[str]:
     return missing
 
 
-def _cautions(item: Tried, ask: RecommendRequest) -> list[str]:
-    device, forecast, notes = item.offer.device, item.forecast, []
-    for name, floor, speed in floors(ask, forecast):
-        if speed and speed.low < floor <= speed.value:
-            notes.append(
-                f"It meets {floor:,.6g} tok/s of {name.split('_')[1]} only at the middle of its interval: "
-                f"the low end is {speed.low:,.{0 if floor - speed.low > 1 else 1}f}."
-            )
-    if forecast.fit.verdict == "tight":
-        notes.append("It fits with under 5% of memory to spare, so a display on the same device may not.")
-    if device.segment == "datacenter" and device.kind == "discrete":
-        notes.append("A datacenter part needs a server's airflow, and a module needs a server's board.")
-    if item.offer.units > 2 and device.segment != "datacenter":
-        notes.append(
-            f"{item.offer.units} cards need a workstation board or risers, and a large power supply."
-        )
-    if device.release_year and device.release_year < 2020:
-        notes.append(f"It dates from {device.release_year}: check that current drivers still support it.")
-    if item.offer.price and not item.offer.price.in_stock:
-        notes.append("It was out of stock at this price.")
-    return notes
-
-
 def option(item: Tried, ask: RecommendRequest) -> Option:
-    device, memory_gb, count, price, _ = item.offer
+    device, _, count, price, _ = item.offer
+    setup = item.forecast.case.setup
     return Option(
-        name=rig_name(device, memory_gb, count),
+        name=item.name,
         request=item.request.stated(),
-        price=cost(price, count, item.pc_amount, item.ram_amount) if price else None,
+        price=cost(price, count, item.pc_amount, item.ram_amount, item.is_estimate) if price else None,
         prediction=item.prediction,
         vendor=device.vendor,
         segment=device.segment,
@@ -82,5 +37,13 @@ def option(item: Tried, ask: RecommendRequest) -> Option:
         tps_per_1000=round(1000 * item.decode_tps / item.amount, 4) if price else None,
         marginal=marginal_floors(ask, item.forecast),
         not_included=_not_included(item),
-        notes=_cautions(item, ask),
+        notes=floor_doubts(item, ask) + [drawback.text for drawback in item.drawbacks if drawback.is_caution],
+        turn_s=item.turn_s,
+        engine=setup.engine.title,
+        backend=backend_title(setup.backend),
+        tuned=list(item.tuned),
+        reservations=[each.text for each in item.reservations],
+        tags=[each.tag for each in item.reservations],
+        system=item.system,
+        running=running_cost(ask, device, item.forecast, item.amount if price else None),
     )

@@ -1,65 +1,81 @@
-"""What to buy for a model: options ranked, the best of them picked, and doubtful prices kept apart."""
+"""What to buy for a model: one pick and its defence, the options ranked, and old prices kept apart."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import cache
 
 from tokcast.models.answer import Caveat
+from tokcast.models.guide import defence
 from tokcast.models.guide.bounds import Needs
+from tokcast.models.guide.cost.power import rated_power_w
+from tokcast.models.guide.cost.wording import price_credits, price_notes
+from tokcast.models.guide.judgement import USABLE_TPS
 from tokcast.models.guide.market import Offer, Tier
 from tokcast.models.guide.misses import nearest_misses
 from tokcast.models.guide.options import option
-from tokcast.models.guide.price_text import with_page_prices
+from tokcast.models.guide.picks import awards, best_guess, lead
+from tokcast.models.guide.price_text import in_own_currency
 from tokcast.models.guide.prices import PriceBook
 from tokcast.models.guide.search import Order, Search, Tried
-from tokcast.models.guide.shapes import Option, Pick, Reason, Recommendation, RecommendRequest, Sort
-from tokcast.models.guide.terms import fewer_listed, marginal_floors, rig_name, warnings_among
+from tokcast.models.guide.shapes import Option, Pick, Recommendation, RecommendRequest, Sort
+from tokcast.models.guide.terms import fewer_listed, has_long_prompt, marginal_floors, warnings_among
 from tokcast.models.predictor import Predictor
 from tokcast.models.repeats import repeatable, repeats_allowed
 from tokcast.models.units import GIB
 
 _TWIN_PREFILL_GAIN = 1.25  # a dearer card with more than this is a different buy
+_NEXT_STEP_REACH = 2  # times the budget: a step up that costs more is not worth naming
 
 _RANKS: dict[Sort, Callable[[Tried], tuple[float, ...]]] = {
     "price": lambda item: (item.amount, -item.decode_tps),
-    "speed": lambda item: (-item.decode_tps, item.amount),
-    "value": lambda item: (-item.decode_tps / item.amount if item.amount else 0, item.amount),
+    "speed": lambda item: (-item.decode.low, item.amount),
+    "value": lambda item: (-item.decode.low / item.system_amount if item.amount else 0, item.amount),
+    "turn": lambda item: (item.turn_s.high, item.amount),
+    "prefill": lambda item: (-speed.low if (speed := item.forecast.prefill_tps) else 0, item.amount),
 }
 
 
+@cache
 def _shortlist_order(sort: Sort) -> Order:
-    """For the lists apart, bandwidth stands in for speed. With no price, the newest and smallest lead."""
+    """For the lists apart, ratings stand in for speed. With no price, the newest and smallest lead."""
 
     def order(offer: Offer) -> tuple[float, ...]:
         device, memory_gb, count, price, _ = offer
         gbs, amount = device.bandwidth_gbs or 1, price.amount * count if price else 0
-        first = amount if sort == "price" else -gbs if sort == "speed" else amount / gbs
+        first = {"price": amount, "value": amount / gbs, "prefill": -(device.fp16_tflops or 0)}.get(
+            sort, -gbs
+        )
         return first, amount, count, -(device.release_year or 0), memory_gb, -gbs
 
     return order
 
 
 def _is_twin(item: Tried, cheaper: Tried, ask: RecommendRequest) -> bool:
-    """The same kind of purchase, for more money and no more speed."""
+    """The same kind of purchase, for more money and no more speed. The two share a vendor and host RAM."""
     a, b = item.offer, cheaper.offer
-    alike = a.memory_gb == b.memory_gb and a.units == b.units and a.device.vendor == b.device.vendor
-    if not (alike or a.device is b.device) or item.host_ram_gb != cheaper.host_ram_gb:
+    alike = a.memory_gb == b.memory_gb and a.units == b.units
+    if not (alike or a.device is b.device) or cheaper.is_squeezed > item.is_squeezed:
         return False
     if item.decode_tps > cheaper.decode_tps or item.prefill_tps > _TWIN_PREFILL_GAIN * cheaper.prefill_tps:
         return False
-    if not (a.price and b.price and b.price.in_stock) or a.price.origin != "shipped":
+    if not (a.price and b.price) or a.price.origin != "shipped" or a.price.condition != b.price.condition:
         return False
     safer = set(marginal_floors(ask, cheaper.forecast)) - set(marginal_floors(ask, item.forecast))
-    return a.price.condition == b.price.condition and not safer
+    return not safer and set(cheaper.reservations) <= set(item.reservations)
 
 
-def _fold_twins(by_price: list[Tried], search: Search) -> dict[Tried, list[str]]:
+def _fold_twins(by_price: list[Tried], picked: Collection[Tried], search: Search) -> dict[Tried, list[str]]:
     kept: dict[Tried, list[str]] = {}
+    by_vendor: dict[tuple[str, int | None], list[Tried]] = {}
     folds = not (search.ask.twins or search.named)
     for item in by_price:
-        if folds and (twin := next((other for other in kept if _is_twin(item, other, search.ask)), None)):
-            kept[twin].append(rig_name(*item.offer[:3]))
+        kin = by_vendor.setdefault((item.offer.device.vendor, item.host_ram_gb), [])
+        twins = (other for other in kin if _is_twin(item, other, search.ask))
+        if folds and item not in picked and (twin := next(twins, None)):
+            kept[twin].append(item.name)
         else:
             kept[item] = []
+            kin.append(item)
     return kept
 
 
@@ -72,25 +88,19 @@ def _unbeaten(by_price: list[Tried]) -> set[Tried]:
     return unbeaten
 
 
-def _picks(by_price: list[Tried], ask: RecommendRequest) -> dict[Tried, list[Reason]]:
-    if not by_price:
-        return {}
-    firm = (item for item in by_price if not marginal_floors(ask, item.forecast))
-    chosen: dict[Reason, Tried | None] = {
-        "cheapest": by_price[0],
-        "safe": next(firm, None) if ask.min_decode_tps or ask.min_prefill_tps else None,
-        "value": min(by_price, key=_RANKS["value"]),
-        "fastest": min(by_price, key=_RANKS["speed"]),
-    }
-    picks: dict[Tried, list[Reason]] = {}
-    for reason, item in chosen.items():
-        if item:
-            picks.setdefault(item, []).append(reason)
-    return picks
+def _choose(search: Search, affordable: list[Tried]) -> tuple[Tried | None, list[Tried]]:
+    """The lead, and all that it was weighed against, which goes past the budget."""
+    ask = search.ask
+    best = lead(affordable, ask, ask.budget)
+    if not affordable or ask.budget is None:
+        return best or best_guess(affordable, ask, None), affordable
+    is_content = best and best.decode_tps >= USABLE_TPS
+    items = affordable + search.beyond(_NEXT_STEP_REACH * ask.budget if is_content else None)
+    return best or best_guess(items, ask, ask.budget), items
 
 
 def _makers_without_power(search: Search) -> list[str]:
-    return sorted({ladder.device.vendor for ladder in search.ladders if not ladder.device.tdp_w})
+    return sorted({ladder.device.vendor for ladder in search.ladders if not rated_power_w(ladder.device)})
 
 
 def _refusals(search: Search) -> list[str]:
@@ -117,11 +127,12 @@ def _remarks(search: Search, answer: Recommendation) -> list[str]:
             f"No price is in {ask.currency}, and none is converted. There are prices in "
             f"{', '.join(search.book.currencies) or 'no currency'}; give your own with `prices`."
         )
-    if ask.pc_price is None and any(item.price and item.price.what == "card" for item in priced):
-        notes.append("A card's price leaves out the PC around it. `pc_price` counts that against the budget.")
+    notes += price_notes(search.book, ask, [item.price for item in priced + answer.launch_priced])
+    if any(item.tuned for item in priced):
+        notes.append("Settings that you left open are tuned for each option, without speculative decoding.")
     if any(item.host_ram_gb for item in priced):
         host = search.setup.host
-        if ask.ram_price_per_gb is None:
+        if any(item.host_ram_gb and item.price and item.price.ram_amount is None for item in priced):
             notes.append("An offload's host RAM is not in its price. `ram_price_per_gb` counts that too.")
         offloads_gbs = [item.prediction.resolved.ram_bandwidth_gbs for item in priced if item.host_ram_gb]
         if host.bandwidth_basis == "typical" and round(host.bandwidth_gbs, 1) in offloads_gbs:
@@ -143,9 +154,12 @@ def _remarks(search: Search, answer: Recommendation) -> list[str]:
 def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) -> Recommendation:
     """Raises `InputError`."""
     ask, guesses = repeatable(ask), list[str]()
-    search = Search(predictor, with_page_prices(prices, ask, predictor.names, guesses), ask)
+    book, ask = in_own_currency(prices, ask, predictor.names, guesses)
+    search = Search(predictor, book, ask)
     found = search.find(_shortlist_order(ask.sort), ask.other_limit)
-    twins = _fold_twins(found["street"], search)
+    best, weighed = _choose(search, found["street"])
+    won = awards(found["street"], best, ask) if best else {}
+    twins = _fold_twins(found["street"], won, search)
     by_price = list(twins)
     unbeaten = _unbeaten(by_price)
 
@@ -158,27 +172,38 @@ def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) ->
     if most < wanted + others:
         guesses.append(fewer_listed(ask, "options"))
 
+    @cache
     def shown(item: Tried) -> Option:
         made = option(item, ask)
         made.unbeaten, made.twins = item in unbeaten, twins[item]
         return made
 
     def apart(tier: Tier) -> list[Option]:
-        ranked = tier == "launch" or ask.sort == "speed"
+        ranked = tier == "launch" or ask.sort not in ("price", "value")
         items = sorted(found[tier], key=_RANKS[ask.sort]) if ranked else found[tier]
         return [option(item, ask) for item in items[:other_limit]]
+
+    def pick(item: Tried) -> Pick:
+        why = defence.why(item, weighed, ask) if item is best else defence.stated(item, ask)
+        return Pick(won[item], shown(item), defence.title(won[item], item), why)
 
     answer = Recommendation(
         options=[shown(item) for item in sorted(by_price, key=_RANKS[ask.sort])[:limit]],
         total=len(by_price),
-        picks=[Pick(reasons, shown(item)) for item, reasons in _picks(by_price, ask).items()],
+        picks=list(map(pick, won)),
         launch_priced=apart("launch"),
         unpriced=apart("unpriced"),
         misses=[] if by_price else nearest_misses(search),
         currency=ask.currency,
         assumptions=[],
         reason=None if any(found.values()) else _reason(search),
+        caveat=defence.caveat(search.setup, ask),
+        measure="turn" if has_long_prompt(search.setup.work) else "decode",
     )
+    verdict = defence.headline(best, weighed, ask) if by_price else answer.reason or "Nothing qualifies."
+    answer.headline = " ".join(filter(None, (answer.caveat, verdict)))
+    shown_options = answer.options + [each.option for each in (*answer.picks, *answer.misses)]
+    answer.credits = price_credits(each.price for each in shown_options + answer.launch_priced)
     notes = [*search.notes, *guesses, *_refusals(search), *_remarks(search, answer)]
     answer.assumptions, answer.warnings = list(dict.fromkeys(map(str, notes))), warnings_among(notes)
     return answer

@@ -1,109 +1,106 @@
 """Tries offers against a buyer's constraints, predicting as few as it can."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
-from tokcast._released import takes_released_fields
-from tokcast.models.answer import Prediction
 from tokcast.models.catalogue import Device
 from tokcast.models.errors import InputError
-from tokcast.models.explain import Predicted, explained
-from tokcast.models.guide.bounds import Needs, room_bytes, runs_on
-from tokcast.models.guide.market import Ladder, Offer, Tier, market
+from tokcast.models.explain import Forecast
+from tokcast.models.guide.bounds import room_bytes
+from tokcast.models.guide.cost.system import Outlay, outlay
+from tokcast.models.guide.market import Ladder, Offer, Tier, market, offers_in_order
 from tokcast.models.guide.prices import PriceBook
-from tokcast.models.guide.shapes import ASSUMED_RAM_GB, RecommendRequest, listed
-from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb, meets_floors, on_one_host
+from tokcast.models.guide.screen import Screen
+from tokcast.models.guide.shapes import RecommendRequest
+from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb, meets_floors
+from tokcast.models.guide.tried import Tried as Tried
+from tokcast.models.guide.tuning import Settings, settings_many, stays_on_devices
 from tokcast.models.predictor import Predictor
-from tokcast.models.request import Request
-from tokcast.models.resolve.draft import is_speculative
-from tokcast.models.resolve.setup import Setup
-from tokcast.models.resolve.system import boots
 
-_REFERENCE_DEVICE = "rtx-4090"  # resolves whatever in a request does not depend on the device
-_DESKTOP_RAM_GB = 256  # four slots of 64 GB
-_MOST_OFFLOADING_CARDS = 2
-_NO_HOST = {"cpu": None, "ram": None, "ram_gb": None, "ram_bandwidth_gbs": None}
-_SPARE_IN_BATCH = 4
+_SPARE_IN_BATCH = 1
+_NO_OUTLAY = Outlay(0, None, None, False)
 
-# Predictions by offer, quant and context, for searches that differ only in those and in their constraints.
-Memo = dict[tuple[object, ...], tuple[Request, Predicted | InputError]]
+# Forecasts by request and then by offer, to share among searches.
+Memo = dict[tuple[object, ...], dict[tuple[object, ...], Settings | InputError]]
 Order = Callable[[Offer], tuple[float, ...]]
 Walk = Iterator[list[Offer]]  # yields the offers that it needs predicted before it can go on
 
 
-@takes_released_fields
-@dataclass(eq=False)
-class Tried:
-    """An offer that runs the model. `amount` is everything that counts against the budget."""
-
-    offer: Offer
-    request: Request
-    forecast: Predicted
-    decode_tps: float
-    prefill_tps: float
-    power_w: float | None
-    host_ram_gb: int | None
-    pc_amount: float | None
-    ram_amount: float | None
-    amount: float
-
-    @cached_property
-    def prediction(self) -> Prediction:
-        """Only an offer that is shown needs its evidence and its command."""
-        return explained(self.forecast)
-
-
-class _Kind(NamedTuple):
-    """What holds for every device of one kind, vendor, architecture and class."""
-
-    setup: Setup
-    needs: Needs
-    sharded: bool  # more cards add speed, and not only room
+def _by_price(items: Iterable[Tried]) -> list[Tried]:
+    distinct = {item.offer: item for item in items}  # named devices may overlap
+    return sorted(distinct.values(), key=lambda item: (item.amount, -item.decode_tps))
 
 
 class Search:
+    """An offer's figures never depend on the budget. Raises `InputError`."""
+
     def __init__(
         self, predictor: Predictor, book: PriceBook, ask: RecommendRequest, memo: Memo | None = None
     ) -> None:
         self.predictor, self.book, self.ask = predictor, book, ask
         self.memo: Memo = {} if memo is None else memo
-        self._for_card = ask.request(device_count=None)
-        self._for_machine = self._for_card.replace(**_NO_HOST)
-        self._kinds: dict[tuple[str, str, str, bool], _Kind | None] = {}
-
-        reference = self._for_card.replace(device=_REFERENCE_DEVICE, backend=None, os=None)
-        self.setup = predictor.resolver.resolve(reference)
-        self._on_one_host = on_one_host(self._for_card) if self.setup.shape.experts else self._for_card
+        self.screen = screen = Screen(predictor, ask)
+        self.setup, self.named, self.most_ram_gb = screen.setup, screen.named, screen.most_ram_gb
         if ask.min_prefill_tps and not self.setup.work.prompt_tokens:
             raise InputError("min_prefill_tps", "There is no prefill speed without a prompt.")
         self.notes = list(self.setup.assumptions)
-        self.named = bool(listed(ask.devices))
         self.ladders = market(predictor.names, book, ask, self.setup.engine.rules.interleaves, self.notes)
-        assumed_gb = ASSUMED_RAM_GB if ask.ram_price_per_gb is None else _DESKTOP_RAM_GB
-        self.most_ram_gb = 0 if ask.offload is False else self.setup.host.ram_gb or assumed_gb
+        # A config is the same object in every variation of a request, which the memo's forecasts keep alive.
+        values = vars(ask.request(device_count=None)).values()
+        self._settings = self.memo.setdefault(tuple(id(v) if isinstance(v, dict) else v for v in values), {})
 
     def find(self, order: Order | None = None, limit: int = 0) -> dict[Tier, list[Tried]]:
-        """Everything that qualifies at a street price, cheapest first, and `limit` of each other tier.
+        """Everything that qualifies at today's price, cheapest first, and `limit` of each other tier.
 
         The three walks advance together, so that each round of predictions is one batch.
         """
         found: dict[Tier, list[Tried]] = {"street": [], "launch": [], "unpriced": []}
-        walks = [self._climb(found["street"])]
+        walks = [self._climb(found["street"], self.ask.budget)]
         if order and limit:
             walks += [self._shortlist(tier, order, limit, found[tier]) for tier in ("launch", "unpriced")]
+        self._walk(walks)
+        return found | {"street": _by_price(found["street"])}
+
+    def beyond(self, most: float | None = None) -> list[Tried]:
+        """What would qualify at today's price if the budget were raised to `most`, cheapest first."""
+        found: list[Tried] = []
+        if (budget := self.ask.budget) is None:
+            return found
+        self._walk([self._climb(found, most)])
+        return _by_price(item for item in found if item.amount > budget)
+
+    def try_offers(self, offers: Sequence[Offer]) -> list[Tried | None]:
+        """Each one tuned, whether or not it `qualifies`. None for one that does not run."""
+        self._predict(offers)
+        return list(map(self._tried, offers))
+
+    def least_amount(self) -> float | None:
+        """By arithmetic alone: nothing that qualifies costs less. None if nothing can, at any budget."""
+        screen = self.screen
+        offers = (offer for ladder in self._tier("street") for offer in ladder.offers)
+        return min((screen.least_amount(o) for o in offers if screen.is_hopeful(o, None)), default=None)
+
+    def qualifies(self, item: Tried) -> bool:
+        return self._qualifies(item, self.ask.budget)
+
+    def refusal(self, offer: Offer) -> str | None:
+        return self.screen.refusal(offer)
+
+    def suits_system(self, device: Device) -> bool:
+        return self.screen.suits_system(device)
+
+    def power_w(self, offer: Offer) -> float | None:
+        return self.screen.power_w(offer)
+
+    def _walk(self, walks: Sequence[Walk]) -> None:
         while wanted := [offer for walk in walks for offer in next(walk, ())]:
             self._predict(wanted)
-        distinct = {item.offer: item for item in found["street"]}  # named devices may overlap
-        found["street"] = sorted(distinct.values(), key=lambda item: (item.amount, -item.decode_tps))
-        return found
 
-    def _climb(self, found: list[Tried]) -> Walk:
+    def _climb(self, found: list[Tried], budget: float | None) -> Walk:
         """Up each ladder until more cards or memory would add nothing."""
-        hopeful = ([o for o in ladder.offers if self._is_hopeful(o)] for ladder in self._tier("street"))
+        is_hopeful = self.screen.is_hopeful
+        hopeful = ([o for o in ladder.offers if is_hopeful(o, budget)] for ladder in self._tier("street"))
         climbing = [offers for offers in hopeful if offers]
         while climbing:
             steps = [self._certain_steps(offers) for offers in climbing]
@@ -111,74 +108,49 @@ class Search:
             further = []
             for offers, taken in zip(climbing, steps, strict=True):
                 tried = [self._tried(offer) for offer in taken]
-                found += [item for item in tried if item and self._qualifies(item)]
+                found += [item for item in tried if item and self._qualifies(item, budget)]
                 if offers[len(taken) :] and not (tried[-1] and self._is_enough(tried[-1])):
                     further.append(offers[len(taken) :])
             climbing = further
 
     def _certain_steps(self, offers: list[Offer]) -> list[Offer]:
         """The offers up to the first that could be enough."""
-        for index, offer in enumerate(offers):
-            kind = self._kind(offer.device)
-            may_fit = kind and kind.needs.may_fit(room_bytes(*offer[:3]))
-            if may_fit and not self._gains_from_more(offer.device):
+        for index, offer in enumerate(offers[:-1]):
+            kind = self.screen.kind(offer.device)
+            needs = kind and (kind.least_needs[-1] if len(kind.least_needs) > 1 else kind.needs)
+            if needs and needs.may_fit(room_bytes(*offer[:3])) and not self._gains_from_more(offer.device):
                 return offers[: index + 1]
         return offers
 
     def _shortlist(self, tier: Tier, order: Order, limit: int, found: list[Tried]) -> Walk:
         """The first to qualify in an order that needs no prediction: one of each device, and no twins."""
         done: set[object] = set()
+        budget = self.ask.budget
 
         def is_open(offer: Offer) -> bool:
-            return (offer.device, offer.machine) not in done and self._twin_key(offer) not in done
+            return not done or (
+                (offer.device, offer.machine) not in done and self._twin_key(offer) not in done
+            )
 
-        in_order = sorted([offer for ladder in self._tier(tier) for offer in ladder.offers], key=order)
-        queue = (offer for offer in in_order if is_open(offer) and self._is_hopeful(offer))
-        batch = limit + _SPARE_IN_BATCH
-        while len(found) < limit and (offers := list(islice(queue, batch))):
+        in_order = offers_in_order(tuple(self._tier(tier)), order)
+        queue = (offer for offer in in_order if is_open(offer) and self.screen.is_hopeful(offer, budget))
+        spare = _SPARE_IN_BATCH
+        while len(found) < limit and (offers := list(islice(queue, limit - len(found) + spare))):
             yield offers
             for offer in filter(is_open, offers):
                 item = self._tried(offer)
-                if item and self._qualifies(item) and len(found) < limit:
+                if item and self.qualifies(item) and len(found) < limit:
                     found.append(item)
                     done |= {(offer.device, offer.machine), self._twin_key(offer)}
                 elif item and self._is_enough(item):
                     done.add((offer.device, offer.machine))
-            batch *= 2
-
-    def power_w(self, offer: Offer) -> float | None:
-        rated_w, cap_w = offer.device.tdp_w, self.ask.power_limit_w
-        each_w = min(rated_w, cap_w) if rated_w and cap_w else rated_w or cap_w
-        return each_w and each_w * offer.units
+            spare *= 3
 
     def _twin_key(self, offer: Offer) -> object:
         device = offer.device
         if self.named or self.ask.twins:
             return device, offer.machine
         return device.vendor, device.architecture, device.bandwidth_gbs, offer.memory_gb, offer.units
-
-    def _kind(self, device: Device) -> _Kind | None:
-        if self.ask.os and not boots(self.ask.os, device):
-            return None
-        key = device.kind, device.vendor, device.architecture, device.segment == "datacenter"
-        if key not in self._kinds:
-            try:
-                setup = self.predictor.resolver.resolve(self._request(Offer(device, 64, 1, None)))
-            except InputError:  # such as a backend of another vendor
-                self._kinds[key] = None
-            else:
-                split = self.ask.split or setup.engine.default_split
-                self._kinds[key] = _Kind(setup, Needs.of(setup), split in ("tensor", "row", "data"))
-        return self._kinds[key]
-
-    def refusal(self, offer: Offer) -> str | None:
-        """Why the engine, the backend or the system rules an offer out, however much memory it has."""
-        try:
-            found = self.predictor.resolver.resolve(self._request(offer)).refusal
-        except InputError as error:
-            problem = error.problems[0]
-            return problem.message if problem.field in ("os", "backend") else None
-        return found.text if found else None
 
     def _tier(self, tier: Tier) -> list[Ladder]:
         ladders, budget = [ladder for ladder in self.ladders if ladder.tier == tier], self.ask.budget
@@ -187,104 +159,59 @@ class Search:
         # A machine is not worth listing when every size of it that has a price is over the budget.
         return [ladder for ladder in ladders if ladder.least_amount <= budget]
 
-    def suits_system(self, device: Device) -> bool:
-        """Nobody buys a card for an Intel Mac, or a Mac for Linux, unless they name it."""
-        os = self.ask.os
-        return not os or self.named or (device.vendor == "Apple") == (os == "macos")
+    def _has_room(self, offer: Offer, forecast: Forecast) -> bool:
+        if forecast.fit.verdict != "offload":
+            return holds_batch(forecast)
+        most_gb = math.ceil(self.screen.ram_allowed_gb(offer))
+        return stays_on_devices(forecast) and 0 < (host_ram_gb(forecast) or 0) <= most_gb
 
-    def _is_hopeful(self, offer: Offer) -> bool:
-        if not self.suits_system(offer.device):
-            return False
-        kind = self._kind(offer.device)
-        return bool(kind and runs_on(kind.setup, offer.device) and self._may_qualify(offer, kind))
-
-    def _may_qualify(self, offer: Offer, kind: _Kind) -> bool:
-        """False only where a prediction would say so too."""
-        ask, device, needs = self.ask, offer.device, kind.needs
-        if ask.budget is not None and offer.price and round(offer.price.amount * offer.units, 2) > ask.budget:
-            return False
-        if not needs.may_fit(room_bytes(*offer[:3]), self._ram_allowed_gb(offer)):
-            return False
-        # Speculation, and RAM faster than a CPU's rating, can pass the bound on speed.
-        is_unbounded = is_speculative(ask) or device.kind == "cpu" or offer.machine
-        if ask.min_decode_tps and not is_unbounded:
-            shards = offer.units if kind.sharded else 1
-            if needs.most_decode_tps(device, shards, self.setup.host.bandwidth_gbs) < ask.min_decode_tps:
-                return False
-        return self._within_power(offer)
-
-    def _ram_allowed_gb(self, offer: Offer) -> float:
-        """Nearly any card runs an offload, so the lists apart keep to those that hold the whole model."""
-        if offer.device.kind != "discrete":
-            return 0
-        if offer.machine and self.most_ram_gb and not self.setup.host.ram_gb:
-            ram = self.predictor.names.devices(offer.machine).ram
-            return (ram and ram.size_gb) or self.most_ram_gb
-        on_sale = offer.price is not None and offer.price.kind == "street"
-        usual = on_sale and (offer.units <= _MOST_OFFLOADING_CARDS or self.ask.device_count)
-        return self.most_ram_gb if usual or self.named else 0
-
-    def _within_power(self, offer: Offer) -> bool:
-        most_w = self.ask.max_power_w
-        return most_w is None or 0 < (self.power_w(offer) or 0) <= most_w
-
-    def _qualifies(self, item: Tried) -> bool:
-        ask, fit = self.ask, item.forecast.fit
-        if fit.verdict == "offload":
-            only_experts, most_gb = fit.gpu_layers > self.setup.shape.layers, self._ram_allowed_gb(item.offer)
-            if not (only_experts and 0 < (item.host_ram_gb or 0) <= math.ceil(most_gb)):
-                return False
-        affordable = ask.budget is None or item.amount <= ask.budget
-        return affordable and self._within_power(item.offer) and meets_floors(ask, item.forecast)
+    def _qualifies(self, item: Tried, budget: float | None) -> bool:
+        offer, forecast = item.offer, item.forecast
+        is_allowed = (budget is None or item.amount <= budget) and self.screen.within_power(offer)
+        return is_allowed and self._has_room(offer, forecast) and meets_floors(self.ask, forecast)
 
     def _gains_from_more(self, device: Device) -> bool:
         """More cards add speed only where they share each layer, and a larger machine never does."""
         if device.kind != "discrete":
             return bool(self.ask.twins)
-        kind = self._kind(device)
+        kind = self.screen.kind(device)
         return bool(kind and kind.sharded)
 
     def _is_enough(self, item: Tried) -> bool:
-        """Whether the next offer up would add nothing but room. Any split among cards speeds up prefill."""
-        device = item.offer.device
-        wants_prefill = device.kind == "discrete" and item.prefill_tps < (self.ask.min_prefill_tps or 0)
-        return holds_whole(item.forecast) and not (wants_prefill or self._gains_from_more(device))
-
-    def _request(self, offer: Offer) -> Request:
-        device = offer.device
-        is_card = device.kind == "discrete"
-        request = self._on_one_host if is_card else self._for_machine
-        if is_card and offer.machine and self.setup.shape.experts:
-            request = on_one_host(self._for_card, self.predictor.names.devices(offer.machine))
-        return request.replace(
-            device=offer.machine or device.id,
-            device_count=offer.units if offer.units > 1 else None,
-            device_memory_gb=None if is_card and device.memory_gb == (offer.memory_gb,) else offer.memory_gb,
-        )
-
-    def _key(self, offer: Offer) -> tuple[object, ...]:
-        ask = self.ask
-        return offer.device, offer.memory_gb, offer.units, offer.machine, ask.quant, ask.context, ask.ram_gb
+        """Whether the next offer up would add nothing but room. Cards are added to meet a floor."""
+        device, ask = item.offer.device, self.ask
+        if item.is_squeezed or not holds_whole(item.forecast) or self._gains_from_more(device):
+            return False
+        if device.kind != "discrete" or not (kind := self.screen.kind(device)):
+            return True
+        wants_decode = kind.may_shard and item.decode_tps < (ask.min_decode_tps or 0)
+        return not (wants_decode or item.prefill_tps < (ask.min_prefill_tps or 0))
 
     def _predict(self, offers: Iterable[Offer]) -> None:
-        new = {key: self._request(offer) for offer in offers if (key := self._key(offer)) not in self.memo}
-        answers = self.predictor.forecast_many(list(new.values()))
-        self.memo.update(zip(new, zip(new.values(), answers, strict=True), strict=True))
+        wanted = {_key(offer): offer for offer in offers}
+        new = {key: self.screen.request(offer) for key, offer in wanted.items() if key not in self._settings}
+        self._settings.update(zip(new, settings_many(self.predictor, list(new.values())), strict=True))
 
     def _tried(self, offer: Offer) -> Tried | None:
-        request, forecast = self.memo[self._key(offer)]
-        if isinstance(forecast, InputError) or not forecast.decode_tps or not holds_batch(forecast):
+        ask, settings = self.ask, self._settings[_key(offer)]
+        if isinstance(settings, InputError):
             return None
-        ask, price = self.ask, offer.price
-        ram_gb = host_ram_gb(forecast)
-        pc_amount = ask.pc_price if price and price.what == "card" else None
-        ram_amount = None
-        if price and ram_gb and ask.ram_price_per_gb is not None:
-            ram_amount = round(ram_gb * ask.ram_price_per_gb, 2)
-        amount = price.amount * offer.units + (pc_amount or 0) + (ram_amount or 0) if price else 0
-        decode_tps = forecast.decode_tps.value
-        prefill_tps = forecast.prefill_tps.value if forecast.prefill_tps else 0
-        power_w, total = self.power_w(offer), round(amount, 2)
-        return Tried(
-            offer, request, forecast, decode_tps, prefill_tps, power_w, ram_gb, pc_amount, ram_amount, total
+        request, forecast, changes, is_squeezed = settings.choose(
+            holds_batch, lambda each: self._has_room(offer, each), lambda each: meets_floors(ask, each)
         )
+        if not forecast.decode_tps or not holds_batch(forecast):
+            return None
+        ram_gb, paid = host_ram_gb(forecast), _NO_OUTLAY
+        if offer.price:
+            ram_gbs = forecast.resolved.ram_bandwidth_gbs
+            paid = outlay(ask, offer.device, offer.units, offer.price, ram_gb, ram_gbs)
+        speeds = forecast.decode_tps.value, forecast.prefill_tps.value if forecast.prefill_tps else 0
+        needs = self.power_w(offer), ram_gb
+        amounts = paid.pc_amount, paid.ram_amount, paid.amount
+        return Tried(
+            offer, request, forecast, *speeds, *needs, *amounts, changes, is_squeezed, paid.estimated, ask
+        )
+
+
+def _key(offer: Offer) -> tuple[object, ...]:
+    return offer.device, offer.memory_gb, offer.units, offer.machine

@@ -8,13 +8,16 @@ from tokcast.models.answer import Caveat, Speed
 from tokcast.models.catalogue import Device
 from tokcast.models.engines import Engine
 from tokcast.models.explain import Predicted
-from tokcast.models.guide.shapes import Floors
+from tokcast.models.guide.shapes import Floors, Wait
 from tokcast.models.names.matches import DeviceMatch, Ram
 from tokcast.models.repeats import bulkiest
 from tokcast.models.request import Request
 from tokcast.models.resolve.hardware import TYPICAL_RAM_GBS
+from tokcast.models.resolve.workload import Workload
+from tokcast.models.speed.bounds import five_digits
 
 _RAM_KITS_GB = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+_LONG_PROMPT_TOKENS = 2048  # from here on, reading the prompt is much of the wait
 _SYSTEM_GB = 4  # for a desktop and a browser
 _MAKER = re.compile(r"^(NVIDIA (GeForce )?|AMD (Radeon (?=RX))?|Intel (?=Arc)|Apple )")
 _ASIDE = re.compile(r" \((?!modified|\d+-core).*\)| (Workstation|Server) Edition")
@@ -41,6 +44,25 @@ def marginal_floors(ask: Floors, prediction: Predicted) -> list[str]:
     return [
         name for name, floor, speed in floors(ask, prediction) if speed and speed.low < floor <= speed.value
     ]
+
+
+def turn_s(prediction: Predicted) -> Wait:
+    """For a set-up that runs. The ends take both phases at their own, as a slow machine is slow at both."""
+    work, decode, prefill = prediction.resolved, prediction.decode_tps, prediction.prefill_tps
+    if decode is None:
+        raise ValueError("A set-up that does not run has no turn.")
+    output, prompt = max(work.output_tokens, 1), work.prompt_tokens
+    waits_s = [output / decode.value, output / decode.high, output / decode.low]
+    if prefill:
+        rates = prefill.value, prefill.high, prefill.low
+        waits_s = [wait_s + prompt / tps for wait_s, tps in zip(waits_s, rates, strict=True)]
+    return Wait(*map(five_digits, waits_s))
+
+
+def has_long_prompt(subject: Predicted | Workload) -> bool:
+    """Whether the wait for a whole turn says more than the decode speed does."""
+    work = subject if isinstance(subject, Workload) else subject.resolved
+    return work.prompt_tokens >= max(_LONG_PROMPT_TOKENS, work.output_tokens)
 
 
 def holds_batch(prediction: Predicted) -> bool:

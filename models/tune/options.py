@@ -1,7 +1,7 @@
 """The changes worth trying: what the request left open, among the settings that its engine has."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -19,7 +19,7 @@ from tokcast.models.resolve.draft import is_speculative
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.tune.precision import Limits, lowest_cache_bytes, smaller_caches, smaller_quants
 from tokcast.models.tune.support import Support
-from tokcast.models.tune.trials import Option, Purpose, Trial
+from tokcast.models.tune.trials import Axis, Option, Purpose, Trial
 from tokcast.models.units import GIB
 
 _LEAST_UBATCH = 128
@@ -35,6 +35,13 @@ def settings_of(setup: Setup) -> Settings:
     """Another program's settings do not reach the MLX that it hands a model to."""
     engine = setup.engine
     return Settings() if engine.program.runs_mlx and engine.family == "mlx" else engine.program.settings
+
+
+def raised_limit_gb(size_gb: float) -> int:
+    """The most of a Mac's memory that it is wise to let the GPU take."""
+    least_gb, most_gb = _LEFT_TO_MACOS_GB
+    left_gb = max(min(max(_LEFT_TO_MACOS_SHARE * size_gb, least_gb), most_gb), os_reserve_gb(size_gb))
+    return math.floor(size_gb - left_gb)
 
 
 class OpenSettings:
@@ -53,6 +60,18 @@ class OpenSettings:
         usual = chain(self._caches(), self._flash(), self._ubatches(), self._splits(), self._backends())
         for_room = chain(self._eager(), self._memory_limit(), self._experts_to_host())
         return [*quants, *usual, *self._drafters(), *for_room]
+
+    def on(self, axes: Collection[Axis]) -> list[Option]:
+        """Those of a few settings alone, for a caller that knows which can matter."""
+        makers = {
+            "cache": self._caches,
+            "flash": self._flash,
+            "ubatch": self._ubatches,
+            "split": self._splits,
+            "eager": self._eager,
+            "limit": self._memory_limit,
+        }
+        return [option for axis, make in makers.items() if axis in axes for option in make()]
 
     def _is_open(self, field: str) -> bool:
         return getattr(self._request, field) is None and bool(getattr(self._has, field))
@@ -160,9 +179,7 @@ class OpenSettings:
         is_mac = setup.backend == "metal" and setup.rig.lead.kind == "unified" and setup.rig.count == 1
         if base.is_whole or not (is_mac and setup.engine.program.command) or self._request.usable_memory_gb:
             return
-        size_gb, (least_gb, most_gb) = setup.rig.memory_gb[0], _LEFT_TO_MACOS_GB
-        left_gb = max(min(max(_LEFT_TO_MACOS_SHARE * size_gb, least_gb), most_gb), os_reserve_gb(size_gb))
-        if (limit_gb := math.floor(size_gb - left_gb)) > base.forecast.fit.available_gib + 0.5:
+        if (limit_gb := raised_limit_gb(setup.rig.memory_gb[0])) > base.forecast.fit.available_gib + 0.5:
             only_to: Purpose = "hold" if base.runs else "run"
             yield Option("limit", {"usable_memory_gb": float(limit_gb)}, only_to, 2, is_offer=base.runs)
 

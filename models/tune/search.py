@@ -44,7 +44,10 @@ class Search:
         self._reaches: dict[tuple[Options, Options, Measure], float] = {}
         own = [run.forecast for runs in self._own.values() for run in runs]
         self.open = OpenSettings(predictor, self.base, Support(predictor.catalogue, forecast, own), limits)
-        self.options = self.open.all()
+        self.options = self._options()
+
+    def _options(self) -> list[Option]:
+        return self.open.all()
 
     @cached_property
     def _own(self) -> dict[str, list[Trial]]:

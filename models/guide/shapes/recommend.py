@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from tokcast.models.answer import Prediction
 from tokcast.models.guide.shapes.common import Floors, Listed
-from tokcast.models.guide.shapes.cost import Cost, Priced
+from tokcast.models.guide.shapes.cost import Cost, Costed, RunningCost, SystemCost
 from tokcast.models.guide.shapes.upgrades import Own, Upgrade
 from tokcast.models.request import Name, bounded, lowered
 
@@ -15,7 +15,7 @@ Sort = Literal["price", "speed", "value", "turn", "prefill"]
 Reason = Literal["best", "cheapest", "cheapest_system", "safe", "value", "fastest"]
 
 
-class RecommendRequest(Floors, Priced):
+class RecommendRequest(Floors, Costed):
     """A model and a workload, and what the buyer can spend and wants."""
 
     device: ClassVar[None] = None  # type: ignore[misc]
@@ -46,12 +46,6 @@ class RecommendRequest(Floors, Priced):
         "Default: desktop cards and machines that a person can sensibly buy.",
     )
     max_power_w: float | None = bounded(1, 1e6, "The most rated power, summed over the cards.")
-    pc_price: float | None = bounded(
-        0, 1e12, "The cost of the PC around a card, to count against the budget."
-    )
-    ram_price_per_gb: float | None = bounded(
-        0, 1e9, "The cost of host RAM, to count what an offload needs against the budget."
-    )
     twins: bool | None = Field(None, description="Also list near-twins, and every memory size of a machine.")
     own: Name | None = Field(
         None, description="The machine that you have, to see what upgrades gain: `RTX 3090, 64GB DDR4`."
@@ -91,6 +85,8 @@ class Option:
     tuned: list[str] = field(default_factory=list)  # the settings that were changed: "an 8-bit KV cache"
     reservations: list[str] = field(default_factory=list)  # why it wins nothing, as sentences
     tags: list[str] = field(default_factory=list)  # the same in a word or two each: "Out of stock"
+    system: SystemCost | None = None  # with the PC and the RAM, whatever the budget counts
+    running: RunningCost | None = None
 
 
 @dataclass

@@ -1,0 +1,117 @@
+"""The one to buy, and the other awards. Nothing here reads the request's budget.
+
+The lead comes from a ladder. Sound options are walked by cost, and one replaces the last step only if it is no
+slower and is worth its money. A budget takes the highest step that it reaches, so more never buys worse.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from tokcast.models.guide.judgement import HARD_TO_BUILD, NOT_MEASURED, OUT_OF_STOCK, USABLE_TPS
+from tokcast.models.guide.shapes import Floors, Reason
+from tokcast.models.guide.terms import has_long_prompt, marginal_floors
+from tokcast.models.guide.tried import Tried
+
+# Merit has to grow as this power of the whole system's cost. Both are judgements: with a budget, twice the
+# money must buy 19% more, and with none, 62% more.
+_WITH_BUDGET, _WITHOUT_BUDGET = 0.25, 0.7
+_GAMBLE_SHARE = 2 / 3  # of the cheapest sound option's price, which a guess has to stay under
+
+
+def pace(item: Tried) -> tuple[float, float]:
+    """At the cautious end and at the median: tokens a second, or turns a second where the prompt is long."""
+    if has_long_prompt(item.forecast):
+        return 1 / item.turn_s.high, 1 / item.turn_s.value
+    return item.decode.low, item.decode.value
+
+
+def _is_no_slower(item: Tried, other: Tried) -> bool:
+    (low, median), (other_low, other_median) = pace(item), pace(other)
+    return low >= other_low and median >= other_median
+
+
+def _worth(item: Tried, power: float) -> float:
+    return float(item.merit / item.system_amount**power) if item.system_amount else item.merit
+
+
+def _replaces(item: Tried, step: Tried, ask: Floors) -> bool:
+    """Being sure of the buyer's floors comes before the money."""
+    is_firm, was_firm = (not marginal_floors(ask, each.forecast) for each in (item, step))
+    if was_firm and not is_firm:
+        return False
+    is_surer = is_firm and not was_firm
+    return is_surer or _worth(item, _WITH_BUDGET) > _worth(step, _WITH_BUDGET)
+
+
+def _ladder(items: Iterable[Tried], ask: Floors, may_lead: Callable[[Tried], bool]) -> list[Tried]:
+    found: list[Tried] = []
+    for item in sorted(items, key=lambda item: (item.amount, -pace(item)[0])):
+        rises = not found or (_is_no_slower(item, found[-1]) and _replaces(item, found[-1], ask))
+        if rises and may_lead(item):
+            found.append(item)
+    return found
+
+
+def steps(items: Iterable[Tried], ask: Floors) -> list[Tried]:
+    """Each is the one to buy from its own `amount` up to the next one's."""
+    return _ladder(items, ask, lambda item: item.is_sound)
+
+
+def _on(ladder: Sequence[Tried], ask: Floors, budget: float | None) -> Tried | None:
+    if budget is not None:
+        return next((item for item in reversed(ladder) if item.amount <= budget), None)
+
+    def sense(item: Tried) -> tuple[bool, float, float]:
+        is_firm = not marginal_floors(ask, item.forecast)
+        return is_firm, min(item.decode.low, ask.min_decode_tps or USABLE_TPS), _worth(item, _WITHOUT_BUDGET)
+
+    return max(ladder, key=sense, default=None)
+
+
+def lead(items: Iterable[Tried], ask: Floors, budget: float | None) -> Tried | None:
+    """The sound option to buy within a budget. With none, it is the step that gives most for its money."""
+    return _on(steps(items, ask), ask, budget)
+
+
+def best_guess(items: Sequence[Tried], ask: Floors, budget: float | None) -> Tried | None:
+    """For a budget that reaches nothing sound. `items` has to include what lies beyond the budget.
+
+    A guess has to save much, and must not claim to outrun the cheapest option that is proven.
+    """
+    first = min((item for item in items if item.is_sound), key=lambda item: item.amount, default=None)
+
+    def is_fair(item: Tried) -> bool:
+        if OUT_OF_STOCK in item.reservations or any(r.tag == HARD_TO_BUILD for r in item.reservations):
+            return False
+        return not first or (item.amount <= _GAMBLE_SHARE * first.amount and _is_no_slower(first, item))
+
+    on_sale = [item for item in items if OUT_OF_STOCK not in item.reservations]
+    known_from = min((i.amount for i in on_sale if NOT_MEASURED not in i.reservations), default=None)
+    guess = _on(_ladder(items, ask, is_fair), ask, budget)
+    has_known = known_from is not None and (budget is None or known_from <= budget)
+    return None if guess and has_known and NOT_MEASURED in guess.reservations else guess
+
+
+def _first_sound(items: Iterable[Tried], key: Callable[[Tried], float]) -> Tried | None:
+    return next((item for item in sorted(items, key=key) if item.is_sound), None)
+
+
+def awards(by_price: Sequence[Tried], best: Tried, ask: Floors) -> dict[Tried, list[Reason]]:
+    """`best` first, and then what else is the cheapest, the best value or the fastest that is sound."""
+    sound = [best] * best.is_sound
+    cheapest = _first_sound(by_price, lambda item: item.amount)
+    as_system = _first_sound(by_price, lambda item: item.system_amount)
+    has_floors = ask.min_decode_tps or ask.min_prefill_tps
+    firm = [item for item in by_price if has_floors and not marginal_floors(ask, item.forecast)]
+    chosen: dict[Reason, Tried | None] = {
+        "best": best,
+        "cheapest": cheapest,
+        "cheapest_system": as_system if as_system is not cheapest else None,
+        "safe": _first_sound(firm, lambda item: item.amount),
+        "value": _first_sound(by_price, lambda item: -pace(item)[0] / (item.system_amount or 1)),
+        "fastest": _first_sound([*sound, *by_price], lambda item: -pace(item)[0]),
+    }
+    found: dict[Tried, list[Reason]] = {}
+    for reason, item in chosen.items():
+        if item:
+            found.setdefault(item, []).append(reason)
+    return found

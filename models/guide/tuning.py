@@ -1,0 +1,185 @@
+"""The settings that a guide quotes a machine at: tuning's, where they can matter, and a better engine.
+
+A purchase rests on nothing that costs quality, on no speculative decoding, whose gain depends on the text,
+and on no placement that takes the engine's own margin.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from tokcast.models.errors import InputError
+from tokcast.models.explain import Forecast
+from tokcast.models.guide.judgement import evidence_level
+from tokcast.models.guide.shapes import Floors
+from tokcast.models.guide.terms import holds_batch, holds_whole, meets_floors, turn_s
+from tokcast.models.predictor import Predictor
+from tokcast.models.request import Request
+from tokcast.models.resolve.draft import is_speculative
+from tokcast.models.resolve.setup import Setup
+from tokcast.models.tune import search as tuning
+from tokcast.models.tune.shapes import Measure
+from tokcast.models.tune.trials import Axis, Option, Trial
+from tokcast.models.tune.wording import title
+
+_LEAST_GAIN = 1.1  # a guide prints no flag, and changes no engine, for less
+_SURE_GAIN = 1.3  # past the usual doubt of one setting's gain, which is slow to work out
+_NOTABLE_CACHE_SHARE = 0.1  # of the memory in use
+# Each of these describes one file, or is a setting that another engine would read differently.
+_BIND_THE_ENGINE = (
+    "engine engine_version backend quant bpw model_bytes model_path gguf_metadata kv_type flash_attention "
+    "ubatch split gpu_layers cpu_moe_layers threads own_runs"
+).split()
+
+
+class Tuned(NamedTuple):
+    request: Request
+    forecast: Forecast
+    changes: tuple[str, ...] = ()  # in words
+    is_squeezed: bool = False  # it took a change to make room
+
+
+def stays_on_devices(forecast: Forecast) -> bool:
+    """The whole batch runs, with nothing but experts in a PC's RAM."""
+    fit, setup = forecast.fit, forecast.case.setup
+    only_experts = fit.gpu_layers > setup.shape.layers and setup.rig.lead.kind == "discrete"
+    return holds_batch(forecast) and (fit.verdict != "offload" or only_experts)
+
+
+def other_engine(setup: Setup) -> dict[str, Any]:
+    """The fields that choose the engine that owners of such a machine prefer, if the request leaves it open."""
+    request, checkpoint, device = setup.request, setup.checkpoint, setup.rig.lead
+    is_mac = setup.backend == "metal" and device.vendor == "Apple" and setup.rig.count == 1
+    serves = setup.backend == "cuda" and setup.work.batch > 1 and setup.os == "linux" and not setup.rig.mixed
+    if not (is_mac or serves) or setup.engine.name != "llama.cpp" or is_speculative(request):
+        return {}
+    name = (request.model or "").lower()
+    names_a_file = setup.quant_in_name or checkpoint.path or checkpoint.given_file or "gguf" in name
+    if names_a_file or ":" in name or any(getattr(request, field) is not None for field in _BIND_THE_ENGINE):
+        return {}
+    if is_mac:
+        return {"engine": "mlx"}
+    return {"engine": "vllm"} | ({} if setup.shape.native_quant == "MXFP4" else {"quant": "AWQ-4bit"})
+
+
+def _axes(forecast: Forecast) -> set[Axis]:
+    """The settings that can matter here. For most machines there is none."""
+    setup, fit, axes = forecast.case.setup, forecast.fit, set[Axis]()
+    if fit.reason:
+        return axes
+    is_whole, has_large_cache = (
+        holds_whole(forecast),
+        fit.kv_cache_gib > _NOTABLE_CACHE_SHARE * fit.required_gib,
+    )
+    if not stays_on_devices(forecast):
+        axes |= {"cache", "ubatch", "eager", "limit"}
+    elif has_large_cache and (setup.engine.rules.paged or not is_whole):
+        axes.add("cache")
+    # A longer step pays where it spares reading every expert again.
+    if setup.shape.experts and setup.work.prompt_tokens > setup.ubatch:
+        axes.add("ubatch")
+    if setup.rig.count > 1 and is_whole != setup.engine.rules.paged:
+        axes.add("split")
+    if not setup.flash_attention:
+        axes.add("flash")
+    return axes
+
+
+class _Search(tuning.Search):
+    def _options(self) -> list[Option]:
+        """A buyer would raise a Mac's memory limit before paying for the next size."""
+        options = self.open.on(_axes(self.base.forecast))
+        return [replace(option, is_offer=False) if option.axis == "limit" else option for option in options]
+
+    def is_clear(self, before: Trial, after: Trial, measure: Measure, least: float = _LEAST_GAIN) -> bool:
+        is_sure = before.runs and after.gain(before, measure) >= _SURE_GAIN
+        return is_sure or super().is_clear(before, after, measure, least)
+
+    def tuned(self, trial: Trial) -> Tuned:
+        changes = tuple(title(option, self.base, trial) for option in self.options if option in trial.options)
+        is_squeezed = bool(changes) and not holds_whole(self.base.forecast)
+        return Tuned(trial.request, trial.forecast, changes, is_squeezed)
+
+    def in_order(self) -> list[Tuned]:
+        """The best, and then the others that start as they are, the fastest first."""
+        best = self.choose(self.grid(), "turn")
+        others = [
+            trial
+            for trial in self.trials.values()
+            if trial and trial is not best and trial.runs and not trial.needs_new_build
+            if trial.is_whole or not any(option.only_to or option.axis == "split" for option in trial.options)
+        ]
+        others.sort(key=lambda trial: -self.merit(trial, "turn"))
+        return [self.tuned(trial) for trial in (best, *others)]
+
+
+def _is_better_engine(other: Forecast, usual: Forecast) -> bool:
+    """At the cautious end and at the median, or as fast where only it has been measured."""
+    if not (other.decode_tps and usual.decode_tps):
+        return False
+    least = 1.0 if evidence_level(usual) == "extrapolated" else _LEAST_GAIN
+    before, after = turn_s(usual), turn_s(other)
+    is_quicker = before.high >= least * after.high and before.value >= after.value
+    return is_quicker and other.decode_tps.low >= usual.decode_tps.low
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """The ways to run one request, in the order of preference, on its own engine and on another."""
+
+    usual: Sequence[Tuned]
+    other: Sequence[Tuned] = ()
+
+    def choose(self, *tests: Callable[[Forecast], bool]) -> Tuned:
+        """The first that passes all the tests, or else as many of the leading ones as any does."""
+        if len(self.usual) == 1 and not self.other:
+            return self.usual[0]
+        for count in range(len(tests), 0, -1):
+            usual, other = (
+                next((way for way in ways if all(test(way.forecast) for test in tests[:count])), None)
+                for ways in (self.usual, self.other)
+            )
+            if other and evidence_level(other.forecast) != "extrapolated":
+                if not usual or _is_better_engine(other.forecast, usual.forecast):
+                    setup = other.forecast.case.setup
+                    change = f"{setup.engine.title} with {setup.weights.quant.name} weights"
+                    return other._replace(changes=(change, *other.changes))
+            if usual:
+                return usual
+        return self.usual[0]
+
+
+def settings_many(predictor: Predictor, requests: Sequence[Request]) -> list[Settings | InputError]:
+    """In order, from at most three batches of forecasts. A bad request gives its error in its place."""
+    if not requests:
+        return []
+    plain = predictor.forecast_many(requests)
+    starts = {(i, False): Tuned(requests[i], f) for i, f in enumerate(plain) if isinstance(f, Forecast)}
+    others = {
+        index: start.request.replace(**fields)
+        for (index, _), start in starts.items()
+        if (fields := other_engine(start.forecast.case.setup))
+    }
+    forecasts = predictor.forecast_many(list(others.values())) if others else []
+    for (index, request), forecast in zip(others.items(), forecasts, strict=True):
+        if isinstance(forecast, Forecast) and not forecast.fit.reason:
+            starts[index, True] = Tuned(request, forecast)
+
+    searches = {key: _Search(predictor, *start[:2]) for key, start in starts.items() if _axes(start.forecast)}
+    searches = {key: search for key, search in searches.items() if search.options}
+    if searches:
+        tuning.try_all(predictor.forecast_many, [(search, search.grid()) for search in searches.values()])
+    ways = {key: searches[key].in_order() if key in searches else [start] for key, start in starts.items()}
+    return [
+        forecast if isinstance(forecast, InputError) else Settings(ways[i, False], ways.get((i, True), ()))
+        for i, forecast in enumerate(plain)
+    ]
+
+
+def tuned_many(
+    predictor: Predictor, requests: Sequence[Request], floors: Floors | None = None
+) -> list[Tuned | InputError]:
+    """Each request at the settings that a guide would quote. Stated fields are kept."""
+    tests = [holds_batch, stays_on_devices, lambda forecast: not floors or meets_floors(floors, forecast)]
+    found = settings_many(predictor, requests)
+    return [each if isinstance(each, InputError) else each.choose(*tests) for each in found]
