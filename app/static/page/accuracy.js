@@ -5,7 +5,7 @@ import { h, outsideLink, section, show, svg } from "../shared/dom.js";
 import { count, dotted, percent, plural, rate } from "../shared/format.js";
 import { legend } from "../shared/legend.js";
 import { headline, stats } from "../shared/parts.js";
-import { table } from "./table.js";
+import { table, tableText } from "./table.js";
 
 const BASELINES = {
   roofline: "Without the trees",
@@ -14,6 +14,11 @@ const BASELINES = {
   llmfit: "llmfit",
   whichllm: "whichllm",
 };
+const CLOUD_KEY = [
+  ["dot", "One run"],
+  ["floor", "A perfect prediction"],
+  ["band", "Within 1.5×"],
+];
 const CLOSE = 1.5;
 const NO_ANSWER = 1e6; // an error past this stands for "does not fit"
 
@@ -143,7 +148,8 @@ function holdoutTable({ slices, holdouts = [] }) {
   );
 }
 
-function cloud(points, slice) {
+function cloudPlan(allPoints, slice) {
+  const points = allPoints.filter(([id]) => id === slice.id);
   const values = points.flatMap(([, measured, predicted]) => [measured, predicted]);
   const [least, most] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   function marks({ x, y }) {
@@ -163,7 +169,7 @@ function cloud(points, slice) {
       svg("line", { class: "floor", x1: x(least), y1: y(least), x2: x(most), y2: y(most) }),
     ];
   }
-  return chart({
+  return {
     xAxis: logAxis("Measured, tok/s", values, rate),
     yAxis: logAxis("Predicted, tok/s", values, rate),
     marks,
@@ -171,22 +177,19 @@ function cloud(points, slice) {
     description:
       `Predicted against measured speed for ${plural(points.length, "run")}: ${name(slice)}. ` +
       `${percent(slice.within_1_5x)} of runs are within a factor of 1.5.`,
-  });
+  };
 }
 
-function plot({ slices, points }, chosenId, change) {
-  const plotted = slices.filter((slice) => points.some(([id]) => id === slice.id));
+function plottedSlices({ slices, points }) {
+  return slices.filter((slice) => points.some(([id]) => id === slice.id));
+}
+
+function plot(reply, chosenId, change) {
+  const plotted = plottedSlices(reply);
   if (!plotted.length) return null;
   const frame = h("div");
   const first = plotted.find((slice) => slice.id === chosenId) ?? plotted[0];
-  const draw = (slice) =>
-    show(
-      frame,
-      cloud(
-        points.filter(([id]) => id === slice.id),
-        slice,
-      ),
-    );
+  const draw = (slice) => show(frame, chart(cloudPlan(reply.points, slice)));
   function choose(event) {
     const slice = plotted[event.target.selectedIndex];
     draw(slice);
@@ -201,11 +204,7 @@ function plot({ slices, points }, chosenId, change) {
       h("select", { id: "slice", onchange: choose }, options),
     ),
     draw(first),
-    legend([
-      ["dot", "One run"],
-      ["floor", "A perfect prediction"],
-      ["band", "Within 1.5×"],
-    ]),
+    legend(CLOUD_KEY),
   );
 }
 
@@ -214,14 +213,19 @@ function exclusions(excluded) {
   return rows.length > 0 && section("Runs left out", table("Runs left out", ["Rule", "Runs"], rows));
 }
 
+function distinct(sources) {
+  const byName = new Map(sources.map((source) => [`${source.credit} ${source.url}`, source]));
+  return [...byName.values()].sort((a, b) => a.credit.localeCompare(b.credit));
+}
+
 function credits(sources) {
-  const distinct = new Map(sources.map((source) => [`${source.credit} ${source.url}`, source]));
   const entry = ({ credit, url, licence }) =>
     h("li", outsideLink(url, credit) ?? credit, h("span.note", `Licence: ${licence || "none stated"}`));
-  return section(
-    "Who measured the data",
+  return h(
+    "section.part.last",
+    h("h3", "Who measured the data"),
     h("p.note", "Every prediction rests on speeds that these people and projects measured and published."),
-    h("ul.credits", [...distinct.values()].sort((a, b) => a.credit.localeCompare(b.credit)).map(entry)),
+    h("ul.credits", distinct(sources).map(entry)),
   );
 }
 
@@ -259,10 +263,26 @@ function accuracyAnswer(reply, { fields, change }) {
   ];
 }
 
+/** Each table as it is drawn, and the plot of the runs that are chosen. */
+function accuracySheets(reply, parts) {
+  const credited = distinct(reply.credits);
+  return parts.flatMap((part) => {
+    const [heading, drawn, menu] = ["h3", "table", "select"].map((tag) => part.querySelector(tag));
+    if (!drawn && !menu) return [];
+    const notes = [part.querySelector(":scope > .note")?.textContent, reply.note].filter(Boolean);
+    const sheet = { name: heading.textContent, title: heading.textContent, notes, credits: credited };
+    if (drawn) return { ...sheet, ...tableText(drawn) };
+    const slice = plottedSlices(reply)[menu.selectedIndex];
+    const plan = cloudPlan(reply.points, slice);
+    return { ...sheet, notes: [plan.description, ...notes], plan, key: CLOUD_KEY };
+  });
+}
+
 export const accuracy = {
   title: "Accuracy",
   inputs: [],
   takes: ["slice"],
   ask: (call) => call("accuracy"),
   answer: accuracyAnswer,
+  sheets: accuracySheets,
 };

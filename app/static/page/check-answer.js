@@ -5,6 +5,7 @@ import { count, dotted, plural } from "../shared/format.js";
 import { legend } from "../shared/legend.js";
 import { sentence } from "../shared/messages.js";
 import { headline } from "../shared/parts.js";
+import { verdictSheet } from "./answer-sheets.js";
 import { KINDS, kindOf, runEntry, sayings } from "./check-run.js";
 
 const FIRST_RUNS = 20;
@@ -109,11 +110,17 @@ function unreadCount(parts, faults, lines) {
   return counts.filter(Boolean).join(" and ");
 }
 
+const runsOf = (parts) => placed(parts, "results").map((run) => ({ ...run, kind: kindOf(run) }));
+
+/** In a file, the runs keep the order in which they were given. */
+export function checkSheets({ parts }) {
+  const runs = runsOf(parts);
+  return runs.length ? [verdictSheet(runs)] : [];
+}
+
 export function checkAnswer({ parts }, { linkLabels }) {
   const order = Object.keys(KINDS);
-  const runs = placed(parts, "results")
-    .map((run) => ({ ...run, kind: kindOf(run) }))
-    .sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
+  const runs = runsOf(parts).sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
   const notices = placed(parts, "notices");
   const lines = notices.filter(({ kind }) => kind === "unreadable");
   const notes = notices.filter(({ kind }) => kind !== "unreadable");

@@ -18,3 +18,19 @@ export function table(label, headings, rows) {
     h("tbody", body),
   );
 }
+
+/** A drawn table as text. A column's small print becomes a column of its own, so that a figure stands alone. */
+export function tableText(node) {
+  function parted(cell) {
+    const copy = cell.cloneNode(true);
+    const notes = [...copy.querySelectorAll(".note")];
+    for (const note of notes) note.remove();
+    return [copy.textContent, notes.map((note) => note.textContent).join("; ")];
+  }
+  const [head, ...body] = [...node.rows].map((row) => [...row.cells].map(parted));
+  const isNoted = head.map((_, column) => body.some((cells) => cells[column][1]));
+  return {
+    headings: head.flatMap(([text], column) => (isNoted[column] ? [text, `${text}: detail`] : [text])),
+    rows: body.map((cells) => cells.flatMap((parts, column) => parts.slice(0, isNoted[column] ? 2 : 1))),
+  };
+}

@@ -1,56 +1,31 @@
 // What to buy: the answer of /recommend.
 
 import { h, section } from "./dom.js";
-import { dotted, modelName, money, plural, rate, shortDevice, tokens } from "./format.js";
+import { dotted, modelName, money, plural, rate, tokens } from "./format.js";
 import { sentence } from "./messages.js";
-import { amount, leftOut, optionList, priceTerms, saidOnce } from "./options.js";
-import { assumptions, headline, tag, takenAs } from "./parts.js";
+import { COLUMNS, optionList, saidOnce } from "./options.js";
+import { fold, headline, moreButton, openIf, smallPrint, tag, takenAs, warningsOf } from "./parts.js";
+import { pickParts, pickTitle } from "./pick.js";
+import { upgradeList, upgradeTitle } from "./upgrades.js";
 
-export const REASONS = { cheapest: "Cheapest", safe: "Safe choice", value: "Best value", fastest: "Fastest" };
-const ORDERS = { price: "cheapest first", speed: "fastest first", value: "best value first" };
+const ORDERS = {
+  price: "cheapest first",
+  speed: "fastest first",
+  value: "best value first",
+  turn: "shortest wait first",
+  prefill: "fastest prefill first",
+};
 
 function same(a, b) {
   return JSON.stringify(a.request) === JSON.stringify(b.request);
 }
 
-/** The pick that answers the question as it was put, and why. */
-function lead(picks, { sort, budget, min_decode_tps: decode, min_prefill_tps: prefill }) {
-  const floor = +decode || +prefill;
-  const within = budget ? " within your budget" : "";
-  const wanted = [
-    sort === "value" && ["value", `The most speed for the money${within}.`],
-    (sort === "speed" || (budget && !floor)) && ["fastest", `The fastest${within}.`],
-    floor && ["safe", "The cheapest that is fast enough even at the low end of its range."],
-    [
-      "cheapest",
-      floor
-        ? "The cheapest that should be fast enough, though none is sure to be."
-        : "The cheapest that runs it.",
-    ],
-  ];
-  for (const [reason, why] of wanted.filter(Boolean)) {
-    const pick = picks.find(({ reasons }) => reasons.includes(reason));
-    if (pick) return [pick, why];
+function missList(misses, list, { fields, change }) {
+  // The currency may have come from the sign of the budget that is being replaced.
+  function relax(row) {
+    const changes = Object.fromEntries(row.relax.map(({ field, value }) => [field, value]));
+    change({ currency: fields.currency, ...changes }, { keep: true });
   }
-  return [picks[0], ""];
-}
-
-function verdict(heading, { option }, why) {
-  const { price, host_ram_gb: ramGb, prediction } = option;
-  const speed = prediction.decode_tps;
-  const title = [
-    `${shortDevice(option.name)}: `,
-    h("em.own-line", `about ${rate(speed.value)} tokens a second for ${amount(price)}`),
-  ];
-  return headline(
-    { ...heading, title, warned: [...heading.warned, ...prediction.warnings] },
-    `${why} Expect ${rate(speed.low)} to ${rate(speed.high)}\u00a0tok/s. `,
-    ramGb && `Part of the model sits in system RAM, so the PC needs ${ramGb} GB. `,
-    h("span.note", `Price: ${priceTerms(price)}. `, leftOut(option)),
-  );
-}
-
-function missList(misses, list, change) {
   const remedies = (row) =>
     h(
       "div.relax",
@@ -60,83 +35,95 @@ function missList(misses, list, change) {
       ),
       h(
         "button",
-        {
-          type: "button",
-          onclick: () => change(Object.fromEntries(row.relax.map(({ field, value }) => [field, value]))),
-        },
+        { type: "button", onclick: () => relax(row) },
         "Make this change",
         h("span.unseen", ` for ${row.name}`),
       ),
     );
-  const rows = misses.map(({ option, relax }) => ({ ...option, relax }));
-  return section("Nearest misses", optionList(rows, { ...list, footer: remedies }));
+  const rows = misses.map((miss) => ({ ...miss.option, relax: miss.relax }));
+  return section("Nearest options", optionList(rows, { ...list, footer: remedies }));
 }
 
-/** Options that cannot be ranked on price. In a widget they start folded. */
-function apart(title, why, rows, list, folded) {
-  if (!rows.length) return null;
-  const contents = [h("p.note", why), optionList(rows, list)];
-  if (!folded) return section(title, contents);
-  return h("details.apart", h("summary", `${title} (${rows.length})`), h("div.part", contents));
+/** The title, and the sentences under it. The server's `headline` starts with the caveat, which the title has. */
+function verdict(reply) {
+  const [first] = reply.picks;
+  const said = reply.headline.replace(reply.caveat ?? "", "").trim();
+  if (reply.own) return [upgradeTitle(reply), said];
+  if (first) return [pickTitle(first.option, reply.measure), first.why];
+  return reply.options.length
+    ? ["Nothing here is a sound buy", said]
+    : ["Nothing qualifies", reply.reason ?? said];
 }
 
-/** `overview(picks, floorTps)` is what the page draws between the headline and the lists. */
-export function buyingAnswer(reply, { fields, change, pageLink, compact }, overview) {
-  const { options, picks, misses, launch_priced: launch, unpriced, total } = reply;
-  const all = [...options, ...misses.map(({ option }) => option), ...launch, ...unpriced];
+function otherPicks(picks, title, list) {
+  const rows = picks.map((pick) => ({ ...pick.option, why: pick.why }));
+  return rows.length > 0 && fold("picks", `${title} (${rows.length})`, optionList(rows, list));
+}
+
+function allOptions({ options, total }, list, { fields, change, chart, compact }) {
+  const counted = total > options.length ? `${options.length} of ${total} options` : plural(total, "option");
+  return (
+    options.length > 0 &&
+    fold(
+      "options",
+      `${counted}, ${ORDERS[fields.sort?.toLowerCase()] ?? ORDERS.price}`,
+      optionList(options, list),
+      total > options.length && moreButton(() => change({ limit: Math.min(total, options.length + 20) })),
+      !compact && chart("price", options, list.floorTps),
+    )
+  );
+}
+
+export function buyingAnswer(reply, context) {
+  const { fields, pageLink } = context;
+  const { options, picks, misses, launch_priced: launch, unpriced, own, caveat, measure } = reply;
+  const offered = [...picks, ...misses].map(({ option }) => option).concat(options, launch, unpriced);
+  const all = own ? [own, ...reply.upgrades, ...offered] : offered;
   const resolved = all[0]?.prediction.resolved;
   const floorTps = +fields.min_decode_tps || null;
   const kicker = dotted(
     resolved ? modelName(resolved, fields.model) : fields.model,
     resolved && `${tokens(resolved.context)} context`,
+    resolved?.batch > 1 && `${resolved.batch} at once`,
     fields.budget && `up to ${money(+fields.budget, reply.currency)}`,
     floorTps && `at least ${rate(floorTps)} tok/s`,
   );
-  const list = { ...saidOnce(reply, all), priced: true, pageLink, floorTps };
-  const heading = { kicker, taken: takenAs({ ...resolved, machine: "" }), warned: list.warned };
   function praise(row) {
     const pick = picks.find(({ option }) => same(option, row));
-    const names = pick?.reasons.map((reason) => REASONS[reason] ?? reason) ?? [];
-    return (names.length > 0 || row.unbeaten) && tag("good", dotted(...names) || "Best at its price");
+    // Beside upgrades, a new machine is not the one to buy.
+    return pick && !own && tag("good", pick.title);
   }
-  const counted = total > options.length ? `${options.length} of ${total} options` : plural(total, "option");
-  const [title, remedy] =
-    unpriced.length && unpriced.length === all.length
-      ? [`No price in ${reply.currency} is known for these`, "Try another `currency`, or give `prices`."]
-      : [
-          "Nothing at a known street price meets all of that",
-          "Try a smaller `model` or `quant`, or fewer limits.",
-        ];
-  const advice = sentence(
-    reply.reason ?? (misses.length ? "These come closest, each with what would have to give." : remedy),
-  );
-  // The currency may have come from the sign of the budget that is being replaced.
-  const relax = (changes) => change({ currency: fields.currency, ...changes }, { keep: true });
-  const more = () => change({ limit: Math.min(total, options.length + 20) });
-  const [first, why] = picks.length ? lead(picks, fields) : [];
+  const { price, decode, prefill, wait, turn } = COLUMNS;
+  const columns = measure === "turn" ? [price, decode, wait, turn] : [price, decode, prefill, wait];
+  const list = { ...saidOnce(reply, all), columns, pageLink, floorTps, praise };
+  const lead = !own && picks[0]?.option;
+  const [title, why] = verdict(reply);
+  const ownWarnings = lead ? [...lead.reservations, ...warningsOf(lead.prediction)] : [];
+  const warned = [...list.warned, ...ownWarnings].filter((line) => !why.includes(line));
+  const taken = takenAs({ ...resolved, machine: own ? resolved.machine : "" });
+  const apart = (name, heading, note, rows) =>
+    rows.length > 0 && fold(name, `${heading} (${rows.length})`, h("p.note", note), optionList(rows, list));
+  const isBare = !(own || options.length || misses.length);
   return [
-    first ? verdict(heading, first, why) : headline({ ...heading, title }, advice),
-    first && overview?.([...new Set([first, ...picks])], floorTps),
-    // The pick is made from all options, so it may lie past the rows on show.
-    first &&
-      !options.some((row) => same(row, first.option)) &&
-      section("The pick", optionList([first.option], { ...list, praise })),
-    options.length > 0 &&
-      section(
-        `${counted}, ${ORDERS[fields.sort] ?? ORDERS.price}`,
-        optionList(options, { ...list, praise }),
-        total > options.length &&
-          h("div.buttons", h("button", { type: "button", onclick: more }, "Show more")),
+    headline({ kicker, caveat, title, taken, warned }, sentence(why)),
+    lead && pickParts(lead, measure, list),
+    own && upgradeList(reply, list),
+    !own && misses.length > 0 && missList(misses, list, context),
+    lead && otherPicks(picks.slice(1), "Other picks", list),
+    openIf(!(lead || own) || fields.sort || fields.limit || fields.devices, allOptions(reply, list, context)),
+    openIf(
+      isBare,
+      apart(
+        "launch",
+        "Launch price only",
+        "Today's prices can be far above these, so they are not ranked with the rest.",
+        launch,
       ),
-    misses.length > 0 && missList(misses, list, relax),
-    apart(
-      "Launch price only",
-      "Today's prices can be far above these, so they are not ranked with the rest.",
-      launch,
-      list,
-      compact,
     ),
-    apart("No price known", "These run it, but may cost more than your budget.", unpriced, list, compact),
-    assumptions(list.said, list.warned),
+    openIf(
+      isBare,
+      apart("unpriced", "No price known", "These run it, but may cost more than your budget.", unpriced),
+    ),
+    smallPrint(list.said, [...list.warned, caveat], reply.credits),
   ];
 }

@@ -2,7 +2,20 @@
 
 import { h } from "./dom.js";
 import { count, dotted, modelName, plural, rate, rigName } from "./format.js";
-import { assumptions, figure, headline, memoryBar, stats, takenAs, waitFigure, warningsOf } from "./parts.js";
+import { loadParts, loadTitle } from "./load.js";
+import { sentence } from "./messages.js";
+import {
+  assumptions,
+  figure,
+  fold,
+  headline,
+  memoryBar,
+  smallPrint,
+  stats,
+  takenAs,
+  waitFigure,
+  warningsOf,
+} from "./parts.js";
 import { commandPart, fitSentence } from "./prediction.js";
 
 function limit({ users, limited_by: limitedBy, memory_users: room, prediction }) {
@@ -12,7 +25,7 @@ function limit({ users, limited_by: limitedBy, memory_users: room, prediction })
   return `Speed sets the limit: memory alone would hold ${count(room)}.`;
 }
 
-export function capacityAnswer(reply, { fields, chart }) {
+export function capacityAnswer(reply, { fields, chart, pageLink }) {
   const { users, prediction, users_low: low, users_high: high } = reply;
   const { resolved, decode_tps: decode } = prediction;
   const workload = `${count(resolved.depth + resolved.prompt_tokens)} tokens in, ${count(resolved.output_tokens)} out`;
@@ -24,18 +37,37 @@ export function capacityAnswer(reply, { fields, chart }) {
     ? `${resolved.engine} cannot run it on ${rigName(resolved)}`
     : [`${rigName(resolved)} serves `, served, ` at ${rate(reply.min_decode_tps)} tok/s each`];
   const warned = warningsOf({ ...prediction, warnings: prediction.warnings.concat(reply.warnings ?? []) });
+  const [heading, said] = [
+    { kicker, taken: takenAs(resolved), warned },
+    [...reply.assumptions, ...prediction.assumptions],
+  ];
+  const { load } = reply;
+  if (load)
+    return [
+      headline({ ...heading, title: reason ? title : loadTitle(load) }, sentence(load.summary)),
+      loadParts(load, { said, warned, pageLink }, chart),
+      decode &&
+        fold(
+          "users",
+          "Users at once, and memory",
+          h("p", title, ". ", limit(reply)),
+          chart("users", reply),
+          memoryBar(prediction.fit),
+        ),
+      smallPrint(said, [...warned, reason], load.credits),
+    ];
   return [
-    headline({ kicker, title, taken: takenAs(resolved), warned }, limit(reply)),
+    headline({ ...heading, title }, limit(reply)),
     decode &&
       stats(
         ["Users", h("span.figure", h("b", count(users)), " ", spread), "all active at once"],
         ["Each user", figure(decode), "writing the reply"],
         ["In all", figure(prediction.decode_total_tps), "the whole server"],
-        prediction.ttft_ms && ["First token", waitFigure(prediction.ttft_ms), "without queueing"],
+        prediction.ttft_ms && ["First token", waitFigure(prediction.ttft_ms), "leaves out queueing"],
       ),
     chart("users", reply),
     memoryBar(prediction.fit),
     commandPart(prediction),
-    assumptions([...reply.assumptions, ...prediction.assumptions], [...warned, reason]),
+    assumptions(said, [...warned, reason]),
   ];
 }

@@ -3,6 +3,7 @@
 import { h, show, svg } from "./dom.js";
 
 const FONT_PX = 12;
+const NARROWEST_PX = 280;
 const MARGIN = { top: 30, right: 14, bottom: 44 };
 
 /** An axis from 0 to a round number at or past `most`. */
@@ -79,7 +80,8 @@ function labeller(bounds, measure) {
   return { avoid, point, label };
 }
 
-function draw({ xAxis, yAxis, marks, description, height }, width, measure) {
+/** The chart that `chart` is given, at `width`. `measure(text)` is a text's width. */
+export function drawAt({ xAxis, yAxis, marks, description, height }, width, measure) {
   const left = Math.max(...yAxis.ticks.map((tick) => measure(yAxis.format(tick)))) + 10;
   const [right, top, bottom] = [width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
   const x = (value) => +(left + 6 + xAxis.place(value) * (right - left - 6)).toFixed(1);
@@ -108,22 +110,24 @@ function draw({ xAxis, yAxis, marks, description, height }, width, measure) {
     svg("line", { class: "axis", x1: left, x2: right, y1: bottom, y2: bottom }),
     svg("text", { x: 0, y: 12 }, yAxis.title),
     svg("text", { x: right, y: height - 5, "text-anchor": "end" }, xAxis.title),
-    marks({ x, y, left, right, ...labels }),
+    marks({ x, y, left, right, top, bottom, ...labels }),
   );
 }
 
-/** `marks({x, y, left, right, avoid, point, label})` gives the chart's contents; `description` says them in words. */
+/** `marks({x, y, left, right, top, bottom, avoid, point, label})` gives its contents, and `description` says them. */
 export function chart({ height = 280, ...plan }) {
   const frame = h("div.chart", { style: { height: `${height}px` } });
   const pen = document.createElement("canvas").getContext("2d");
-  const observer = new ResizeObserver(() => {
-    if (!frame.clientWidth) return;
-    pen.font = `600 ${FONT_PX}px ${getComputedStyle(frame).fontFamily}`;
+  function redraw(width, family) {
+    pen.font = `600 ${FONT_PX}px ${family}`;
     show(
       frame,
-      draw({ ...plan, height }, frame.clientWidth, (text) => pen.measureText(text).width),
+      drawAt({ ...plan, height }, width, (text) => pen.measureText(text).width),
     );
-  });
-  observer.observe(frame);
+  }
+  // In a closed fold it has no width yet, but its description is there to be found.
+  redraw(NARROWEST_PX, "sans-serif");
+  const resized = () => frame.clientWidth && redraw(frame.clientWidth, getComputedStyle(frame).fontFamily);
+  new ResizeObserver(resized).observe(frame);
   return frame;
 }

@@ -2,7 +2,7 @@
 
 import { h, section } from "./dom.js";
 import { count, dotted, modelName, rate, shortDevice, tokens, wait } from "./format.js";
-import { optionList, ownAssumptions, saidOnce } from "./options.js";
+import { COLUMNS, isBatched, optionList, ownAssumptions, saidOnce } from "./options.js";
 import { assumptions, headline, takenAs } from "./parts.js";
 
 /** A row's note has its host, where one was stated, or else a nickname such as Strix Halo. */
@@ -15,6 +15,8 @@ function named(point) {
   return { ...point, name, note: hasHost ? shortDevice(resolved.machine) : nickname };
 }
 
+const hasSuggestions = ({ error }) => error?.errors.some(({ suggestions }) => suggestions?.length);
+
 function waitSentence(running) {
   const coldMs = (row) => row.prediction.cold_ttft_ms;
   const timed = running.filter(coldMs).sort((a, b) => coldMs(a).value - coldMs(b).value);
@@ -26,7 +28,17 @@ function waitSentence(running) {
   const { depth, prompt_tokens: prompt } = timed[0].prediction.resolved;
   const spread =
     timed.length > 1 ? `from about ${say(timed[0])} to ${say(timed.at(-1))}` : `about ${say(timed[0])}`;
-  return `Reading ${count(depth + prompt)} tokens from a cold cache, the first token takes ${spread}.`;
+  const queueing = isBatched(timed) ? ", which leaves out queueing" : "";
+  return `Reading ${count(depth + prompt)} tokens from a cold cache, the first token takes ${spread}${queueing}.`;
+}
+
+/** Only a device that was read can be said not to run it. */
+function noWinner(rows) {
+  const unread = rows.filter((row) => !row.prediction).length;
+  if (!unread)
+    return rows.length > 1 ? "None of these runs it" : `${shortDevice(rows[0].name)} does not run it`;
+  if (unread < rows.length) return "Not every device could be read";
+  return unread > 1 ? "These devices could not be read" : "That device could not be read";
 }
 
 export function comparisonAnswer(reply, context) {
@@ -51,9 +63,10 @@ export function comparisonAnswer(reply, context) {
         `${shortDevice(best.name)}${next ? " leads" : ""}: `,
         h("em.own-line", `about ${rate(speed(best).value)} tokens a second`),
       ]
-    : rows.every((row) => row.prediction)
-      ? "None of these runs it"
-      : "Not every device could be read";
+    : noWinner(rows);
+  const { price, decode, prefill, wait: firstToken } = COLUMNS;
+  const isPriced = rows.some((row) => row.price);
+  const columns = [...(isPriced ? [price, decode] : [{ ...decode, width: "24%" }]), prefill, firstToken];
   const kicker = dotted(
     resolved ? modelName(resolved, fields.model) : fields.model,
     resolved && `${tokens(resolved.context)} context`,
@@ -63,8 +76,9 @@ export function comparisonAnswer(reply, context) {
       { kicker, title, taken: takenAs({ ...resolved, machine: "" }), warned: [...warned, ...unread] },
       next && speed(next).high > speed(best).value && `${shortDevice(next.name)} is too close to rule out. `,
       waitSentence(running),
+      !best && rows.some(hasSuggestions) && "Choose a suggestion below, or correct the name.",
     ),
-    section("Side by side", optionList(rows, { ...context, said, warned, floorTps })),
+    section("Side by side", optionList(rows, { ...context, columns, said, warned, floorTps })),
     context.chart("price", rows, floorTps),
     assumptions([...said, ...own.keys()], warned, own),
   ];

@@ -4,7 +4,18 @@ import { chart, linearAxis } from "./chart.js";
 import { svg } from "./dom.js";
 import { range, rate } from "./format.js";
 
-/** A dashed line at the speed that was asked for. */
+/** Keeps labels off a line through `points`. */
+export function avoidLine({ avoid }, points) {
+  points.slice(1).forEach(([x2, y2], index) => {
+    const [x1, y1] = points[index];
+    for (let along = 0; along < 1; along += 0.1) {
+      const [px, py] = [x1 + (x2 - x1) * along, y1 + (y2 - y1) * along];
+      avoid(px, py, px, py, 1);
+    }
+  });
+}
+
+/** A dashed line at the figure that was asked for. */
 export function floorLine({ y, left, right, avoid }, floorTps) {
   if (!floorTps) return null;
   avoid(left, y(floorTps), right, y(floorTps), 0);
@@ -15,16 +26,10 @@ export function floorLine({ y, left, right, avoid }, floorTps) {
 export function speedCurve({ points, marked, xAxis, yTitle, say, floorTps }) {
   const tell = ({ at, speed }) => `${say(at)}: ${rate(speed.value)} tok/s (${range(speed)})`;
   function marks(plot) {
-    const { x, y, avoid, label } = plot;
+    const { x, y, label } = plot;
     const edge = (key) => points.map(({ at, speed }) => [x(at), y(speed[key])]);
     const middle = edge("value");
-    middle.slice(1).forEach(([x2, y2], index) => {
-      const [x1, y1] = middle[index];
-      for (let along = 0; along < 1; along += 0.1) {
-        const [px, py] = [x1 + (x2 - x1) * along, y1 + (y2 - y1) * along];
-        avoid(px, py, px, py, 1);
-      }
-    });
+    avoidLine(plot, middle);
     const dot = (point, kind, r) =>
       svg(
         "circle",

@@ -12,6 +12,11 @@ export function rate(value) {
   return value.toLocaleString(LOCALE, { maximumSignificantDigits: digits });
 }
 
+/** A figure that was stated, and not predicted. */
+export function exact(value) {
+  return value.toLocaleString(LOCALE, { maximumSignificantDigits: 6 });
+}
+
 export function range({ low, high }) {
   return `${rate(low)}–${rate(high)}`;
 }
@@ -29,6 +34,12 @@ export function wait({ value, low, high }) {
   return { value: value / ms, low: low / ms, high: high / ms, unit };
 }
 
+/** "1.5 s", from milliseconds. */
+export function duration(ms) {
+  const [unitMs, unit] = timeUnit(ms);
+  return `${rate(ms / unitMs)}\u00a0${unit}`;
+}
+
 export function gib(value) {
   return `${value.toLocaleString(LOCALE, { maximumFractionDigits: value < 0.1 ? 2 : 1 })} GiB`;
 }
@@ -43,13 +54,20 @@ export function percent(fraction) {
   return `${Math.round(fraction * 100)}%`;
 }
 
-export function money(amount, currency = "USD") {
+/** A null `currency` is the reader's own money, which has no sign. */
+export function money(amount, currency = "USD", digits = 0) {
+  const places = { minimumFractionDigits: digits, maximumFractionDigits: digits };
   try {
-    const style = { style: "currency", currency, minimumFractionDigits: 0, maximumFractionDigits: 0 };
-    return amount.toLocaleString(LOCALE, style);
+    return amount.toLocaleString(LOCALE, { ...places, ...(currency && { style: "currency", currency }) });
   } catch {
-    return `${count(amount)} ${currency}`;
+    return `${amount.toLocaleString(LOCALE, places)} ${currency}`;
   }
+}
+
+/** An amount whose cents matter: $0.034, $1.20, $450. */
+export function smallMoney(amount, currency) {
+  const digits = amount > 0 && amount < 0.1 ? Math.min(1 - Math.floor(Math.log10(amount)), 6) : 2;
+  return money(amount, currency, amount < 100 ? digits : 0);
 }
 
 /** "2026-11" and "2026-11-05" are both "Nov 2026". */
@@ -60,6 +78,11 @@ export function month(date) {
 
 export function plural(number, noun) {
   return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** "a, b and c". */
+export function joined(items) {
+  return new Intl.ListFormat("en-GB").format(items);
 }
 
 export function dotted(...parts) {

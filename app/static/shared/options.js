@@ -1,41 +1,12 @@
-// Set-ups side by side. A row is an option of /recommend or /runnable, or a point of /sweep.
+// Set-ups side by side: the options of /recommend and /runnable, upgrades, tiers, deployments, and points of /sweep.
 
-import { copyable, h, outsideLink } from "./dom.js";
-import { count, dotted, gib, money, month, shortDevice } from "./format.js";
+import { amount, costs, leftOut, priceTerms, shopLink, systemAmount } from "./costs.js";
+import { copyable, h } from "./dom.js";
+import { count, dotted, gib, joined, shortDevice } from "./format.js";
 import { bullets, explained, sentence, warnings } from "./messages.js";
-import { FITS, figure, rangeBar, waitFigure, warningsOf } from "./parts.js";
+import { FITS, figure, plainFigure, rangeBar, tag, turnMs, waitFigure, warningsOf } from "./parts.js";
 
-export function amount(price) {
-  return money(price.amount, price.currency);
-}
-
-/** What a price is: new or used, card or whole machine, street or launch, and its date. */
-export function priceTerms({ condition, what, count: units, kind, date, in_stock, verified, ...price }) {
-  const thing = (what === "machine" ? "whole machine" : what) + (units > 1 ? "s" : "");
-  const extra = (cost, name) => cost && `with ${money(cost, price.currency)} of ${name}`;
-  return [
-    [units > 1 && units, condition, thing].filter(Boolean).join(" "),
-    !condition && "new or used unstated",
-    `${kind} price`,
-    date ? month(date).replace(" ", "\u00a0") : "undated",
-    extra(price.pc_amount, "PC"),
-    extra(price.ram_amount, "RAM"),
-    !in_stock && "out of stock",
-    !verified && "unverified",
-  ]
-    .filter(Boolean)
-    .join(", ");
-}
-
-export function leftOut({ not_included: items }) {
-  return items?.length > 0 && `Not in the price: ${items.join(", ")}.`;
-}
-
-export function shopLink({ price, name }) {
-  const link = outsideLink(price?.url, "Shop", "nofollow sponsored");
-  link?.setAttribute("aria-label", `Shop for ${name}`);
-  return link;
-}
+const BASES = { independent: "independent", vendor: "vendor’s own", estimate: "estimate" };
 
 export function memoryCaution({ prediction: { fit }, host_ram_gb: ramGb }) {
   if (fit.reason) return h("p.caution", sentence(fit.reason));
@@ -44,9 +15,83 @@ export function memoryCaution({ prediction: { fit }, host_ram_gb: ramGb }) {
 }
 
 /** A floor that only the middle of the range meets. */
-export function floorCaution({ marginal }, field = "min_decode_tps") {
+function floorCaution({ marginal }, field) {
   return marginal?.includes(field) && h("p.caution", "May be too slow");
 }
+
+/** "llama.cpp on CUDA": what the figures need. */
+export function software({ engine, backend, prediction }) {
+  return [engine || prediction.resolved.engine, backend].filter(Boolean).join(" on ");
+}
+
+export function tunedWith({ tuned }) {
+  return tuned?.length > 0 && `Tuned with ${joined(tuned)}.`;
+}
+
+/** A wait among other requests is longer than one that is predicted. */
+export function isBatched(rows) {
+  return rows.some((row) => row.prediction?.resolved.batch > 1);
+}
+
+function priceCell(row) {
+  const { price } = row;
+  if (!price) return "No price known";
+  const whole = systemAmount(row);
+  return [
+    h("span.amount", h("b", amount(price)), " ", shopLink(row)),
+    " ",
+    whole && h("span.whole", `${row.system.estimated ? "about " : ""}${whole} with a PC `),
+    priceTerms(price),
+  ];
+}
+
+function scoreCell({ quality }) {
+  if (!quality) return h("span.note", "Unscored");
+  const { score, basis } = quality;
+  return plainFigure(
+    `${Math.round(score)}`,
+    h(basis === "independent" ? "span" : "span.caution", BASES[basis]),
+  );
+}
+
+/**
+ * A column has a class, a name, a width where there is room for columns, and `cell(row, list)`. One that `waits`
+ * leaves out queueing. Only a `wide` one is drawn for a set-up that does not run, and when narrow it has its own line.
+ */
+export const COLUMNS = {
+  price: { kind: "price.note", name: "Price", width: "22%", wide: true, cell: priceCell },
+  score: { kind: "score", name: "Score", width: "80px", cell: scoreCell },
+  decode: {
+    kind: "decode",
+    name: "Decode",
+    width: "18%",
+    cell: (row, { mostTps, floorTps }) => [
+      figure(row.prediction.decode_tps),
+      rangeBar(row.prediction.decode_tps, mostTps, floorTps),
+      floorCaution(row, "min_decode_tps"),
+    ],
+  },
+  prefill: {
+    kind: "prefill",
+    name: "Prefill",
+    width: "88px",
+    cell: (row) => [figure(row.prediction.prefill_tps), floorCaution(row, "min_prefill_tps")],
+  },
+  wait: {
+    kind: "wait",
+    name: "First token",
+    width: "70px",
+    waits: true,
+    cell: (row) => waitFigure(row.prediction.cold_ttft_ms),
+  },
+  turn: {
+    kind: "turn",
+    name: "Whole reply",
+    width: "76px",
+    waits: true,
+    cell: (row) => waitFigure(row.turn_s && turnMs(row.turn_s)),
+  },
+};
 
 /** What is said once: the reply's own lines of a `kind`, and those that every row shares. */
 function sharedLines(reply, rows, kind) {
@@ -71,16 +116,27 @@ export function ownAssumptions({ assumptions: lines, warnings: warned, fit }, sa
   return lines.filter((line) => ![...said, ...warned, fit.reason].includes(line));
 }
 
-function details(row, { said, pageLink }) {
-  const { prediction, price, twins = [], notes = [] } = row;
+/** What there is to know of a row beyond its cells, as sentences. */
+export function notesOf(row, said) {
+  const { prediction, price, quality, twins = [], notes = [] } = row;
   const product = price?.product ? ` of ${price.product}` : "";
   const lines = [
     ...notes,
     leftOut(row),
     twins.length && `Much the same, for more: ${twins.join(", ")}.`,
     price?.source && `Price${product} from ${price.source}.`,
+    quality && `Scored from ${quality.source} (${quality.date}). ${quality.note ?? ""}`,
     ...ownAssumptions(prediction, said),
   ];
+  return lines.filter(Boolean);
+}
+
+export function fullLink({ request }, pageLink) {
+  return request && h("a.full", pageLink("predict", request), "See the full prediction");
+}
+
+function details(row, { said, pageLink }) {
+  const command = row.command ?? row.prediction.command;
   return h(
     "details",
     h(
@@ -91,70 +147,78 @@ function details(row, { said, pageLink }) {
     ),
     h(
       "div",
-      prediction.command && copyable(prediction.command, "the command"),
-      bullets(lines.filter(Boolean)),
-      h("a.full", pageLink("predict", row.request), "See the full prediction"),
+      command && copyable(command, "the command"),
+      bullets([tunedWith(row), ...notesOf(row, said)].filter(Boolean)),
+      costs(row),
+      fullLink(row, pageLink),
     ),
   );
 }
 
-function priceCell(row) {
-  const { price } = row;
-  if (!price) return h("p.price.note", "No price known");
-  const terms = h(price.kind === "street" ? "span" : "span.caution", priceTerms(price));
-  return h("p.price.note", h("span.amount", h("b", amount(price)), " ", shopLink(row)), " ", terms);
+export function rowTitle(row, list) {
+  const held = row.tags?.map((text) => tag("warn", text));
+  return h("div.tags", h("h4", shortDevice(row.name)), list.praise?.(row), held);
+}
+
+/** A row's name, its set-up in a line, and what to beware of. */
+export function subjectCell(row, list) {
+  const { fit, resolved, decode_tps: decode } = row.prediction;
+  const memory = decode && `${count(fit.required_gib)} of ${gib(fit.available_gib)}`;
+  const watts = row.power_w && `${count(Math.round(row.power_w))} W`;
+  const facts = dotted(resolved.quant, row.engine && software(row), row.note, memory, watts);
+  return [rowTitle(row, list), h("p.note", facts), memoryCaution(row)];
 }
 
 function optionRow(row, list) {
-  const { prediction } = row;
-  const title = h("div.tags", h("h4", shortDevice(row.name)), list.praise?.(row));
-  if (!prediction) {
-    const explain = (error) => explained({ ...error, field: "devices", entry: row.value }, list);
-    return h("li.option", title, h("div.caution.wide", row.error.errors.map(explain)));
-  }
-  const { fit, resolved, decode_tps: decode } = prediction;
-  const cell = (kind, name, ...content) => h(`div.${kind}`, h("span.cell-name", `${name} `), content);
-  const memory = decode && `${count(fit.required_gib)} of ${gib(fit.available_gib)}`;
-  const facts = dotted(resolved.quant, row.note, memory, row.power_w && `${Math.round(row.power_w)} W`);
+  const { prediction, error, why, reservations } = row;
+  const explain = (problem) => explained({ ...problem, field: "devices", entry: row.value }, list);
+  const reason = why && h("p.why", sentence(why));
+  if (!prediction || row.isBrief)
+    return h(
+      "li.option",
+      rowTitle(row, list),
+      error ? h("div.caution.wide", error.errors.map(explain)) : h("div.brief", reason, list.footer?.(row)),
+    );
+  const cell = ({ kind, name, wide, cell: fill }) =>
+    (wide || prediction.decode_tps) &&
+    h(`div.${kind}${wide ? ".whole-line" : ""}`, h("span.cell-name", `${name} `), fill(row, list));
+  const isSaid = (line) => list.warned.includes(line) || why?.includes(line);
+  const held = reservations?.filter((line) => !isSaid(line)).join(" ");
   return h(
     "li.option",
-    h("div.what", title, h("p.note", facts), memoryCaution(row)),
-    list.priced && priceCell(row),
-    decode && [
-      cell(
-        "decode",
-        "Decode",
-        figure(decode),
-        rangeBar(decode, list.mostTps, list.floorTps),
-        floorCaution(row),
-      ),
-      cell("prefill", "Prefill", figure(prediction.prefill_tps), floorCaution(row, "min_prefill_tps")),
-      cell("wait", "First token", waitFigure(prediction.cold_ttft_ms)),
-    ],
-    warnings(warningsOf(prediction).filter((line) => !list.warned.includes(line))),
+    h("div.what", (list.subjectCell ?? subjectCell)(row, list)),
+    list.columns.map(cell),
+    reason,
+    held && h("p.why.note", sentence(held)),
+    warnings(warningsOf(prediction).filter((line) => !isSaid(line))),
     list.footer?.(row),
     details(row, list),
   );
 }
 
 /**
- * `list` has the answer's context, and what `saidOnce` gives. It may have `floorTps`, `praise(row)`,
- * `footer(row)`, and `priced`, which keeps the price column even where no row has one.
+ * `list` has the answer's context, its `columns`, and what `saidOnce` gives. It may have `floorTps`, `praise(row)`,
+ * `footer(row)`, and the first column's `subject`, `subjectWidth` and `subjectCell(row, list)`.
  */
-export function optionList(rows, list, subject = "Device") {
-  const priced = list.priced ?? rows.some((row) => row.price);
+export function optionList(rows, list) {
+  const { columns, subject = "Device", subjectWidth = "minmax(0, 1fr)" } = list;
   const mostTps = Math.max(list.floorTps ?? 0, ...rows.map((row) => row.prediction?.decode_tps?.high ?? 0));
-  const columns = [subject, priced && "Price", "Decode, range", "Prefill", "First token"].filter(Boolean);
-  return h(
-    priced ? "div.priced" : "div",
+  const waits = columns.filter((column) => column.waits).map(({ name }) => `“${name}”`);
+  const node = h(
+    "div",
     h(
       "div.columns",
       { "aria-hidden": "true" },
-      columns.map((name) => h("span", name)),
+      [subject, ...columns.map(({ name }) => name)].map((name) => h("span", name)),
     ),
     h(
       "ol.options",
-      rows.map((row) => optionRow(row, { ...list, priced, mostTps })),
+      rows.map((row) => optionRow(row, { ...list, mostTps })),
     ),
+    waits.length > 0 &&
+      isBatched(rows) &&
+      h("p.note.under", `${joined(waits)} ${waits.length > 1 ? "leave" : "leaves"} out queueing.`),
   );
+  node.style.setProperty("--columns", [subjectWidth, ...columns.map(({ width }) => width)].join(" "));
+  return node;
 }

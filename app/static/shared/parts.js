@@ -3,7 +3,7 @@
 import { h, section } from "./dom.js";
 import { dotted, gib, range, rate, shortDevice, tokens, wait } from "./format.js";
 import { legend } from "./legend.js";
-import { bullets, warnings } from "./messages.js";
+import { bullets, sentence, warnings } from "./messages.js";
 
 export const FITS = {
   fits: ["good", "Fits"],
@@ -17,15 +17,39 @@ export function tag(tone, text) {
   return h(`span.tag.${tone}`, text);
 }
 
-/** The answer in a sentence, under a line that says what was asked. `taken` and `warned` qualify it. */
-export function headline({ kicker, title, taken, warned = [] }, ...summary) {
+/** What is there on request. `name` tells the same fold in the next answer. */
+export function fold(name, title, ...contents) {
+  return h("details.fold", { "data-fold": name }, h("summary", title), h("div.part", contents));
+}
+
+/** A fold that starts open if the reader has asked for what it holds. */
+export function openIf(isWanted, folded) {
+  if (folded) folded.open = Boolean(isWanted);
+  return folded;
+}
+
+export function moreButton(onclick) {
+  return h("div.buttons", h("button", { type: "button", onclick }, "Show more"));
+}
+
+export function creditLine(credits) {
+  return (
+    credits?.length > 0 && h("p.note.credit", credits.map((line) => line.replace(/\.?$/, ".")).join(" "))
+  );
+}
+
+/**
+ * The answer in a sentence, under a line that says what was asked. `taken` and `warned` qualify it. A `caveat` undoes
+ * the question, so it is read before the answer.
+ */
+export function headline({ kicker, caveat, title, taken, warned = [] }, ...summary) {
   return h(
     "header.headline",
     h("p.kicker", kicker),
-    h("h2", title),
+    h("h2", caveat && h("span.caveat", sentence(caveat), " "), title),
     taken,
     summary.some(Boolean) && h("p.summary", summary),
-    warnings(warned),
+    warnings(warned.filter((line) => line !== caveat)),
   );
 }
 
@@ -46,7 +70,14 @@ export function warningsOf({ warnings: lines, fit }) {
 
 export function setupLine({ quant, engine, context, batch, kv_type, os }) {
   const cache = kv_type !== "f16" && `${kv_type} cache`;
-  return dotted(quant, engine, os === "windows" && "Windows", `${tokens(context)} context`, cache, batch > 1 && `${batch} at once`);
+  return dotted(
+    quant,
+    engine,
+    os === "windows" && "Windows",
+    `${tokens(context)} context`,
+    cache,
+    batch > 1 && `${batch} at once`,
+  );
 }
 
 /** A predicted figure, always with its range. */
@@ -62,6 +93,16 @@ export function figure(interval, unit = interval?.unit ?? "tok/s") {
 
 export function waitFigure(durationMs) {
   return figure(durationMs && wait(durationMs));
+}
+
+/** A whole reply's wait, which the server gives in seconds, in milliseconds. */
+export function turnMs({ value, low, high }) {
+  return { value: 1000 * value, low: 1000 * low, high: 1000 * high };
+}
+
+/** A figure that is not a prediction, with what there is to say under it. */
+export function plainFigure(text, under) {
+  return h("span.figure", h("b", text), " ", under && h("span", under));
 }
 
 /** Large figures side by side, each [name, figure, what it means]. */
@@ -85,10 +126,9 @@ export function rangeBar({ value, low, high }, mostTps, floorTps) {
   );
 }
 
-/** What the device's memory holds, against its capacity, and what is left to the host. */
-export function memoryBar(fit) {
-  if (fit.reason) return null; // no amount of memory would help
-  const parts = [
+/** What takes up memory, each as [class, name, GiB]. */
+export function memoryParts(fit) {
+  return [
     ["weights", "Weights", fit.weights_gib],
     ["projector", "Vision projector", fit.projector_gib],
     ["draft", "Draft", fit.draft_gib],
@@ -98,6 +138,12 @@ export function memoryBar(fit) {
     // What overflows the device is drawn past the capacity mark.
     ["host", "In system RAM", fit.verdict === "offload" && fit.host_gib],
   ].filter(([, , size]) => size > 0.005);
+}
+
+/** What the device's memory holds, against its capacity, and what is left to the host. */
+export function memoryBar(fit) {
+  if (fit.reason) return null; // no amount of memory would help
+  const parts = memoryParts(fit);
   const host = parts.find(([kind]) => kind === "host");
   const deviceGib = Math.max(fit.available_gib, fit.required_gib);
   const whole = deviceGib + (host?.[2] ?? 0);
@@ -130,4 +176,10 @@ export function assumptions(lines, said, fullLinks = undefined) {
   const left = lines.filter((line) => !said.includes(line));
   const list = bullets(left, "bullets", fullLinks);
   return list && section("What this assumes", list);
+}
+
+/** The same on request, with the credits of what the answer rests on. */
+export function smallPrint(lines, said, credits) {
+  const contents = [bullets(lines.filter((line) => !said.includes(line))), creditLine(credits)];
+  return contents.some(Boolean) && fold("assumptions", "What this assumes", contents);
 }

@@ -72,7 +72,7 @@ export function predictionAnswer(prediction, { fields }, next) {
         prediction.cold_ttft_ms && [
           "First token",
           waitFigure(prediction.cold_ttft_ms),
-          `${read} tokens, cold cache`,
+          `${read} tokens, cold cache${batched ? ", leaves out queueing" : ""}`,
         ],
       ),
     memoryBar(fit),

@@ -1,51 +1,69 @@
 // What a machine will run: the answer of /runnable.
 
 import { h, section } from "./dom.js";
-import { count, dotted, plural, range, rate, shortDevice, tokens } from "./format.js";
+import { count, dotted, plural, rate, shortDevice, tokens } from "./format.js";
 import { sentence } from "./messages.js";
-import { optionList, saidOnce } from "./options.js";
-import { assumptions, headline, takenAs } from "./parts.js";
+import { COLUMNS, optionList, saidOnce } from "./options.js";
+import { creditLine, fold, headline, moreButton, openIf, smallPrint, tag, takenAs } from "./parts.js";
+
+const RANKS = { quality: "best", size: "largest", speed: "fastest" };
 
 function size({ params_b: all, active_params_b: active }) {
   return active < all / 2 ? `${rate(all)}B, ${rate(active)}B active` : `${rate(all)}B`;
 }
 
+function runnableTitle({ device_name: device, options: [first] }, rank) {
+  if (!first) return `No model qualifies on ${shortDevice(device)}`;
+  const speed = `${first.name}, at about ${rate(first.prediction.decode_tps.value)} tokens a second`;
+  // With no lead, the first is only the nearest to being usable.
+  const standing = rank === "best" && !first.lead ? "nearest" : rank;
+  return [`The ${standing} on ${shortDevice(device)}: `, h("em.own-line", speed)];
+}
+
 export function runnableAnswer(reply, { fields, change, pageLink }) {
   const { total, considered } = reply;
-  const rows = reply.options.map((option) => {
-    const { resolved } = option.prediction;
-    return { ...option, name: resolved.model_name, note: size(resolved) };
-  });
-  const first = rows[0]?.prediction;
+  const rows = reply.options.map((option) => ({ ...option, note: size(option.prediction.resolved) }));
+  const resolved = rows[0]?.prediction.resolved;
   const floorTps = +fields.min_decode_tps || null;
   const { said, warned } = saidOnce(reply, rows);
-  const order = fields.sort === "speed" ? "fastest" : "largest";
-  const more = () => change({ limit: rows.length + 30 });
+  const rank = RANKS[fields.sort?.toLowerCase()] ?? RANKS.quality;
   const kicker = dotted(
-    first && `${tokens(first.resolved.context)} context`,
+    `For ${reply.use}`,
+    resolved && `${tokens(resolved.context)} context`,
     floorTps && `at least ${rate(floorTps)} tok/s`,
+    total > 0 && `${count(total)} of ${plural(considered, "model")} run`,
   );
-  const title = [
-    `${shortDevice(reply.device_name)} runs `,
-    h("em", `${total ? count(total) : "none"} of ${plural(considered, "model")}`),
-  ];
-  const advice =
-    reply.reason ??
-    (considered ? "Try a shorter `context` or a lower `min_decode_tps`." : "No model matches `q`.");
+  const list = {
+    said,
+    warned,
+    pageLink,
+    floorTps,
+    subject: "Model",
+    columns: [COLUMNS.score, { ...COLUMNS.decode, width: "22%" }, COLUMNS.wait],
+    praise: (row) => row.new && tag("plain", "New"),
+  };
+  // The leads come first, and then any model that is too new to have a score.
+  const isFew = rank === "best" && rows[0]?.lead;
+  const restFrom = isFew ? rows.findIndex((row) => !(row.lead || row.new)) : -1;
+  const [few, rest] = restFrom < 0 ? [rows, []] : [rows.slice(0, restFrom), rows.slice(restFrom)];
+  const more = total > rows.length && moreButton(() => change({ limit: rows.length + 30 }));
   return [
     headline(
-      { kicker, title, taken: takenAs({ machine: first?.resolved.machine }), warned },
-      first
-        ? `The ${order} is ${first.resolved.model_name} at ${first.resolved.quant}, at about ` +
-            `${rate(first.decode_tps.value)} tok/s (${range(first.decode_tps)}).`
-        : sentence(advice),
+      { kicker, title: runnableTitle(reply, rank), taken: takenAs({ machine: resolved?.machine }), warned },
+      sentence(reply.reason ?? reply.summary),
     ),
-    first &&
+    few.length > 0 &&
       section(
-        `Each at its best quant, ${order} first`,
-        optionList(rows, { said, warned, pageLink, floorTps }, "Model"),
-        total > rows.length && h("div.buttons", h("button", { type: "button", onclick: more }, "Show more")),
+        isFew ? "The ones to try" : `Each at its best quant, ${rank} first`,
+        optionList(few, list),
+        !rest.length && more,
+        creditLine(reply.credits),
       ),
-    assumptions(said, warned),
+    rest.length > 0 &&
+      openIf(
+        fields.limit,
+        fold("models", `Other models (${count(total - few.length)})`, optionList(rest, list), more),
+      ),
+    smallPrint(said, warned),
   ];
 }

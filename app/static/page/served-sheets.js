@@ -1,0 +1,42 @@
+// The tables and charts that the server exports for a reply. docs/publishing.md lists their names.
+
+const priced = (rows) => rows.filter((row) => row.price && row.prediction?.decode_tps).length;
+const running = (rows) => rows.filter((row) => row.prediction?.decode_tps).length;
+
+/** For each route, its sheets as [name, table, chart]. A table or a chart is false where there is none. */
+const SHEETS = {
+  recommend: ({ own, options, misses, launch_priced: launch, unpriced }) => [
+    own && ["Upgrades", "upgrades", "upgrades"],
+    options.length && ["Options", "options", priced(options) > 1 ? "price" : "speed"],
+    misses.length && ["Nearest options", "misses"],
+    launch.length && ["Launch price only", "launch"],
+    unpriced.length && ["No price known", "unpriced"],
+  ],
+  runnable: ({ options }) => [options.length && ["Models", "models", "speed"]],
+  tiers: ({ tiers }) => [["Tiers", "tiers", running(tiers) && "quality"]],
+  sweep: ({ over, points }) =>
+    over === "device"
+      ? [
+          points.some((point) => point.prediction) && ["Side by side", "devices", running(points) && "speed"],
+          priced(points) > 1 && ["Price against speed", false, "price"],
+        ]
+      : [running(points) > 1 && [`Speed against ${over}`, "points", "speed"]],
+  capacity: ({ load, points }) => [
+    load?.curve.length > 1 && ["Wait against load", "load", "load"],
+    load?.options.length > 1 && [
+      load.compared === "devices" ? "Devices" : "Parallel sizes",
+      "devices",
+      "devices",
+    ],
+    running(points) > 1 && ["Speed against users", "users", "users"],
+  ],
+};
+
+/** `fetch(fields)` repeats the call that gave `reply`, with more fields. */
+export function servedSheets(route, reply, fetch) {
+  return (SHEETS[route]?.(reply) ?? []).filter(Boolean).map(([name, table, chart]) => ({
+    name,
+    formats: [...(table ? ["markdown", "csv"] : []), ...(chart ? ["svg"] : [])],
+    fetch: (format) => fetch(format === "svg" ? { format, chart } : { format, table }),
+  }));
+}

@@ -1,0 +1,108 @@
+// What a machine costs: its price, the whole system around it, running it, and renting in its place.
+
+import { h, outsideLink } from "./dom.js";
+import { count, money, month, plural, rate, smallMoney } from "./format.js";
+import { sentence } from "./messages.js";
+
+export function amount(price) {
+  return money(price.amount, price.currency);
+}
+
+/** "Nov 2026 (1 month old)". */
+function dated({ date, age_months: months }) {
+  if (!date) return "undated";
+  const age = months >= 24 ? plural(Math.floor(months / 12), "year") : months > 0 && plural(months, "month");
+  return month(date).replace(" ", "\u00a0") + (age ? ` (${age} old)`.replace(/(?!^) /g, "\u00a0") : "");
+}
+
+/** What a price is: new or used, card or whole machine, street or launch, its age, and what was added to it. */
+export function priceTerms(price) {
+  const { condition, what, count: units, kind, currency } = price;
+  const thing = (what === "machine" ? "whole machine" : what) + (units > 1 ? "s" : "");
+  const extra = (cost, name) =>
+    cost && `with ${price.estimated ? "an estimated " : ""}${money(cost, currency)} of ${name}`;
+  const terms = [
+    [units > 1 && units, condition, thing].filter(Boolean).join(" "),
+    !condition && "new or used unstated",
+    `${kind} price`,
+    dated(price),
+    price.pc_amount && price.ram_amount
+      ? extra(price.pc_amount + price.ram_amount, "PC and RAM")
+      : extra(price.pc_amount, "PC") || extra(price.ram_amount, "RAM"),
+    !price.in_stock && "out of stock",
+    !price.verified && "unverified",
+  ];
+  const isDoubtful = price.stale || price.on_sale === false;
+  return h(isDoubtful ? "span.caution" : "span", terms.filter(Boolean).join(", "));
+}
+
+export function shopLink({ price, name }) {
+  const link = outsideLink(price?.url, "Shop", "nofollow sponsored");
+  link?.setAttribute("aria-label", `Shop for ${name}`);
+  return link;
+}
+
+export function leftOut({ not_included: items }) {
+  return items?.length > 0 && `Not in the price: ${items.join(", ")}.`;
+}
+
+/** The whole system's cost, where that is known and is more than the price. */
+export function systemAmount({ system, price }) {
+  return system && !system.missing.length && system.amount > price.amount + 0.5 && amount(system);
+}
+
+function ledger(lines) {
+  const line = ([name, value, isEstimate]) =>
+    h("div", h("dt", name, isEstimate && [" ", h("span.tag", "estimate")]), h("dd", value));
+  return h("dl.ledger", lines.filter(Boolean).map(line));
+}
+
+function systemPart({ parts, currency, missing, ...system }) {
+  const lines = parts.map((part) => [part.name, money(part.amount, currency), part.estimate]);
+  const total = [h("b", "Whole system"), h("b", money(system.amount, currency)), system.estimated];
+  return [
+    h("h5", "To buy"),
+    ledger([...lines, lines.length > 1 && !missing.length && total]),
+    missing.length > 0 && h("p.note", `No price in ${currency} is known for ${missing.join(" or ")}.`),
+  ];
+}
+
+function runningPart(running) {
+  const { currency, rental, electricity_price: tariff, kwh_per_million_tokens: kwh } = running;
+  const energy = (used, cost) => `${rate(used)} kWh${cost === null ? "" : `, ${smallMoney(cost, currency)}`}`;
+  const watts = `${rate(running.load_w)} W (${rate(running.load_low_w)}–${rate(running.load_high_w)})`;
+  const electricity =
+    tariff === null
+      ? ["Give `electricity_price` for what that costs."]
+      : ["The `electricity_price` is taken as", smallMoney(tariff, currency), "a kWh."];
+  return [
+    h("h5", "To run"),
+    ledger([
+      ["Under load, at the wall", watts, running.basis !== "measured"],
+      ["Idle", `${rate(running.idle_w)} W`],
+      kwh && ["A million tokens", energy(kwh, running.cost_per_million_tokens)],
+      [
+        `A month, at ${count(running.hours_per_day)} h a day`,
+        energy(running.kwh_per_month, running.cost_per_month),
+      ],
+      running.idle_cost_per_month && [
+        "Left on for the rest",
+        `${smallMoney(running.idle_cost_per_month, currency)} more`,
+      ],
+    ]),
+    h("p.note", sentence([running.roughness, ...electricity].join(" "))),
+    rental && [h("h5", "Or rent"), h("p", sentence(rental.summary))],
+  ];
+}
+
+/** Null where there is nothing to add to the price. */
+export function costs({ system, running }) {
+  const parts = [system && systemPart(system), running && runningPart(running)].filter(Boolean);
+  return (
+    parts.length > 0 &&
+    h(
+      "div.costs",
+      parts.map((part) => h("div", part)),
+    )
+  );
+}

@@ -1,0 +1,111 @@
+// A server under a rate of requests: the answer of /capacity with a `request_rate`.
+
+import { copyable, h, section } from "./dom.js";
+import { count, dotted, exact, plural, rate, shortDevice, smallMoney, wait } from "./format.js";
+import { COLUMNS, optionList, rowTitle } from "./options.js";
+import { figure, fold, plainFigure, stats, tag } from "./parts.js";
+
+const perSecond = (requests) => `${exact(requests)} request${requests === 1 ? "" : "s"} a second`;
+
+/** Where the slow end of the range would saturate, the wait has no upper bound. */
+function loadedWait(point, key) {
+  if (!point?.[key]) return figure(null);
+  const { value, low, unit } = wait(point[key]);
+  const open = h(
+    "span.figure",
+    h("span", h("b", rate(value)), ` ${unit}`),
+    " ",
+    h("span.range", `${rate(low)} or more`),
+  );
+  return point.may_saturate ? open : figure(wait(point[key]));
+}
+
+const tokenCost = ({ cost_per_million_tokens: cost, price }) =>
+  cost !== null && smallMoney(cost, price.currency);
+
+export function loadTitle({ deployment, request_rate: asked }) {
+  const name = shortDevice(deployment.name);
+  if (!deployment.replicas) return `${name} cannot serve ${perSecond(asked)} as asked`;
+  const cost = tokenCost(deployment);
+  return [
+    `${perSecond(asked)}: `,
+    h(
+      "em.own-line",
+      `${plural(deployment.replicas, "replica")} of ${name}`,
+      cost && `, at ${cost} a million tokens`,
+    ),
+  ];
+}
+
+function loadFigures({ deployment }) {
+  const { each, max_request_rate: most, price, cost_per_hour: hourly } = deployment;
+  const cost = tokenCost(deployment);
+  return (
+    most &&
+    stats(
+      each?.ttft_p50_ms && ["First token, median", loadedWait(each, "ttft_p50_ms"), "queueing included"],
+      each?.ttft_p99_ms && [
+        "First token, slowest 1%",
+        loadedWait(each, "ttft_p99_ms"),
+        "the 99th percentile",
+      ],
+      each?.decode_tps && ["Each user", figure(each.decode_tps), "writing the reply"],
+      ["Saturates at", figure(most, "req/s"), "for one replica"],
+      cost && [
+        "A million tokens",
+        plainFigure(cost),
+        `of output, at ${smallMoney(hourly, price.currency)} an hour`,
+      ],
+    )
+  );
+}
+
+const LOAD_COLUMNS = [
+  { kind: "replicas", name: "Replicas", width: "56px", cell: (row) => plainFigure(count(row.replicas)) },
+  {
+    kind: "tokens",
+    name: "A million tokens",
+    width: "100px",
+    cell: (row) =>
+      row.price
+        ? plainFigure(tokenCost(row), `${smallMoney(row.cost_per_hour, row.price.currency)} an hour`)
+        : h("span.note", "No price known"),
+  },
+  { kind: "wait", name: "Slowest 1%", width: "76px", cell: (row) => loadedWait(row.each, "ttft_p99_ms") },
+  { ...COLUMNS.decode, name: "Each user", width: "72px", cell: (row) => figure(row.each.decode_tps) },
+  { kind: "most", name: "Saturates at", width: "78px", cell: (row) => figure(row.max_request_rate, "req/s") },
+];
+
+function deploymentList({ options, compared }, list) {
+  if (options.length < 2) return null;
+  const rows = options.map((row) => ({ ...row, isBrief: !row.replicas, why: row.reason }));
+  const subjectCell = (row, context) => {
+    const { quant, engine } = row.prediction.resolved;
+    return [rowTitle(row, context), h("p.note", dotted(quant, engine, row.price?.label))];
+  };
+  const praise = (row) => row === rows[0] && tokenCost(row) && tag("good", "Cheapest");
+  const table = optionList(rows, {
+    ...list,
+    subject: "One replica",
+    columns: LOAD_COLUMNS,
+    subjectCell,
+    praise,
+  });
+  return compared === "devices"
+    ? section("By the cost of a token", table)
+    : fold("sizes", `Parallel sizes (${rows.length})`, table);
+}
+
+/** `list` is as for `optionList`. */
+export function loadParts(load, list, chart) {
+  const { command } = load.deployment;
+  const table = deploymentList(load, list);
+  const isCompared = load.compared === "devices";
+  return [
+    loadFigures(load),
+    chart("load", load),
+    isCompared && table,
+    command && section(load.replicas > 1 ? "Run each replica" : "Run it", copyable(command, "the command")),
+    !isCompared && table,
+  ];
+}

@@ -1,0 +1,59 @@
+// The best model and machine that each budget buys: the answer of /tiers.
+
+import { h, section } from "./dom.js";
+import { dotted, money, rate, shortDevice, tokens } from "./format.js";
+import { sentence } from "./messages.js";
+import { COLUMNS, memoryCaution, optionList, rowTitle, saidOnce, software } from "./options.js";
+import { headline, smallPrint, tag } from "./parts.js";
+
+const named = (name, note) => [h("b", name), " ", h("span.note", note)];
+
+const TIER_COLUMNS = [
+  {
+    kind: "named",
+    name: "Model",
+    width: "minmax(0, 1fr)",
+    wide: true,
+    cell: (row) => named(row.model_name, row.prediction.resolved.quant),
+  },
+  {
+    kind: "named",
+    name: "Machine",
+    width: "minmax(0, 1.1fr)",
+    wide: true,
+    cell: (row) => [
+      named(shortDevice(row.machine), software(row)),
+      row.held?.map((text) => tag("warn", text)),
+      memoryCaution(row),
+    ],
+  },
+  COLUMNS.price,
+  COLUMNS.score,
+  { ...COLUMNS.decode, width: "16%" },
+];
+
+export function tiersAnswer(reply, { fields, pageLink }) {
+  const cost = (value) => money(value, reply.currency);
+  // A tier that says nothing new is one line. The others' cells say most of their sentence, so it is a note.
+  const rows = reply.tiers.map(({ why, tags, ...tier }) => {
+    const row = { ...tier, name: cost(tier.budget), machine: tier.name, held: tags };
+    if (tier.prediction && !tier.same_as) return { ...row, notes: [why, ...tier.notes] };
+    return { ...row, isBrief: true, why };
+  });
+  const bought = rows.filter((row) => row.prediction);
+  const floorTps = +fields.min_decode_tps || null;
+  const { said, warned } = saidOnce(reply, bought);
+  const kicker = dotted(
+    `For ${reply.use}`,
+    bought[0] && `${tokens(bought[0].prediction.resolved.context)} context`,
+    floorTps && `at least ${rate(floorTps)} tok/s`,
+    reply.whole_system ? "whole systems" : "for a PC that you have",
+  );
+  const title = bought.length ? ["The best that ", h("em", "each budget buys")] : "Nothing qualifies";
+  const list = { said, warned, pageLink, floorTps, columns: TIER_COLUMNS, subjectCell: rowTitle };
+  return [
+    headline({ kicker, title, warned }, sentence(reply.summary)),
+    section("By budget", optionList(rows, { ...list, subject: "Up to", subjectWidth: "76px" })),
+    smallPrint(said, warned, reply.credits),
+  ];
+}
