@@ -13,8 +13,10 @@ from tokcast.models.request import Request
 
 # White text has a contrast of at least 4.5 on each.
 _INK, _TEAL, _AMBER, _RED, _GREY = "#33373b", "#0a6a66", "#935200", "#ab2619", "#666b70"
-_MOST_CHARS = 72
+_MOST_CHARS = 120
 _PADDING_PX = 7
+_ROW_PX = 20
+_MOST_WIDTH_PX = 320  # a README's column on a phone: a wider image is shrunk, and its text with it
 _VENDOR = re.compile(r"\b(?:NVIDIA|GeForce|AMD|Apple|Intel) ")
 
 
@@ -26,23 +28,49 @@ class Badge:
     note: str = ""  # follows the text in the image's title, which has no limit of width
 
     def svg(self) -> str:
+        """The label stands beside the message where both fit a phone, and otherwise above it."""
         label, message = _printable(self.label), _printable(self.message)
-        left, right = (_width_px(text) + 2 * _PADDING_PX for text in (label, message))
         title = escape(f"{label}: {message}" + f". {_one_line(self.note)}" * bool(self.note))
+        left, right = _box_px(label), _box_px(message)
+        if left + right <= _MOST_WIDTH_PX:
+            width, height = left + right, _ROW_PX
+            dark = f"M3 0H{left}V{height}H3a3 3 0 0 1-3-3V3a3 3 0 0 1 3-3z"
+            texts = [_text(label, 0, 0), _text(message, left, 0)]
+        else:
+            above = _wrapped(label)
+            lines = above + _wrapped(message)
+            width, height = max(map(_box_px, lines)), _ROW_PX * len(lines)
+            dark = f"M3 0H{width - 3}a3 3 0 0 1 3 3V{_ROW_PX * len(above)}H0V3a3 3 0 0 1 3-3z"
+            texts = [_text(line, 0, row) for row, line in enumerate(lines)]
         return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img" '
-            f'aria-label="{title}"><title>{title}</title>'
-            f'<rect width="{left + right}" height="20" rx="3" fill="{self.colour}"/>'
-            f'<path d="M3 0H{left}V20H3a3 3 0 0 1-3-3V3a3 3 0 0 1 3-3z" fill="{_INK}"/>'
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" role="img" '
+            f'viewBox="0 0 {width} {height}" aria-label="{title}"><title>{title}</title>'
+            f'<rect width="{width}" height="{height}" rx="3" fill="{self.colour}"/>'
+            f'<path d="{dark}" fill="{_INK}"/>'
             '<g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">'
-            f"{_text(label, _PADDING_PX)}{_text(message, left + _PADDING_PX)}</g></svg>"
+            f"{''.join(texts)}</g></svg>"
         )
 
 
-def _text(text: str, x: int) -> str:
+def _box_px(text: str) -> int:
+    return _width_px(text) + 2 * _PADDING_PX
+
+
+def _wrapped(text: str) -> list[str]:
+    """Lines break between a label's parts if they can, else between words, else anywhere."""
+    if _box_px(text) <= _MOST_WIDTH_PX:
+        return [text]
+    room = next(end for end in range(len(text)) if _box_px(text[: end + 1]) > _MOST_WIDTH_PX)
+    for mark in (" · ", " "):
+        if (at := text.rfind(mark, 0, room + len(mark))) > 0:
+            return [text[:at], *_wrapped(text[at + len(mark) :])]
+    return [text[:room], *_wrapped(text[room:])]
+
+
+def _text(text: str, x: int, row: int) -> str:
     # textLength makes the text fill its box in whichever font the reader has.
     fitted = f'textLength="{_width_px(text)}" lengthAdjust="spacingAndGlyphs"'
-    return f'<text x="{x}" y="14" {fitted}>{escape(text)}</text>'
+    return f'<text x="{x + _PADDING_PX}" y="{row * _ROW_PX + 14}" {fitted}>{escape(text)}</text>'
 
 
 def _one_line(text: str) -> str:

@@ -11,17 +11,13 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def texts(document):
+    """The label and the message. In a stacked badge, the label's lines are those on its dark part."""
     root = ElementTree.fromstring(document)
-    assert [node.tag.removeprefix(SVG) for node in root.iter()] == [
-        "svg",
-        "title",
-        "rect",
-        "path",
-        "g",
-        "text",
-        "text",
-    ]
-    return [node.text or "" for node in root.iter(f"{SVG}text")]
+    tags = [node.tag.removeprefix(SVG) for node in root.iter()]
+    assert (tags[:5], set(tags[5:])) == (["svg", "title", "rect", "path", "g"], {"text"})
+    lines = [node.text or "" for node in root.iter(f"{SVG}text")]
+    rows = 1 if root.get("height") == "20" else int(re.search(r"V(\d+)", root[2].get("d"))[1]) // 20
+    return [" · ".join(lines[:rows]), " ".join(lines[rows:])]
 
 
 def badge(reader, **fields):
@@ -84,5 +80,12 @@ def test_it_says_what_the_names_were_taken_to_mean(reader):
 def test_any_text_gives_well_formed_svg_of_bounded_width(text):
     document = Badge(text, text, "#000").svg()
     label, message = texts(document.encode())
-    assert label == message
-    assert int(ElementTree.fromstring(document).get("width")) < 1600
+    assert re.sub("[ ·]", "", label) == re.sub("[ ·]", "", message)
+    assert int(ElementTree.fromstring(document).get("width")) <= 320
+
+
+def test_a_badge_too_wide_for_a_phone_is_stacked_and_loses_no_word(reader):
+    assert 'height="20"' in Badge("qwen3-8b · RTX 4090", "~130 tok/s", "#000").svg()
+    label, message = badge(reader, model="gpt-oss-120b", device="Strix Halo 128GB", context=32768)
+    assert re.fullmatch(r"gpt-oss-120b MXFP4 · Ryzen AI Max\+ 395 .*128 GB · 32k", label)
+    assert re.match(r"~\d+ tok/s \(\d+.\d+\)", message)
