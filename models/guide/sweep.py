@@ -10,7 +10,7 @@ from tokcast.models.field_values import shared_fields
 from tokcast.models.guide import shapes
 from tokcast.models.guide.machines import listed_machines, match_of, names_host
 from tokcast.models.guide.options import cost
-from tokcast.models.guide.price_text import with_page_prices
+from tokcast.models.guide.price_text import in_own_currency
 from tokcast.models.guide.prices import PriceBook, best_price
 from tokcast.models.guide.recommend import recommend
 from tokcast.models.guide.shapes import Point, PointError, RecommendRequest, Sweep, SweepRequest, listed
@@ -167,7 +167,7 @@ def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
         raise InputError(
             "own_runs", "Own runs describe one machine, so they cannot go with a sweep over devices."
         )
-    book = with_page_prices(prices, ask, predictor.names, notes)
+    book, ask = in_own_currency(prices, ask, predictor.names, notes)
     dropped = [name for name in _TIED_TO.get(over, ()) if getattr(ask, name) is not None]
     notes += [f"`{name}` is ignored, because it holds for only one {over}." for name in dropped]
     request = repeatable(ask.request(**dict.fromkeys(dropped)))
