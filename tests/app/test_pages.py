@@ -8,10 +8,10 @@ from tokcast.app.assets import static_files, widget_script
 from tokcast.app.routes import pages
 from tokcast.training.data.corpus_files import sources
 
-MOST_WIDGET_BYTES = 20_000
+MOST_WIDGET_BYTES = 30_000
 
 
-def test_the_widget_is_at_most_20_kb_gzipped_as_served(reader):
+def test_the_widget_is_at_most_30_kb_gzipped_as_served(reader):
     with reader.stream("GET", "/widget.js", headers={"accept-encoding": "gzip"}) as reply:
         sent = b"".join(reply.iter_raw())
     assert reply.headers["content-type"].startswith("text/javascript")

@@ -1,13 +1,10 @@
 // The figures that a run measures: what they are called, and how a typed one is read.
 
-import { GB, SPEED, readAmount } from "../shared/amounts.js";
+import { GB, SPEED, WAIT, readAmount } from "../shared/amounts.js";
 import { ApiError } from "../shared/api.js";
 
-const MILLISECONDS = { words: "ms|msecs?|milliseconds?", prefixes: "k" };
-const SECONDS = { words: "s|secs?|seconds?", prefixes: "k" };
-
-const amountOf = (unit) => (text) => readAmount(text, unit)[0];
-const waitMs = (text) => amountOf(MILLISECONDS)(text) || 1000 * amountOf(SECONDS)(text);
+const amountOf = (unit) => (text) => readAmount(text, unit);
+const waitMs = amountOf(WAIT);
 const speed = { unit: "tok/s", read: amountOf(SPEED), like: "45" };
 
 /** `label` and `hint` are for the form, and `title` and `unit` for an answer. An error quotes `like`. */

@@ -2,7 +2,7 @@
 
 import { ApiError } from "../shared/api.js";
 import { QUESTIONS, REQUEST } from "../shared/questions.js";
-import { checkAnswer } from "./check-answer.js";
+import { checkAnswer, checkSheets } from "./check-answer.js";
 import { FIGURES, hasFigure, splitFigures } from "./check-figures.js";
 import { fileLabels, isReadable } from "./check-sources.js";
 import { JSON_FIELDS } from "./inputs.js";
@@ -79,6 +79,7 @@ export const check = {
     "and what may be holding it back. Or paste a benchmark's output, or drop its files, for a verdict on " +
     "each run: the fields then fill in what it leaves out. Nothing is stored.",
   answer: checkAnswer,
+  sheets: checkSheets,
 };
 
 /** The view's question about `sources`, which are {output, files}. */

@@ -1,8 +1,8 @@
 // What the page's form has beyond the widget's: type-ahead, menus, and a control for every field that a view takes.
 
 import { h } from "../shared/dom.js";
-import { FIELDS } from "../shared/fields.js";
 import { field } from "../shared/form.js";
+import { specOf } from "../shared/questions.js";
 import { FIGURES } from "./check-figures.js";
 import { combobox } from "./combobox.js";
 import { countRunsInForm } from "./measured.js";
@@ -15,16 +15,16 @@ export const JSON_FIELDS = words("hf_config gguf_metadata own_runs");
 // What "More options" starts with. The view's other fields are folded into GROUPS.
 const FIRST = {
   predict: words("ram engine os kv_type vision prompt_tokens output_tokens batch speculative"),
-  buy: words(
-    "sort condition vendor segment ram min_prefill_tps max_power_w pc_price ram_price_per_gb prices currency",
-  ),
+  buy: words("own sort condition vendor segment ram min_prefill_tps max_power_w prices currency"),
+  tiers: words("min_decode_tps condition vendor max_power_w q prices currency"),
   compare: words("ram engine kv_type condition currency prices"),
-  runnable: words("q quant engine sort offload os"),
-  users: words("quant kv_type"),
+  runnable: words("sort quant q engine offload os"),
+  users: words("devices price_per_hour max_sequences quant kv_type"),
   check: words("prefill_tps engine ram depth prompt_tokens batch speculative"),
 };
 const GROUPS = {
   "Other figures that you measured": Object.keys(FIGURES),
+  "The PC, RAM and electricity": words("pc_price ram_price_per_gb electricity_price hours_per_day"),
   "Your own file, or an unlisted model": words(
     "params_b active_params_b bpw model_bytes model_path hf_config gguf_metadata",
   ),
@@ -39,7 +39,7 @@ const GROUPS = {
   "Speculative decoding": words(
     "speculative speculative_method draft_tokens acceptance_rate accepted_length draft_model",
   ),
-  Workload: words("context depth prompt_tokens output_tokens decode_depth batch"),
+  Workload: words("context depth shared_prefix_tokens prompt_tokens output_tokens decode_depth batch"),
 };
 const LAST_GROUP = "What is listed";
 
@@ -64,8 +64,8 @@ const HINTS = {
   batch: "1",
   min_prefill_tps: "tok/s",
   max_power_w: "watts",
-  pc_price: "0",
-  ram_price_per_gb: "0",
+  pc_price: "Usual",
+  ram_price_per_gb: "Usual",
   currency: "USD",
   prices: "RTX 3090=750 used 2026-12; …",
   q: "qwen",
@@ -75,8 +75,6 @@ const HINTS = {
 
 const yesOrNo = (unstated) => ({ "": unstated, true: "Yes", false: "No" });
 const MENUS = {
-  sort: { "": "Price", speed: "Speed", value: "Value" },
-  "runnable sort": { "": "Size", speed: "Speed" },
   condition: { "": "Any", new: "New", used: "Used" },
   os: { "": "Usual", linux: "Linux", windows: "Windows", macos: "macOS" },
   backend: {
@@ -121,22 +119,15 @@ function jsonArea(name) {
 }
 
 /** Fills `form` for a view. `extra` follows its main inputs. */
-export function fillForm(form, call, { view, fields }, { inputs, takes, action }, extra) {
-  const { send } = form;
-  const menu = (name) => MENUS[`${view} ${name}`] ?? MENUS[name] ?? {};
-  // A menu cannot show a value that it does not list.
-  const isMenu = (name) => Object.hasOwn(menu(name), fields[name] ?? "");
+export function fillForm(form, call, { view, fields }, question, extra) {
+  const { inputs, takes, action } = question;
 
   function input(name) {
-    const spec = { hint: HINTS[name], ...FIELDS[name], ...FIGURES[name] };
-    if (isMenu(name)) {
-      const options = Object.entries(menu(name)).map(([value, text]) => h("option", { value }, text));
-      return field(name, spec, h("select", { onchange: send }, options));
-    }
+    const spec = { hint: HINTS[name], menu: MENUS[name], ...specOf(question, name), ...FIGURES[name] };
     if (JSON_FIELDS.includes(name)) return field(name, spec, jsonArea(name));
     const node = field(name, spec);
     const search = (text, typing) => SEARCHES[name](text, call, typing);
-    if (SEARCHES[name]) node.append(combobox(node.lastChild, search, send));
+    if (SEARCHES[name]) node.append(combobox(node.lastChild, search, form.send));
     return node;
   }
 
@@ -151,6 +142,6 @@ export function fillForm(form, call, { view, fields }, { inputs, takes, action }
     return [main, [place(FIRST[view]), [...Object.entries(GROUPS), [LAST_GROUP, takes]].map(group)]];
   }
 
-  form.fill(fields, `${view} ${takes.filter(isMenu)}`, layOut, action);
+  form.fill(fields, view, layOut, action);
   countRunsInForm(form.node, fields);
 }

@@ -2,7 +2,6 @@
 
 import { QUESTIONS, address, impliedView, stated, taken } from "../shared/questions.js";
 import { accuracy } from "./accuracy.js";
-import { buy } from "./buy.js";
 import { check } from "./check.js";
 import { OPENING } from "./examples.js";
 import { predict } from "./predict.js";
@@ -13,7 +12,7 @@ export const MOST_LINKED_CHARS = 4000;
 // A history entry cannot hold a file, so it holds a key to this. A reload forgets them.
 const filesByKey = new Map();
 
-export const VIEWS = { ...QUESTIONS, predict, buy, check, accuracy };
+export const VIEWS = { ...QUESTIONS, predict, check, accuracy };
 
 /** {view, fields, theme, focus}, and the Check view's `output` and `files`. `focus` is a field to go to. */
 export function readState({ search, hash } = location) {
@@ -34,15 +33,15 @@ export function stateUrl({ view, fields, theme, output }) {
   return address(view, { ...fields, theme }) + (linked ? `#${new URLSearchParams({ output })}` : "");
 }
 
-/** Asking the same thing again adds no step to the history. */
-export function writeState(state) {
+/** Asking the same thing again adds no step to the history, and nor does anything with `replace`. */
+export function writeState(state, replace = false) {
   const [url, before] = [stateUrl(state), readState()];
   const { output, files } = state.view === "check" ? state : { output: "", files: [] };
   const sameFiles = files === before.files || !(files.length || before.files.length);
   const filesKey = sameFiles ? history.state?.filesKey : Math.random();
   if (files.length) filesByKey.set(filesKey, files);
   const same = url === stateUrl(before) && output === before.output && sameFiles;
-  const write = (kept) => history[same ? "replaceState" : "pushState"](kept, "", url);
+  const write = (kept) => history[same || replace ? "replaceState" : "pushState"](kept, "", url);
   try {
     write({ output, filesKey });
   } catch {

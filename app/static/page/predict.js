@@ -9,6 +9,7 @@ import { legend } from "../shared/legend.js";
 import { sentence } from "../shared/messages.js";
 import { predictionAnswer } from "../shared/prediction.js";
 import { QUESTIONS, taken } from "../shared/questions.js";
+import { predictionSheets } from "./answer-sheets.js";
 import { inReadersWords, measuredPart } from "./measured.js";
 import { startLine, tuningPart } from "./tuning.js";
 
@@ -113,6 +114,7 @@ function tunedAnswer(prediction, tuning, call, context) {
 export const predict = {
   ...QUESTIONS.predict,
   ask,
+  sheets: predictionSheets,
   answer: ({ prediction, sweep, tuning, call }, context) => [
     tunedAnswer(prediction, tuning, call, context),
     sweep ? contextCurve(sweep, prediction) : h("p.note", "Speed against context could not be loaded."),

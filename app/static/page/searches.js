@@ -1,6 +1,7 @@
 // What each field's type-ahead offers.
 
 import { count, dotted, rate, shortDevice } from "../shared/format.js";
+import { BETWEEN_MACHINES } from "../shared/messages.js";
 
 const SUGGESTED = 7;
 const SEARCHED_FOR_CPUS = 100;
@@ -46,10 +47,11 @@ function aboutDevice({ name, memory_gb: sizes, bandwidth_gbs: gbs }, completion)
   );
 }
 
-/** In a comma-separated list, only the last entry is completed. */
+/** In a list, only the last entry is completed. */
 function lastOf(search) {
   return async (text, call) => {
-    const [, others, last] = /^((?:.*,)?\s*)(.*)$/.exec(text);
+    const last = text.split(BETWEEN_MACHINES).at(-1);
+    const others = text.slice(0, text.length - last.length);
     return (await search(last, call)).map((choice) => ({
       ...choice,
       label: choice.value,
@@ -65,6 +67,7 @@ export const SEARCHES = {
   model: models,
   draft_model: models,
   device: devices,
+  own: devices,
   devices: lastOf(devices),
   cpu: catalogue("devices", aboutDevice, ({ kind }) => kind === "cpu"),
   quant: catalogue("quants"),

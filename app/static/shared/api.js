@@ -10,7 +10,10 @@ export class ApiError extends Error {
   }
 }
 
-/** `call(route, fields, body)` for the server at `base`. With a body it is a POST. Aborting `signal` cancels it. */
+/**
+ * `call(route, fields, body)` for the server at `base`. With a body it is a POST. Aborting `signal` cancels it.
+ * With a `format` among the fields, the reply is its text.
+ */
 export function client(base, signal) {
   return async (route, fields = {}, body = undefined) => {
     const url = new URL(route, base);
@@ -27,7 +30,7 @@ export function client(base, signal) {
         referrerPolicy: "no-referrer",
         signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
       });
-      reply = await response.json();
+      reply = await (response.ok && fields.format ? response.text() : response.json());
     } catch {
       throw new ApiError(
         timeout.aborted ? "The server took too long to answer." : "The server could not be reached.",

@@ -1,17 +1,25 @@
 // The fields of a request: what the form calls them, how they are read, and which hang on which.
+//
+// A `menu` lists a field's values with their words, and `usual` is the one that an empty field means.
 
 import {
+  ARRIVALS,
   BILLIONS,
   BYTES,
   COUNT,
   GB,
   GB_S,
+  HOURS,
   MONEY,
   NUMBER,
+  PER_GB,
+  PER_HOUR,
+  PER_KWH,
   SPEED,
   TOKENS,
+  WAIT,
   WATTS,
-  currencyIn,
+  currencyOf,
   readAmount,
 } from "./amounts.js";
 import { ApiError } from "./api.js";
@@ -81,15 +89,32 @@ export const PRICES = {
   condition: {},
   prices: { label: "Your own prices", wide: true },
 };
-export const BUYER = {
-  budget: { hint: "Any", unit: MONEY },
-  other_limit: { label: "Unranked rows", unit: COUNT },
+export const SHOPPING = {
+  whole_system: {
+    label: "Do you have a PC to put it in?",
+    wide: true,
+    menu: { false: "Yes, I have one", true: "No, count a whole PC" },
+  },
   vendor: {},
   segment: {},
   max_power_w: { label: "Power at most", unit: WATTS },
   pc_price: { label: "Add for the PC", unit: MONEY },
-  ram_price_per_gb: { label: "RAM, for each GB", unit: MONEY },
+  ram_price_per_gb: { label: "RAM, for each GB", unit: PER_GB },
+  electricity_price: { label: "Electricity, a kWh", hint: "0.18", unit: PER_KWH },
+  hours_per_day: { label: "Hours a day", hint: "4", unit: HOURS },
+};
+export const BUYER = {
+  budget: { hint: "Any", unit: MONEY },
+  own: { label: "The machine I have", wide: true, hint: "RTX 3060 12GB, 32GB DDR4" },
+  other_limit: { label: "Unranked rows", unit: COUNT },
   twins: { label: "List near-twins" },
+};
+export const TRAFFIC = {
+  request_rate: { label: "Requests a second", hint: "Optional", unit: ARRIVALS },
+  max_ttft_ms: { label: "Longest wait, ms", hint: "Any", unit: WAIT },
+  price_per_hour: { label: "Price an hour", hint: "As rented", unit: PER_HOUR },
+  max_sequences: { label: "Most at once", hint: "Usual", unit: COUNT },
+  shared_prefix_tokens: { label: "Shared prefix", unit: TOKENS },
 };
 export const FIELDS = {
   __proto__: null, // a message may quote any word, "constructor" too
@@ -98,9 +123,18 @@ export const FIELDS = {
   ...SETTINGS,
   ...FLOORS,
   ...PRICES,
+  ...SHOPPING,
   ...BUYER,
+  ...TRAFFIC,
   batch: { unit: NUMBER },
   q: { label: "Only models like", wide: true },
+  use: {
+    label: "What for",
+    menu: { chat: "Chat", code: "Code", reasoning: "Reasoning", vision: "Vision" },
+    usual: "chat",
+  },
+  // The server reads this list, as it can say where a comma left it in doubt.
+  budgets: { wide: true, hint: "1,000; 2,500; 5,000; 10,000" },
 };
 // A field with no label of its own goes by its name.
 for (const name in FIELDS) FIELDS[name].label ??= name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
@@ -115,6 +149,8 @@ const MACHINE = [
   "threads",
   "ram_gb",
   "ram_bandwidth_gbs",
+  "devices",
+  "price_per_hour",
 ];
 const ACCEPTED = ["acceptance_rate", "accepted_length"];
 /** What was stated about a field's old value, and would override or contradict its new one. */
@@ -126,7 +162,7 @@ export const HANGS_ON = {
   cpu: ["threads", "ram_bandwidth_gbs"],
   ram: ["ram_gb", "ram_bandwidth_gbs"],
   engine: ["engine_version", "backend", "split", "usable_memory_gb"],
-  context: ["depth", "decode_depth"],
+  context: ["depth", "decode_depth", "shared_prefix_tokens"],
   speculative: ["speculative_method", "draft_model", "draft_tokens", ...ACCEPTED],
   speculative_method: ["draft_model", "draft_tokens", ...ACCEPTED],
 };
@@ -151,27 +187,44 @@ export function withDropped(fields, changes, resolved = undefined) {
   return { ...changes, ...Object.fromEntries(dropped.map((name) => [name, ""])) };
 }
 
+/**
+ * The currency that the fields state, as the codes that all their signs allow. Nothing is converted, so a sign
+ * that disagrees is refused.
+ */
+function statedCurrency(typed, refuse) {
+  let codes = typed.currency && (currencyOf(typed.currency) || typed.currency.toUpperCase());
+  if (codes && !/^[A-Z]{3}( [A-Z]{3})*$/.test(codes)) return refuse("currency", "Write a code, such as EUR.");
+  for (const [name, text] of Object.entries(typed)) {
+    const named = (FIELDS[name]?.unit?.money || name === "budgets") && currencyOf(text);
+    if (!named) continue;
+    const shared = named.split(" ").filter((code) => (codes ?? named).includes(code));
+    if (shared.length) codes = shared.join(" ");
+    else refuse(name, `Write it in ${codes.slice(0, 3)}.`);
+  }
+  return codes;
+}
+
 /** Fields as the server takes them. An amount's sign sets the currency. Throws where an amount cannot be read. */
 export function forServer(typed) {
   const fields = { ...typed };
   const problems = [];
-  const refuse = (field, beside) =>
+  function refuse(field, beside) {
     problems.push({ field, beside, message: `"${typed[field]}" cannot be read. ${beside}` });
-  let currency = typed.currency && (currencyIn(typed.currency.toLowerCase())[0] || typed.currency);
-  if (currency && !/^(\$|[a-z]{3})$/i.test(currency)) refuse("currency", "Write a code, such as EUR.");
+  }
+  const codes = statedCurrency(typed, refuse)?.split(" ") ?? [];
+  // Where a sign is several currencies', the reader's own prices may say which.
+  const ofPrices = currencyOf(typed.prices?.replace(/https?:\S+|\b[a-z]{3}\b/g, ",") ?? "") || "";
+  const currency = codes.find((code) => ofPrices.includes(code)) ?? codes[0];
   for (const [name, text] of Object.entries(typed)) {
     const unit = FIELDS[name]?.unit;
     if (!unit) continue;
-    const [value, sign] = readAmount(text, unit);
+    const value = readAmount(text, unit, currency);
     fields[name] = `${value}`;
-    // Nothing is converted. The codes of dollars end in D.
-    const both = [currency, sign].sort().join("");
     if (!Number.isFinite(value)) refuse(name, `Write a number, such as ${unit.like}.`);
-    else if (currency && sign && sign !== currency && !/^\$..D$/.test(both))
-      refuse(name, `Write it in ${currency}.`);
-    else if (sign && (!currency || currency === "$")) currency = sign;
   }
   if (problems.length) throw new ApiError("", problems);
-  if (currency && (typed.currency || currency !== "$")) fields.currency = currency.replace("$", "USD");
+  // A bare dollar is the usual currency, and a server's hourly price may be in any.
+  const isUsual = codes.length > 1 && currency === "USD" && !typed.currency && !typed.prices;
+  if (currency && !isUsual && !typed.price_per_hour) fields.currency = currency;
   return fields;
 }

@@ -5,6 +5,9 @@ import { FIELDS } from "./fields.js";
 
 // The server names a field in backticks (\x60), with its value, or bare. What it quotes is the user's own text.
 const MENTION = /("[^"]*"|\x60[^\x60]+\x60|\b[a-z]\w*(?:=[\w.-]*\w|_\w+\b(?!=)))/;
+/** What may stand between the entries of a list of machines. It has one group, so `split` keeps it. */
+export const BETWEEN_MACHINES =
+  /((?:\s*(?:[,;&|/\n]|(?<![a-z])(?:vs\.?|versus|against|and|or)(?![a-z]))\s*)+)/i;
 const ANSWERS = { true: "yes", false: "no" };
 
 /** A field that `text` names becomes its label, which the answer's panel links to its control. */
@@ -14,7 +17,8 @@ export function sentence(text) {
     const bare = part.replaceAll("\x60", "");
     const [name, value] = bare.split(/=(.*)/);
     if (!FIELDS[name]) return bare === part ? part : h("code", bare);
-    const words = [FIELDS[name].label, value && `: ${ANSWERS[value] ?? value}`];
+    const { label, menu = ANSWERS } = FIELDS[name];
+    const words = [label, value && [label.endsWith("?") ? " " : ": ", menu[value.toLowerCase()] ?? value]];
     return h("a", { "data-field": name, "data-value": value }, "“", words, "”");
   });
 }
@@ -35,14 +39,16 @@ export function warnings(lines) {
 /** In a list, a suggestion replaces only the entry at fault: the given one, or the one that the message quotes. */
 function corrected({ field, message, entry }, suggestion, fields) {
   if (field !== "devices") return suggestion;
-  // One machine may take several parts of the list, as "RTX 3900, 64GB DDR5" does.
-  const padded = (text) => `, ${text.trim().replace(/\s*,\s*/g, ", ")}, `;
   const said = entry ?? message.split('"')[1] ?? "";
-  const lists = fields.devices.split(";").map(padded);
-  const parts = lists.flatMap((list) => list.split(", "));
-  const isWhole = lists.some((list) => list.includes(padded(said)));
-  const wrong = padded(isWhole ? said : (parts.find((part) => part.includes(said)) ?? said));
-  return lists.map((list) => list.replace(wrong, () => padded(suggestion)).slice(2, -2)).join("; ");
+  // One machine may take several parts of the list, as "RTX 3900, 64GB DDR5" does.
+  const parts = fields.devices.split(BETWEEN_MACHINES);
+  const words = (text) => text.replace(RegExp(BETWEEN_MACHINES, "gi"), " ").trim();
+  for (let first = 0; first < parts.length; first += 2)
+    for (let last = first; last < parts.length; last += 2)
+      if (parts[first] && words(parts.slice(first, last + 1).join("")) === words(said))
+        return parts.toSpliced(first, last - first + 1, suggestion).join("");
+  const at = parts.findIndex((part) => part.includes(said));
+  return at < 0 ? fields.devices.replace(said, () => suggestion) : parts.with(at, suggestion).join("");
 }
 
 /** A problem with a field, and its suggestions as buttons. */

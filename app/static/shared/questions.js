@@ -1,14 +1,16 @@
 // The questions that the page and the widget can ask.
 //
-// `inputs` are the fields of its form, and `takes` every field that it accepts. `lacks(fields)` says what is missing.
+// `inputs` are the fields of its form, `more` the first under "More options", and `takes` every field that it
+// accepts. `specs` say how a field differs in this question. `lacks(fields)` says what is missing.
 // `ask(call, fields)` fetches the reply, and `answer(reply, context)` draws it.
 
 import { buyingAnswer } from "./buying.js";
 import { capacityAnswer } from "./capacity.js";
 import { comparisonAnswer } from "./comparison.js";
-import { BUYER, DEVICE, FLOORS, MODEL, PRICES, SETTINGS } from "./fields.js";
+import { BUYER, DEVICE, FIELDS, FLOORS, MODEL, PRICES, SETTINGS, SHOPPING, TRAFFIC } from "./fields.js";
 import { predictionAnswer } from "./prediction.js";
 import { runnableAnswer } from "./runnable.js";
+import { tiersAnswer } from "./tiers.js";
 
 const words = (text) => text.split(" ");
 const namesOf = (...groups) => groups.flatMap(Object.keys);
@@ -21,6 +23,7 @@ export const QUESTIONS = {
   predict: {
     title: "Predict",
     inputs: words("model device quant context"),
+    more: words("ram engine os vision"),
     takes: REQUEST,
     lacks: (fields) => (lacksModel(fields) || lacksDevice(fields)) && "Name a model and a device",
     ask: (call, fields) => call("predict", fields),
@@ -28,15 +31,36 @@ export const QUESTIONS = {
   },
   buy: {
     title: "What to buy",
-    inputs: words("model budget min_decode_tps context quant"),
-    takes: [...namesOf(MODEL, SETTINGS, FLOORS, PRICES, BUYER), "batch"],
+    inputs: words("model budget min_decode_tps context quant whole_system"),
+    more: words("own sort electricity_price hours_per_day ram engine os vision"),
+    takes: [...namesOf(MODEL, SETTINGS, FLOORS, PRICES, SHOPPING, BUYER), "batch"],
+    specs: {
+      whole_system: { usual: "false" },
+      sort: {
+        menu: { price: "Price", speed: "Decode", prefill: "Prefill", turn: "Whole turn", value: "Value" },
+        usual: "price",
+      },
+    },
     lacks: (fields) => lacksModel(fields) && "Name the model that you want to run",
     ask: (call, fields, compact) => call("recommend", { limit: compact ? 5 : 10, other_limit: 3, ...fields }),
     answer: buyingAnswer,
   },
+  tiers: {
+    title: "By budget",
+    inputs: words("budgets use context whole_system"),
+    more: words("min_decode_tps q electricity_price hours_per_day"),
+    takes: [
+      ...namesOf(SETTINGS, PRICES, SHOPPING),
+      ...words("budgets use q min_decode_tps min_prefill_tps offload batch"),
+    ],
+    specs: { whole_system: { usual: "true" } },
+    ask: (call, fields) => call("tiers", fields),
+    answer: tiersAnswer,
+  },
   compare: {
     title: "Compare",
     inputs: words("model devices quant context"),
+    more: words("ram engine os vision"),
     takes: [...namesOf(MODEL, SETTINGS, PRICES), "batch", "min_decode_tps"],
     lacks: (fields) => (lacksModel(fields) || !fields.devices) && "Name a model and the devices to compare",
     // The speed floor is only drawn: a device that misses it stays in the comparison.
@@ -46,25 +70,45 @@ export const QUESTIONS = {
   },
   runnable: {
     title: "What will it run",
-    inputs: words("device ram context min_decode_tps"),
-    takes: [...namesOf(DEVICE, SETTINGS, FLOORS), "batch", "q"],
+    inputs: words("device ram use context min_decode_tps"),
+    more: words("sort q engine os vision"),
+    takes: [...namesOf(DEVICE, SETTINGS, FLOORS), "batch", "q", "use"],
+    specs: { sort: { menu: { quality: "Quality", size: "Size", speed: "Speed" }, usual: "quality" } },
     lacks: (fields) => lacksDevice(fields) && "Name your machine",
     ask: (call, fields, compact) => call("runnable", { limit: compact ? 5 : 12, ...fields }),
     answer: runnableAnswer,
   },
   users: {
     title: "How many users",
-    inputs: words("model device engine min_decode_tps prompt_tokens output_tokens"),
-    takes: [...namesOf(MODEL, DEVICE, SETTINGS), "min_decode_tps"],
-    lacks: (fields) => (lacksModel(fields) || lacksDevice(fields)) && "Name a model and the server's device",
+    inputs: words("model device engine min_decode_tps prompt_tokens output_tokens request_rate max_ttft_ms"),
+    more: words("devices price_per_hour max_sequences quant ram os vision"),
+    takes: [...namesOf(MODEL, DEVICE, SETTINGS, TRAFFIC), "min_decode_tps", "devices"],
+    specs: {
+      device: { hint: "H100, or none with a request rate" },
+      devices: { label: "Or compare these devices", hint: "H100, 2x A100, L40S" },
+    },
+    lacks(fields) {
+      if (lacksModel(fields)) return "Name a model and the server's device";
+      if (fields.request_rate || !lacksDevice(fields)) return false;
+      return fields.devices
+        ? "Give the requests a second to compare them at"
+        : "Name the server's device, or give the requests a second";
+    },
     ask: (call, fields) => call("capacity", fields),
     answer: capacityAnswer,
   },
 };
 
+/** How `question` shows a field. */
+export function specOf(question, name) {
+  return { ...FIELDS[name], ...question.specs?.[name] };
+}
+
 /** Where no view is named, the fields say which question is meant. */
 export function impliedView(fields) {
-  if (fields.devices && !fields.budget) return "compare";
+  if (fields.budgets) return "tiers";
+  if (fields.request_rate) return "users";
+  if (fields.devices && !fields.own && !fields.budget) return "compare";
   if (fields.device) return lacksModel(fields) ? "runnable" : "predict";
   return "buy";
 }

@@ -4,14 +4,12 @@ import { h, show } from "../shared/dom.js";
 import { HANGS_ON, withDropped } from "../shared/fields.js";
 import { field, questionForm } from "../shared/form.js";
 import { answerPanel } from "../shared/panel.js";
-import { QUESTIONS, address, impliedView, stated, taken } from "../shared/questions.js";
+import { QUESTIONS, address, impliedView, specOf, stated, taken } from "../shared/questions.js";
 import { lateCharts } from "./late-charts.js";
 
 const TAG = "tokcast-guide";
 const FIELD_NAMES = [...new Set(Object.values(QUESTIONS).flatMap((question) => question.takes)), "gpu"];
 const ATTRIBUTES = ["view", "theme", "controls", ...FIELD_NAMES.map((name) => name.replaceAll("_", "-"))];
-// Any other field gets its control when it has a value, or when a message asks for it.
-const MORE_OPTIONS = ["ram", "engine", "os", "vision"];
 // The site's own choices, and no part of the reader's question.
 const SITES_OWN = ["prices", "limit", "other_limit"];
 
@@ -35,8 +33,9 @@ export function start(scriptUrl, staticPath, css) {
     #asked; // the question on show, to tell whether a change needs another
     #pending = false;
     #frame = h("div.tokcast");
-    #footer = h("footer.note");
-    #form = questionForm((changes) => this.#change(changes), SITES_OWN);
+    #link = h("a", "Open in tokcast");
+    #view;
+    #form = questionForm(this.#change.bind(this), () => this.#panel.showIfBelow(), SITES_OWN);
     #panel = answerPanel(base, this.#form.markInvalid);
 
     constructor() {
@@ -44,7 +43,10 @@ export function start(scriptUrl, staticPath, css) {
       const root = this.attachShadow({ mode: "open" });
       root.adoptedStyleSheets = [sheet, chartSheet];
       this.#frame.lang = "en";
-      show(this.#frame, this.#form.node, this.#panel.status, this.#panel.node, this.#footer);
+      const caveat = h("span", "Speeds are predictions. Each range should hold 8 runs in 10.");
+      const footer = h("footer.note", caveat, this.#link);
+      show(this.#frame, this.#form.node, this.#panel.status, this.#panel.node, footer);
+      this.#form.node.addEventListener("input", () => this.#relink());
       root.append(h("div", this.#frame));
       // The host page's keyboard shortcuts cannot see that the reader is typing in an input.
       this.#form.node.addEventListener(
@@ -79,6 +81,12 @@ export function start(scriptUrl, staticPath, css) {
       this.#render();
     }
 
+    /** The page opens with what the form holds, sent or not. */
+    #relink() {
+      const typed = withDropped(this.#fields, this.#form.unsent(), this.#panel.resolved());
+      Object.assign(this.#link, pageLink(this.#view, { ...this.#fields, ...typed }));
+    }
+
     #render() {
       const given = stated([...this.attributes].map(({ name, value }) => [name, value]));
       this.#frame.dataset.theme = given.theme?.toLowerCase() ?? "auto";
@@ -91,22 +99,22 @@ export function start(scriptUrl, staticPath, css) {
       if (asked === this.#asked) return;
       this.#asked = asked;
       this.#fields = fields;
-      const others = MORE_OPTIONS.filter((name) => !question.inputs.includes(name));
-      const inputs = (names) => names.map((name) => field(name));
-      this.#form.fill(fields, view, () => [inputs(question.inputs), known && inputs(others)]);
+      this.#view = known ? view : "buy";
+      // Any other field gets its control when it has a value, or when a message asks for it.
+      const inputs = (names) => names.map((name) => field(name, specOf(question, name)));
+      this.#form.fill(fields, view, () => [inputs(question.inputs), inputs(question.more)]);
+      // The element's own contents are the site's answer to the site's question, and not to the reader's.
+      const isSites = address(view, taken(question, given)) === asked;
       this.#panel.run(question, {
         fields,
         pageLink,
         chart,
         compact: true,
+        standIn: isSites && h("slot"),
         change: this.#change.bind(this),
         reach: !this.#form.node.hidden && this.#form.reach,
       });
-      show(
-        this.#footer,
-        h("span", "Speeds are predictions. Each range should hold 8 runs in 10."),
-        h("a", pageLink(known ? view : "buy", fields), "Open in tokcast"),
-      );
+      this.#relink();
     }
   }
   customElements.define(TAG, Guide);
@@ -114,5 +122,5 @@ export function start(scriptUrl, staticPath, css) {
 
 function unknownView(view) {
   const invitation = `The views are ${Object.keys(QUESTIONS).join(", ")}.`;
-  return { inputs: [], takes: [], lacks: () => `There is no view “${view}”`, invitation };
+  return { inputs: [], more: [], takes: [], lacks: () => `There is no view “${view}”`, invitation };
 }
