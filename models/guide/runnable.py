@@ -1,4 +1,4 @@
-"""What a machine can run: each model at the best quant that fits and is fast enough."""
+"""What a machine can run: each model at the quant that suits it there, and the best of them first."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,14 +7,18 @@ from tokcast.models.answer import Caveat
 from tokcast.models.catalogue import ModelShape
 from tokcast.models.engines.support import Refusal
 from tokcast.models.errors import InputError
-from tokcast.models.explain import Forecast, Predicted
-from tokcast.models.guide import terms
+from tokcast.models.explain import Predicted
+from tokcast.models.guide import quality, terms
 from tokcast.models.guide.bounds import Needs, room_bytes
+from tokcast.models.guide.quality import wording
+from tokcast.models.guide.quality.choice import COMMON_RAM_GB, Choice, Wants, cannot_beat
+from tokcast.models.guide.quality.lineage import lineage_of
+from tokcast.models.guide.quality.ranking import Entry, Ranking, rank
 from tokcast.models.guide.shapes import ASSUMED_RAM_GB, Runnable, RunnableOption, RunnableRequest
 from tokcast.models.memory.fit_notes import sizes_sold
+from tokcast.models.names.text import quoted
 from tokcast.models.predictor import Predictor
 from tokcast.models.repeats import repeats_allowed, shortened
-from tokcast.models.request import Request
 from tokcast.models.resolve.draft import is_speculative
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.resolve.weights import weigh
@@ -26,14 +30,20 @@ _STAND_INS = {"AWQ-4bit": "GPTQ-4bit"}  # for cards that lack the usual quant's 
 
 
 class _Attempt(NamedTuple):
-    request: Request
+    quant: str
     may_offload: bool
 
 
 class _Machine:
     def __init__(self, predictor: Predictor, ask: RunnableRequest) -> None:
         self.predictor, self.ask, self.request = predictor, ask, ask.request()
+        if ask.use == "vision" and ask.vision is None:
+            self.request = self.request.replace(vision=True)
         self.setup = setup = self._reference()
+        ram_is_stated = setup.host.ram_gb is not None
+        if setup.backend == "cpu":
+            ram_is_stated = setup.rig.memory_gb[0] != float("inf") or ask.usable_memory_gb is not None
+        self.wants = Wants.of(ask, ram_is_stated)
         self.notes = [note for note in setup.assumptions if self._holds_for_any_model(note)]
         if ask.min_prefill_tps and not setup.work.prompt_tokens:
             raise InputError("min_prefill_tps", "There is no prefill speed without a prompt.")
@@ -110,12 +120,12 @@ class _Machine:
             if not self._may_be_fast_enough(needs):
                 continue
             if self._may_fit(needs, 0):
-                yield _Attempt(best if name == names[0] else best.replace(quant=name), self.forced)
+                yield _Attempt(name, self.forced)
             small = len(names) == 1 or (weights.quant.nominal_bits or 0) <= _OFFLOAD_BITS
             if small and needs.offloads and self._may_fit(needs, self.most_ram_gb):
                 offloads.append(name)
         if self.most_ram_gb and not self.forced:
-            yield from (_Attempt(best.replace(quant=name), True) for name in offloads)
+            yield from (_Attempt(name, True) for name in offloads)
 
     def reason(self) -> str | None:
         """Why the engine runs nothing here, if that is so of everything that was tried."""
@@ -148,54 +158,142 @@ class _Machine:
         allowed = self.forced or prediction.fit.gpu_layers > shape.layers
         return attempt.may_offload and allowed and ram_gb < self.most_ram_gb + 1
 
+    def choose(self, shapes: list[ModelShape]) -> list[Choice]:
+        """Each model's best attempt. Every round predicts one more attempt of each, as one batch."""
+        best: dict[ModelShape, Choice] = {}
+
+        def promising(shape: ModelShape) -> Iterator[_Attempt]:
+            for attempt in self.attempts(shape):
+                offloads = attempt.may_offload and not self.forced
+                if not cannot_beat(best.get(shape), attempt.quant, offloads):
+                    yield attempt
+
+        pending = {shape: promising(shape) for shape in shapes}
+        while tries := {shape: attempt for shape, rest in pending.items() if (attempt := next(rest, None))}:
+            pending = {shape: pending[shape] for shape in tries}
+            requests = [self.request.replace(model=shape.id, quant=one.quant) for shape, one in tries.items()]
+            answers = self.predictor.forecast_many(requests)
+            for (shape, attempt), request, answer in zip(tries.items(), requests, answers, strict=True):
+                if isinstance(answer, InputError):
+                    if self.forced and answer.problems[0].field in ("gpu_layers", "cpu_moe_layers"):
+                        raise answer
+                elif self.accepts(shape, attempt, answer):
+                    choice = self.wants.judge(shape, request, answer)
+                    if choice.beats(best.get(shape)):
+                        best[shape] = choice
+        return list(best.values())
+
+
+def ranked(predictor: Predictor, ask: RunnableRequest, shapes: list[ModelShape]) -> tuple[Ranking, Wants]:
+    """These models on the machine, as `runnable` orders them. Raises `InputError`."""
+    machine = _Machine(predictor, ask)
+    return rank(machine.choose(shapes), ask.use), machine.wants
+
 
 def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
     """Raises `InputError`."""
     ask = shortened(ask)
     machine = _Machine(predictor, ask)
-    setup, notes = machine.setup, machine.notes
+    rig, notes, wants = machine.setup.rig, machine.notes, machine.wants
+    name = rig.name if rig.mixed else terms.rig_name(rig.lead, rig.memory_gb[0], rig.count)
+    is_size_assumed = machine.setup.backend == "cpu" and not wants.ram_is_stated
+    known_as = terms.rig_name(rig.lead, None, rig.count) if is_size_assumed else name
     matching = predictor.names.search_models(ask.q) if ask.q else list(predictor.catalogue.models.values())
-    context = max(ask.context or 0, setup.work.used_tokens)
-    shapes = [shape for shape in matching if (shape.max_context or context) >= context]
-    if short := len(matching) - len(shapes):
+    suited = [shape for shape in matching if ask.use != "vision" or lineage_of(shape).sees]
+    context = max(ask.context or 0, machine.setup.work.used_tokens)
+    shapes = [shape for shape in suited if (shape.max_context or context) >= context]
+    if blind := len(matching) - len(suited):
+        notes.append(f"Left out: {blind} of the models, which are not known to take images.")
+    if short := len(suited) - len(shapes):
         notes.append(f"Left out: {short} of the models, trained for a context under {context:,} tokens.")
 
-    options: list[tuple[Request, Forecast]] = []
-    pending = {shape: machine.attempts(shape) for shape in shapes}
-    while tries := {shape: attempt for shape, rest in pending.items() if (attempt := next(rest, None))}:
-        answers = predictor.forecast_many([attempt.request for attempt in tries.values()])
-        pending = {shape: pending[shape] for shape in tries}
-        for (shape, attempt), answer in zip(tries.items(), answers, strict=True):
-            if isinstance(answer, InputError):
-                if machine.forced and answer.problems[0].field in ("gpu_layers", "cpu_moe_layers"):
-                    raise answer
-            elif machine.accepts(shape, attempt, answer):
-                options.append((attempt.request, answer))
-                del pending[shape]
-
-    def rank(option: tuple[Request, Forecast]) -> tuple[float, float, str]:
-        resolved, speed = option[1].resolved, option[1].decode_tps
-        size, tps = -resolved.params_b, -speed.value if speed else 0
-        return (size, tps, resolved.model) if ask.sort == "size" else (tps, size, resolved.model)
-
-    if setup.host.ram_gb is None and any(terms.host_ram_gb(answer) for _, answer in options):
-        note = f"Offloads may use up to {ASSUMED_RAM_GB} GB of host RAM: describe yours with `ram`."
-        notes.append(Caveat(note))
+    ranking = rank(machine.choose(shapes), ask.use)
+    entries = _sorted(ranking, ask.sort)
     if reason := machine.reason():
         notes.append(Caveat(reason))
     else:
         notes += dict.fromkeys(f"Not tried: {refusal.reason}" for refusal in machine.refusals)
-    limit = min(ask.limit or len(options), len(options))
+    if entries:
+        notes += _defaults(ask, wants, ranking)
+    elif not reason:
+        reason = _why_none(ask, name, context, len(matching), len(suited), len(shapes))
+    limit = min(ask.limit or len(entries), len(entries))
     if (most := repeats_allowed(ask, limit)) < limit:
         limit = most
         notes.append(Caveat(f"{terms.fewer_listed(ask, 'models')} `q` finds others."))
-    rig = setup.rig
-    name = rig.name if rig.mixed else terms.rig_name(rig.lead, rig.memory_gb[0], rig.count)
-    shown = [
-        RunnableOption(
-            request.stated(), answer.explain(), terms.host_ram_gb(answer), terms.marginal_floors(ask, answer)
-        )
-        for request, answer in sorted(options, key=rank)[:limit]
+    return Runnable(
+        options=[_option(entry, ranking, wants, ask) for entry in entries[:limit]],
+        total=len(entries),
+        considered=len(matching),
+        device_name=name,
+        assumptions=list(map(str, notes)),
+        warnings=terms.warnings_among(notes),
+        reason=reason,
+        summary=reason or wording.summary(ranking, wants, ask.use, known_as),
+        use=ask.use,
+        usable_decode_tps=wants.usable_tps,
+        credits=quality.credits() if entries else [],
+    )
+
+
+def _sorted(ranking: Ranking, sort: str) -> list[Entry]:
+    def order(entry: Entry) -> tuple[float, float, str]:
+        size, tps = -entry.choice.forecast.resolved.params_b, -entry.choice.tps
+        return (size, tps, entry.model.shape.id) if sort == "size" else (tps, size, entry.model.shape.id)
+
+    return ranking.entries if sort == "quality" else sorted(ranking.entries, key=order)
+
+
+def _option(entry: Entry, ranking: Ranking, wants: Wants, ask: RunnableRequest) -> RunnableOption:
+    forecast = entry.choice.forecast
+    return RunnableOption(
+        request=entry.choice.request.stated(),
+        prediction=forecast.explain(),
+        host_ram_gb=terms.host_ram_gb(forecast),
+        marginal=terms.marginal_floors(ask, forecast),
+        quality=entry.quality,
+        name=entry.model.name,
+        lead=ranking.is_lead(entry),
+        why=wording.why(entry, ranking, wants, ask.use),
+        family=entry.model.family,
+        new=entry.is_newcomer,
+    )
+
+
+def _defaults(ask: RunnableRequest, wants: Wants, ranking: Ranking) -> list[str]:
+    """What the ranking took for granted."""
+    notes = []
+    choices = [entry.choice for entry in ranking.entries]
+    leads = f"The leads need no more than {COMMON_RAM_GB} GB of RAM"
+    if not wants.ram_is_stated and any(terms.host_ram_gb(choice.forecast) for choice in choices):
+        others = f"other offloads may use up to {ASSUMED_RAM_GB} GB of host RAM"
+        notes.append(Caveat(f"{leads}, and {others}: describe yours with `ram`."))
+    elif any(choice.unstated_ram_gb for choice in choices):
+        notes.append(Caveat(f"{leads}: describe yours with `ram`."))
+    if ask.min_decode_tps is None:
+        usable = f"A usable speed for {ask.use} is taken to be {wants.usable_tps:g} tok/s"
+        notes.append(f"{usable}, and no slower model leads. `min_decode_tps` sets it.")
+    if wants.context and not ask.quant:
+        room = f"room for a context of {wants.context:,} tokens"
+        notes.append(f"Each quant is chosen with an eye to {room}. `context` sets it.")
+    return [*notes, quality.scale_note(ask.use)]
+
+
+def _why_none(ask: RunnableRequest, name: str, context: int, matching: int, suited: int, tried: int) -> str:
+    models = f"model that matches {quoted(ask.q)}" if ask.q else "model"
+    if not matching:
+        return f"The catalogue has no {models}."
+    if not suited:
+        return f"No {models} is known to take images."
+    models = f"vision {models}" if ask.use == "vision" else models
+    if not tried:
+        return f"No {models} was trained for a context of {context:,} tokens."
+    floors = [
+        f"{phase} at {floor:,g} tok/s"
+        for phase, floor in (("decodes", ask.min_decode_tps), ("reads a prompt", ask.min_prefill_tps))
+        if floor
     ]
-    warnings = terms.warnings_among(notes)
-    return Runnable(shown, len(options), len(matching), name, list(map(str, notes)), warnings, reason)
+    fits = f"fits the {name}" + (f" in {ask.quant}" if ask.quant else "")
+    fits += f" with a context of {context:,} tokens" if ask.context or ask.prompt_tokens else ""
+    fits += f" for {ask.batch:g} sequences" if ask.batch and ask.batch > 1 else ""
+    return f"No {models} {' and '.join([fits, *floors])}."

@@ -1,22 +1,19 @@
 """How good a model is for a use, at a quant. docs/runnable.md gives the method."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
-
-import numpy as np
 
 from tokcast.models.catalogue import ModelShape, Quant, shipped_catalogue
 from tokcast.models.guide.quality.lineage import lineage_of, why_not_current
 from tokcast.models.guide.quality.ratings import Rating, ratings
 from tokcast.models.guide.quality.scores import score_credits, scores_month
+from tokcast.models.guide.quality.unscored import usual_points
 from tokcast.models.guide.shapes.runnable import Quality, Use
 from tokcast.models.tune.quality import divergence, ladder_credit
 
-# Decode speeds that one can work at: a judgement. Thinking spends many tokens before the first word of a reply.
+# Decode speeds that one can work at: a judgement. Thinking spends many tokens before a reply begins.
 USABLE_TPS: dict[Use, float] = {"chat": 8, "code": 8, "reasoning": 15, "vision": 8}
-# A judgement, as no shipped figure ties the two: Q4_K_M then loses about 1 point, Q3_K_M 2.5, and 2 bits 10 or more.
+# Points lost for each nat of KL divergence. A judgement, since no shipped figure ties the two.
 _POINTS_A_NAT = 30
 
 
@@ -81,7 +78,7 @@ def standing(shape: ModelShape, use: Use) -> float:
     """Points to order by. An unscored model has what is usual for its size and age, which is never shown."""
     if rating := _rating(shape, use):
         return rating.points
-    return float(np.dot(_usual_points(use), _size_and_age(shape)))
+    return usual_points(shape, use)
 
 
 def credits() -> list[str]:
@@ -93,7 +90,8 @@ def scale_note(use: Use) -> str:
     """What a score means, in a sentence."""
     return (
         f"Quality is from public benchmarks for {'chat' if use == 'vision' else use} up to {scores_month()}, "
-        "less an estimate of the quant's loss. The best open model scores 100, and a gap of under 3 means little."
+        "less an estimate of the quant's loss. The best open model scores 100, "
+        "and a gap of under 3 points means little."
     )
 
 
@@ -103,21 +101,3 @@ def _rating(shape: ModelShape, use: Use) -> Rating | None:
 
 def _shown(points: float) -> float:
     return round(max(points, 0.0), 1)
-
-
-_UNDATED_AGE_MONTHS = 27  # the entries with no date are mostly of 2024
-
-
-def _size_and_age(shape: ModelShape) -> tuple[float, float, float]:
-    lineage = lineage_of(shape)
-    age = 0 if lineage.is_added else _UNDATED_AGE_MONTHS if lineage.age_months is None else lineage.age_months
-    return 1, math.log(max(shape.params_b * shape.active_params_b, 1e-6)), age
-
-
-@cache
-def _usual_points(use: Use) -> tuple[float, ...]:
-    """The least-squares plane of points over size and age."""
-    shapes = [shape for shape in shipped_catalogue().models.values() if _rating(shape, use)]
-    shapes = [shape for shape in shapes if lineage_of(shape).age_months is not None]
-    points = [ratings(use)[shape.id].points for shape in shapes]
-    return tuple(np.linalg.lstsq(np.array([_size_and_age(shape) for shape in shapes]), points, rcond=None)[0])

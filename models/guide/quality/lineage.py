@@ -12,7 +12,7 @@ from tokcast.models.guide.quality.scores import rows_of, scores_month
 from tokcast.models.guide.shapes.runnable import Use
 
 NEW_MONTHS = 12
-CURRENT_MONTHS = 18
+CURRENT_MONTHS = 15
 _NO_LARGER = 1.15  # a machine that runs a model runs one this much larger, at the next quant down
 _LIKE_SIZE = 0.6  # an unscored model gives way only to one with at least this share of its weights
 

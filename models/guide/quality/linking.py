@@ -1,7 +1,7 @@
 """Benchmarks onto one scale, by the models that they share.
 
-Each scale gets a straight line, so that its models have the mean and spread that the other benchmarks give those
-same models. That is linear equating: a regression would pull the best and the worst towards the middle.
+Each scale gets a straight line, so that its models have the mean and spread that the other benchmarks give
+those same models. That is linear equating: a regression would pull the best and the worst towards the middle.
 """
 
 from collections import defaultdict
