@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from tokcast.app.inputs import MAX_BATCH_ITEMS, field_kinds
 from tokcast.app.problems import MEDIA_TYPE, ProblemDocument
+from tokcast.app.publish.export import MEDIA_TYPES, Export
 
 Json = dict[str, Any]
 
@@ -55,6 +56,17 @@ def _parameters(model: type[BaseModel], example: Mapping[str, Any]) -> Iterator[
         yield parameter
 
 
+def _exports() -> Json:
+    """`format` is text and no enumeration: a generated client reads the reply as JSON, and should not be
+    offered the others as a choice."""
+    parameters = list(_parameters(Export, {}))
+    for schema in (parameter["schema"] for parameter in parameters):
+        if choices := schema.pop("enum", None):
+            schema["pattern"] = f"^({'|'.join(choices)})$"
+    content = {media_type: {"schema": {"type": "string"}} for media_type in MEDIA_TYPES.values()}
+    return {"parameters": parameters, "responses": {"200": {"content": content}}}
+
+
 def describe(
     *,
     query: type[BaseModel] | None = None,
@@ -63,11 +75,13 @@ def describe(
     reply: Any = None,
     example: Mapping[str, Any] | None = None,
     extra: Mapping[str, Any] | None = None,
+    exports: bool = False,
 ) -> dict[str, Any]:
     """Keywords for a route's decorator.
 
     `batch` is the item of a `{"requests": [...]}` body. `example` is the whole body, or else the query, and
     has to work. `extra` is merged into the OpenAPI operation. Problem documents are added to every route.
+    `exports` adds the parameters and media types of tables and charts.
     """
     operation: Json = dict(extra or {})
     schema = _reference(body) if body else None
@@ -85,6 +99,9 @@ def describe(
     if query:
         stated = {} if schema else example or {}
         operation["parameters"] = [*operation.get("parameters", ()), *_parameters(query, stated)]
+    if exports:
+        more = _exports()
+        operation |= more | {"parameters": [*operation.get("parameters", ()), *more["parameters"]]}
     return {"response_model": reply, "openapi_extra": operation}
 
 

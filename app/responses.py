@@ -17,17 +17,32 @@ from starlette.responses import Response
 
 from tokcast import __version__
 from tokcast.app.context import context_of
-from tokcast.app.inputs import Convert, Fields, load_json, parse_batch, parse_fields, query_fields
+from tokcast.app.inputs import (
+    Convert,
+    Fields,
+    form_fields,
+    load_json,
+    parse_batch,
+    parse_fields,
+    query_fields,
+    query_pairs,
+)
 from tokcast.app.json_body import json_body
 from tokcast.app.lanes import BULK, QUESTIONS, SINGLES, on_loop
 from tokcast.app.openapi import describe as describe
 from tokcast.app.problems import HttpProblem, failure
+from tokcast.app.publish.export import Document, Export, exported
+from tokcast.app.publish.report import Report
 from tokcast.models.errors import InputError
+from tokcast.models.guide.price_ages import today
+from tokcast.models.guide.shapes.common import Question
 
 if TYPE_CHECKING:
     from tokcast.app.snapshot import Snapshot
 
 Result = TypeVar("Result")
+Asked = TypeVar("Asked", bound=Question)
+_FIELDS_IN_BODY = "This route takes its fields in the JSON body, not in the query string."
 _LONG_BODY_BYTES = 16 * 1024
 
 
@@ -94,7 +109,7 @@ async def answer_query(
 
 def _refuse_query(request: Request) -> None:
     if request.scope["query_string"]:
-        raise InputError("query", "This route takes its fields in the JSON body, not in the query string.")
+        raise InputError("query", _FIELDS_IN_BODY)
 
 
 async def answer_body(
@@ -115,6 +130,52 @@ async def answer_body(
 
     run = QUESTIONS.run if long else SINGLES.run if len(data) > _LONG_BODY_BYTES else on_loop
     return await run(work)
+
+
+def _document_response(document: Document, headers: Mapping[str, str]) -> Response:
+    own = {
+        "content-disposition": f'inline; filename="{document.file_name}"',
+        "access-control-expose-headers": "content-disposition",
+        "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'",
+        "cross-origin-resource-policy": "cross-origin",
+    }
+    return Response(document.text, 200, {**headers, **own}, document.media_type)
+
+
+async def answer_or_export(
+    request: Request,
+    name: str,
+    schema: type[Asked],
+    answer: Callable[["Snapshot", Asked], Result],
+    report: Callable[[Result, Asked], Report],
+) -> Response:
+    """A long GET or POST, whose query may ask for a table or a chart of the answer in place of its JSON."""
+    snapshot, date, is_post = context_of(request).snapshot, today(), request.method == "POST"
+    pairs = query_pairs(request.scope["query_string"])
+    stated = [pair for pair in pairs if pair[0] not in Export.model_fields]
+    export = Export.parse(form_fields(Export, (pair for pair in pairs if pair[0] in Export.model_fields)))
+    if is_post and stated:
+        raise InputError("query", _FIELDS_IN_BODY)
+    data = await _json_bytes(request) if is_post else b""
+    tag = snapshot.tag if export.format == "json" else f"{snapshot.tag}-{date}"  # an export is dated
+    headers = {} if is_post else cache_headers(request, tag)
+    if not is_post and (unchanged := not_modified(request, headers)):
+        return unchanged
+
+    def work() -> Response:
+        fields = load_json(data) if is_post else form_fields(schema, stated)
+        if isinstance(fields, dict) and (
+            misplaced := [each for each in Export.model_fields if each in fields]
+        ):
+            raise InputError(misplaced[0], "This goes in the query string, also with a JSON body.")
+        ask = parse_fields(schema, fields)
+        reply = answer(snapshot, ask)
+        if export.format == "json":
+            return json_response(reply, 200, headers)
+        document = exported(name, report(reply, ask), ask, export, snapshot.predictor, date)
+        return _document_response(document, headers)
+
+    return await QUESTIONS.run(work)
 
 
 async def answer_batch(

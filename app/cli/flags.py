@@ -19,12 +19,13 @@ def with_flags(text: str, schema: type[BaseModel] = Request) -> str:
 
     def flag(found: re.Match[str]) -> str:
         name, value = found[1] or found[3], found[2] or found[4]
-        if name not in schema.model_fields and name not in Request.model_fields:
+        is_own = name in schema.model_fields or (name == "format" and schema is not Request)
+        if not is_own and name not in Request.model_fields:
             return found[0]
         words = ("no-" if value == "false" else "") + name.replace("_", "-")
         if value not in (None, "true", "false"):
             words += f" {shlex.quote(value)}"
-        return f"--{words}" if name in schema.model_fields else f"tokcast predict --{words}"
+        return f"--{words}" if is_own else f"tokcast predict --{words}"
 
     return _MENTION.sub(flag, text)
 
@@ -39,6 +40,7 @@ def in_words_of(command: str | None, text: str) -> str:
     schemas: dict[str | None, type[BaseModel]] = {
         "recommend": shapes.RecommendRequest,
         "runnable": shapes.RunnableRequest,
+        "tiers": shapes.TiersRequest,
         "sweep": shapes.SweepRequest,
         "capacity": shapes.CapacityRequest,
         "tune": TuneRequest,

@@ -8,16 +8,22 @@ from pydantic import BaseModel
 from rich.console import Console
 
 from tokcast.app.cli.flags import with_flags
-from tokcast.app.cli.output import console, figure, safe, table
+from tokcast.app.cli.output import console, safe, table
 from tokcast.app.cli.report import print_command as print_command
-from tokcast.models.answer import Prediction, Speed
-from tokcast.models.guide.shapes import Cost, Floors, RecommendRequest
-
-LEGEND = "Speeds are in tok/s, and 80% of runs fall in the range."
-MARGINAL = "?: the low end of the range misses your floor."
+from tokcast.app.publish.cells import LEGEND as LEGEND
+from tokcast.app.publish.report import Cell, Report, Table
+from tokcast.app.publish.words import joined
+from tokcast.app.publish.words import span as span
+from tokcast.app.publish.words import speed as speed
+from tokcast.app.publish.words import tps as tps
+from tokcast.models.answer import Prediction
+from tokcast.models.guide.shapes import RecommendRequest
 
 _LONGEST_LINE = 100
 _LEAST_NAME_CHARS = 12  # with less room than this left, a cell that may not wrap would be cut short
+_GAP_CHARS = 2
+_UNWRAPPED_CHARS = 22
+_LEAST_WRAPPED_CHARS = 8
 
 
 @contextmanager
@@ -41,10 +47,6 @@ def heading(out: Console, text: str) -> None:
     paragraph(out, text, style="bold")
 
 
-def as_flags(text: str, schema: type[BaseModel] = RecommendRequest) -> str:
-    return with_flags(text, schema)
-
-
 def print_warnings(out: Console, warnings: Iterable[str], schema: type[BaseModel], indent: str = "") -> None:
     for warning in dict.fromkeys(warnings):
         paragraph(out, with_flags(warning, schema), f"{indent}Warning: ", style="yellow")
@@ -63,12 +65,6 @@ def print_assumptions(
         paragraph(out, with_flags(assumption, schema), "- ")
 
 
-def shared_warnings(predictions: Sequence[Prediction]) -> list[str]:
-    """Those that hold for every one of them."""
-    first = predictions[0].warnings if predictions else []
-    return [line for line in first if all(line in other.warnings for other in predictions)]
-
-
 def print_rows(out: Console, rows: Sequence[Mapping[str, str]], text: Collection[str]) -> None:
     """Columns not in `text` hold figures. The first wraps before the others; empty ones are left out."""
     headers = [header for header in rows[0] if any(row.get(header) for row in rows)]
@@ -83,34 +79,86 @@ def print_rows(out: Console, rows: Sequence[Mapping[str, str]], text: Collection
     out.print(made)
 
 
-def priced_as(price: Cost) -> str:
-    what = price.what + "s" * (price.count > 1)
-    words = " ".join(filter(None, (price.condition, what, price.date or "undated")))
-    return words + "!" * (not price.in_stock)
-
-
-def tps(number: float) -> str:
-    return figure(number, 3 if number >= 99.5 else 2)
-
-
-def speed(estimate: Speed | None) -> str:
-    return tps(estimate.value) if estimate else "-"
-
-
-def span(estimate: Speed | None) -> str:
-    return f"{tps(estimate.low)}-{tps(estimate.high)}" if estimate else "-"
-
-
-def speeds(prediction: Prediction, marginal: Collection[str] = (), total: bool = False) -> dict[str, str]:
-    """`marginal` names the floors that a range's low end misses. `total` adds the whole batch's speed."""
+def speeds(prediction: Prediction, total: bool = False) -> dict[str, str]:
+    """`total` adds the whole batch's speed."""
     return {
-        "Decode": speed(prediction.decode_tps) + "?" * ("min_decode_tps" in marginal),
+        "Decode": speed(prediction.decode_tps),
         "Range": span(prediction.decode_tps),
         "In all": speed(prediction.decode_total_tps) if total else "",
-        "Prefill": speed(prediction.prefill_tps) + "?" * ("min_prefill_tps" in marginal),
+        "Prefill": speed(prediction.prefill_tps),
     }
 
 
-def floor_words(ask: Floors) -> list[str]:
-    floors = (("decode", ask.min_decode_tps), ("prefill", ask.min_prefill_tps))
-    return [f"{floor:,g} tok/s of {phase} or more" for phase, floor in floors if floor]
+def _shown(cell: Cell) -> str:
+    return safe(cell.text if cell.brief is None else cell.brief)
+
+
+def _fitting(described: Table, room: int) -> dict[int, int]:
+    """The width of each column that there is room for. Spare ones go before a name wraps far."""
+    first, widths = described.rows[0].cells, {}
+    for place in described.columns():
+        if longest := max(len(_shown(row.cells[place])) for row in described.rows):
+            widths[place] = max(longest, len(first[place].heading))
+
+    def excess(most_chars: int) -> int:
+        return sum(min(width, most_chars) + _GAP_CHARS for width in widths.values()) - _GAP_CHARS - room
+
+    for place in sorted((each for each in widths if first[each].spare), key=lambda each: -first[each].spare):
+        if excess(_UNWRAPPED_CHARS if first[place].spare > 1 else _LEAST_NAME_CHARS + 4) > 0:
+            del widths[place]
+    wrapping = [place for place in widths if not first[place].is_figure]
+    while wrapping and excess(max(widths.values())) > 0:
+        widest = max(wrapping, key=widths.__getitem__)
+        if widths[widest] <= _LEAST_WRAPPED_CHARS:
+            break
+        widths[widest] -= 1
+    return widths
+
+
+def print_table(out: Console, described: Table, has_legend: bool = True) -> list[str]:
+    """Returns the legend of the columns that were printed."""
+    if not described.rows:
+        return []
+    room, first = min(out.width, _LONGEST_LINE), described.rows[0].cells
+    widths = _fitting(described, room)
+    figures = tuple(first[place].heading for place in widths if first[place].is_figure)
+    made = table(*(first[place].heading for place in widths), right=figures)
+    if sum(widths.values()) + _GAP_CHARS * (len(widths) - 1) <= room:
+        for column, width in zip(made.columns, widths.values(), strict=True):
+            column.max_width = width
+    for row in described.rows:
+        made.add_row(*(_shown(row.cells[place]) for place in widths), style="bold" if row.is_pick else "")
+    out.print(made)
+    legend = described.legend(list(widths), is_brief=True)
+    if has_legend:
+        print_legend(out, legend)
+    return legend
+
+
+def print_legend(out: Console, lines: Iterable[str]) -> None:
+    if legend := " ".join(dict.fromkeys(filter(None, lines))):
+        out.print()
+        paragraph(out, legend, style="dim")
+
+
+def print_opening(out: Console, report: Report, schema: type[BaseModel], *more: str) -> None:
+    """The question as it was understood, the answer, and the warnings that the answer does not hold."""
+    for line in filter(None, (report.title, *report.taken, *more)):
+        paragraph(out, line)
+    heading(out, with_flags(report.headline, schema))
+    print_warnings(out, (line for line in report.warnings if line not in report.headline), schema)
+
+
+def print_cautions(out: Console, described: Table, schema: type[BaseModel], said: Sequence[str]) -> list[str]:
+    """Under a table, each with the rows that it is about. Returns them."""
+    cautions = described.cautions(said)
+    if cautions:
+        out.print()
+    print_warnings(out, (f"{joined(names)}: {line}" for names, line in cautions), schema)
+    return [line for _, line in cautions]
+
+
+def print_credits(out: Console, credits: Sequence[str]) -> None:
+    if credits:
+        out.print()
+        paragraph(out, " ".join(credits), style="dim")

@@ -91,8 +91,10 @@ def _value(schema: type[BaseModel], name: str, given: bool | list[str]) -> Any:
     return _json_file(name, given[0]) if name in kinds.objects else given[0]
 
 
-def with_fields(schema: type[BaseModel], skip: Collection[str] = ()) -> Callable[[Command], Command]:
-    """Give a command a flag for each field, and pass those stated, not yet validated, as `fields`.
+def with_fields(
+    schema: type[BaseModel], skip: Collection[str] = (), into: str = "fields"
+) -> Callable[[Command], Command]:
+    """Give a command a flag for each field, and pass those stated, not yet validated, as `into`.
 
     A field in `skip`, or named like one of the command's own parameters, gets no flag.
     """
@@ -103,7 +105,7 @@ def with_fields(schema: type[BaseModel], skip: Collection[str] = ()) -> Callable
         own = [
             parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
             for parameter in signature.parameters.values()
-            if parameter.name != "fields"
+            if parameter.name != into
         ]
         parameters = [*own, *(_parameter(name, schema.model_fields[name], schema) for name in names)]
         if OWN_RUNS in names:
@@ -113,9 +115,9 @@ def with_fields(schema: type[BaseModel], skip: Collection[str] = ()) -> Callable
         def with_stated_fields(**values: Any) -> Any:
             given = {name: values.pop(name) for name in names}
             fields = {name: _value(schema, name, v) for name, v in given.items() if v not in (None, [], ())}
-            if values.pop(_NO_OWN_RUNS.name, False) and fields.setdefault(OWN_RUNS, []):
+            if OWN_RUNS in names and values.pop(_NO_OWN_RUNS.name, False) and fields.setdefault(OWN_RUNS, []):
                 raise InputError("", "Give either --own-runs or --no-own-runs.")
-            return command(**values, fields=fields)
+            return command(**values, **{into: fields})
 
         with_stated_fields.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         with_stated_fields.__annotations__ = {each.name: each.annotation for each in parameters}

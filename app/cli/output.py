@@ -45,11 +45,16 @@ def table(*headers: str, right: tuple[str, ...] = ()) -> "Table":
     return made
 
 
-def print_json(content: object) -> None:
-    """The HTTP shapes, as UTF-8 whatever the terminal's encoding."""
+def print_bytes(content: bytes) -> None:
+    """As they are, whatever the terminal's encoding and line ends."""
     sys.stdout.flush()
-    sys.stdout.buffer.write(json_body(content, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    sys.stdout.buffer.write(content)
     sys.stdout.buffer.flush()
+
+
+def print_json(content: object) -> None:
+    """The HTTP shapes."""
+    print_bytes(json_body(content, orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
 
 
 def note(message: str) -> None:

@@ -1,0 +1,178 @@
+"""A server under a request rate: latency against load, and the machines that could carry it."""
+
+from tokcast.app.cli.output import duration, figure
+from tokcast.app.publish import cells, words
+from tokcast.app.publish.charts import Axis, Bars, Chart, Kind, Line, Mark, Plot, Rule, Span
+from tokcast.app.publish.report import Cell, Datum, Row, Table
+from tokcast.models.guide.shapes import Deployment, Load, LoadPoint, Range
+
+_UNBOUNDED = "+: at the slow end of the range the server saturates, and the wait has no bound."
+_WAITS = "p50 and p99: the median and the 99th percentile of the wait for a first token, with queueing."
+_KEY: list[tuple[Kind, str]] = [("pick", "The pick")]
+
+
+def _rate(per_s: float) -> str:
+    return figure(per_s, 3 if per_s >= 9.95 else 2)
+
+
+def _wait_cell(name: str, wait: Range | None, point: LoadPoint | None, has_range: bool) -> Cell:
+    is_unbounded = bool(wait and point and point.may_saturate)
+    data = cells.estimate_data(f"ttft_{name}", "ms", wait)
+    if is_unbounded:
+        data[f"ttft_{name}_high_ms"] = None
+    text = duration(wait.value) + "+" * is_unbounded if wait else "-"
+    if wait and has_range and not is_unbounded:
+        return Cell(
+            name, f"{text} ({duration(wait.low)} to {duration(wait.high)})", data, legend=_WAITS, brief=text
+        )
+    return Cell(name, text, data, legend=f"{_WAITS}\n{_UNBOUNDED * is_unbounded}")
+
+
+def _point_cells(point: LoadPoint | None, has_range: bool) -> list[Cell]:
+    decode = point.decode_tps if point else None
+    return [
+        _wait_cell("p50", point.ttft_p50_ms if point else None, point, False),
+        _wait_cell("p99", point.ttft_p99_ms if point else None, point, has_range),
+        Cell("Decode", words.speed(decode), cells.estimate_data("decode", "tps", decode), "tok/s"),
+        Cell("Range", words.span(decode) * has_range, legend=cells.LEGEND, spare=1),
+        Cell(data={"may_saturate": point and point.may_saturate}),
+    ]
+
+
+def _curve_row(point: LoadPoint, load: Load) -> Row:
+    name, prediction = _rate(point.request_rate), load.deployment.prediction
+    row = [
+        Cell("Requests/s", name, {"requests_per_s": cells.rounded(point.request_rate)}),
+        Cell(
+            "Load",
+            f"{point.utilization:.0%}",
+            {"utilization_fraction": cells.rounded(point.utilization)},
+            legend="Load: the share of the rate at which it saturates.",
+        ),
+        *_point_cells(point, True),
+        Cell(data={"requests_in_flight": cells.rounded(point.requests_in_flight)}),
+        cells.setup_cell(prediction, "batch"),
+    ]
+    return Row(name, row, prediction=prediction)
+
+
+def _amount(amount: float | None, currency: str | None) -> str:
+    """A caller's own price has no currency."""
+    if amount is None:
+        return "-"
+    number = f"{amount:,.2f}" if amount >= 0.1 else figure(amount, 2)
+    return f"${number}" if currency == "USD" else f"{number} {currency or ''}".rstrip()
+
+
+def _currency(load: Load) -> str | None:
+    return next((option.price.currency for option in load.options if option.price), None)
+
+
+def _is_pick(option: Deployment, load: Load) -> bool:
+    return option is load.options[0] and option.replicas is not None
+
+
+def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
+    price, resolved = option.price, option.prediction.resolved
+    currency = price.currency if price else None
+    most, hourly, per_million = option.max_request_rate, option.cost_per_hour, option.cost_per_million_tokens
+    terms: dict[str, Datum] = {
+        "currency": currency,
+        "price_per_replica_hour": price and price.amount,
+        **{f"price_{name}": price and getattr(price, name) for name in ("provider", "kind", "date")},
+    }
+    costs: dict[str, Datum] = {
+        "cost_per_million_output_tokens": cells.rounded(per_million),
+        "cost_per_million_total_tokens": cells.rounded(option.cost_per_million_total_tokens),
+    }
+    row = [
+        cells.named("Machine", option.name, "name"),
+        Cell("Runs as", f"{resolved.quant}, {resolved.engine}" * has_engines, is_figure=False, spare=2),
+        Cell("Replicas", f"{option.replicas:,}" if option.replicas else "-", {"replicas": option.replicas}),
+        Cell(
+            "Saturates",
+            _rate(most.value) if most else "-",
+            cells.estimate_data("max_requests", "per_s", most),
+            "requests/s",
+            legend="Saturates: the requests a second that one replica cannot keep up with.",
+        ),
+        *_point_cells(option.each, False),
+        Cell("Hourly", _amount(hourly, currency), {"cost_per_hour": cells.rounded(hourly, 6)}),
+        Cell(
+            "Per 1M",
+            _amount(per_million, currency),
+            costs,
+            legend="Per 1M: the cost of a million output tokens.",
+        ),
+        Cell("Priced", price.label if price else "", terms, is_figure=False, spare=3),
+        cells.setup_cell(option.prediction, "batch"),
+        Cell(data={"max_sequences": option.max_sequences, "command": option.command}),
+    ]
+    cautions = [*filter(None, [option.reason]), *cells.warnings_of(option.prediction)]
+    return Row(option.name, row, cautions, _is_pick(option, load), prediction=option.prediction)
+
+
+def load_tables(load: Load) -> dict[str, Table]:
+    setups = {(each.prediction.resolved.quant, each.prediction.resolved.engine) for each in load.options}
+    options = [_option_row(option, load, len(setups) > 1) for option in load.options]
+    tables = {
+        "devices": Table("Cheapest first, with each replica at its share of the rate", options),
+        "load": Table(
+            f"One replica of {load.deployment.name}", [_curve_row(point, load) for point in load.curve]
+        ),
+    }
+    return tables if load.compared == "devices" else dict(reversed(tables.items()))
+
+
+def _against_load(load: Load, up: Axis, names: dict[str, str], rule: Rule | None, marked: str) -> Plot:
+    lines = [
+        Line(name, [(point.request_rate, each) for point in load.curve if (each := getattr(point, field))])
+        for field, name in names.items()
+    ]
+    share, most, replicas = load.deployment.each, load.max_request_rate, load.deployment.replicas
+    marks = []
+    if share and replicas and (found := getattr(share, marked)):
+        who = f"Each of {replicas:,} replicas" if replicas > 1 else "This load"
+        marks.append(
+            Mark(f"{who}: {up.say(found.value)}", Span.exactly(found.value), share.request_rate, "pick")
+        )
+    across = Axis(f"Requests a second, on one replica of {load.deployment.name}", _rate, words.plain)
+    limits = [Rule(most.value, f"Saturates at {_rate(most.value)}")] if most else []
+    return Plot("load", across, up, lines, marks, rule, limits, note="The bands hold 80% of runs.")
+
+
+def _cost_chart(load: Load) -> Bars:
+    currency, marks = _currency(load), []
+    has_costs = any(option.cost_per_million_tokens is not None for option in load.options)
+    for option in load.options:
+        amount = option.cost_per_million_tokens if has_costs else option.replicas
+        if amount is None:
+            marks.append(
+                Mark(option.name, None, note="no price" if option.replicas else "misses the targets")
+            )
+            continue
+        told = [words.counted(option.replicas or 0, "replica")] * has_costs
+        told += [option.price.provider] if option.price and option.price.provider else []
+        kind: Kind = "pick" if _is_pick(option, load) else "plain"
+        marks.append(Mark(option.name, Span.exactly(amount), 0, kind, ", ".join(told)))
+
+    def say(amount: float) -> str:
+        return _amount(amount, currency) if amount else "0"
+
+    cost = Axis("Cost of a million output tokens", say, say)
+    return Bars("devices", cost if has_costs else Axis("Replicas", words.plain, words.plain), marks, key=_KEY)
+
+
+def load_charts(load: Load) -> dict[str, Chart]:
+    target = load.max_ttft_ms
+    wait = Axis("Wait for the first token, on a log scale", duration, words.round_wait, is_log=True)
+    rule = Rule(target, f"Target for p99: {words.round_wait(target)}") if target else None
+    percentiles = {"ttft_p50_ms": "Median", "ttft_p99_ms": "99th percentile"}
+    decode = Axis("Decode for each user, tok/s", words.tps, words.plain)
+    floor = cells.floor_rule(load.min_decode_tps)
+    charts: dict[str, Chart] = {
+        "load": _against_load(load, wait, percentiles, rule, "ttft_p99_ms"),
+        "decode": _against_load(load, decode, {"decode_tps": "Predicted"}, floor, "decode_tps"),
+    }
+    costs: dict[str, Chart] = {"devices": _cost_chart(load)}
+    return costs | charts if load.compared == "devices" else charts | costs

@@ -1,0 +1,218 @@
+"""A sweep: a curve, or quants or devices side by side."""
+
+from collections.abc import Callable, Sequence
+
+from tokcast.app.cli.output import duration
+from tokcast.app.naming import model_and_quant, model_name, shared_shape
+from tokcast.app.publish import cells, costs, words
+from tokcast.app.publish.charts import Axis, Bars, Chart, Estimate, Kind, Line, Mark, Plot, Rule
+from tokcast.app.publish.report import Cell, Report, Row, Table
+from tokcast.models.answer import Prediction
+from tokcast.models.guide.cost.wording import price_credits
+from tokcast.models.guide.shapes import Point, Sweep, SweepRequest
+
+Measure = Callable[[Prediction], Estimate | None]
+
+# Each field's heading, CSV header, axis title, and how a sentence names a value.
+_OVER = {
+    "depth": ("Depth", "depth_tokens", "Tokens already in the context", "a depth of {}"),
+    "context": ("Context", "context_tokens", "Tokens in the context", "a context of {}"),
+    "prompt_tokens": ("Prompt", "prompt_tokens", "Tokens in the prompt", "a prompt of {}"),
+    "batch": ("Batch", "batch", "Sequences at once", "a batch of {}"),
+    "cpu_moe_layers": (
+        "--n-cpu-moe",
+        "cpu_moe_layers",
+        "Layers whose experts are in host RAM",
+        "{} layers in RAM",
+    ),
+    "quant": ("Quant", "quant", "", "{}"),
+    "device": ("Device", "device", "", "{}"),
+}
+_TURNS = {"offload": "Partly in host RAM", "overflow": "Overflows"}
+_PRICE_KEY: list[tuple[Kind, str]] = [
+    ("plain", "Fastest at its price or less"),
+    ("muted", "Something cheaper is as fast"),
+    ("hollow", "Launch price: today's may be far higher"),
+]
+_BAR_KEY: list[tuple[Kind, str]] = [("hollow", "Overflows: its speed if it fitted")]
+
+
+def value_of(point: Point) -> str:
+    return point.name or (point.value if isinstance(point.value, str) else f"{point.value:,}")
+
+
+def _title(answer: Sweep, ask: SweepRequest, predictions: Sequence[Prediction]) -> str:
+    if not predictions:
+        return ask.model or "The model"
+    resolved, over = predictions[0].resolved, answer.over
+    is_one_quant = len({each.resolved.quant for each in predictions}) == 1
+    title = model_and_quant(resolved) if is_one_quant else model_name(resolved)
+    title += f" on {cells.machine(resolved)}" * (over != "device")
+    return title + f", context {resolved.context:,}" * bool(ask.context and over != "context")
+
+
+def _row(answer: Sweep, point: Point, currency: str, is_batched: bool) -> Row:
+    heading, header, _, _ = _OVER[answer.over]
+    prediction, name, is_named = point.prediction, value_of(point), answer.over in ("device", "quant")
+    first = Cell(heading, name, {header: point.name or point.value}, is_figure=not is_named)
+    priced = [costs.price_cell(point.price, currency), costs.terms_cell(point.price)]
+    if point.error:
+        cautions = [point.error.detail.removeprefix(f"{answer.over}: ")]
+    else:
+        cautions = cells.warnings_of(prediction) if prediction else []
+    return Row(
+        name,
+        [
+            first,
+            *priced * (answer.over == "device"),
+            *cells.decode_cells(prediction),
+            cells.total_cell(prediction, is_batched),
+            cells.prefill_cell(prediction),
+            cells.cold_start_cell(prediction, is_batched),
+            *cells.memory_cells(prediction, point.host_ram_gb),
+            cells.setup_cell(prediction, without=header),
+        ],
+        cautions,
+        prediction=prediction,
+    )
+
+
+def _measured(points: Sequence[Point], measure: Measure) -> list[tuple[Point, Estimate]]:
+    return [(point, found) for point in points if point.prediction and (found := measure(point.prediction))]
+
+
+def _decode(prediction: Prediction) -> Estimate | None:
+    return prediction.decode_tps
+
+
+def _headline(answer: Sweep) -> str:
+    fitting = [
+        point for point in answer.points if point.prediction and point.prediction.fit.verdict != "overflow"
+    ]
+    running = _measured(fitting, _decode)
+    if not running:
+        return "It runs at none of these." if any(p.prediction for p in answer.points) else "No value worked."
+    if answer.over in ("device", "quant"):
+        (best, speed), *others = sorted(running, key=lambda pair: -pair[1].value)
+        if not others:
+            return f"{value_of(best)} decodes at {words.about(speed)}."
+        close = [value_of(point) for point, other in others if other.high > speed.value]
+        rival = f" {words.joined(close)} {'are' if len(close) > 1 else 'is'} too close to rule out." * bool(
+            close
+        )
+        return f"{value_of(best)} is the fastest, at {words.about(speed)}.{rival}"
+    running.sort(key=lambda pair: float(pair[0].value))
+    ends = [
+        f"{words.about(speed)} with {_OVER[answer.over][3].format(value_of(point))}"
+        for point, speed in (running[0], running[-1])
+    ]
+    each = " for each sequence" * (answer.over == "batch")
+    return f"Decode{each} is {', and '.join(dict.fromkeys(ends))}."
+
+
+def _curve(answer: Sweep, up: Axis, measure: Measure, note: str) -> Plot:
+    found = sorted(_measured(answer.points, measure), key=lambda pair: float(pair[0].value))
+    places = [float(point.value) for point, _ in found]
+    say = words.plain if answer.over in ("batch", "cpu_moe_layers") else words.tokens
+    is_log = bool(places) and places[0] > 0 and answer.over != "cpu_moe_layers"
+    ticks = places if is_log else ()
+    if not is_log and answer.over == "depth" and places and places[-1] >= 8192:
+        step = 2 ** int(places[-1] * 1.01).bit_length() / 8
+        ticks = [step * index for index in range(int(places[-1] * 1.01 / step) + 1)]
+    rules, verdicts = [], [point.prediction.fit.verdict for point, _ in found if point.prediction]
+    for verdict, label in _TURNS.items():
+        if verdict in verdicts[1:] and verdicts[0] != verdict and answer.over != "cpu_moe_layers":
+            rules.append(Rule(places[verdicts.index(verdict)], label))
+    for verdict, told in (
+        ("overflow", "It overflows at {}: those are its figures if it fitted."),
+        ("no", "It does not fit at {}."),
+    ):
+        if names := [
+            value_of(p) for p in answer.points if p.prediction and p.prediction.fit.verdict == verdict
+        ]:
+            note += f" {told.format(words.joined(names))}"
+    across = Axis(_OVER[answer.over][2] + ", on a log scale" * is_log, say, say, is_log, ticks)
+    line = Line(cells.BAND, [(at, each) for at, (_, each) in zip(places, found, strict=True)])
+    return Plot("points", across, up, [line], x_rules=rules, note=note)
+
+
+def _bars(table: str, points: Sequence[Point], axis: Axis, measure: Measure, note: str) -> Bars:
+    marks = []
+    for point in points:
+        prediction, price = point.prediction, point.price
+        estimate, fit = prediction and measure(prediction), cells.fit_words(prediction, point.host_ram_gb)
+        told = (
+            [f"{costs.whole(price.amount, price.currency)}, {costs.terms_cell(price).text}"] if price else []
+        )
+        told += [f"{prediction.fit.required_gib:,.1f} GiB"] if prediction and not point.name else []
+        told += [fit] * (fit not in ("fits", "no"))
+        absent = (
+            "does not fit" if fit == "no" else "no prompt" if prediction and prediction.decode_tps else fit
+        )
+        kind: Kind = "hollow" if fit == "overflow" else "plain"
+        marks.append(Mark(value_of(point), estimate, kind=kind, note="; ".join(told) if estimate else absent))
+    return Bars(table, axis, marks, key=_BAR_KEY, note=note)
+
+
+def _by_price(points: Sequence[Point], currency: str) -> Plot:
+    running = _measured(points, _decode)
+    priced = [(point, point.price, speed) for point, speed in running if point.price]
+    marks = []
+    for point, price, speed in priced:
+        is_beaten = any(
+            p.on_sale and p.amount < price.amount and s.value >= speed.value for _, p, s in priced
+        )
+        kind: Kind = "hollow" if not price.on_sale else "muted" if is_beaten else "plain"
+        marks.append(Mark(value_of(point), speed, price.amount, kind))
+    drawn = {mark.name for mark in marks}
+    left = [name for point in points if (name := value_of(point)) not in drawn]
+    note = "A card's price leaves out the PC." * any(price.what == "card" for _, price, _ in priced)
+    note += f" Not drawn, for want of a price or a speed: {words.joined(left)}." * bool(left)
+    marks.sort(key=lambda mark: mark.kind == "muted")
+    return costs.price_chart("devices", marks, currency, None, _PRICE_KEY, note=note)
+
+
+def _charts(answer: Sweep, table: str, currency: str, is_batched: bool) -> dict[str, Chart]:
+    each = "Decode for each sequence, tok/s" if is_batched else cells.DECODE.title
+    wait = Axis("Wait for the first token, from an empty cache", duration, words.round_wait)
+    measures: dict[str, tuple[Axis, Measure, str]] = {
+        "speed": (Axis(each, words.tps, words.plain), _decode, ""),
+        "prefill": (Axis("Prefill, tok/s", words.tps, words.plain), lambda p: p.prefill_tps, ""),
+        "wait": (wait, lambda p: p.cold_ttft_ms, "The wait leaves out queueing." * is_batched),
+    }
+    if is_batched:
+        total = Axis("Decode of the whole batch, tok/s", words.tps, words.plain)
+        measures["total"] = (total, lambda p: p.decode_total_tps, "")
+    if answer.over not in ("device", "quant"):
+        return {name: _curve(answer, *measure) for name, measure in measures.items()}
+    charts: dict[str, Chart] = {name: _bars(table, answer.points, *m) for name, m in measures.items()}
+    if answer.over == "quant":
+        return charts
+    by_price = _by_price(answer.points, currency)
+    return {"price": by_price} | charts if len(by_price.marks) > 1 else charts | {"price": by_price}
+
+
+def describe_sweep(answer: Sweep, ask: SweepRequest) -> Report:
+    predictions = [point.prediction for point in answer.points if point.prediction]
+    prices = [point.price for point in answer.points if point.price]
+    currency, is_batched = prices[0].currency if prices else ask.currency, cells.is_batched(predictions)
+    name = "devices" if answer.over == "device" else "points"
+    warnings = [*answer.warnings, *cells.shared_warnings(predictions)]
+    # Along a curve each point's own notes repeat its row; between devices they say how a name was read.
+    own = [
+        f"{value_of(point)}: {note}"
+        for point in answer.points
+        if point.prediction and answer.over == "device"
+        for note in point.prediction.assumptions
+        if note not in (*answer.assumptions, *warnings, *cells.warnings_of(point.prediction))
+    ]
+    return Report(
+        title=_title(answer, ask, predictions),
+        taken=[shared_shape(each.resolved) for each in predictions[:1]],
+        headline=_headline(answer),
+        tables={name: Table("", [_row(answer, point, currency, is_batched) for point in answer.points])},
+        charts=_charts(answer, name, currency, is_batched),
+        warnings=warnings,
+        assumptions=[*answer.assumptions, *own],
+        credits=price_credits(prices, running=False),
+    )
