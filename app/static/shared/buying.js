@@ -56,7 +56,8 @@ function verdict(reply) {
 }
 
 function otherPicks(picks, title, list) {
-  const rows = picks.map((pick) => ({ ...pick.option, why: pick.why }));
+  // The cells say most of a pick's sentence, so it goes with the notes.
+  const rows = picks.map(({ option, why }) => ({ ...option, notes: [why, ...option.notes] }));
   return rows.length > 0 && fold("picks", `${title} (${rows.length})`, optionList(rows, list));
 }
 

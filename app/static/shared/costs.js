@@ -46,9 +46,15 @@ export function leftOut({ not_included: items }) {
   return items?.length > 0 && `Not in the price: ${items.join(", ")}.`;
 }
 
+/** An estimate is not good to the dollar. */
+export function roughly(sum, currency) {
+  return money(sum < 100 ? sum : 10 * Math.round(sum / 10 - 1e-9), currency);
+}
+
 /** The whole system's cost, where that is known and is more than the price. */
 export function systemAmount({ system, price }) {
-  return system && !system.missing.length && system.amount > price.amount + 0.5 && amount(system);
+  if (!system || system.missing.length || system.amount < price.amount + 0.5) return null;
+  return system.estimated ? roughly(system.amount, system.currency) : amount(system);
 }
 
 function ledger(lines) {
@@ -74,7 +80,7 @@ function runningPart(running) {
   const electricity =
     tariff === null
       ? ["Give `electricity_price` for what that costs."]
-      : ["The `electricity_price` is taken as", smallMoney(tariff, currency), "a kWh."];
+      : ["Electricity is taken at", smallMoney(tariff, currency), "(`electricity_price`)."];
   return [
     h("h5", "To run"),
     ledger([

@@ -6,7 +6,12 @@ import { count, dotted, gib, joined, shortDevice } from "./format.js";
 import { bullets, explained, sentence, warnings } from "./messages.js";
 import { FITS, figure, plainFigure, rangeBar, tag, turnMs, waitFigure, warningsOf } from "./parts.js";
 
-const BASES = { independent: "independent", vendor: "vendor’s own", estimate: "estimate" };
+const BASES = { independent: "independent", vendor: "vendor's own", estimate: "estimate" };
+
+/** What a list's scores are. Their credits go in the small print. */
+export function scoreNote() {
+  return h("p.note", "A score links public benchmarks on one scale, where the best open model has 100.");
+}
 
 export function memoryCaution({ prediction: { fit }, host_ram_gb: ramGb }) {
   if (fit.reason) return h("p.caution", sentence(fit.reason));
@@ -164,8 +169,9 @@ export function rowTitle(row, list) {
 export function subjectCell(row, list) {
   const { fit, resolved, decode_tps: decode } = row.prediction;
   const memory = decode && `${count(fit.required_gib)} of ${gib(fit.available_gib)}`;
-  const watts = row.power_w && `${count(Math.round(row.power_w))} W`;
-  const facts = dotted(resolved.quant, row.engine && software(row), row.note, memory, watts);
+  const watts = row.power_w ? `${count(Math.round(row.power_w))} W` : null;
+  const whole = (text) => text?.replaceAll(" ", "\u00a0");
+  const facts = dotted(resolved.quant, row.engine && software(row), row.note, whole(memory), whole(watts));
   return [rowTitle(row, list), h("p.note", facts), memoryCaution(row)];
 }
 
@@ -189,7 +195,7 @@ function optionRow(row, list) {
     h("div.what", (list.subjectCell ?? subjectCell)(row, list)),
     list.columns.map(cell),
     reason,
-    held && h("p.why.note", sentence(held)),
+    held && h("p.why", sentence(held)),
     warnings(warningsOf(prediction).filter((line) => !isSaid(line))),
     list.footer?.(row),
     details(row, list),

@@ -32,12 +32,6 @@ export function moreButton(onclick) {
   return h("div.buttons", h("button", { type: "button", onclick }, "Show more"));
 }
 
-export function creditLine(credits) {
-  return (
-    credits?.length > 0 && h("p.note.credit", credits.map((line) => line.replace(/\.?$/, ".")).join(" "))
-  );
-}
-
 /**
  * The answer in a sentence, under a line that says what was asked. `taken` and `warned` qualify it. A `caveat` undoes
  * the question, so it is read before the answer.
@@ -179,7 +173,9 @@ export function assumptions(lines, said, fullLinks = undefined) {
 }
 
 /** The same on request, with the credits of what the answer rests on. */
-export function smallPrint(lines, said, credits) {
-  const contents = [bullets(lines.filter((line) => !said.includes(line))), creditLine(credits)];
-  return contents.some(Boolean) && fold("assumptions", "What this assumes", contents);
+export function smallPrint(lines, said, credits = []) {
+  const list = bullets(lines.filter((line) => !said.includes(line)));
+  const title = credits.length ? "What this assumes, and credits" : "What this assumes";
+  const credited = credits.map((line) => h("p.note.credit", line));
+  return (list || credits.length > 0) && fold("assumptions", title, list, credited);
 }

@@ -3,8 +3,8 @@
 import { h, section } from "./dom.js";
 import { count, dotted, plural, rate, shortDevice, tokens } from "./format.js";
 import { sentence } from "./messages.js";
-import { COLUMNS, optionList, saidOnce } from "./options.js";
-import { creditLine, fold, headline, moreButton, openIf, smallPrint, tag, takenAs } from "./parts.js";
+import { COLUMNS, optionList, saidOnce, scoreNote } from "./options.js";
+import { fold, headline, moreButton, openIf, smallPrint, tag, takenAs } from "./parts.js";
 
 const RANKS = { quality: "best", size: "largest", speed: "fastest" };
 
@@ -14,10 +14,9 @@ function size({ params_b: all, active_params_b: active }) {
 
 function runnableTitle({ device_name: device, options: [first] }, rank) {
   if (!first) return `No model qualifies on ${shortDevice(device)}`;
-  const speed = `${first.name}, at about ${rate(first.prediction.decode_tps.value)} tokens a second`;
   // With no lead, the first is only the nearest to being usable.
   const standing = rank === "best" && !first.lead ? "nearest" : rank;
-  return [`The ${standing} on ${shortDevice(device)}: `, h("em.own-line", speed)];
+  return [`The ${standing} on ${shortDevice(device)}: `, h("em", first.name)];
 }
 
 export function runnableAnswer(reply, { fields, change, pageLink }) {
@@ -56,14 +55,14 @@ export function runnableAnswer(reply, { fields, change, pageLink }) {
       section(
         isFew ? "The ones to try" : `Each at its best quant, ${rank} first`,
         optionList(few, list),
+        scoreNote(),
         !rest.length && more,
-        creditLine(reply.credits),
       ),
     rest.length > 0 &&
       openIf(
         fields.limit,
         fold("models", `Other models (${count(total - few.length)})`, optionList(rest, list), more),
       ),
-    smallPrint(said, warned),
+    smallPrint(said, warned, reply.credits),
   ];
 }

@@ -3,10 +3,10 @@
 import { h, section } from "./dom.js";
 import { dotted, money, rate, shortDevice, tokens } from "./format.js";
 import { sentence } from "./messages.js";
-import { COLUMNS, memoryCaution, optionList, rowTitle, saidOnce, software } from "./options.js";
+import { COLUMNS, memoryCaution, optionList, rowTitle, saidOnce, scoreNote, software } from "./options.js";
 import { headline, smallPrint, tag } from "./parts.js";
 
-const named = (name, note) => [h("b", name), " ", h("span.note", note)];
+const nameCell = (name, note) => [h("b", name), " ", h("span.note", note)];
 
 const TIER_COLUMNS = [
   {
@@ -14,7 +14,7 @@ const TIER_COLUMNS = [
     name: "Model",
     width: "minmax(0, 1fr)",
     wide: true,
-    cell: (row) => named(row.model_name, row.prediction.resolved.quant),
+    cell: (row) => nameCell(row.model_name, row.prediction.resolved.quant),
   },
   {
     kind: "named",
@@ -22,7 +22,7 @@ const TIER_COLUMNS = [
     width: "minmax(0, 1.1fr)",
     wide: true,
     cell: (row) => [
-      named(shortDevice(row.machine), software(row)),
+      nameCell(shortDevice(row.machine), software(row)),
       row.held?.map((text) => tag("warn", text)),
       memoryCaution(row),
     ],
@@ -53,7 +53,11 @@ export function tiersAnswer(reply, { fields, pageLink }) {
   const list = { said, warned, pageLink, floorTps, columns: TIER_COLUMNS, subjectCell: rowTitle };
   return [
     headline({ kicker, title, warned }, sentence(reply.summary)),
-    section("By budget", optionList(rows, { ...list, subject: "Up to", subjectWidth: "76px" })),
+    section(
+      "By budget",
+      optionList(rows, { ...list, subject: "Up to", subjectWidth: "76px" }),
+      bought.length > 0 && scoreNote(),
+    ),
     smallPrint(said, warned, reply.credits),
   ];
 }
