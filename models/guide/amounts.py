@@ -12,8 +12,8 @@ _MOST_AMOUNT = 1e12
 _SIGNS = {
     **{"US$": "USD", "CA$": "CAD", "C$": "CAD", "AU$": "AUD", "A$": "AUD", "NZ$": "NZD", "HK$": "HKD"},
     **{"S$": "SGD", "R$": "BRL", "€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW", "₽": "RUB", "₺": "TRY"},
-    **{"₪": "ILS", "ZŁ": "PLN", "KČ": "CZK", "FR.": "CHF", "EURO": "EUR", "EUROS": "EUR"},
-    **{"SFR": "CHF", "SFR.": "CHF", "FR": "CHF", "POUNDS": "GBP", "円": "JPY", "YEN": "JPY", "元": "CNY"},
+    **{"₪": "ILS", "ZŁ": "PLN", "KČ": "CZK", "EURO": "EUR", "EUROS": "EUR"},
+    **{"SFR": "CHF", "FR": "CHF", "POUNDS": "GBP", "円": "JPY", "YEN": "JPY", "元": "CNY"},
     **{"RMB": "CNY", "원": "KRW", "FT": "HUF", "LEI": "RON", "TL": "TRY", "₴": "UAH", "฿": "THB", "₱": "PHP"},
     **{"₫": "VND", "RP": "IDR", "RM": "MYR", "NT$": "TWD", "MX$": "MXN", "ZL": "PLN", "РУБ": "RUB"},
 }
@@ -63,23 +63,25 @@ def split_money(text: str) -> tuple[str, str]:
     return found[2].replace("\u2019", "'"), sign
 
 
+def _plain(sign: str) -> str:
+    return unicodedata.normalize("NFKC", sign).strip().upper().removesuffix(".")
+
+
 def currency_of(sign: str) -> str | None:
     """None for a sign that several currencies share, and for no sign."""
-    sign = sign.strip().upper()
-    if not sign or sign.rstrip(".") in _SHARED_SIGNS:
+    sign = _plain(sign)
+    if not sign or sign in _SHARED_SIGNS:
         return None
-    if code := _SIGNS.get(sign) or _SIGNS.get(sign.rstrip(".")):
-        return code
-    if _CODES.fullmatch(sign):
-        return sign
+    if sign in _SIGNS or _CODES.fullmatch(sign):
+        return _SIGNS.get(sign, sign)
     raise InputError("currency", f"{quoted(sign)} is not a known currency. Use its code, such as USD or EUR.")
 
 
 def settle_currency(signs: Iterable[str], default: str | None = None) -> str:
     """The one currency that a cell's sign, a column and a header agree on."""
-    signs = [sign.strip().upper() for sign in signs if sign.strip()]
+    signs = list(filter(None, map(_plain, signs)))
     codes = {code for sign in signs if (code := currency_of(sign))}
-    shared = [_SHARED_SIGNS[sign.rstrip(".")] for sign in signs if not currency_of(sign)]
+    shared = [_SHARED_SIGNS[sign] for sign in signs if not currency_of(sign)]
     if not codes and default and all(default in users for users in shared):
         return default
     if not codes and "$" in signs:

@@ -11,8 +11,8 @@ from tokcast.models.guide.cost.tables import table
 
 Group = Literal["card", "datacenter", "mac", "chip"]
 
-# A card in a desktop drew this much more than in a Raspberry Pi (the median of like pairs), plus the Pi's 12.
-PC_W, SMALL_HOST_W = 52, 12
+# A desktop drew 44 W more than a Raspberry Pi with the same card (the median of like pairs), and a Pi 12.
+PC_W, SMALL_HOST_W = 56, 12
 SERVER_W = 150  # a judgement, as are the next three: nothing here measured them
 _WAITING_SHARE = (0.1, 0.4, 1.0)  # of its load, for a card that waits its turn: low, middle and high
 _OFFLOAD_SHARE = (0.3, 0.6, 1.0)  # the same, for a card that waits for the processor
@@ -21,7 +21,7 @@ _IDLE_SHARE = 0.1  # of a card's rating: four readings give 0.08 to 0.16
 _PC_IDLE_W = 23  # a desktop with a 250 W card idled at 48 W
 _LEAST_IDLE_W = 6  # a Mac mini
 _SMALL_HOSTS = ("Pi ", "Radxa", "HiFive", "Minisforum MS-R1")
-# A third either way covers nine in ten readings of a device that was left out. Peaks overstate a mean.
+# This covers nine in ten readings of a device that was left out. It leans low, as peaks overstate a mean.
 LOW, HIGH = 0.65, 1.3
 
 

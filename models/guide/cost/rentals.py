@@ -1,13 +1,14 @@
 """Hourly rentals from `data/rentals.csv`, and the one that a purchase should be compared with."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from tokcast.models.catalogue import Device, shipped_catalogue
 from tokcast.models.guide.cost.tables import table
 
 _COUNTS = (1, 2, 4, 8)
+_USABLE_SHARE = 0.95  # of a card's memory: the driver keeps some
 _OLDEST_STAND_IN_YEAR = 2020  # current engines have dropped older cards
 
 
@@ -42,6 +43,7 @@ def rentals() -> Mapping[str, tuple[RentalOffer, ...]]:
     return found
 
 
+@lru_cache(maxsize=1024)
 def cheapest_rental(device_id: str, count: int = 1) -> Rented | None:
     """A spot instance can be taken away at any time, so it stands in for nothing."""
     offers = (offer for offer in rentals().get(device_id, ()) if offer.kind != "spot")
@@ -49,20 +51,18 @@ def cheapest_rental(device_id: str, count: int = 1) -> Rented | None:
     return min(rented, key=lambda each: each.usd_per_hour, default=None)
 
 
+@cache
+def _stand_ins() -> list[tuple[float, Rented]]:
+    """Each rental with the GiB that it holds: the fewest cards first, and then the cheapest."""
+    found = []
+    for device in map(shipped_catalogue().devices.__getitem__, rentals()):
+        if device.kind == "discrete" and (device.release_year or 0) >= _OLDEST_STAND_IN_YEAR:
+            offered = {cheapest_rental(device.id, count) for count in _COUNTS}
+            found += [(_USABLE_SHARE * device.memory_gb[0] * each.count, each) for each in offered if each]
+    return sorted(found, key=lambda pair: (pair[1].count, pair[1].usd_per_hour, -pair[0], pair[1].offer))
+
+
 def like_rental(device: Device, count: int, needed_gib: float) -> Rented | None:
     """The same devices, or else the cheapest that hold `needed_gib` on as few cards as any do."""
-    if same := cheapest_rental(device.id, count):
-        return same
-    devices = shipped_catalogue().devices
-    recent = [devices[id_] for id_ in rentals() if (devices[id_].release_year or 0) >= _OLDEST_STAND_IN_YEAR]
-    for cards in _COUNTS:
-        holding = (
-            each for each in recent if each.kind == "discrete" and _room_gib(each) * cards >= needed_gib
-        )
-        if rented := [found for each in holding if (found := cheapest_rental(each.id, cards))]:
-            return min(rented, key=lambda each: each.usd_per_hour)
-    return None
-
-
-def _room_gib(device: Device) -> float:
-    return 0.95 * device.memory_gb[0]  # the driver keeps some, and an engine wants some to spare
+    holding = (rented for room_gib, rented in _stand_ins() if room_gib >= needed_gib)
+    return cheapest_rental(device.id, count) or next(holding, None)

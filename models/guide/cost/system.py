@@ -72,7 +72,7 @@ def _needs(
     size_gb = offload_gb
     if ask.pc_price is None and device.segment != "laptop":
         size_gb = max(size_gb, _SMALL_RAM_GB if price.memory_gb * count <= _SMALL_RAM_GB else _USUAL_RAM_GB)
-    kind = parts.ram_type(size_gb, gbs, host is not parts.DESKTOP)
+    kind = parts.ram_type(size_gb, gbs, registered=host is not parts.DESKTOP and ask.pc_price is None)
     return _pc(ask, device, count, host), _ram(ask, size_gb, kind) if size_gb else None
 
 

@@ -119,7 +119,7 @@ def price_credits(shown: Iterable[Cost | None], running: bool = True) -> list[st
     if running and costs:
         newest = max(offer.date for offers in rentals().values() for offer in offers)
         credits.append(
-            "Power: geerlingguy/ai-benchmarks (MIT), 2025-12, and the ML.ENERGY leaderboard, 2026-02."
+            "Power: geerlingguy/ai-benchmarks (MIT), 2025-12, the ML.ENERGY leaderboard, 2026-02, and others."
         )
         if any(each.currency == "USD" for each in costs):
             credits.append(f"Rentals: toolshedlabs-hash/gpu-price-feed (MIT), {newest[:7]}.")

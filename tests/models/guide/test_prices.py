@@ -1,6 +1,7 @@
 import random
 
 import pytest
+import workbooks
 
 from tokcast.models.catalogue import DATA_DIR
 from tokcast.models.errors import InputError
@@ -9,6 +10,7 @@ from tokcast.models.guide.price_sheet import read_prices
 from tokcast.models.guide.price_text import parse_prices
 from tokcast.models.guide.prices import Price, PriceBook, best_price, shipped_prices
 from tokcast.models.sniffing import read_date
+from tokcast.training.readers.price_file import read_price_file
 
 SHEET = """device,memory_gb,price,currency,date,condition,url
 RTX 3090,,749.50,EUR,2026-11-20,used,https://shop.example/3090
@@ -92,6 +94,92 @@ def test_the_catalogue_gives_a_launch_price_only_in_dollars(names):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 def test_sheets_as_spreadsheets_save_them(names, text, encoding):
     assert read_prices(text.encode(encoding), names) == EXPECTED
+
+
+MARKDOWN = """Here are the prices:
+
+| Device | Memory | Price | Date | Condition | Link |
+|:--|--:|--:|---|---|---|
+| **RTX 3090** | - | 749,50 € | 2026-11-20 | used | [Shop](https://shop.example/3090) |
+| `M4 Max` | 64 GB | 3.124,99 € | 2026-12-05 | new | |
+| **Total** | | **3.874,49 €** | | | |
+
+Check them, before you buy.
+"""
+WITH_UNITS = """device,memory,price,date,condition,url
+,GB,(EUR),dd/mm/yyyy,,
+RTX 3090,,749.50,20/11/2026,used,https://shop.example/3090
+M4 Max,64,3124.99,05/12/2026,new,
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (f"{SHEET}Total,,3874.49,EUR,,,\n", "Line 4 was taken to be a total"),
+        (f"{SHEET},,3874.49,,,,\n", "Line 4 was taken to be a total"),
+        (f'{SHEET},Grand total:,"=SUM(C2:C3)",,,,\n', "Line 4 was taken to be a total"),
+        (SHEET.replace("M4 Max", "Subtotal (cards),,749.5,,,,\nM4 Max"), "Line 3 was taken to be a total"),
+        (f"{GERMAN}Summe;;3.874,49 €;;;", "Line 7 was taken to be a total"),
+        (WITH_UNITS, "Line 2 was taken to give the units"),
+        (SHEET.replace("2026-11-20", "46346").replace("2026-12-05", "46361.5"), "46346 is 2026-11-20"),
+        (f"```csv\n{SHEET}```\n", ""),
+        (f"Sure, here it is:\n\n```\n{SHEET}```\n\nAnything else, just ask.", ""),
+        (f"```\n{SHEET}", ""),
+        (MARKDOWN, "Line 7 was taken to be a total"),
+        (f"~~~markdown\n{MARKDOWN}~~~", "Line 8 was taken to be a total"),
+    ],
+)
+def test_what_surrounds_the_prices_is_set_aside_and_said(names, text, said):
+    notes = []
+    assert read_prices(text.encode(), names, notes) == EXPECTED
+    assert len(notes) == bool(said) and said in "".join(notes)
+
+
+def test_a_row_of_units_settles_the_order_of_dates(names):
+    text = "device,price,date\n,$,{}\nRTX 3090,700,01/02/2026\n"
+    dates = [
+        read_prices(text.format(order).encode(), names)[0].date for order in ("dd/mm/yyyy", "MM/DD/YYYY")
+    ]
+    assert dates == ["2026-02-01", "2026-01-02"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (WITH_UNITS.replace("GB", "MB"), "line 2, memory_gb"),
+        (WITH_UNITS.replace("(EUR)", "k€"), "line 2, price"),
+        (WITH_UNITS.replace("(EUR)", "cents"), "line 2, price"),
+        (f"{SHEET},,700,EUR,2026-11,,\n", "line 4, device: This is required"),
+        (f"{SHEET}RTX 4090,,,,,,\n", "line 4, price: This is required"),
+        (SHEET.replace("2026-11-20", "12345"), "line 2, date"),
+        ("device,price,date,in stock\nRTX 3090,$700,2026-11,n/a\n", "line 2, in_stock"),
+    ],
+)
+def test_a_row_that_only_looks_like_trimming_is_refused(names, text, words):
+    with pytest.raises(InputError, match=words):
+        read_prices(text.encode(), names)
+
+
+def test_a_point_that_is_taken_for_a_thousands_mark_is_said(names):
+    notes = []
+    (price,) = read_prices(b"device;price_eur;date\nRTX 3090;1.500;2026-11\n", names, notes)
+    assert price.amount == 1500 and "1.500 is 1500" in notes[0]
+
+
+@pytest.mark.parametrize("saved", [workbooks.xlsx, workbooks.ods])
+def test_a_workbook(names, saved):
+    header = ["Device", "Memory", "Price (€)", "Date", "Condition", "Link"]
+    card = ["RTX 3090", 24, 749.5, 46346, "used", "https://shop.example/3090"]
+    mac = ["M4 Max", 64, 3124.99, "2026-12-05", "new"]
+    sheets = {"Read me": [["Our", "prices"]], "Cards": [header, card], "Macs": [header, mac]}
+    notes = []
+    assert read_price_file(saved(sheets), names, notes) == EXPECTED
+    assert '"Read me" is not a price list' in notes[0]
+    with pytest.raises(InputError, match='sheet "Macs", line 2, price'):
+        read_price_file(saved(sheets | {"Macs": [header, [*mac[:2], "ask", *mac[3:]]]}), names, [])
+    with pytest.raises(InputError, match="No sheet has a header"):
+        read_price_file(saved({"Read me": [["Our", "prices"]]}), names, [])
 
 
 @pytest.mark.parametrize(
@@ -181,7 +269,7 @@ def test_dates(text):
 def test_a_mangled_sheet_is_read_or_refused(names):
     rng, outcomes = random.Random(2), set()
     for _ in range(400):
-        data = bytearray(rng.choice([SHEET, GERMAN, AMERICAN]).encode())
+        data = bytearray(rng.choice([SHEET, GERMAN, AMERICAN, MARKDOWN, WITH_UNITS]).encode())
         for _ in range(rng.randint(1, 3)):
             data[rng.randrange(len(data))] = rng.choice(b'\0\xff\n\r",;.0 9$/-')
         try:
@@ -206,7 +294,8 @@ def test_page_prices(names):
 @pytest.mark.parametrize(
     "text",
     [
-        *("3090", "3090=", "3090=0", "3090=1 299", "3090=700 new used", "nothing=700", "3090=700 OBO"),
+        *("3090", "3090=", "3090=0", "3090=12 99", "3090=700 new used", "nothing=700", "3090=700 OBO"),
+        *("3090=700 used 800", "3090=700, 4090=900", "3090=$900 EUR", "3090=7 499 kr", "3090=700 2026"),
         *(f"3090=700 {link}" for link in BAD_LINKS),
     ],
 )
