@@ -14,7 +14,17 @@ from tokcast.models.predictor import shipped_predictor
 from tokcast.models.request import Request
 
 if TYPE_CHECKING:  # each call imports its own part, so that `predict` does not wait for the rest
-    from tokcast import Capacity, CheckedFile, CheckResult, Reading, Recommendation, Runnable, Sweep, Tuning
+    from tokcast import (
+        Capacity,
+        CheckedFile,
+        CheckResult,
+        Reading,
+        Recommendation,
+        Runnable,
+        Sweep,
+        Tiers,
+        Tuning,
+    )
 
 Given = Request | Mapping[str, Any] | None
 Source = str | os.PathLike[str] | bytes
@@ -66,10 +76,18 @@ def recommend(request: Given = None, /, **fields: Any) -> "Recommendation":
 
 
 def runnable(request: Given = None, /, **fields: Any) -> "Runnable":
-    """The models that a machine runs, each at the best quant that fits and meets the floors."""
+    """The models that a machine runs, the best at a usable speed first."""
     from tokcast.models.guide import runnable, shapes
 
     return runnable.runnable(shipped_predictor(), _parse(shapes.RunnableRequest, request, fields))
+
+
+def tiers(request: Given = None, /, **fields: Any) -> "Tiers":
+    """The best model and machine that each of `budgets` buys."""
+    from tokcast.models.guide import prices, shapes, tiers
+
+    ask = _parse(shapes.TiersRequest, request, fields)
+    return tiers.tiers(shipped_predictor(), prices.shipped_prices(), ask)
 
 
 def sweep(request: Given = None, /, **fields: Any) -> "Sweep":

@@ -14,7 +14,7 @@ __version__ = "0.1.0"
 __all__ = ["Prediction", "Predictor", "Request", "predict"]
 __all__ += ["CheckResult", "CheckedFile", "Reading", "check", "check_file", "read_measurements"]
 __all__ += ["Capacity", "Recommendation", "Runnable", "Sweep", "capacity", "recommend", "runnable", "sweep"]
-__all__ += ["Tuning", "tune"]
+__all__ += ["Tiers", "Tuning", "tiers", "tune"]
 __all__ += ["InputError", "UnknownNameError", "to_dict"]
 
 # A name comes from the first of these that has it, so that it loads no more than it needs.
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         recommend,
         runnable,
         sweep,
+        tiers,
         to_dict,
         tune,
     )
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
     from tokcast.models.answer import Prediction
     from tokcast.models.check import CheckResult
     from tokcast.models.errors import InputError, UnknownNameError
-    from tokcast.models.guide.shapes import Capacity, Recommendation, Runnable, Sweep
+    from tokcast.models.guide.shapes import Capacity, Recommendation, Runnable, Sweep, Tiers
     from tokcast.models.predictor import Predictor
     from tokcast.models.request import Request
     from tokcast.models.tune.shapes import Tuning

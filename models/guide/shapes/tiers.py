@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 from tokcast.models.answer import Prediction
 from tokcast.models.guide.shapes.common import Floors, Listed
 from tokcast.models.guide.shapes.cost import Cost, Costed, RunningCost, SystemCost
+from tokcast.models.guide.shapes.recommend import Wait
 from tokcast.models.guide.shapes.runnable import Quality, Use, UseField
 from tokcast.models.request import Name, bounded
 
@@ -91,7 +92,9 @@ class BudgetTier:
     not_included: list[str] = field(default_factory=list)
     marginal: list[str] = field(default_factory=list)
     reservations: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    turn_s: Wait | None = None
 
 
 @dataclass
