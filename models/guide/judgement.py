@@ -1,15 +1,20 @@
 """What a veteran holds against a set-up. The discounts are judgements, not measurements."""
 
+import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tokcast.models.answer import EvidenceLevel
 from tokcast.models.engines.support import BACKEND_NAMES
 from tokcast.models.explain import Forecast
+from tokcast.models.guide import quality
 from tokcast.models.guide.cost import parts
 from tokcast.models.guide.prices import Price
+from tokcast.models.guide.quality.choice import WANTED_CONTEXT
+from tokcast.models.guide.shapes import Wait
 from tokcast.models.guide.terms import turn_s
 
-USABLE_TPS = 8  # about the pace of reading
+USABLE_TPS = quality.USABLE_TPS["chat"]
 # Past about these speeds, more is hardly felt.
 _AMPLE_DECODE_TPS, _AMPLE_PREFILL_TPS = 150, 6000
 _MOST_CARDS_W = 1500  # with the rest of the PC, more trips a 15 A household circuit at 120 V
@@ -37,7 +42,7 @@ NOT_MEASURED = Reservation(
     "Not measured", "Nobody has measured a set-up like it, so its speed is extrapolated."
 )
 OUT_OF_STOCK = Reservation("Out of stock", "It was out of stock at this price.")
-DOUBTFUL_PRICE, HARD_TO_BUILD = "Doubtful price", "Hard to build"
+DOUBTFUL_PRICE, HARD_TO_BUILD, IMMATURE = "Doubtful price", "Hard to build", "Immature software"
 
 
 def evidence_level(forecast: Forecast) -> EvidenceLevel:
@@ -50,15 +55,17 @@ def _cards_w(forecast: Forecast) -> float:
     return sum(parts.cards_w(device, 1, setup.overrides.power_limit_w) for device in setup.rig.devices)
 
 
-def _hard_to_build(forecast: Forecast) -> str | None:
+def _of_several_cards(forecast: Forecast) -> Reservation | None:
     rig = forecast.case.setup.rig
     device = rig.lead
     if rig.count == 1 or device.kind != "discrete" or device.segment == "datacenter":
         return None
     if rig.count > _MOST_CARDS.get(device.vendor, rig.count):
-        return f"Few people run {rig.count} {device.vendor} cards together, and the software for it is young."
+        text = f"It takes {rig.count} {device.vendor} cards, and the software that joins them is immature."
+        return Reservation(IMMATURE, text)
     if (watts := _cards_w(forecast)) > _MOST_CARDS_W:
-        return f"Its cards are rated at {watts:,.0f} W, which is more than one power supply or socket gives."
+        text = f"Its cards are rated at {watts:,.0f} W, which is more than one power supply or socket gives."
+        return Reservation(HARD_TO_BUILD, text)
     return None
 
 
@@ -70,8 +77,8 @@ def reservations(
         found.append(NOT_MEASURED)
     if price_doubt:
         found.append(Reservation(DOUBTFUL_PRICE, price_doubt))
-    if text := _hard_to_build(forecast):
-        found.append(Reservation(HARD_TO_BUILD, text))
+    if reservation := _of_several_cards(forecast):
+        found.append(reservation)
     return found
 
 
@@ -90,7 +97,7 @@ def _of_software(forecast: Forecast) -> list[Drawback]:
         found.append(Drawback(0.7, f"It dates from {year}: check that current drivers still support it."))
     if setup.split == "tensor" and setup.engine.rules.offloads:
         text = "The speed needs a tensor split, which llama.cpp calls experimental, and fast PCIe slots."
-        found.append(Drawback(0.88, text))
+        found.append(Drawback(0.88 if setup.rig.count == 2 else 0.75, text))
     if setup.overrides.usable_memory_gb:
         left_gb = setup.rig.memory_gb[0] - setup.overrides.usable_memory_gb
         text = f"It fits only with the GPU's memory limit raised, which leaves {left_gb:g} GB for all else."
@@ -109,7 +116,7 @@ def _of_building(forecast: Forecast) -> list[Drawback]:
         found.append(Drawback(0.8 * 0.95 ** (rig.count - 1), text))
     elif rig.count > 2:
         text = f"{rig.count} cards need a workstation board or risers, an open frame and {supply}."
-        found.append(Drawback(0.65, text))
+        found.append(Drawback(0.55, text))
     elif rig.count == 2:
         text = f"Two cards need two slots with room for air between them, and {supply}."
         found.append(Drawback(0.85 if watts >= _LARGE_SUPPLY_FROM_W else 0.89, text))
@@ -127,16 +134,25 @@ def drawbacks(forecast: Forecast, price: Price | None = None) -> list[Drawback]:
     elif fit.verdict == "tight":
         text = "It fits with under 5% of memory to spare, so a display on the same device may not."
         found.append(Drawback(0.94, text))
+    setup = forecast.case.setup
+    is_short = fit.max_context < min(WANTED_CONTEXT, setup.trained_context or WANTED_CONTEXT)
+    if is_short and fit.verdict != "offload" and not setup.overrides.context:
+        share = 0.6 if 2 * fit.max_context < WANTED_CONTEXT else 0.91
+        found.append(Drawback(share, f"It has room for a context of only {fit.max_context:,} tokens."))
     if price and price.condition == "used":
         found.append(Drawback(0.96, "It is bought used, so it may have no warranty.", False))
     return sorted(found)
 
 
-def merit(forecast: Forecast, price: Price | None = None) -> float:
-    """Turns a second at the cautious end, with diminishing returns, less what its drawbacks take off."""
+def discounted(forecast: Forecast, turn: Wait, against: Iterable[Drawback], patience: float = 1) -> float:
+    """Turns a second at the cautious end, with diminishing returns, less what its drawbacks take off.
+
+    A buyer with more `patience` is content with speeds that many times lower.
+    """
     work = forecast.resolved
     unfelt_s = max(work.output_tokens, 1) / _AMPLE_DECODE_TPS + work.prompt_tokens / _AMPLE_PREFILL_TPS
-    worth = 1 / (turn_s(forecast).high + unfelt_s)
-    for drawback in drawbacks(forecast, price):
-        worth *= drawback.share
-    return worth
+    return math.prod(drawback.share for drawback in against) / (turn.high + patience * unfelt_s)
+
+
+def merit(forecast: Forecast, price: Price | None = None) -> float:
+    return discounted(forecast, turn_s(forecast), drawbacks(forecast, price))

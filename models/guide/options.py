@@ -1,8 +1,11 @@
 """An offer as a reader sees it: its price in words, what that leaves out, and what to beware of."""
 
+from collections.abc import Sequence
+
 from tokcast.models.guide.cost.running import running_cost
 from tokcast.models.guide.cost.wording import cost as cost
-from tokcast.models.guide.defence import backend_title, floor_doubts
+from tokcast.models.guide.phrases import backend_title, floor_doubts
+from tokcast.models.guide.search import Search
 from tokcast.models.guide.shapes import Option, RecommendRequest
 from tokcast.models.guide.terms import marginal_floors
 from tokcast.models.guide.tried import Tried
@@ -20,6 +23,20 @@ def _not_included(item: Tried) -> list[str]:
     if item.host_ram_gb and item.ram_amount is None:
         missing.append(f"{item.host_ram_gb} GB of host RAM")
     return missing
+
+
+def setting_notes(search: Search, options: Sequence[Option]) -> list[str]:
+    """What an answer that shows these options assumed of their settings and their RAM."""
+    notes, host = [], search.setup.host
+    if any(each.tuned for each in options):
+        notes.append("Settings that you left open are tuned for each option, without speculative decoding.")
+    offloads = [each for each in options if each.host_ram_gb]
+    if any(each.price and each.price.ram_amount is None for each in offloads):
+        notes.append("An offload's host RAM is not in its price. `ram_price_per_gb` counts that too.")
+    offloads_gbs = [each.prediction.resolved.ram_bandwidth_gbs for each in offloads]
+    if host.bandwidth_basis == "typical" and round(host.bandwidth_gbs, 1) in offloads_gbs:
+        notes.append(f"Offloads assume RAM of {host.bandwidth_gbs:g} GB/s: describe yours with `ram`.")
+    return notes
 
 
 def option(item: Tried, ask: RecommendRequest) -> Option:

@@ -1,36 +1,44 @@
 """The one to buy, and the other awards. Nothing here reads the request's budget.
 
-The lead comes from a ladder. Sound options are walked by cost, and one replaces the last step only if it is no
-slower and is worth its money. A budget takes the highest step that it reaches, so more never buys worse.
+The lead comes from a ladder. Sound options are walked by cost, and one replaces the last step only if it is
+no slower and is worth its money. A budget takes the highest step that it reaches, so more never buys worse.
 """
 
 from collections.abc import Callable, Iterable, Sequence
 
-from tokcast.models.guide.judgement import HARD_TO_BUILD, NOT_MEASURED, OUT_OF_STOCK, USABLE_TPS
+from tokcast.models.guide.judgement import (
+    HARD_TO_BUILD,
+    IMMATURE,
+    NOT_MEASURED,
+    OUT_OF_STOCK,
+    USABLE_TPS,
+    discounted,
+)
 from tokcast.models.guide.shapes import Floors, Reason
-from tokcast.models.guide.terms import has_long_prompt, marginal_floors
+from tokcast.models.guide.terms import marginal_floors
 from tokcast.models.guide.tried import Tried
 
 # Merit has to grow as this power of the whole system's cost. Both are judgements: with a budget, twice the
-# money must buy 19% more, and with none, 62% more.
-_WITH_BUDGET, _WITHOUT_BUDGET = 0.25, 0.7
+# money must buy 27% more, and with none, 62% more.
+_WITH_BUDGET, _WITHOUT_BUDGET = 0.35, 0.7
+_PATIENCE_WITHOUT_BUDGET = 3  # so that about 50 tok/s is plenty
+NOTABLE_GAIN = 1.1
 _GAMBLE_SHARE = 2 / 3  # of the cheapest sound option's price, which a guess has to stay under
 
 
-def pace(item: Tried) -> tuple[float, float]:
-    """At the cautious end and at the median: tokens a second, or turns a second where the prompt is long."""
-    if has_long_prompt(item.forecast):
-        return 1 / item.turn_s.high, 1 / item.turn_s.value
-    return item.decode.low, item.decode.value
-
-
 def _is_no_slower(item: Tried, other: Tried) -> bool:
-    (low, median), (other_low, other_median) = pace(item), pace(other)
+    (low, median), (other_low, other_median) = item.pace, other.pace
     return low >= other_low and median >= other_median
 
 
-def _worth(item: Tried, power: float) -> float:
-    return float(item.merit / item.system_amount**power) if item.system_amount else item.merit
+def worth(item: Tried) -> float:
+    """What a ladder's steps rise in."""
+    return float(item.merit / (item.system_amount or 1) ** _WITH_BUDGET)
+
+
+def _thrift(item: Tried) -> float:
+    merit = discounted(item.forecast, item.turn_s, item.drawbacks, _PATIENCE_WITHOUT_BUDGET)
+    return float(merit / (item.system_amount or 1) ** _WITHOUT_BUDGET)
 
 
 def _replaces(item: Tried, step: Tried, ask: Floors) -> bool:
@@ -39,12 +47,12 @@ def _replaces(item: Tried, step: Tried, ask: Floors) -> bool:
     if was_firm and not is_firm:
         return False
     is_surer = is_firm and not was_firm
-    return is_surer or _worth(item, _WITH_BUDGET) > _worth(step, _WITH_BUDGET)
+    return is_surer or worth(item) > worth(step)
 
 
 def _ladder(items: Iterable[Tried], ask: Floors, may_lead: Callable[[Tried], bool]) -> list[Tried]:
     found: list[Tried] = []
-    for item in sorted(items, key=lambda item: (item.amount, -pace(item)[0])):
+    for item in sorted(items, key=lambda item: (item.amount, -item.pace[0])):
         rises = not found or (_is_no_slower(item, found[-1]) and _replaces(item, found[-1], ask))
         if rises and may_lead(item):
             found.append(item)
@@ -56,13 +64,19 @@ def steps(items: Iterable[Tried], ask: Floors) -> list[Tried]:
     return _ladder(items, ask, lambda item: item.is_sound)
 
 
+def next_step(item: Tried, ladder: Sequence[Tried]) -> Tried | None:
+    """The first dearer step that is clearly faster."""
+    least = NOTABLE_GAIN * item.pace[1]
+    return next((step for step in ladder if step.amount > item.amount and step.pace[1] >= least), None)
+
+
 def _on(ladder: Sequence[Tried], ask: Floors, budget: float | None) -> Tried | None:
     if budget is not None:
         return next((item for item in reversed(ladder) if item.amount <= budget), None)
 
     def sense(item: Tried) -> tuple[bool, float, float]:
         is_firm = not marginal_floors(ask, item.forecast)
-        return is_firm, min(item.decode.low, ask.min_decode_tps or USABLE_TPS), _worth(item, _WITHOUT_BUDGET)
+        return is_firm, min(item.decode.low, ask.min_decode_tps or USABLE_TPS), _thrift(item)
 
     return max(ladder, key=sense, default=None)
 
@@ -80,9 +94,10 @@ def best_guess(items: Sequence[Tried], ask: Floors, budget: float | None) -> Tri
     first = min((item for item in items if item.is_sound), key=lambda item: item.amount, default=None)
 
     def is_fair(item: Tried) -> bool:
-        if OUT_OF_STOCK in item.reservations or any(r.tag == HARD_TO_BUILD for r in item.reservations):
-            return False
-        return not first or (item.amount <= _GAMBLE_SHARE * first.amount and _is_no_slower(first, item))
+        if OUT_OF_STOCK in item.reservations or not first:
+            return OUT_OF_STOCK not in item.reservations
+        is_unwise = any(each.tag in (HARD_TO_BUILD, IMMATURE) for each in item.reservations)
+        return not is_unwise and item.amount <= _GAMBLE_SHARE * first.amount and _is_no_slower(first, item)
 
     on_sale = [item for item in items if OUT_OF_STOCK not in item.reservations]
     known_from = min((i.amount for i in on_sale if NOT_MEASURED not in i.reservations), default=None)
@@ -100,15 +115,18 @@ def awards(by_price: Sequence[Tried], best: Tried, ask: Floors) -> dict[Tried, l
     sound = [best] * best.is_sound
     cheapest = _first_sound(by_price, lambda item: item.amount)
     as_system = _first_sound(by_price, lambda item: item.system_amount)
+    is_apart = (
+        as_system and as_system is not cheapest and as_system.decode_tps >= min(USABLE_TPS, best.decode_tps)
+    )
     has_floors = ask.min_decode_tps or ask.min_prefill_tps
     firm = [item for item in by_price if has_floors and not marginal_floors(ask, item.forecast)]
     chosen: dict[Reason, Tried | None] = {
         "best": best,
         "cheapest": cheapest,
-        "cheapest_system": as_system if as_system is not cheapest else None,
+        "cheapest_system": as_system if is_apart else None,
         "safe": _first_sound(firm, lambda item: item.amount),
-        "value": _first_sound(by_price, lambda item: -pace(item)[0] / (item.system_amount or 1)),
-        "fastest": _first_sound([*sound, *by_price], lambda item: -pace(item)[0]),
+        "value": _first_sound(by_price, lambda item: -item.pace[0] / (item.system_amount or 1)),
+        "fastest": _first_sound([*sound, *by_price], lambda item: -item.pace[0]),
     }
     found: dict[Tried, list[Reason]] = {}
     for reason, item in chosen.items():

@@ -12,8 +12,8 @@ from tokcast.models.guide.cost.wording import price_credits, price_notes
 from tokcast.models.guide.judgement import USABLE_TPS
 from tokcast.models.guide.market import Offer, Tier
 from tokcast.models.guide.misses import nearest_misses
-from tokcast.models.guide.options import option
-from tokcast.models.guide.picks import awards, best_guess, lead
+from tokcast.models.guide.options import option, setting_notes
+from tokcast.models.guide.picks import awards, best_guess, lead, next_step, steps
 from tokcast.models.guide.price_text import in_own_currency
 from tokcast.models.guide.prices import PriceBook
 from tokcast.models.guide.search import Order, Search, Tried
@@ -24,7 +24,7 @@ from tokcast.models.repeats import repeatable, repeats_allowed
 from tokcast.models.units import GIB
 
 _TWIN_PREFILL_GAIN = 1.25  # a dearer card with more than this is a different buy
-_NEXT_STEP_REACH = 2  # times the budget: a step up that costs more is not worth naming
+_NEXT_STEP_REACH = 2  # times the budget: where the next step up usually lies
 
 _RANKS: dict[Sort, Callable[[Tried], tuple[float, ...]]] = {
     "price": lambda item: (item.amount, -item.decode_tps),
@@ -94,8 +94,9 @@ def _choose(search: Search, affordable: list[Tried]) -> tuple[Tried | None, list
     best = lead(affordable, ask, ask.budget)
     if not affordable or ask.budget is None:
         return best or best_guess(affordable, ask, None), affordable
-    is_content = best and best.decode_tps >= USABLE_TPS
-    items = affordable + search.beyond(_NEXT_STEP_REACH * ask.budget if is_content else None)
+    items = affordable + search.beyond(_NEXT_STEP_REACH * ask.budget)
+    if not (best and best.decode_tps >= USABLE_TPS and next_step(best, steps(items, ask))):
+        items = affordable + search.beyond()
     return best or best_guess(items, ask, ask.budget), items
 
 
@@ -128,15 +129,7 @@ def _remarks(search: Search, answer: Recommendation) -> list[str]:
             f"{', '.join(search.book.currencies) or 'no currency'}; give your own with `prices`."
         )
     notes += price_notes(search.book, ask, [item.price for item in priced + answer.launch_priced])
-    if any(item.tuned for item in priced):
-        notes.append("Settings that you left open are tuned for each option, without speculative decoding.")
-    if any(item.host_ram_gb for item in priced):
-        host = search.setup.host
-        if any(item.host_ram_gb and item.price and item.price.ram_amount is None for item in priced):
-            notes.append("An offload's host RAM is not in its price. `ram_price_per_gb` counts that too.")
-        offloads_gbs = [item.prediction.resolved.ram_bandwidth_gbs for item in priced if item.host_ram_gb]
-        if host.bandwidth_basis == "typical" and round(host.bandwidth_gbs, 1) in offloads_gbs:
-            notes.append(f"Offloads assume RAM of {host.bandwidth_gbs:g} GB/s: describe yours with `ram`.")
+    notes += setting_notes(search, priced)
     if answer.picks and all(pick.option.marginal for pick in answer.picks):
         notes.append("No option meets the floors at the low end of its interval.")
     if answer.launch_priced:

@@ -196,7 +196,7 @@ class Search:
         ask, settings = self.ask, self._settings[_key(offer)]
         if isinstance(settings, InputError):
             return None
-        request, forecast, changes, is_squeezed = settings.choose(
+        request, forecast, changes, is_squeezed, untuned_tps = settings.choose(
             holds_batch, lambda each: self._has_room(offer, each), lambda each: meets_floors(ask, each)
         )
         if not forecast.decode_tps or not holds_batch(forecast):
@@ -205,11 +205,22 @@ class Search:
         if offer.price:
             ram_gbs = forecast.resolved.ram_bandwidth_gbs
             paid = outlay(ask, offer.device, offer.units, offer.price, ram_gb, ram_gbs)
-        speeds = forecast.decode_tps.value, forecast.prefill_tps.value if forecast.prefill_tps else 0
-        needs = self.power_w(offer), ram_gb
-        amounts = paid.pc_amount, paid.ram_amount, paid.amount
         return Tried(
-            offer, request, forecast, *speeds, *needs, *amounts, changes, is_squeezed, paid.estimated, ask
+            offer=offer,
+            request=request,
+            forecast=forecast,
+            decode_tps=forecast.decode_tps.value,
+            prefill_tps=forecast.prefill_tps.value if forecast.prefill_tps else 0,
+            power_w=self.power_w(offer),
+            host_ram_gb=ram_gb,
+            pc_amount=paid.pc_amount,
+            ram_amount=paid.ram_amount,
+            amount=paid.amount,
+            tuned=changes,
+            is_squeezed=is_squeezed,
+            is_estimate=paid.estimated,
+            costing=ask,
+            untuned_tps=untuned_tps,
         )
 
 

@@ -11,7 +11,7 @@ from tokcast.models.guide import judgement
 from tokcast.models.guide.cost.system import system_cost
 from tokcast.models.guide.market import Offer
 from tokcast.models.guide.shapes import Costed, SystemCost, Wait
-from tokcast.models.guide.terms import rig_name, turn_s
+from tokcast.models.guide.terms import has_long_prompt, rig_name, turn_s
 from tokcast.models.request import Request
 
 _WITH_UNPRICED_PC = 1.5  # a judgement, only to weigh a card against a whole machine
@@ -36,6 +36,7 @@ class Tried:
     is_squeezed: bool = False  # it took one of them to make room
     is_estimate: bool = False  # `amount` includes one
     costing: Costed | None = None
+    untuned_tps: float | None = None  # of decode, where it has room without the changes
 
     @cached_property
     def prediction(self) -> Prediction:
@@ -55,6 +56,13 @@ class Tried:
         return turn_s(self.forecast)
 
     @cached_property
+    def pace(self) -> tuple[float, float]:
+        """At the cautious end and at the median: tokens a second, or turns a second for a long prompt."""
+        if has_long_prompt(self.forecast):
+            return 1 / self.turn_s.high, 1 / self.turn_s.value
+        return self.decode.low, self.decode.value
+
+    @cached_property
     def system(self) -> SystemCost | None:
         device, _, count, price, _ = self.offer
         if not (price and self.costing):
@@ -62,7 +70,7 @@ class Tried:
         ram_gbs = self.forecast.resolved.ram_bandwidth_gbs
         return system_cost(self.costing, device, count, price, self.host_ram_gb, ram_gbs)
 
-    @property
+    @cached_property
     def system_amount(self) -> float:
         """What it is weighed at, whatever the budget counts. To show, use `system`."""
         system = self.system
@@ -83,4 +91,4 @@ class Tried:
 
     @cached_property
     def merit(self) -> float:
-        return judgement.merit(self.forecast, self.offer.price)
+        return judgement.discounted(self.forecast, self.turn_s, self.drawbacks)

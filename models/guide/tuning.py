@@ -23,13 +23,13 @@ from tokcast.models.tune.trials import Axis, Option, Trial
 from tokcast.models.tune.wording import title
 
 _LEAST_GAIN = 1.1  # a guide prints no flag, and changes no engine, for less
-_SURE_GAIN = 1.3  # past the usual doubt of one setting's gain, which is slow to work out
-_NOTABLE_CACHE_SHARE = 0.1  # of the memory in use
+_SURE_GAIN = 1.25  # past the usual doubt of one setting's gain, which is slow to work out
+_NOTABLE_CACHE_SHARE = 0.05  # of the memory in use
 # Each of these describes one file, or is a setting that another engine would read differently.
 _BIND_THE_ENGINE = (
-    "engine engine_version backend quant bpw model_bytes model_path gguf_metadata kv_type flash_attention "
-    "ubatch split gpu_layers cpu_moe_layers threads own_runs"
-).split()
+    *("engine", "engine_version", "backend", "quant", "bpw", "model_bytes", "model_path", "gguf_metadata"),
+    *("kv_type", "flash_attention", "ubatch", "split", "gpu_layers", "cpu_moe_layers", "threads", "own_runs"),
+)
 
 
 class Tuned(NamedTuple):
@@ -37,6 +37,7 @@ class Tuned(NamedTuple):
     forecast: Forecast
     changes: tuple[str, ...] = ()  # in words
     is_squeezed: bool = False  # it took a change to make room
+    untuned_tps: float | None = None  # the decode speed without the changes, where it would run as well
 
 
 def stays_on_devices(forecast: Forecast) -> bool:
@@ -47,7 +48,7 @@ def stays_on_devices(forecast: Forecast) -> bool:
 
 
 def other_engine(setup: Setup) -> dict[str, Any]:
-    """The fields that choose the engine that owners of such a machine prefer, if the request leaves it open."""
+    """The fields that choose the engine that such a machine's owners prefer, if it was left open."""
     request, checkpoint, device = setup.request, setup.checkpoint, setup.rig.lead
     is_mac = setup.backend == "metal" and device.vendor == "Apple" and setup.rig.count == 1
     serves = setup.backend == "cuda" and setup.work.batch > 1 and setup.os == "linux" and not setup.rig.mixed
@@ -72,23 +73,32 @@ def _axes(forecast: Forecast) -> set[Axis]:
         fit.kv_cache_gib > _NOTABLE_CACHE_SHARE * fit.required_gib,
     )
     if not stays_on_devices(forecast):
-        axes |= {"cache", "ubatch", "eager", "limit"}
-    elif has_large_cache and (setup.engine.rules.paged or not is_whole):
+        axes |= {"eager"} if setup.engine.uses_graphs else {"limit"} if setup.backend == "metal" else set()
+    if has_large_cache and (setup.engine.rules.paged or not is_whole):
         axes.add("cache")
     # A longer step pays where it spares reading every expert again.
     if setup.shape.experts and setup.work.prompt_tokens > setup.ubatch:
         axes.add("ubatch")
-    if setup.rig.count > 1 and is_whole != setup.engine.rules.paged:
+    rules = setup.engine.rules
+    if setup.rig.count > 1 and is_whole != rules.paged and rules.other_splits(setup):
         axes.add("split")
     if not setup.flash_attention:
         axes.add("flash")
     return axes
 
 
+def _in_words(option: Option, before: Trial, after: Trial) -> str:
+    """A noun, to follow "using"."""
+    if option.axis == "limit":
+        return f"a GPU memory limit of {option.fields['usable_memory_gb']:g} GB"
+    return "no CUDA graphs" if option.axis == "eager" else title(option, before, after).removeprefix("using ")
+
+
 class _Search(tuning.Search):
     def _options(self) -> list[Option]:
-        """A buyer would raise a Mac's memory limit before paying for the next size."""
+        """A buyer may raise a Mac's memory limit, but should not count on what a shorter step frees."""
         options = self.open.on(_axes(self.base.forecast))
+        options = [option for option in options if not (option.axis == "ubatch" and option.only_to)]
         return [replace(option, is_offer=False) if option.axis == "limit" else option for option in options]
 
     def is_clear(self, before: Trial, after: Trial, measure: Measure, least: float = _LEAST_GAIN) -> bool:
@@ -96,9 +106,11 @@ class _Search(tuning.Search):
         return is_sure or super().is_clear(before, after, measure, least)
 
     def tuned(self, trial: Trial) -> Tuned:
-        changes = tuple(title(option, self.base, trial) for option in self.options if option in trial.options)
-        is_squeezed = bool(changes) and not holds_whole(self.base.forecast)
-        return Tuned(trial.request, trial.forecast, changes, is_squeezed)
+        base = self.base
+        changes = tuple(_in_words(option, base, trial) for option in self.options if option in trial.options)
+        is_squeezed = bool(changes) and not holds_whole(base.forecast)
+        untuned_tps = base.speed("decode") if changes and not is_squeezed else None
+        return Tuned(trial.request, trial.forecast, changes, is_squeezed, untuned_tps)
 
     def in_order(self) -> list[Tuned]:
         """The best, and then the others that start as they are, the fastest first."""
@@ -109,7 +121,8 @@ class _Search(tuning.Search):
             if trial and trial is not best and trial.runs and not trial.needs_new_build
             if trial.is_whole or not any(option.only_to or option.axis == "split" for option in trial.options)
         ]
-        others.sort(key=lambda trial: -self.merit(trial, "turn"))
+        if len(others) > 1:
+            others.sort(key=lambda trial: -self.merit(trial, "turn"))
         return [self.tuned(trial) for trial in (best, *others)]
 
 
@@ -139,11 +152,11 @@ class Settings:
                 next((way for way in ways if all(test(way.forecast) for test in tests[:count])), None)
                 for ways in (self.usual, self.other)
             )
-            if other and evidence_level(other.forecast) != "extrapolated":
-                if not usual or _is_better_engine(other.forecast, usual.forecast):
-                    setup = other.forecast.case.setup
-                    change = f"{setup.engine.title} with {setup.weights.quant.name} weights"
-                    return other._replace(changes=(change, *other.changes))
+            is_known = other and evidence_level(other.forecast) != "extrapolated"
+            if other and is_known and (not usual or _is_better_engine(other.forecast, usual.forecast)):
+                setup = other.forecast.case.setup
+                change = f"{setup.engine.title} with {setup.weights.quant.name} weights"
+                return other._replace(changes=(change, *other.changes), untuned_tps=None)
             if usual:
                 return usual
         return self.usual[0]
