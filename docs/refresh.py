@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 COLUMNS = 88
+TODAY = "2026-12-15"  # answers show the age of their prices
 MARK = "<!-- output -->"
 
 _BODY = r"(?:(?!```).*\n)*"
@@ -30,6 +31,7 @@ def output_of(commands: str) -> str:
             "PYTHONUTF8": "1",
             "TOKCAST_DATABASE_URL": f"sqlite:///{Path(folder, 'tokcast.db')}",
             "TOKCAST_RUNS_DIR": str(Path(folder, "runs")),
+            "TOKCAST_TODAY": TODAY,
         }
         script = ["bash", "-eo", "pipefail", "-c", commands]
         done = subprocess.run(script, cwd=ROOT, env=env, input="", capture_output=True, encoding="utf-8")

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 for name in [name for name in os.environ if name.startswith("TOKCAST_") and "_TEST_" not in name]:
     del os.environ[name]
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["TOKCAST_TODAY"] = "2026-12-15"  # answers show the age of their prices
 # The workers already fill the cores, and a pool of threads in each would only spin.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
     os.environ.setdefault(name, "1")
