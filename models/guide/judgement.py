@@ -10,7 +10,7 @@ from tokcast.models.explain import Forecast
 from tokcast.models.guide import quality
 from tokcast.models.guide.cost import parts
 from tokcast.models.guide.prices import Price
-from tokcast.models.guide.quality.choice import WANTED_CONTEXT
+from tokcast.models.guide.quality import choice
 from tokcast.models.guide.shapes import Wait
 from tokcast.models.guide.terms import turn_s
 
@@ -20,6 +20,7 @@ _AMPLE_DECODE_TPS, _AMPLE_PREFILL_TPS = 150, 6000
 _MOST_CARDS_W = 1500  # with the rest of the PC, more trips a 15 A household circuit at 120 V
 _LARGE_SUPPLY_FROM_W = 550
 _MOST_CARDS = {"Intel": 1, "AMD": 2}  # that desktop software is known to drive well together
+_ROOMY_CONTEXT = choice.WANTED_CONTEXT["chat"]  # what a buyer who states none will soon want
 _SUPPORTED_FROM_YEAR = 2020
 
 
@@ -135,9 +136,9 @@ def drawbacks(forecast: Forecast, price: Price | None = None) -> list[Drawback]:
         text = "It fits with under 5% of memory to spare, so a display on the same device may not."
         found.append(Drawback(0.94, text))
     setup = forecast.case.setup
-    is_short = fit.max_context < min(WANTED_CONTEXT, setup.trained_context or WANTED_CONTEXT)
+    is_short = fit.max_context < min(_ROOMY_CONTEXT, setup.trained_context or _ROOMY_CONTEXT)
     if is_short and fit.verdict != "offload" and not setup.overrides.context:
-        share = 0.6 if 2 * fit.max_context < WANTED_CONTEXT else 0.91
+        share = 0.6 if 2 * fit.max_context < _ROOMY_CONTEXT else 0.91
         found.append(Drawback(share, f"It has room for a context of only {fit.max_context:,} tokens."))
     if price and price.condition == "used":
         found.append(Drawback(0.96, "It is bought used, so it may have no warranty.", False))
