@@ -11,12 +11,11 @@ from tokcast.models.explain import Predicted
 from tokcast.models.guide import quality, terms
 from tokcast.models.guide.bounds import Needs, room_bytes
 from tokcast.models.guide.quality import wording
-from tokcast.models.guide.quality.choice import COMMON_RAM_GB, Choice, Wants, cannot_beat
+from tokcast.models.guide.quality.choice import Choice, Wants, cannot_beat
 from tokcast.models.guide.quality.lineage import lineage_of
 from tokcast.models.guide.quality.ranking import Entry, Ranking, rank
 from tokcast.models.guide.shapes import ASSUMED_RAM_GB, Runnable, RunnableOption, RunnableRequest
 from tokcast.models.memory.fit_notes import sizes_sold
-from tokcast.models.names.text import quoted
 from tokcast.models.predictor import Predictor
 from tokcast.models.repeats import repeats_allowed, shortened
 from tokcast.models.resolve.draft import is_speculative
@@ -214,9 +213,9 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
     else:
         notes += dict.fromkeys(f"Not tried: {refusal.reason}" for refusal in machine.refusals)
     if entries:
-        notes += _defaults(ask, wants, ranking)
+        notes += wording.defaults(ask, wants, ranking)
     elif not reason:
-        reason = _why_none(ask, name, context, len(matching), len(suited), len(shapes))
+        reason = wording.why_none(ask, name, context, len(matching), len(suited), len(shapes))
     limit = min(ask.limit or len(entries), len(entries))
     if (most := repeats_allowed(ask, limit)) < limit:
         limit = most
@@ -258,42 +257,3 @@ def _option(entry: Entry, ranking: Ranking, wants: Wants, ask: RunnableRequest) 
         family=entry.model.family,
         new=entry.is_newcomer,
     )
-
-
-def _defaults(ask: RunnableRequest, wants: Wants, ranking: Ranking) -> list[str]:
-    """What the ranking took for granted."""
-    notes = []
-    choices = [entry.choice for entry in ranking.entries]
-    leads = f"The leads need no more than {COMMON_RAM_GB} GB of RAM"
-    if not wants.ram_is_stated and any(terms.host_ram_gb(choice.forecast) for choice in choices):
-        others = f"other offloads may use up to {ASSUMED_RAM_GB} GB of host RAM"
-        notes.append(Caveat(f"{leads}, and {others}: describe yours with `ram`."))
-    elif any(choice.unstated_ram_gb for choice in choices):
-        notes.append(Caveat(f"{leads}: describe yours with `ram`."))
-    if ask.min_decode_tps is None:
-        usable = f"A usable speed for {ask.use} is taken to be {wants.usable_tps:g} tok/s"
-        notes.append(f"{usable}, and no slower model leads. `min_decode_tps` sets it.")
-    if wants.context and not ask.quant:
-        room = f"room for a context of {wants.context:,} tokens"
-        notes.append(f"Each quant is chosen with an eye to {room}. `context` sets it.")
-    return [*notes, quality.scale_note(ask.use)]
-
-
-def _why_none(ask: RunnableRequest, name: str, context: int, matching: int, suited: int, tried: int) -> str:
-    models = f"model that matches {quoted(ask.q)}" if ask.q else "model"
-    if not matching:
-        return f"The catalogue has no {models}."
-    if not suited:
-        return f"No {models} is known to take images."
-    models = f"vision {models}" if ask.use == "vision" else models
-    if not tried:
-        return f"No {models} was trained for a context of {context:,} tokens."
-    floors = [
-        f"{phase} at {floor:,g} tok/s"
-        for phase, floor in (("decodes", ask.min_decode_tps), ("reads a prompt", ask.min_prefill_tps))
-        if floor
-    ]
-    fits = f"fits the {name}" + (f" in {ask.quant}" if ask.quant else "")
-    fits += f" with a context of {context:,} tokens" if ask.context or ask.prompt_tokens else ""
-    fits += f" for {ask.batch:g} sequences" if ask.batch and ask.batch > 1 else ""
-    return f"No {models} {' and '.join([fits, *floors])}."

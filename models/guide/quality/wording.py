@@ -1,12 +1,16 @@
-"""Why each model stands where it does, and the whole answer in a sentence or two."""
+"""Why each model stands where it does, the answer in a sentence or two, and what it took for granted."""
 
 from collections.abc import Iterator
 from itertools import islice
 
+from tokcast.models.answer import Caveat
 from tokcast.models.guide import terms
-from tokcast.models.guide.quality.choice import Wants, crowds_ram
+from tokcast.models.guide.quality import scale_note
+from tokcast.models.guide.quality.choice import COMMON_RAM_GB, Wants, crowds_ram
 from tokcast.models.guide.quality.ranking import DOUBT_POINTS, Entry, Ranking
-from tokcast.models.guide.shapes.runnable import Quality, Use
+from tokcast.models.guide.shapes.common import ASSUMED_RAM_GB
+from tokcast.models.guide.shapes.runnable import Quality, RunnableRequest, Use
+from tokcast.models.names.text import quoted
 
 _SCORES = {
     "independent": "it scores {} on independent benchmarks",
@@ -135,3 +139,42 @@ def _scored(entry: Entry) -> str:
 def _speed(entry: Entry) -> str:
     tps = entry.choice.tps
     return f"about {tps:,.0f} tok/s" if tps >= 20 else f"about {tps:.2g} tok/s"
+
+
+def defaults(ask: RunnableRequest, wants: Wants, ranking: Ranking) -> list[str]:
+    """What the ranking took for granted."""
+    notes: list[str] = []
+    choices = [entry.choice for entry in ranking.entries]
+    leads = f"The leads need no more than {COMMON_RAM_GB} GB of RAM"
+    if not wants.ram_is_stated and any(terms.host_ram_gb(choice.forecast) for choice in choices):
+        others = f"other offloads may use up to {ASSUMED_RAM_GB} GB of host RAM"
+        notes.append(Caveat(f"{leads}, and {others}: describe yours with `ram`."))
+    elif any(choice.unstated_ram_gb for choice in choices):
+        notes.append(Caveat(f"{leads}: describe yours with `ram`."))
+    if ask.min_decode_tps is None:
+        usable = f"A usable speed for {ask.use} is taken to be {wants.usable_tps:g} tok/s"
+        notes.append(f"{usable}, and no slower model leads. `min_decode_tps` sets it.")
+    if wants.context and not ask.quant:
+        room = f"room for a context of {wants.context:,} tokens"
+        notes.append(f"Each quant is chosen with an eye to {room}. `context` sets it.")
+    return [*notes, scale_note(ask.use)]
+
+
+def why_none(ask: RunnableRequest, name: str, context: int, matching: int, suited: int, tried: int) -> str:
+    models = f"model that matches {quoted(ask.q)}" if ask.q else "model"
+    if not matching:
+        return f"The catalogue has no {models}."
+    if not suited:
+        return f"No {models} is known to take images."
+    models = f"vision {models}" if ask.use == "vision" else models
+    if not tried:
+        return f"No {models} was trained for a context of {context:,} tokens."
+    floors = [
+        f"{phase} at {floor:,g} tok/s"
+        for phase, floor in (("decodes", ask.min_decode_tps), ("reads a prompt", ask.min_prefill_tps))
+        if floor
+    ]
+    fits = f"fits the {name}" + (f" in {ask.quant}" if ask.quant else "")
+    fits += f" with a context of {context:,} tokens" if ask.context or ask.prompt_tokens else ""
+    fits += f" for {ask.batch:g} sequences" if ask.batch and ask.batch > 1 else ""
+    return f"No {models} {' and '.join([fits, *floors])}."
