@@ -28,7 +28,7 @@ _COLUMN_OF = {name: column for column, names in _COLUMNS.items() for name in nam
 _SIGN = r"[a-z]{3}|euros?|[a-z]{0,2}[^\w ]"
 _PRICE_IN = re.compile(rf"(?:street |unit )?(?:price|amount|cost) (?:in )?({_SIGN})")
 _FENCE = re.compile(r"\s*(```|~~~)[\w ]*")
-_RULE = re.compile(r"[-=:+| ]*[-=]{2}[-=:+| ]*")
+_RULE = re.compile(r"(?=.*[-=])[-=:+| ]{3,}+")
 _LINKED = re.compile(r"\[([^\]]*)\]\(<?(\S+?)>?\)")
 _EMPHASIS = re.compile(r"(\*\*|__|\*|`)(.+)\1|<(https?://\S+)>")
 

@@ -13,6 +13,7 @@ from tokcast._released import serve_old_names
 from tokcast.models.catalogue import DATA_DIR, Device, shipped_catalogue
 from tokcast.models.guide.price_ages import LAUNCH_HOLDS_MONTHS, STALE_MONTHS, month_of
 from tokcast.models.guide.price_doubts import doubts
+from tokcast.models.work import checkpoint
 
 PriceKind = Literal["street", "launch"]
 Condition = Literal["new", "used"]
@@ -105,6 +106,7 @@ def _still_listed(prices: Sequence[Price]) -> dict[Price, Price]:
             lines[line(price)].append(price)
 
     def stands(price: Price) -> bool:
+        checkpoint()
         if not price.verified or newest[price.origin] - _month(price) > LAUNCH_HOLDS_MONTHS:
             return False
         kin = [other for other in lines[line(price)] if other.origin == price.origin]

@@ -1,6 +1,7 @@
 """Hourly rentals from `data/rentals.csv`, and the one that a purchase should be compared with."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -23,7 +24,8 @@ class RentalOffer(NamedTuple):
     least_count: int  # the GPUs that must be rented together
 
 
-class Rented(NamedTuple):
+@dataclass(frozen=True)
+class Rented:
     offer: RentalOffer
     count: int
 

@@ -37,7 +37,7 @@ def _roughness(device: Device, drawn: Draw, waits: bool) -> str:
 def _verdict(amount: float, hours: float | None, months: float | None, hours_per_day: float) -> str:
     if hours is None:
         return "which is no more than this machine's electricity, so buying never pays for itself"
-    pays = f"so {money(round(amount), 'USD')} pays for itself after about {hours:,.0f} hours"
+    pays = f"so {money(round(amount), 'USD')} pays for itself after about {_figures(hours):,.0f} hours"
     if months is None:
         return pays
     if months > 12 * _LIFE_YEARS:
