@@ -23,17 +23,18 @@ from tokcast.models.errors import InputError
 from tokcast.models.guide import shapes
 from tokcast.models.guide.capacity import capacity
 from tokcast.models.guide.price_ages import today
-from tokcast.models.guide.price_sheet import read_prices
 from tokcast.models.guide.prices import PriceBook
 from tokcast.models.guide.recommend import recommend
 from tokcast.models.guide.runnable import runnable
 from tokcast.models.guide.sweep import sweep
+from tokcast.models.guide.tiers import tiers
 from tokcast.models.request import Request
 
 commands = typer.Typer()
 
 PricesFile = Annotated[
-    Path | None, typer.Option("--prices-file", metavar="CSV", help="Your own prices, for this answer only.")
+    Path | None,
+    typer.Option("--prices-file", metavar="FILE", help="A sheet of prices, for this answer only."),
 ]
 AllFlag = Annotated[bool, typer.Option("--all", help="Also print what the report leaves for later.")]
 
@@ -41,8 +42,10 @@ AllFlag = Annotated[bool, typer.Option("--all", help="Also print what the report
 def _prices(snapshot: Snapshot, file: Path | None) -> PriceBook:
     if file is None:
         return snapshot.prices
+    from tokcast.training.readers.price_file import read_price_file
+
     guesses: list[str] = []
-    prices = read_prices(file.read_bytes(), snapshot.predictor.names, guesses)
+    prices = read_price_file(file.read_bytes(), snapshot.predictor.names, guesses)
     for guess in guesses:
         note(f"{file}: {guess}")
     return snapshot.prices.with_given(prices)
@@ -142,8 +145,6 @@ def tiers_command(
     tokcast tiers --budgets 800,1500,3000 --use code --context 65536 --no-whole-system
     tokcast tiers --format markdown
     """
-    from tokcast.models.guide.tiers import tiers
-
     export, snapshot = _export(output, as_json), current_snapshot(Settings())
     ask = shapes.TiersRequest.parse(fields)
     answer = tiers(snapshot.predictor, _prices(snapshot, file), ask)

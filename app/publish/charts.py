@@ -36,6 +36,7 @@ class Axis:
     tick: Callable[[float], str]  # a round number
     is_log: bool = False
     ticks: Sequence[float] = ()  # by default, round numbers
+    has_zero: bool = True  # bars always need it
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Bars:
     rule: Rule | None = None
     key: Sequence[tuple[Kind, str]] = ()
     note: str = ""
+    headline: str = ""  # where the answer's own is about something else
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ class Plot:
     x_rules: Sequence[Rule] = ()
     key: Sequence[tuple[Kind, str]] = ()
     note: str = ""
+    headline: str = ""
 
 
 Chart = Bars | Plot

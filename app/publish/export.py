@@ -96,6 +96,16 @@ def _speed_credits(table: Table, predictor: Predictor, date: datetime.date) -> l
     return lines
 
 
+def _workload(table: Table) -> str:
+    setups = [row.prediction.resolved for row in table.rows if row.prediction]
+    if len({(each.prompt_tokens, each.output_tokens, each.depth) for each in setups}) != 1:
+        return ""
+    work = setups[0]
+    engine = f"{work.engine}, with " * (len({each.engine for each in setups}) == 1)
+    after = f", after {work.depth:,} already in the context" * bool(work.depth)
+    return f"Speeds are for {engine}{work.prompt_tokens:,} tokens in and {work.output_tokens:,} out{after}."
+
+
 def _page(
     report: Report, table: Table, fields: Collection[str], made: tuple[Predictor, datetime.date]
 ) -> Page:
@@ -108,6 +118,7 @@ def _page(
         title=report.title,
         headline=for_readers(report.headline, fields),
         table=replace(table, rows=[replace(row, cautions=told(row.cautions)) for row in table.rows]),
+        workload=_workload(table),
         warnings=told(warnings),
         cautions=told([f"{joined(names)}: {line}" for names, line in table.cautions(report.warnings)]),
         assumptions=told(
@@ -130,6 +141,7 @@ def exported(
     if export.format == "svg":
         name, chart = _chosen("chart", export.chart, report.charts)
         page = _page(report, report.tables[chart.table], fields, (predictor, date))
+        page = replace(page, headline=chart.headline or page.headline)
         text = svg(page, _with_line(chart, export.line_tps) if export.line_tps else chart)
     else:
         name, table = _chosen("table", export.table, report.tables)

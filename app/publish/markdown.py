@@ -53,7 +53,7 @@ def markdown(page: Page) -> str:
     blocks += [f"**Warning:** {escaped(line)}" for line in page.warnings]
     if table.rows:
         blocks += [f"{escaped(table.title)}:" * bool(table.title), _table(table)]
-        blocks.append(escaped(" ".join(table.legend(table.columns()))))
+        blocks.append(escaped(" ".join([*table.legend(table.columns()), page.workload])))
     reasons = [f"- **{escaped(row.name)}:** {escaped(row.why)}" for row in table.rows if row.why]
     blocks.append("\n".join(reasons))
     if page.cautions:

@@ -12,6 +12,7 @@ class Page:
     title: str
     headline: str
     table: Table
+    workload: str  # what all the speeds are for; blank if the rows differ
     warnings: Sequence[str]
     cautions: Sequence[str]  # of single rows, each led by their names
     assumptions: Sequence[str]

@@ -100,8 +100,11 @@ def _options_table(answer: Recommendation, ask: RecommendRequest) -> Table:
     count = f"{listed:,} of {answer.total:,}" if answer.total > listed else f"{listed:,}"
     title = f"At today's prices, {_ORDERS[ask.sort]} ({count}{', and the pick' * (len(options) > listed)})"
     rows = option_rows(options, answer)
-    if answer.picks and (why := answer.picks[0].why) not in answer.headline:
-        rows = [replace(row, why=why) if row.is_pick else row for row in rows]
+    if answer.picks:
+        why, running = answer.picks[0].why, answer.picks[0].option.running
+        told = [why * (why not in answer.headline), running and running.summary]
+        told.append(running and running.rental and running.rental.summary)
+        rows = [replace(row, why=" ".join(filter(None, told))) if row.is_pick else row for row in rows]
     return Table(title, rows)
 
 

@@ -1,6 +1,7 @@
 """The models that a machine runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tokcast.app.naming import model_name
 from tokcast.app.publish import cells, question, scores, words
@@ -15,7 +16,7 @@ _SCORE_KEY: list[tuple[Kind, str]] = [
     ("plain", "Worth trying"),
     ("muted", "Others"),
 ]
-_BARS_UNLESS_ASKED = 12
+_MARKS_UNLESS_ASKED = 15
 
 
 def name_of(option: RunnableOption) -> str:
@@ -44,7 +45,8 @@ def _charts(answer: Runnable, ask: RunnableRequest) -> dict[str, Chart]:
     leads = [option for option in answer.options if option.lead]
     best = max(leads, key=lambda option: option.quality.score if option.quality else 0, default=None)
     bars, points = [], []
-    for option in answer.options:
+    shown = answer.options[: ask.limit or _MARKS_UNLESS_ASKED]
+    for option in shown:
         name, speed, quality = name_of(option), option.prediction.decode_tps, option.quality
         told = [option.prediction.resolved.quant, scores.scored(quality)]
         told += [f"{option.host_ram_gb} GB RAM"] * bool(option.host_ram_gb)
@@ -54,15 +56,19 @@ def _charts(answer: Runnable, ask: RunnableRequest) -> dict[str, Chart]:
             kind = "pick" if option is best else "plain" if option.lead else "muted"
             points.append(Mark(name, Span.exactly(quality.score), speed.value, kind))
     points.sort(key=lambda mark: [kind for kind, _ in _SCORE_KEY].index(mark.kind))
-    bars = bars[: ask.limit or _BARS_UNLESS_ASKED]
     note = f"The first {len(bars):,} of {answer.total:,}, {_ORDERS[ask.sort]}." * (len(bars) < answer.total)
     across = Axis("Decode, tok/s, on a log scale", words.tps, words.plain, is_log=True)
-    unscored = len(answer.options) - len(points)
-    left = f"Not drawn: {words.counted(unscored, 'unscored model')}." * bool(unscored)
+    unscored = len(shown) - len(points)
+    left = note + f" Not drawn: {words.counted(unscored, 'unscored model')}." * bool(unscored)
     return {
         "speed": Bars("models", cells.DECODE, bars, cells.floor_rule(ask.min_decode_tps), _KEY, note),
         "quality": Plot(
-            "models", across, scores.score_axis(answer.use), marks=points, key=_SCORE_KEY, note=left
+            "models",
+            across,
+            replace(scores.score_axis(answer.use), has_zero=False),
+            marks=points,
+            key=_SCORE_KEY,
+            note=left,
         ),
     }
 

@@ -1,6 +1,7 @@
 """A sweep: a curve, or quants or devices side by side."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from tokcast.app.cli.output import duration
 from tokcast.app.naming import model_and_quant, model_name, shared_shape
@@ -15,18 +16,24 @@ Measure = Callable[[Prediction], Estimate | None]
 
 # Each field's heading, CSV header, axis title, and how a sentence names a value.
 _OVER = {
-    "depth": ("Depth", "depth_tokens", "Tokens already in the context", "a depth of {}"),
-    "context": ("Context", "context_tokens", "Tokens in the context", "a context of {}"),
-    "prompt_tokens": ("Prompt", "prompt_tokens", "Tokens in the prompt", "a prompt of {}"),
-    "batch": ("Batch", "batch", "Sequences at once", "a batch of {}"),
+    "depth": ("Depth", "depth_tokens", "Tokens already in the context", "at a depth of {}"),
+    "context": ("Context", "context_tokens", "Tokens in the context", "with a context of {}"),
+    "prompt_tokens": ("Prompt", "prompt_tokens", "Tokens in the prompt", "with a prompt of {}"),
+    "batch": ("Batch", "batch", "Sequences at once", "with a batch of {}"),
     "cpu_moe_layers": (
         "--n-cpu-moe",
         "cpu_moe_layers",
         "Layers whose experts are in host RAM",
-        "{} layers in RAM",
+        "with {} layers' experts in RAM",
     ),
-    "quant": ("Quant", "quant", "", "{}"),
-    "device": ("Device", "device", "", "{}"),
+    "quant": ("Quant", "quant", "", "at {}"),
+    "device": ("Device", "device", "", "on {}"),
+}
+_NAMED = ("device", "quant")
+_LEAST_IN_THOUSANDS = 8192
+_MISFITS = {
+    "overflow": "It overflows at {}: those are its figures if it fitted.",
+    "no": "It does not fit at {}.",
 }
 _TURNS = {"offload": "Partly in host RAM", "overflow": "Overflows"}
 _PRICE_KEY: list[tuple[Kind, str]] = [
@@ -53,7 +60,7 @@ def _title(answer: Sweep, ask: SweepRequest, predictions: Sequence[Prediction]) 
 
 def _row(answer: Sweep, point: Point, currency: str, is_batched: bool) -> Row:
     heading, header, _, _ = _OVER[answer.over]
-    prediction, name, is_named = point.prediction, value_of(point), answer.over in ("device", "quant")
+    prediction, name, is_named = point.prediction, value_of(point), answer.over in _NAMED
     first = Cell(heading, name, {header: point.name or point.value}, is_figure=not is_named)
     priced = [costs.price_cell(point.price, currency), costs.terms_cell(point.price)]
     if point.error:
@@ -85,58 +92,65 @@ def _decode(prediction: Prediction) -> Estimate | None:
     return prediction.decode_tps
 
 
-def _headline(answer: Sweep) -> str:
-    fitting = [
-        point for point in answer.points if point.prediction and point.prediction.fit.verdict != "overflow"
+def _running(answer: Sweep, measure: Measure) -> list[tuple[Point, Estimate]]:
+    fitting = [p for p in answer.points if p.prediction and p.prediction.fit.verdict != "overflow"]
+    return _measured(fitting, measure)
+
+
+def _extremes(answer: Sweep, subject: str, measure: Measure, say: Callable[[Estimate], str]) -> str:
+    """At a curve's two ends, or else the least and the most."""
+    is_named = answer.over in _NAMED
+    running = sorted(_running(answer, measure), key=lambda p: p[1].value if is_named else float(p[0].value))
+    ends = [
+        f"{say(each)} {_OVER[answer.over][3].format(value_of(p))}" for p, each in running[:1] + running[-1:]
     ]
-    running = _measured(fitting, _decode)
+    return f"{subject} is {', and '.join(dict.fromkeys(ends))}." * bool(ends)
+
+
+def _headline(answer: Sweep, is_batched: bool) -> str:
+    running, each = _running(answer, _decode), " for each sequence" * is_batched
     if not running:
         return "It runs at none of these." if any(p.prediction for p in answer.points) else "No value worked."
-    if answer.over in ("device", "quant"):
-        (best, speed), *others = sorted(running, key=lambda pair: -pair[1].value)
-        if not others:
-            return f"{value_of(best)} decodes at {words.about(speed)}."
-        close = [value_of(point) for point, other in others if other.high > speed.value]
-        rival = f" {words.joined(close)} {'are' if len(close) > 1 else 'is'} too close to rule out." * bool(
-            close
-        )
-        return f"{value_of(best)} is the fastest, at {words.about(speed)}.{rival}"
-    running.sort(key=lambda pair: float(pair[0].value))
-    ends = [
-        f"{words.about(speed)} with {_OVER[answer.over][3].format(value_of(point))}"
-        for point, speed in (running[0], running[-1])
+    if answer.over not in _NAMED:
+        return _extremes(answer, f"Decode{each}", _decode, words.about)
+    (best, speed), *others = sorted(running, key=lambda pair: -pair[1].value)
+    verb = "is the fastest, at" if others else "decodes at"
+    close = [
+        value_of(point) for point, other in others if other.high > speed.value and answer.over == "device"
     ]
-    each = " for each sequence" * (answer.over == "batch")
-    return f"Decode{each} is {', and '.join(dict.fromkeys(ends))}."
+    rival = f" {words.joined(close)} {'are' if len(close) > 1 else 'is'} too close to rule out." * bool(close)
+    return f"{value_of(best)} {verb} {words.about(speed)}{each}.{rival}"
 
 
-def _curve(answer: Sweep, up: Axis, measure: Measure, note: str) -> Plot:
+def _across(over: str, places: Sequence[float]) -> Axis:
+    title = _OVER[over][2]
+    say = words.plain if over in ("batch", "cpu_moe_layers") else words.tokens
+    if places and places[0] > 0 and over != "cpu_moe_layers":
+        return Axis(f"{title}, on a log scale", say, say, True, places)
+    if over != "depth" or not places or places[-1] < _LEAST_IN_THOUSANDS:
+        return Axis(title, say, say)
+    step = 2 ** int(places[-1]).bit_length() // 8
+    return Axis(title, say, say, ticks=range(0, int(places[-1]) + 1, step))
+
+
+def _curve(answer: Sweep, up: Axis, measure: Measure) -> Plot:
     found = sorted(_measured(answer.points, measure), key=lambda pair: float(pair[0].value))
     places = [float(point.value) for point, _ in found]
-    say = words.plain if answer.over in ("batch", "cpu_moe_layers") else words.tokens
-    is_log = bool(places) and places[0] > 0 and answer.over != "cpu_moe_layers"
-    ticks = places if is_log else ()
-    if not is_log and answer.over == "depth" and places and places[-1] >= 8192:
-        step = 2 ** int(places[-1] * 1.01).bit_length() / 8
-        ticks = [step * index for index in range(int(places[-1] * 1.01 / step) + 1)]
-    rules, verdicts = [], [point.prediction.fit.verdict for point, _ in found if point.prediction]
-    for verdict, label in _TURNS.items():
-        if verdict in verdicts[1:] and verdicts[0] != verdict and answer.over != "cpu_moe_layers":
-            rules.append(Rule(places[verdicts.index(verdict)], label))
-    for verdict, told in (
-        ("overflow", "It overflows at {}: those are its figures if it fitted."),
-        ("no", "It does not fit at {}."),
-    ):
-        if names := [
-            value_of(p) for p in answer.points if p.prediction and p.prediction.fit.verdict == verdict
-        ]:
-            note += f" {told.format(words.joined(names))}"
-    across = Axis(_OVER[answer.over][2] + ", on a log scale" * is_log, say, say, is_log, ticks)
-    line = Line(cells.BAND, [(at, each) for at, (_, each) in zip(places, found, strict=True)])
-    return Plot("points", across, up, [line], x_rules=rules, note=note)
+    verdicts = [point.prediction.fit.verdict for point, _ in found if point.prediction]
+    rules = [
+        Rule(places[verdicts.index(verdict)], label)
+        for verdict, label in _TURNS.items()
+        if verdict in verdicts[1:] and verdicts[0] != verdict and answer.over != "cpu_moe_layers"
+    ]
+    notes = []
+    for verdict, told in _MISFITS.items():
+        names = [value_of(p) for p in answer.points if p.prediction and p.prediction.fit.verdict == verdict]
+        notes += [told.format(words.joined(names))] * bool(names)
+    line = Line(cells.BAND, [(float(point.value), each) for point, each in found])
+    return Plot("points", _across(answer.over, places), up, [line], x_rules=rules, note=" ".join(notes))
 
 
-def _bars(table: str, points: Sequence[Point], axis: Axis, measure: Measure, note: str) -> Bars:
+def _bars(table: str, points: Sequence[Point], axis: Axis, measure: Measure) -> Bars:
     marks = []
     for point in points:
         prediction, price = point.prediction, point.price
@@ -151,7 +165,7 @@ def _bars(table: str, points: Sequence[Point], axis: Axis, measure: Measure, not
         )
         kind: Kind = "hollow" if fit == "overflow" else "plain"
         marks.append(Mark(value_of(point), estimate, kind=kind, note="; ".join(told) if estimate else absent))
-    return Bars(table, axis, marks, key=_BAR_KEY, note=note)
+    return Bars(table, axis, marks, key=_BAR_KEY)
 
 
 def _by_price(points: Sequence[Point], currency: str) -> Plot:
@@ -173,23 +187,35 @@ def _by_price(points: Sequence[Point], currency: str) -> Plot:
 
 
 def _charts(answer: Sweep, table: str, currency: str, is_batched: bool) -> dict[str, Chart]:
+    def draw(axis: Axis, measure: Measure) -> Chart:
+        return (
+            _bars(table, answer.points, axis, measure)
+            if answer.over in _NAMED
+            else _curve(answer, axis, measure)
+        )
+
+    def other(subject: str, measure: Measure, is_wait: bool = False) -> Chart:
+        if is_wait:
+            axis = Axis(subject + ", without queueing" * is_batched, duration, words.round_wait)
+            told = _extremes(answer, subject, measure, lambda wait: f"about {duration(wait.value)}")
+            told += f" {cells.NO_QUEUEING}" * bool(is_batched and told)
+        else:
+            axis = Axis(f"{subject}, tok/s", words.tps, words.plain)
+            told = _extremes(answer, subject, measure, words.about)
+        return replace(draw(axis, measure), headline=told)
+
     each = "Decode for each sequence, tok/s" if is_batched else cells.DECODE.title
-    wait = Axis("Wait for the first token, from an empty cache", duration, words.round_wait)
-    measures: dict[str, tuple[Axis, Measure, str]] = {
-        "speed": (Axis(each, words.tps, words.plain), _decode, ""),
-        "prefill": (Axis("Prefill, tok/s", words.tps, words.plain), lambda p: p.prefill_tps, ""),
-        "wait": (wait, lambda p: p.cold_ttft_ms, "The wait leaves out queueing." * is_batched),
+    charts = {
+        "speed": draw(replace(cells.DECODE, title=each), _decode),
+        "prefill": other("Prefill", lambda p: p.prefill_tps),
+        "wait": other("The wait for a first token from an empty cache", lambda p: p.cold_ttft_ms, True),
     }
     if is_batched:
-        total = Axis("Decode of the whole batch, tok/s", words.tps, words.plain)
-        measures["total"] = (total, lambda p: p.decode_total_tps, "")
-    if answer.over not in ("device", "quant"):
-        return {name: _curve(answer, *measure) for name, measure in measures.items()}
-    charts: dict[str, Chart] = {name: _bars(table, answer.points, *m) for name, m in measures.items()}
-    if answer.over == "quant":
+        charts["total"] = other("Decode of the whole batch", lambda p: p.decode_total_tps)
+    if answer.over != "device":
         return charts
     by_price = _by_price(answer.points, currency)
-    return {"price": by_price} | charts if len(by_price.marks) > 1 else charts | {"price": by_price}
+    return ({"price": by_price} | charts) if len(by_price.marks) > 1 else (charts | {"price": by_price})
 
 
 def describe_sweep(answer: Sweep, ask: SweepRequest) -> Report:
@@ -209,7 +235,7 @@ def describe_sweep(answer: Sweep, ask: SweepRequest) -> Report:
     return Report(
         title=_title(answer, ask, predictions),
         taken=[shared_shape(each.resolved) for each in predictions[:1]],
-        headline=_headline(answer),
+        headline=_headline(answer, is_batched),
         tables={name: Table("", [_row(answer, point, currency, is_batched) for point in answer.points])},
         charts=_charts(answer, name, currency, is_batched),
         warnings=warnings,

@@ -7,7 +7,6 @@ from tokcast.app.cli.output import figure
 from tokcast.app.publish.charts import Estimate
 
 _MOST_NAMED = 4
-_LEAST_FACT_WORDS = 8  # fewer before a colon are likelier the name of a row
 _FIELD = re.compile(r"`([a-z]\w*)(?:=[^`]+)?`")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z`])")
 
@@ -79,7 +78,7 @@ def for_readers(text: str, fields: Collection[str]) -> str:
         return text
     first, *others = _SENTENCE_END.split(text)
     fact, colon, advice = first.rpartition(": ")
-    if colon and names_field(advice) and not names_field(fact) and len(fact.split()) >= _LEAST_FACT_WORDS:
+    if colon and names_field(advice) and advice[0].islower() and not names_field(fact):
         first = f"{fact}."
     kept = " ".join([first, *(part for part in others if not names_field(part))])
     return _FIELD.sub(lambda found: found[0].strip("`") if found[1] in fields else found[0], kept)

@@ -10,6 +10,7 @@ from tokcast.app.publish.recommend import describe_recommendation
 from tokcast.app.publish.report import Report
 from tokcast.app.publish.runnable import describe_runnable
 from tokcast.app.publish.sweep import describe_sweep
+from tokcast.app.publish.tiers import describe_tiers
 from tokcast.app.responses import Asked, Result, answer_or_export, describe
 from tokcast.app.snapshot import Snapshot
 from tokcast.models.guide import shapes
@@ -17,6 +18,7 @@ from tokcast.models.guide.capacity import capacity
 from tokcast.models.guide.recommend import recommend
 from tokcast.models.guide.runnable import runnable
 from tokcast.models.guide.sweep import sweep
+from tokcast.models.guide.tiers import tiers
 
 router = APIRouter(tags=["guide"])
 
@@ -59,6 +61,15 @@ _add(
     describe_runnable,
     "The models that a machine runs, the best at a usable speed first.",
     {"device": "RTX 3090", "min_decode_tps": 30, "limit": 10},
+)
+_add(
+    "tiers",
+    shapes.TiersRequest,
+    shapes.Tiers,
+    lambda snapshot, ask: tiers(snapshot.predictor, snapshot.prices, ask),
+    describe_tiers,
+    "The best model and machine that each budget buys.",
+    {"budgets": "1000,2500,5000,10000", "use": "code"},
 )
 _add(
     "sweep",

@@ -125,7 +125,7 @@ def svg(page: Page, chart: Chart) -> str:
         sheet.key(list(_key(chart)))
         most = MOST_BARS if isinstance(chart, Bars) else MOST_POINTS
         cut = f"The first {most} of {len(chart.marks):,} are drawn. " * (len(chart.marks) > most)
-        sheet.paragraph(cut + chart.note, _KEY_PX, "soft", 5)
+        sheet.paragraph(f"{cut}{chart.note} {page.workload}", _KEY_PX, "soft", 5)
         description.append(_in_words(chart))
     sheet.parts.append(line(LEFT, sheet.bottom + 6, RIGHT, sheet.bottom + 6, "rule"))
     sheet.bottom += 9

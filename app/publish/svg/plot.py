@@ -12,8 +12,8 @@ from tokcast.app.publish.svg.scales import TICK_PX, labelled, scale_of
 MOST_POINTS = 120
 LINE_COLOURS = ("accent", "violet", "warn")
 BAND_OPACITY = 0.18
-_MOST_NAMES = 24
-_HEIGHT = 270
+_MOST_NAMES, _MOST_STRAYING = 20, 6
+_HEIGHT, _SCATTER_HEIGHT = 260, 330
 _NAME_PX = 12.5
 _MOST_NAME_WIDTH = 260
 _DOTS = {"pick": ("accent", 7), "plain": ("accent", 4.5), "muted": ("edge", 4), "hollow": ("paper", 4.5)}
@@ -60,8 +60,8 @@ class _Names:
         own = box.gap(x, y)
         return not is_strict or all(point == (x, y) or box.gap(*point) > own + 2 for point in self._points)
 
-    def place(self, x: float, y: float, name: str, kind: Kind) -> str:
-        """The pick is always named, if need be further off with a line to it."""
+    def place(self, x: float, y: float, name: str, kind: Kind, may_stray: bool) -> str:
+        """With `may_stray` a name that has no room goes further off, with a line to its point."""
         is_pick = kind == "pick"
         name = fitted(name, _MOST_NAME_WIDTH, _NAME_PX, is_pick)
         long, off = width(name, _NAME_PX, is_pick), 11 if is_pick else 8
@@ -72,10 +72,10 @@ class _Names:
         far = [
             (left, way * step) for step in (30, 46, 62, 78) for way in (-1, 1) for left in (over, x, x - long)
         ]
-        for left, down in near + far * is_pick:
+        for left, down in near + far * may_stray:
             box, is_near = _Box(left, y + down - 7, left + long, y + down + 7), abs(down) < 30
             if self._is_free(box, x, y, is_near):
-                self.taken.append(box)
+                self.taken.append(_Box(box.left - 8, box.top - 1, box.right + 8, box.bottom + 1))
                 fill = "soft" if kind == "muted" else "ink"
                 way = math.copysign(8, down)
                 leader = "" if is_near else line(x, y + way, x, y + down - way, "ink")
@@ -96,7 +96,7 @@ def draw_plot(chart: Plot, top: float) -> tuple[list[str], float]:
     up = scale_of(chart.y, [*heights, *([chart.y_rule.at] if chart.y_rule else [])])
     left = LEFT + max(width(chart.y.tick(tick), TICK_PX) for tick in up.ticks) + 8
     drawn = [text(LEFT, top + 10, chart.y.title, TICK_PX)]
-    top, bottom = top + 28, top + 28 + _HEIGHT
+    top, bottom = top + 28, top + 28 + (_HEIGHT if chart.lines else _SCATTER_HEIGHT)
     start, end = left + 8, RIGHT - 8
 
     def x(value: float) -> float:
@@ -129,7 +129,7 @@ def draw_plot(chart: Plot, top: float) -> tuple[list[str], float]:
             names.taken += [_Box(px - 1, py - 1, px + 1, py + 1) for px, py in along]
     for (at, _), (_, each) in zip(places, marks, strict=True):
         if each.low < each.high and not chart.lines:
-            drawn.append(line(at, y(each.low), at, y(each.high), "tint", stroke_width=2, opacity=0.7))
+            drawn.append(line(at, y(each.low), at, y(each.high), "tint", stroke_width=2, opacity=0.75))
     if rule := chart.y_rule:
         drawn.append(dashed(left, y(rule.at), RIGHT, y(rule.at)))
         names.taken.append(_Box(left, y(rule.at) - 0.5, RIGHT, y(rule.at) + 0.5))
@@ -145,5 +145,7 @@ def draw_plot(chart: Plot, top: float) -> tuple[list[str], float]:
         names.taken.append(box)
     dots = [(mark, place) for (mark, _), place in zip(marks, places, strict=True)]
     drawn += [dot(mark.kind, *place) for mark, place in reversed(dots)]
-    drawn += [names.place(*place, mark.name, mark.kind) for mark, place in dots[:_MOST_NAMES]]
+    for index, (mark, place) in enumerate(dots[:_MOST_NAMES]):
+        may_stray = index < _MOST_STRAYING and mark.kind in ("pick", "plain")
+        drawn.append(names.place(*place, mark.name, mark.kind, may_stray))
     return drawn, bottom + 43

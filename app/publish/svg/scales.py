@@ -8,7 +8,7 @@ from tokcast.app.publish.charts import Axis
 from tokcast.app.publish.svg.canvas import WIDTH, width
 
 TICK_PX = 13
-_MOST_STEPS = 6
+_MOST_STEPS = 7
 _LEAST = 1e-9
 _LOG_SLACK = 1.15
 
@@ -28,13 +28,15 @@ class Scale:
         return start + (end - start) * (value - self.least) / (self.most - self.least)
 
 
-def _linear(axis: Axis, most: float) -> Scale:
+def _linear(axis: Axis, least: float, most: float) -> Scale:
     if axis.ticks:
         return Scale(0, most, False, axis.ticks)
-    power = 10.0 ** math.floor(math.log10(most / _MOST_STEPS))
-    step = next(power * times for times in (1, 2, 5, 10, 20) if power * times * _MOST_STEPS >= most)
-    ticks = [index * step for index in range(math.ceil(most / step - _LEAST) + 1)]
-    return Scale(0, ticks[-1], False, ticks)
+    least = 0 if axis.has_zero else min(least, 0.9 * most)
+    rough = (most - least) / _MOST_STEPS
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * times for times in (1, 2, 5, 10, 20) if power * times >= rough)
+    ticks = [index * step for index in range(math.floor(least / step), math.ceil(most / step - _LEAST) + 1)]
+    return Scale(ticks[0], ticks[-1], False, ticks)
 
 
 def _logarithmic(axis: Axis, least: float, most: float) -> Scale:
@@ -49,9 +51,8 @@ def _logarithmic(axis: Axis, least: float, most: float) -> Scale:
 
 
 def scale_of(axis: Axis, values: Iterable[float]) -> Scale:
-    """A linear axis starts at zero."""
     known = [value for value in values if _LEAST < value < math.inf] or [1.0]
-    return _logarithmic(axis, min(known), max(known)) if axis.is_log else _linear(axis, max(known))
+    return (_logarithmic if axis.is_log else _linear)(axis, min(known), max(known))
 
 
 def labelled(axis: Axis, scale: Scale, start: float, end: float) -> Iterator[tuple[float, float, str]]:
