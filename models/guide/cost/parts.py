@@ -17,7 +17,8 @@ SUPPLY_USD_PER_W = 0.22  # $750 for two of 1,700 W
 
 DESKTOP_RAM_GB = 256  # four slots of 64 GB
 _MOST_DDR4_GBS, _MOST_DESKTOP_GBS, _MOST_DDR4_SERVER_GBS = 60, 140, 205  # two, two and eight channels
-_SUPPLIES_W = (650, 750, 850, 1000, 1200, 1600)
+_LARGE_SUPPLIES_W = (1000, 1200, 1600)
+_SUPPLIES_W = (650, 750, 850, *_LARGE_SUPPLIES_W)
 _REST_OF_PC_W = 150  # the processor, the board and drives
 _HEADROOM = 1.25  # the usual allowance for a card's spikes
 _UNRATED_CARD_W = 300
@@ -53,7 +54,8 @@ def supply_w(rated_w: float) -> int:
     """The usual size of power supply for a PC whose cards are rated at so much. Past 1,600 W, several."""
     needed_w = (rated_w + _REST_OF_PC_W) * _HEADROOM
     count = math.ceil(needed_w / _SUPPLIES_W[-1])
-    return count * next(size for size in _SUPPLIES_W if size * count >= needed_w)
+    sizes = _SUPPLIES_W if count == 1 else _LARGE_SUPPLIES_W
+    return count * next(size for size in sizes if size * count >= needed_w)
 
 
 def supply_name(size_w: int) -> str:

@@ -69,18 +69,17 @@ def _size(device: Device) -> float | None:
 
 
 class Rule:
-    """A measured device draws its median reading, and another what the median of its group suggests."""
+    """A device draws the median of its readings and of what its group suggests, so no lone reading rules."""
 
     def __init__(self, known: Iterable[Reading]) -> None:
         watts: dict[Device, list[float]] = defaultdict(list)
         for reading in known:
             watts[reading.device].append(reading.watts)
-        self.measured_w = {device.id: median(values) for device, values in watts.items()}
-        self.peak_w = {device.id: max(values) for device, values in watts.items()}
+        self.read_w = {device.id: values for device, values in watts.items()}
         sized: dict[Group, list[tuple[float, float]]] = defaultdict(list)
         for device in watts:
             if size := _size(device):
-                sized[group_of(device)].append((size, self.measured_w[device.id]))
+                sized[group_of(device)].append((size, median(watts[device])))
         # A small chip's rating says little of its machine, so chips add a constant and the rest scale.
         self._beyond_chip_w = median(drawn - size for size, drawn in sized.pop("chip"))
         self._per_size = {group: _median_ratio(pairs) for group, pairs in sized.items()}
@@ -92,7 +91,8 @@ class Rule:
         return size + self._beyond_chip_w if group == "chip" else size * self._per_size[group]
 
     def load_w(self, device: Device) -> float | None:
-        return self.measured_w.get(device.id) or self.estimate_w(device)
+        known = [*self.read_w.get(device.id, ()), *filter(None, [self.estimate_w(device)])]
+        return median(known) if known else None
 
 
 def _median_ratio(pairs: Sequence[tuple[float, float]]) -> float:
@@ -109,7 +109,7 @@ def rated_power_w(device: Device) -> float | None:
     if device.tdp_w:
         return device.tdp_w
     rule = shipped_rule()
-    watts = rule.peak_w.get(device.id) or rule.estimate_w(device)
+    watts = max(rule.read_w.get(device.id, ()), default=None) or rule.estimate_w(device)
     return float(round(watts)) if watts else None
 
 
@@ -139,4 +139,4 @@ def draw(
         idle_w = count * (_LEAST_IDLE_W if group_of(device) == "mac" else each_w * _IDLE_SHARE)
         idle_w = min(max(idle_w, _LEAST_IDLE_W * count), each_w * count / 2)
     low_w = total_w(LOW, 0)
-    return Draw(total_w(1, 1), low_w, total_w(HIGH, 2), min(idle_w, low_w), device.id in rule.measured_w)
+    return Draw(total_w(1, 1), low_w, total_w(HIGH, 2), min(idle_w, low_w), device.id in rule.read_w)

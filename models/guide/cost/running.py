@@ -55,7 +55,8 @@ def _rental(
     device: Device, predicted: Predicted, amount: float, own_usd_per_hour: float, hours_per_day: float
 ) -> Rental | None:
     fit = predicted.fit
-    needed_gib = fit.required_gib + fit.host_gib * (fit.verdict == "offload")
+    offloads = fit.verdict == "offload"
+    needed_gib = fit.required_gib + fit.host_gib * offloads
     if not (rented := like_rental(device, predicted.resolved.device_count, needed_gib)):
         return None
     offer, saved = rented.offer, rented.usd_per_hour - own_usd_per_hour
@@ -69,6 +70,11 @@ def _rental(
         f"{'the ' * (rented.count == 1)}{name}" if is_same else f"the cheapest {cheapest} the model, {name},"
     )
     rate = f"{money(round(rented.usd_per_hour, 2), 'USD')} an hour ({offer.provider}, {offer.date[:7]})"
+    summary = f"Renting {what} costs {rate}, {_verdict(amount, hours, months, hours_per_day)}."
+    if offloads and is_same:
+        summary += " That assumes a rental with the RAM for the offload."
+    elif offloads:
+        summary += " That rental needs no offload, so it would be faster."
     return Rental(
         name=name,
         device=offer.device,
@@ -81,7 +87,7 @@ def _rental(
         age_months=age_months(offer.date) or 0,
         break_even_hours=hours,
         break_even_months=months,
-        summary=f"Renting {what} costs {rate}, {_verdict(amount, hours, months, hours_per_day)}.",
+        summary=summary,
     )
 
 

@@ -11,8 +11,11 @@ from tokcast.models.guide.shapes.cost import Costed, Part, SystemCost
 from tokcast.models.guide.terms import rig_name
 from tokcast.models.resolve.hardware import TYPICAL_RAM_GBS
 
-_SMALL_RAM_GB, _USUAL_RAM_GB = 16, 32  # a judgement: the weights only pass through it
-_MODULE = re.compile(r"\b(SXM\d?|OAM)\b|^(g?b[23]00|mi(25\d|3\d\d)x|gaudi)", re.IGNORECASE)
+# RAM for up to so much VRAM. A judgement: the weights only pass through it.
+_ORDINARY_RAM_GB = ((16, 16), (32, 64), (64, math.inf))
+_MODULE = re.compile(
+    r"\b(SXM\d?|OAM)\b|^(g?b[123]00|gh200|mi250|mi3\d\dx|gaudi|h20-|max-1550)", re.IGNORECASE
+)
 
 
 class Outlay(NamedTuple):
@@ -71,7 +74,8 @@ def _needs(
         return None, _ram(ask, offload_gb, "DDR5") if is_priced else None
     size_gb = offload_gb
     if ask.pc_price is None and device.segment != "laptop":
-        size_gb = max(size_gb, _SMALL_RAM_GB if price.memory_gb * count <= _SMALL_RAM_GB else _USUAL_RAM_GB)
+        vram_gb = price.memory_gb * count
+        size_gb = max(size_gb, next(gb for gb, most_vram_gb in _ORDINARY_RAM_GB if vram_gb <= most_vram_gb))
     kind = parts.ram_type(size_gb, gbs, registered=host is not parts.DESKTOP and ask.pc_price is None)
     return _pc(ask, device, count, host), _ram(ask, size_gb, kind) if size_gb else None
 

@@ -94,7 +94,7 @@ def _system_notes(ask: Costed, costs: list[Cost]) -> list[str]:
             f"The PC and the RAM around a card are estimates, from a few US prices of about {PARTS_DATE}. "
             "`pc_price` and `ram_price_per_gb` replace them."
         )
-    if ask.whole_system and any(each.pc_amount is None for each in cards):
+    if ask.whole_system and any(each.pc_amount is None and each.on_sale for each in cards):
         why = "There is no estimate for a laptop or for a server that takes modules"
         if not is_usd:
             why = f"There is no estimate for a PC or its RAM in {ask.currency}"

@@ -57,7 +57,7 @@ def test_the_estimates_follow_from_the_file(devices):
             "rtx-3090",
             4,
             (),
-            {"workstation with 2,000 W of power supplies": 1660, "32 GB of DDR4 server RAM": 290},
+            {"workstation with 2,000 W of power supplies": 1660, "64 GB of DDR4 server RAM": 590},
         ),
         (
             "rtx-3090",
@@ -107,7 +107,7 @@ def test_dollars_are_never_added_to_euros(devices):
     assert added_ram(ask, 32) is None and power_supply(ask, 1000) is None
 
 
-@pytest.mark.parametrize("device", ["h100-sxm", "b200", "mi300x", "rtx-4090-laptop"])
+@pytest.mark.parametrize("device", ["h100-sxm", "b200", "mi300x", "mi250", "rtx-4090-laptop"])
 def test_a_host_with_no_price_is_missing_and_not_guessed(devices, device):
     assert system_cost(Costed(), devices[device], 1, priced(devices[device])).missing
 
