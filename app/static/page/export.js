@@ -77,15 +77,15 @@ const exportables = new WeakMap();
 export function exportable(question) {
   if (exportables.has(question)) return exportables.get(question);
   const served = new WeakMap();
-  async function ask(call, ...rest) {
+  async function ask(call, asked, ...rest) {
     const sheets = [];
     async function noted(route, fields, body) {
       const reply = await call(route, fields, body);
       const fetch = (more) => call(route, { ...fields, ...more }, body);
-      sheets.push(...servedSheets(route, reply, fetch));
+      sheets.push(...servedSheets(route, reply, fetch, asked.min_decode_tps));
       return reply;
     }
-    const reply = await question.ask(noted, ...rest);
+    const reply = await question.ask(noted, asked, ...rest);
     served.set(reply, [...sheets]);
     return reply;
   }

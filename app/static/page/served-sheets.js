@@ -12,7 +12,10 @@ const SHEETS = {
     launch.length && ["Launch price only", "launch"],
     unpriced.length && ["No price known", "unpriced"],
   ],
-  runnable: ({ options }) => [options.length && ["Models", "models", "speed"]],
+  runnable: ({ options }) => [
+    options.length && ["Models", "models", "speed"],
+    options.filter(({ quality }) => quality).length > 1 && ["Score against speed", false, "quality"],
+  ],
   tiers: ({ tiers }) => [["Tiers", "tiers", running(tiers) && "quality"]],
   sweep: ({ over, points }) =>
     over === "device"
@@ -23,20 +26,22 @@ const SHEETS = {
       : [running(points) > 1 && [`Speed against ${over}`, "points", "speed"]],
   capacity: ({ load, points }) => [
     load?.curve.length > 1 && ["Wait against load", "load", "load"],
-    load?.options.length > 1 && [
+    load && [
       load.compared === "devices" ? "Devices" : "Parallel sizes",
       "devices",
-      "devices",
+      load.options.some(({ replicas }) => replicas) && "devices",
     ],
     running(points) > 1 && ["Speed against users", "users", "users"],
   ],
 };
 
 /** `fetch(fields)` repeats the call that gave `reply`, with more fields. */
-export function servedSheets(route, reply, fetch) {
+export function servedSheets(route, reply, fetch, floorTps) {
+  // A sweep is not asked with the reader's floor, but its chart draws it.
+  const line = route === "sweep" && floorTps && { line_tps: floorTps };
   return (SHEETS[route]?.(reply) ?? []).filter(Boolean).map(([name, table, chart]) => ({
     name,
     formats: [...(table ? ["markdown", "csv"] : []), ...(chart ? ["svg"] : [])],
-    fetch: (format) => fetch(format === "svg" ? { format, chart } : { format, table }),
+    fetch: (format) => fetch(format === "svg" ? { format, chart, ...line } : { format, table }),
   }));
 }

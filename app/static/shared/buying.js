@@ -49,29 +49,45 @@ function verdict(reply) {
   const [first] = reply.picks;
   const said = reply.headline.replace(reply.caveat ?? "", "").trim();
   if (reply.own) return [upgradeTitle(reply), said];
-  if (first) return [pickTitle(first.option, reply.measure), first.why];
+  if (first) return [pickTitle(first.option, reply.measure), first.defence || first.why];
   return reply.options.length
     ? ["Nothing here is a sound buy", said]
     : ["Nothing qualifies", reply.reason ?? said];
 }
 
-function otherPicks(picks, title, list) {
+function otherPicks(picks, list) {
   // The cells say most of a pick's sentence, so it goes with the notes.
   const rows = picks.map(({ option, why }) => ({ ...option, notes: [why, ...option.notes] }));
-  return rows.length > 0 && fold("picks", `${title} (${rows.length})`, optionList(rows, list));
+  return rows.length > 0 && fold("picks", `Other picks (${rows.length})`, optionList(rows, list));
 }
 
-function allOptions({ options, total }, list, { fields, change, chart, compact }) {
+/** Those that cannot be ranked on price. They start open where there is nothing else to show. */
+function unranked({ launch_priced: launch, unpriced, currency }, list, isOpen) {
+  const kinds = [
+    ["launch", "Launch price only", launch, "Today's prices can be far above these, so they are not ranked."],
+    ["unpriced", "No price known", unpriced, `These run it, but have no price in ${currency}, so they are not ranked.`],
+  ];
+  return kinds.map(
+    ([name, title, rows, note]) =>
+      rows.length > 0 &&
+      openIf(isOpen, fold(name, `${title} (${rows.length})`, h("p.note", note), optionList(rows, list))),
+  );
+}
+
+function allOptions(reply, list, { fields, change, chart, compact }) {
+  const { options, total, picks, misses, own } = reply;
+  if (!options.length) return unranked(reply, list, !(own || misses.length));
   const counted = total > options.length ? `${options.length} of ${total} options` : plural(total, "option");
-  return (
-    options.length > 0 &&
+  return openIf(
+    !(own || picks.length) || fields.sort || fields.limit || fields.devices,
     fold(
       "options",
-      `${counted}, ${ORDERS[fields.sort?.toLowerCase()] ?? ORDERS.price}`,
+      `${counted}${own ? " in its place" : ""}, ${ORDERS[fields.sort?.toLowerCase()] ?? ORDERS.price}`,
       optionList(options, list),
       total > options.length && moreButton(() => change({ limit: Math.min(total, options.length + 20) })),
       !compact && chart("price", options, list.floorTps),
-    )
+      h("div", unranked(reply, list, fields.devices)),
+    ),
   );
 }
 
@@ -102,29 +118,13 @@ export function buyingAnswer(reply, context) {
   const ownWarnings = lead ? [...lead.reservations, ...warningsOf(lead.prediction)] : [];
   const warned = [...list.warned, ...ownWarnings].filter((line) => !why.includes(line));
   const taken = takenAs({ ...resolved, machine: own ? resolved.machine : "" });
-  const apart = (name, heading, note, rows) =>
-    rows.length > 0 && fold(name, `${heading} (${rows.length})`, h("p.note", note), optionList(rows, list));
-  const isBare = !(own || options.length || misses.length);
   return [
     headline({ kicker, caveat, title, taken, warned }, sentence(why)),
     lead && pickParts(lead, measure, list),
     own && upgradeList(reply, list),
-    !own && misses.length > 0 && missList(misses, list, context),
-    lead && otherPicks(picks.slice(1), "Other picks", list),
-    openIf(!(lead || own) || fields.sort || fields.limit || fields.devices, allOptions(reply, list, context)),
-    openIf(
-      isBare,
-      apart(
-        "launch",
-        "Launch price only",
-        "Today's prices can be far above these, so they are not ranked with the rest.",
-        launch,
-      ),
-    ),
-    openIf(
-      isBare,
-      apart("unpriced", "No price known", "These run it, but may cost more than your budget.", unpriced),
-    ),
+    !reply.upgrades.length && misses.length > 0 && missList(misses, list, context),
+    lead && otherPicks(picks.slice(1), list),
+    allOptions(reply, list, context),
     smallPrint(list.said, [...list.warned, caveat], reply.credits),
   ];
 }

@@ -12,11 +12,18 @@ function size({ params_b: all, active_params_b: active }) {
   return active < all / 2 ? `${rate(all)}B, ${rate(active)}B active` : `${rate(all)}B`;
 }
 
-function runnableTitle({ device_name: device, options: [first] }, rank) {
-  if (!first) return `No model qualifies on ${shortDevice(device)}`;
-  // With no lead, the first is only the nearest to being usable.
-  const standing = rank === "best" && !first.lead ? "nearest" : rank;
-  return [`The ${standing} on ${shortDevice(device)}: `, h("em", first.name)];
+function runnableTitle({ device_name: name, options: [first], total }, rank) {
+  const device = shortDevice(name);
+  if (!first) return `No model qualifies on ${device}`;
+  // With no lead, none is worth naming as the best.
+  if (rank === "best" && !first.lead) return [`${device} runs `, h("em", plural(total, "model"))];
+  return [`The ${rank} on ${device}: `, h("em.own-line", first.name)];
+}
+
+/** The summary defends the first model, so its row keeps only what more there is to say. */
+function beyond(summary, row) {
+  const [, ...rest] = row.why.split(/(?<=\.) (?=[A-Z])/);
+  return { ...row, why: rest.filter((line) => !summary.includes(line)).join(" ") };
 }
 
 export function runnableAnswer(reply, { fields, change, pageLink }) {
@@ -30,7 +37,7 @@ export function runnableAnswer(reply, { fields, change, pageLink }) {
     `For ${reply.use}`,
     resolved && `${tokens(resolved.context)} context`,
     floorTps && `at least ${rate(floorTps)} tok/s`,
-    total > 0 && `${count(total)} of ${plural(considered, "model")} run`,
+    total > 0 && `runs ${count(total)} of ${plural(considered, "model")}`,
   );
   const list = {
     said,
@@ -43,6 +50,7 @@ export function runnableAnswer(reply, { fields, change, pageLink }) {
   };
   // The leads come first, and then any model that is too new to have a score.
   const isFew = rank === "best" && rows[0]?.lead;
+  if (isFew) rows[0] = beyond(reply.summary, rows[0]);
   const restFrom = isFew ? rows.findIndex((row) => !(row.lead || row.new)) : -1;
   const [few, rest] = restFrom < 0 ? [rows, []] : [rows.slice(0, restFrom), rows.slice(restFrom)];
   const more = total > rows.length && moreButton(() => change({ limit: rows.length + 30 }));
