@@ -1,0 +1,151 @@
+"""Which upgrades to show and which one to buy, written into a recommendation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tokcast.models.answer import Caveat
+from tokcast.models.guide import picks
+from tokcast.models.guide.cost.parts import PARTS_DATE
+from tokcast.models.guide.cost.wording import cost
+from tokcast.models.guide.options import option
+from tokcast.models.guide.prices import Price
+from tokcast.models.guide.search import Search
+from tokcast.models.guide.shapes import Gain, Option, Own, Pick, Recommendation, RecommendRequest, Upgrade
+from tokcast.models.guide.terms import holds_batch, meets_floors
+from tokcast.models.guide.upgrades import wording
+from tokcast.models.guide.upgrades.changes import Change, Planner
+from tokcast.models.guide.upgrades.machine import USUAL_RAM_GB, Machine
+from tokcast.models.names.matches import Unit
+
+_FELT_GAIN = 1.25  # a judgement: nobody is told to spend money for less
+_MOST_ROWS = 7
+
+
+def _is_felt(change: Change, now: Change | None, ask: RecommendRequest) -> bool:
+    if not meets_floors(ask, change.forecast):
+        return False
+    if now is None or not meets_floors(ask, now.forecast):
+        return True
+    return wording.gain(change, now) >= _FELT_GAIN and change.pace[0] >= picks.NOTABLE_GAIN * now.pace[0]
+
+
+def _frontier(by_price: Sequence[Change]) -> list[Change]:
+    """Those that are notably faster, at the cautious end, than everything cheaper."""
+    found: list[Change] = []
+    for change in by_price:
+        if not found or change.pace[0] >= picks.NOTABLE_GAIN * found[-1].pace[0]:
+            found.append(change)
+    return found
+
+
+def _rows(
+    affordable: Sequence[Change], felt: Sequence[Change], best: Change | None, machine: Machine, named: bool
+) -> list[Change]:
+    """What every owner asks about, even where it gains nothing, and then the best for each sum."""
+
+    def is_obvious(change: Change) -> bool:
+        return not change.bought or Unit(*change.bought[:2]) in machine.cards and change.kind != "machine"
+
+    wanted = [best, *filter(is_obvious, affordable)]
+    wanted += [each for each in affordable if named and each.kind != "second_card"]
+    worthwhile = [each for each in felt if each in affordable]
+    steps = _frontier(worthwhile)
+    kinds = {each.kind: each for each in sorted(worthwhile, key=picks.worth)}
+    wanted += [*steps[:1], *steps[-1:], *kinds.values(), *steps]
+    rows = [each for each in dict.fromkeys(wanted) if each][:_MOST_ROWS]
+    return sorted(rows, key=lambda each: (not each.amount, each.amount))
+
+
+def _gain(change: Change, now: Change) -> Gain:
+    prefill = round(change.prefill_tps / now.prefill_tps, 2) if now.prefill_tps else None
+    turn = round(now.turn_s.value / change.turn_s.value, 2)
+    return Gain(round(change.decode_tps / now.decode_tps, 2), prefill, turn)
+
+
+def _name(change: Change, machine: Machine) -> str:
+    action = wording.action(change, machine)
+    return action[0].upper() + action[1:]
+
+
+def _cautions(change: Change, ask: RecommendRequest) -> list[str]:
+    notes = option(change, ask).notes
+    if change.ram_gb:
+        notes.append("The price is for modules added to free slots. Four modules often run slower than two.")
+    return notes
+
+
+def _as_option(change: Change, machine: Machine, ask: RecommendRequest) -> Option:
+    """Priced as what has to be bought, and not as the machine that results."""
+    made = option(change, ask)
+    if change.kind == "machine":
+        return made
+    device, memory_gb, _, price, _ = change.offer
+    price = price or Price(device.id, memory_gb, 0, ask.currency, date=PARTS_DATE, product="RAM")
+    count = change.bought.units if change.bought else 0
+    paid = cost(price, count, change.pc_amount, change.ram_amount, change.is_estimate)
+    return replace(
+        made,
+        name=_name(change, machine),
+        price=paid if count else replace(paid, label=f"RAM alone, {PARTS_DATE}"),
+        not_included=change.unpriced,
+        notes=_cautions(change, ask),
+    )
+
+
+def advise(answer: Recommendation, machine: Machine, search: Search) -> list[str]:
+    """Puts the upgrades in `answer`, with its headline and pick. Returns what was assumed."""
+    ask, planner = search.ask, Planner(machine, search)
+    stands = planner.as_it_is()
+    now = planner.change(stands) if holds_batch(stands.forecast) else None
+    changes = [*(planner.in_the_pc(stands) if machine.takes_ram else ()), *planner.elsewhere()]
+    changes = [each for each in changes if (each.power_w or 0) <= (ask.max_power_w or float("inf"))]
+    changes.sort(key=lambda each: (each.amount, -each.pace[0]))
+    felt = [each for each in changes if each.is_sound and _is_felt(each, now, ask)]
+    # Keeping the machine is the ladder's first step, and costs nothing.
+    kept = [now] if now and meets_floors(ask, now.forecast) else []
+    lead = picks.lead([*kept, *felt], ask, ask.budget)
+    best = next((each for each in felt if each is lead), None)
+
+    affordable = [each for each in changes if ask.budget is None or each.amount <= ask.budget]
+    rows = _rows(affordable, felt, best, machine, search.named)
+    turn_s = now.turn_s.value if now else None
+    prediction = stands.forecast.explain()
+    answer.own = Own(machine.name, stands.request.stated(), prediction, bool(now), turn_s, list(stands.changes))
+    answer.upgrades = [
+        Upgrade(
+            kind=each.kind,
+            name=_name(each, machine),
+            amount=each.amount if (each.offer.price if each.bought else each.extras) else None,
+            estimated=each.is_estimate,
+            buys=wording.buys(each, ask),
+            request=each.request.stated(),
+            prediction=each.prediction,
+            turn_s=each.turn_s.value,
+            gain=_gain(each, now) if now else None,
+            why=wording.effect(each, now),
+            best=each is best,
+            tuned=list(each.tuned),
+            reservations=[reservation.text for reservation in each.reservations],
+            notes=_cautions(each, ask),
+        )
+        for each in rows
+        if each.kind
+    ]
+    answer.picks = []
+    if best:
+        why = wording.why(best, now, machine, ask)
+        answer.picks.append(Pick(["best"], _as_option(best, machine, ask), "The upgrade to buy", why))
+        answer.reason, answer.misses = None, []
+    verdict = wording.headline(best, felt, now, machine, ask)
+    answer.headline = " ".join(filter(None, (answer.caveat, verdict)))
+
+    notes = list(machine.notes)
+    if machine.ram_is_assumed:
+        note = f"Your PC is taken to have {USUAL_RAM_GB} GB of RAM. Add what it has to `own`."
+        uses_ram = not (now and machine.cards) or any(each and each.host_ram_gb for each in (now, *rows))
+        notes.append(Caveat(note) if uses_ram else note)
+    if rows:
+        notes.append("An upgrade's price takes nothing off for selling what it replaces.")
+    if machine.takes_cards and any(each.bought and each.kind != "machine" for each in rows):
+        notes.append("Cards go in your PC, whose power supply is taken to suit the cards that it has now.")
+    return notes

@@ -1,0 +1,123 @@
+"""An upgrade in words: its name, what it buys, what it gains, and the verdict on all of them."""
+
+from collections.abc import Sequence
+
+from tokcast.models.guide import defence, phrases
+from tokcast.models.guide.cost.wording import cost
+from tokcast.models.guide.phrases import sentence, speed
+from tokcast.models.guide.picks import NOTABLE_GAIN
+from tokcast.models.guide.prices import money
+from tokcast.models.guide.shapes import RecommendRequest
+from tokcast.models.guide.terms import holds_whole, meets_floors, rig_name
+from tokcast.models.guide.upgrades.changes import Change
+from tokcast.models.guide.upgrades.machine import Machine
+from tokcast.models.names.matches import Unit
+from tokcast.models.names.text import worded
+from tokcast.models.tune.wording import times
+
+_ORDINALS = {2: "second", 3: "third", 4: "fourth"}
+
+
+def gain(change: Change, now: Change) -> float:
+    """By the measure that both are judged by."""
+    return change.pace[1] / now.pace[1]
+
+
+def action(change: Change, machine: Machine) -> str:
+    """`add a second RTX 3090`, or `go to 96 GB of RAM`."""
+    ram = f"go to {change.ram_gb:g} GB of RAM" if change.ram_gb else ""
+    if not (bought := change.bought):
+        return ram
+    name = rig_name(*bought[:3])
+    thing = name if bought.units > 1 else f"the {name}"
+    if change.kind == "machine":
+        text = f"buy {phrases.named(change)}" + " in a new PC" * bool(change.extras or change.unpriced)
+    elif change.kind == "second_card":
+        is_same = Unit(bought.device, bought.memory_gb) in machine.cards
+        text = f"add a {_ORDINALS[len(machine.cards) + 1]} {name}" if is_same else f"add {thing} beside it"
+    else:
+        text = f"change to {thing}" if machine.cards else f"add {thing}"
+    return f"{text} and {ram}" if ram else text
+
+
+def buys(change: Change, ask: RecommendRequest) -> list[str]:
+    found = []
+    if bought := change.bought:
+        name = rig_name(*bought[:3])
+        paid = cost(bought.price, bought.units) if bought.price else None
+        found.append(f"{name}, {money(paid.amount, ask.currency)} ({paid.label})" if paid else name)
+    for part in change.extras:
+        found.append(f"{part.name}, {'about ' * part.estimate}{money(part.amount, ask.currency)}")
+    return found + [f"{name}, not priced" for name in change.unpriced]
+
+
+def _price(change: Change, ask: RecommendRequest) -> str:
+    """With what the amount includes that the action does not name."""
+    price = change.offer.price
+    is_used = bool(price and price.condition == "used")
+    supply = " with a larger power supply" * bool(change.kind != "machine" and change.pc_amount)
+    without = f", without {worded(change.unpriced, 'and')}" if change.unpriced else ""
+    return f"{phrases.amount(change, ask)}{' used' * is_used}{supply}{without}"
+
+
+def _why_no_gain(change: Change, now: Change) -> str:
+    if change.kind == "ram":
+        is_on_cards = holds_whole(now.forecast) and now.offer.device.kind == "discrete"
+        cause = "the whole model is in video memory already" if is_on_cards else "yours already holds it"
+        return f"More RAM is no faster, because {cause}."
+    before, after = (each.forecast.fit.max_context for each in (now, change))
+    room = f" It makes room for a context of {after:,} tokens, up from {before:,}."
+    is_roomier = holds_whole(now.forecast) and holds_whole(change.forecast) and after >= 1.25 * before
+    verdict = "slower" if gain(change, now) * NOTABLE_GAIN < 1 else "hardly faster"
+    return f"It is {verdict}, at {speed(change)} against {speed(now)}.{room * is_roomier}"
+
+
+def effect(change: Change, now: Change | None) -> str:
+    """What it gains, and why."""
+    if now is None:
+        return f"It makes the model run, at {speed(change, True)}."
+    if gain(change, now) < NOTABLE_GAIN:
+        return _why_no_gain(change, now)
+    fits_now = holds_whole(change.forecast) and not holds_whole(now.forecast)
+    because = ", because none of the model is left in the PC's RAM" * fits_now
+    return f"It is {times(gain(change, now))}, at {speed(change, True)} against {speed(now)}{because}."
+
+
+def why(best: Change, now: Change | None, machine: Machine, ask: RecommendRequest) -> str:
+    """The defence of the one to buy."""
+    over = f", which is {times(gain(best, now))}" if now else ""
+    text = sentence(f"for {_price(best, ask)}, {action(best, machine)}")
+    text += f" That gives {phrases.described(best)}{over}."
+    catch = defence.catch(best, ask)
+    return f"{text} The catch: {catch[0].lower()}{catch[1:]}" if catch else text
+
+
+def headline(
+    best: Change | None,
+    nearest: Sequence[Change],
+    now: Change | None,
+    machine: Machine,
+    ask: RecommendRequest,
+) -> str:
+    """`nearest` holds the sound changes that would be felt, at any price, cheapest first."""
+    model, yours = defence.model_name(machine.setup), f"Your {machine.name}"
+    if now is None:
+        text = f"{yours} does not run {model} as asked."
+    else:
+        floor = "" if meets_floors(ask, now.forecast) else ", which is under your floor"
+        text = f"For {model}, your {machine.name} gives {speed(now, True)}{floor}."
+    if best:
+        over = f", {times(gain(best, now))}" if now else ""
+        deal = f"{action(best, machine)}: {_price(best, ask)}, for {speed(best, True)}{over}"
+        return f"{text} {sentence(deal)}"
+    budget = ask.budget
+    within = "" if budget is None else f" within {money(budget, ask.currency)}"
+    is_good = now and meets_floors(ask, now.forecast)
+    if not nearest:
+        lack = "is clearly faster" if is_good else "does what you ask"
+        return f"{text} {'Keep it: n' if is_good else 'N'}othing sound that is on sale {lack}."
+    step = nearest[0]
+    deal = f"{action(step, machine)}, at {_price(step, ask)}, for {speed(step)}"
+    if is_good:
+        return f"{text} Keep it: no upgrade{within} is worth its price. The least that you would feel is to {deal}."
+    return f"{text} No sound upgrade{within} is enough. The cheapest that is would be to {deal}."
