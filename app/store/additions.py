@@ -16,10 +16,10 @@ from tokcast.app.store.entry_files import read_entries
 from tokcast.app.store.errors import NotFoundError
 from tokcast.models.catalogue import Catalogue, Device, ModelShape, shipped_catalogue
 from tokcast.models.errors import InputError
-from tokcast.models.guide.price_sheet import read_prices
 from tokcast.models.guide.prices import Price
 from tokcast.models.names import Names
 from tokcast.models.predictor import Predictor, shipped_predictor
+from tokcast.training.readers.price_file import read_price_file
 from tokcast.training.readers.text import quoted
 
 log = logging.getLogger("tokcast.store")
@@ -162,7 +162,7 @@ class Prices(Repository):
     def add_file(self, data: bytes, replace_all: bool = False) -> OwnPrices:
         """Its prices take the place of earlier ones of the same thing in the same currency and condition."""
         notes: list[str] = []
-        prices = read_prices(data, Names(Entries(self._database).all().catalogue()), notes)
+        prices = read_price_file(data, Names(Entries(self._database).all().catalogue()), notes)
         offers = set(map(_offer, prices))
         with self._database.writing() as connection:
             removal = tables.prices.delete()

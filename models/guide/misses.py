@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+from tokcast.models.engines import ENGINES
 from tokcast.models.errors import InputError
 from tokcast.models.guide.options import option
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.search import Search, Tried
-from tokcast.models.guide.shapes import Miss, Relax, listed
+from tokcast.models.guide.shapes import Miss, RecommendRequest, Relax, listed
 from tokcast.models.guide.terms import floors, usual_quants
 
 Nearness = Callable[[Tried], float]
@@ -16,6 +17,23 @@ Nearness = Callable[[Tried], float]
 _SERVER_RAM_GB = 1024
 _SHORT_CONTEXT = 8192
 _MOST_MISSES = 6
+_NOTABLY_NEARER = 0.1
+_USUAL_BITS = 4
+_ENGINES = {"llama.cpp": "Q4_K_M", "vllm": "AWQ-4bit", "mlx": "MLX-4bit"}
+
+
+class Near(NamedTuple):
+    item: Tried
+    relax: list[Relax]
+
+    @property
+    def fields(self) -> frozenset[str]:
+        """What has to give. Another engine brings its own format of weights."""
+        names = frozenset(each.field for each in self.relax)
+        return names - {"quant"} if "engine" in names else names
+
+    def shown(self, ask: RecommendRequest) -> Miss:
+        return Miss(self.relax, option(self.item, ask))
 
 
 def _cheapest(item: Tried) -> float:
@@ -47,16 +65,25 @@ def _constraints(search: Search) -> Iterator[tuple[dict[str, Any], Nearness]]:
         yield {"segment": ["all"]}, _cheapest
 
 
-def _lighter_work(search: Search) -> Iterator[dict[str, Any]]:
-    """The next usual quant with fewer whole bits, and a short context."""
+def _other_engines(search: Search) -> Iterator[dict[str, Any]]:
+    """The main engine of each other family, with weights of about four bits."""
+    ask, setup = search.ask, search.setup
+    if ask.bpw or ask.model_bytes or ask.gguf_metadata or ask.model_path:
+        return
+    is_small = (setup.weights.quant.nominal_bits or 0) <= _USUAL_BITS
+    for name, quant in _ENGINES.items():
+        if ENGINES[name].rules is not setup.engine.rules and (is_small or not ask.quant):
+            yield {"engine": name, "quant": "MXFP4" if setup.shape.native_quant == "MXFP4" else quant}
+
+
+def _smaller_quants(search: Search) -> Iterator[dict[str, Any]]:
+    """The next usual quant with fewer whole bits."""
     ask, setup, quants = search.ask, search.setup, search.predictor.catalogue.quants
     bits = min(setup.weights.quant.nominal_bits or 0, 5)
     smaller = (name for name in usual_quants(setup.engine) if (quants[name].nominal_bits or 0) < bits)
     size_is_fixed = ask.bpw or ask.model_bytes or setup.shape.native_quant == "MXFP4"
     if not size_is_fixed and (name := next(smaller, None)):
         yield {"quant": name}
-    if setup.work.fills_context and setup.work.context >= 2 * _SHORT_CONTEXT:
-        yield {"context": _SHORT_CONTEXT}
 
 
 def _relaxations(search: Search, item: Tried, changes: dict[str, Any]) -> list[Relax]:
@@ -83,7 +110,11 @@ def _relaxations(search: Search, item: Tried, changes: dict[str, Any]) -> list[R
         found.append(Relax("ram_gb", item.host_ram_gb, f"Fit {item.host_ram_gb:,} GB of host RAM."))
     if "segment" in changes and not _is_in_scope(search, item):
         found.append(Relax("segment", "all", f"Consider every {device.segment} part, old ones too."))
-    if "quant" in changes:
+    if "engine" in changes:
+        setup = item.forecast.case.setup
+        found.append(Relax("engine", changes["engine"], f"Use {setup.engine.title}."))
+        found.append(Relax("quant", changes["quant"], f"Use its {changes['quant']} weights."))
+    elif "quant" in changes:
         found.append(Relax("quant", changes["quant"], f"Use the smaller quant {changes['quant']}."))
     if "context" in changes:
         found.append(Relax("context", changes["context"], f"Use a context of {changes['context']:,}."))
@@ -96,35 +127,71 @@ def _is_in_scope(search: Search, item: Tried) -> bool:
     return any(ladder.device is item.offer.device for ladder in ladders)
 
 
-def _nearest(search: Search, changes: dict[str, Any], nearness: Nearness) -> Miss | None:
+def _nearest(search: Search, changes: dict[str, Any], nearness: Nearness) -> Near | None:
     def qualifying(**more: Any) -> list[Tried]:
         trial = Search(search.predictor, search.book, search.ask.replace(**changes | more), search.memo)
         return trial.find()["street"]
 
     try:
-        item = min(qualifying(), key=nearness, default=None)
+        in_order = sorted(qualifying(), key=nearness)
     except InputError:  # the change does not suit the rest of the request
         return None
+    item = next((each for each in in_order if each.is_sound), in_order[0] if in_order else None)
     if item and "ram_gb" in changes:
         # The option's request should state the RAM that it needs, not the amount that the trial allowed.
         needs_more = (item.host_ram_gb or 0) > math.ceil(search.most_ram_gb)
         again = qualifying(ram_gb=item.host_ram_gb if needs_more else search.ask.ram_gb)
         item = next((other for other in again if other.offer == item.offer), item)
-    return Miss(_relaxations(search, item, changes), option(item, search.ask)) if item else None
+    relax = _relaxations(search, item, changes) if item else []
+    return Near(item, relax) if item and relax else None
+
+
+def _over_software(search: Search, changes: dict[str, Any], nearness: Nearness) -> list[Near]:
+    """The nearest as asked, and before it any that another engine or a smaller quant brings notably nearer."""
+
+    def is_nearer(near: Near, than: Near | None) -> bool:
+        if than is None or near.item.is_sound != than.item.is_sound:
+            return than is None or near.item.is_sound
+        return nearness(near.item) < nearness(than.item) - _NOTABLY_NEARER * abs(nearness(than.item))
+
+    best = as_asked = _nearest(search, changes, nearness) if changes else None
+    found = [as_asked] if as_asked else []
+    for software in _other_engines(search):
+        if (near := _nearest(search, changes | software, nearness)) and is_nearer(near, best):
+            found, best = [near, *found], near
+    for software in _smaller_quants(search):
+        if (near := _nearest(search, changes | software, nearness)) and is_nearer(near, best):
+            found.append(near)
+    return found
+
+
+def nearest(search: Search) -> list[Near]:
+    """One for each change that is enough, starting with a change of software alone.
+
+    Where no single constraint is to blame, the cheapest and the fastest at all.
+    """
+    constraints = list(_constraints(search))
+    found = _over_software(search, {}, _cheapest)
+    for changes, nearness in constraints:
+        is_a_limit = not changes.keys().isdisjoint(("budget", "min_decode_tps", "min_prefill_tps"))
+        if is_a_limit and not any(near.fields <= {"engine"} for near in found):
+            found += _over_software(search, changes, nearness)
+        else:
+            found += filter(None, [_nearest(search, changes, nearness)])
+    if search.setup.work.fills_context and search.setup.work.context >= 2 * _SHORT_CONTEXT:
+        found += filter(None, [_nearest(search, {"context": _SHORT_CONTEXT}, _cheapest)])
+    if found and all("budget" in near.fields for near in found):
+        # The speed asked for may cost many times the budget, so also show the least that runs the model.
+        slower = dict.fromkeys(("budget", "min_decode_tps", "min_prefill_tps"))
+        found += filter(None, [_nearest(search, slower, _cheapest)])
+    if not found and len(constraints) > 1:
+        everything = {name: value for changes, _ in constraints for name, value in changes.items()}
+        found = [near for key in (_cheapest, _fastest) if (near := _nearest(search, everything, key))]
+    distinct: dict[object, Near] = {}
+    for near in found:
+        distinct.setdefault((near.item.name, near.fields), near)
+    return list(distinct.values())[:_MOST_MISSES]
 
 
 def nearest_misses(search: Search) -> list[Miss]:
-    """One for each single change that is enough. Where none is, the cheapest and the fastest at all."""
-    constraints = list(_constraints(search))
-    trials = [*constraints, *((changes, _cheapest) for changes in _lighter_work(search))]
-    misses = [miss for changes, nearness in trials if (miss := _nearest(search, changes, nearness))]
-    ask = search.ask
-    if ask.budget is not None and all(miss.relax[0].field == "budget" for miss in misses if miss.relax):
-        # The speed asked for may cost many times the budget, so also show the least that runs the model.
-        slower = _nearest(search, dict.fromkeys(("budget", "min_decode_tps", "min_prefill_tps")), _cheapest)
-        misses += [slower] if misses and slower else []
-    if not misses and len(constraints) > 1:
-        everything = {name: value for changes, _ in constraints for name, value in changes.items()}
-        misses = [miss for key in (_cheapest, _fastest) if (miss := _nearest(search, everything, key))]
-    distinct = {(miss.option.name, miss.relax[0].field): miss for miss in misses if miss.relax}
-    return list(distinct.values())[:_MOST_MISSES]
+    return [near.shown(search.ask) for near in nearest(search)]

@@ -110,7 +110,9 @@ def advise(answer: Recommendation, machine: Machine, search: Search) -> list[str
     rows = _rows(affordable, felt, best, machine, search.named)
     turn_s = now.turn_s.value if now else None
     prediction = stands.forecast.explain()
-    answer.own = Own(machine.name, stands.request.stated(), prediction, bool(now), turn_s, list(stands.changes))
+    answer.own = Own(
+        machine.name, stands.request.stated(), prediction, bool(now), turn_s, list(stands.changes)
+    )
     answer.upgrades = [
         Upgrade(
             kind=each.kind,

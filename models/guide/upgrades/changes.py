@@ -74,7 +74,9 @@ class Planner:
         is_server = machine.ram_gb > parts.DESKTOP_RAM_GB or (machine.setup.host.ram.channels or 2) > 2
         most_gb = _MOST_SERVER_RAM_GB if is_server else parts.DESKTOP_RAM_GB
         most_gb = _MOST_LAPTOP_RAM_GB if lead.segment == "laptop" else most_gb
-        self.ram_sizes_gb = [gb for gb in _RAM_SIZES_GB if machine.takes_ram and machine.ram_gb < gb <= most_gb]
+        self.ram_sizes_gb = [
+            gb for gb in _RAM_SIZES_GB if machine.takes_ram and machine.ram_gb < gb <= most_gb
+        ]
 
     def _tuned(self, requests: Sequence[Request]) -> list[Tuned | None]:
         found = tuned_many(self.search.predictor, requests, self.ask)
@@ -103,7 +105,9 @@ class Planner:
         if not (self.machine.takes_cards and 0 < len(cards) < _MOST_CARDS):
             return
         same = cards[0]
-        price = best_price(self.search.book.quotes(same.device, same.memory_gb or 0, ask.currency), ask.condition)
+        price = best_price(
+            self.search.book.quotes(same.device, same.memory_gb or 0, ask.currency), ask.condition
+        )
         if price and not (price.on_sale and price.what == "card"):
             price = None
         yield Plan("second_card", (*cards, same), 1, price)
@@ -137,7 +141,9 @@ class Planner:
             if found and self._suits(plan, found):
                 forecast = found.forecast
                 needed_gb = host_ram_gb(forecast) or (0 if plan.cards else forecast.fit.required_gib + 4)
-                sized.append((plan, next((gb for gb in self.ram_sizes_gb if gb >= needed_gb), self.ram_sizes_gb[-1])))
+                sized.append(
+                    (plan, next((gb for gb in self.ram_sizes_gb if gb >= needed_gb), self.ram_sizes_gb[-1]))
+                )
         for (plan, ram_gb), found in zip(sized, self._tuned([self._request(*s) for s in sized]), strict=True):
             if found and self._suits(plan, found):
                 yield self.change(found, plan, ram_gb)
@@ -167,7 +173,9 @@ class Planner:
         else:
             ask = search.ask
         rig, changes = self.machine.setup.rig, []
-        for item in Search(search.predictor, search.book, ask.replace(budget=None), search.memo).find()["street"]:
+        for item in Search(search.predictor, search.book, ask.replace(budget=None), search.memo).find()[
+            "street"
+        ]:
             offer = item.offer
             is_same = offer[:3] == (rig.lead, rig.memory_gb[0], rig.count)
             if offer.price and not (is_same or self._goes_in_the_pc(offer)):

@@ -101,8 +101,10 @@ def own_machine(predictor: Predictor, ask: RecommendRequest) -> Machine | None:
         request = request.replace(device_memory_gb=rig.memory_gb[0])
         sold = sizes_sold(rig.lead, (rig.memory_gb[0], *setup.larger_rigs))
         notes.append(Caveat(f"{sold}: yours is taken to have {rig.memory_gb[0]:g}. Add its size to `own`."))
-    ram_is_assumed = rig.lead.kind != "unified" and not setup.host.ram_gb and not (
-        rig.lead.kind == "cpu" and rig.memory_gb[0] < float("inf")
+    ram_is_assumed = (
+        rig.lead.kind != "unified"
+        and not setup.host.ram_gb
+        and not (rig.lead.kind == "cpu" and rig.memory_gb[0] < float("inf"))
     )
     if ram_is_assumed:
         request = request.replace(ram_gb=USUAL_RAM_GB)

@@ -1,0 +1,90 @@
+"""Why nothing qualifies, in one sentence."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tokcast.models.guide import defence, phrases
+from tokcast.models.guide.bounds import Needs
+from tokcast.models.guide.cost.wording import no_prices_reason
+from tokcast.models.guide.misses import Near
+from tokcast.models.guide.prices import money
+from tokcast.models.guide.search import Search
+from tokcast.models.guide.shapes import RecommendRequest, listed
+from tokcast.models.names.text import worded
+from tokcast.models.units import GIB
+
+_SOFTWARE = frozenset(("engine", "quant", "context"))
+
+
+def refusal(search: Search) -> str | None:
+    """The commonest one, if every device that was considered meets one."""
+    reasons: Counter[str] = Counter()
+    for ladder in [each for each in search.ladders if search.suits_system(each.device)] or search.ladders:
+        if (reason := search.refusal(ladder.offers[0])) is None:
+            return None
+        reasons[reason] += 1
+    return max(reasons, key=reasons.__getitem__, default=None)
+
+
+def _subject(search: Search) -> str:
+    ask = search.ask
+    if search.named:
+        return "Nothing that you named"
+    condition = f" {ask.condition}" if ask.condition else " on sale"
+    vendors = sorted({ladder.device.vendor for ladder in search.ladders}) if listed(ask.vendor) else []
+    return f"Nothing{condition} from {worded(vendors)}" if vendors else f"Nothing{condition}"
+
+
+def _limits(ask: RecommendRequest) -> Iterator[str]:
+    rates = [f"{ask.min_decode_tps:,.6g} tok/s"] if ask.min_decode_tps else []
+    rates += [f"{ask.min_prefill_tps:,.6g} tok/s of prefill"] if ask.min_prefill_tps else []
+    if rates:
+        yield f"at {' and '.join(rates)}"
+    if ask.device_count:
+        yield f"on {ask.device_count} device{'s' * (ask.device_count > 1)}"
+    if ask.max_power_w:
+        yield f"within {ask.max_power_w:,.0f} W"
+    if ask.budget is not None:
+        yield f"for {money(ask.budget, ask.currency)} or less"
+
+
+def _way(near: Near, ask: RecommendRequest) -> str:
+    """The set-up, with whatever of the request it changes besides the money and the speed."""
+    item, setup, values = near.item, near.item.forecast.case.setup, {r.field: r.value for r in near.relax}
+    text = phrases.priced(item, ask)
+    text += f" and {item.power_w:,.0f} W" if "max_power_w" in values and item.power_w else ""
+    text += f" with {item.host_ram_gb:,} GB of RAM" if values.keys() & {"ram_gb", "offload"} else ""
+    text += f", for {phrases.speed(item)}"
+    if "engine" in values or setup.engine.name != (ask.engine or "llama.cpp"):
+        text += f" with {setup.engine.title}"
+    elif "quant" in values:
+        text += f" at {values['quant']}"
+    text += f" with a context of {setup.work.context:,}" * ("context" in values)
+    return text if item.is_sound else f"{text}, though that {phrases.faults([item], 'and')}"
+
+
+def why_none(search: Search, nearest: Sequence[Near], has_old_prices: bool) -> str:
+    """`has_old_prices` says that something qualifies with only a launch price, or with none."""
+    ask = search.ask
+    if reason := refusal(search) or no_prices_reason(search.book, ask):
+        return reason
+    if not search.ladders:
+        filters = [
+            f"`{name}`" for name in ("devices", "vendor", "segment", "device_count") if getattr(ask, name)
+        ]
+        return f"No card or machine that can be bought matches your {worded(filters, 'and')}."
+    lack = " ".join([_subject(search), "runs", defence.model_name(search.setup), *_limits(ask)])
+    if has_old_prices and not any(ladder.tier == "street" for ladder in search.ladders):
+        return f"What qualifies has no current price in {ask.currency}: give your own with `prices`."
+    if not nearest:
+        if has_old_prices:
+            return f"{lack}, though some hardware with no current price would."
+        needed_gib = Needs.of(search.setup).whole_bytes / GIB
+        return f"{lack}: it needs over {needed_gib:,.0f} GiB of memory."
+    near = nearest[0]
+    if near.fields <= _SOFTWARE:
+        return f"{lack} as asked: the nearest is {_way(near, ask)}."
+    obstacles = near.fields - _SOFTWARE
+    lead = "the cheapest that does" if obstacles == {"budget"} else "the nearest"
+    lead = "the fastest" if obstacles <= {"min_decode_tps", "min_prefill_tps"} else lead
+    return f"{lack}: {lead} is {_way(near, ask)}."
