@@ -50,7 +50,7 @@ def _over_cheaper(item: Tried, ladder: Sequence[Tried], ask: RecommendRequest) -
     if marginal_floors(ask, cheaper.forecast) and not marginal_floors(ask, item.forecast):
         return sentence(f"unlike {rival}, it meets your floor even at the low end of its range")
     if (gain := _gain(item, cheaper)) >= NOTABLE_GAIN:
-        return f"That is {times(gain)} {'as' if gain >= 1.95 else 'than'} {rival}."
+        return f"It is {times(gain)} {'as' if gain >= 1.95 else 'than'} {rival}."
     if (gain := item.pace[0] / cheaper.pace[0]) >= NOTABLE_GAIN:
         return f"At the slow end of its range it is {times(gain)} {'as' if gain >= 1.95 else 'than'} {rival}."
     if item.system_amount < cheaper.system_amount:
@@ -67,7 +67,13 @@ def _why_not(dearer: Tried, item: Tried) -> str:
         return f"which is too little for the money and the trouble of {dearer.offer.units} cards"
     if dearer.turn_s.high * NOTABLE_GAIN > item.turn_s.high:
         return "but reads a prompt more slowly"
-    return f"a gain that is not worth {dearer.system_amount / item.system_amount:.1f} times the whole cost"
+    more = dearer.system_amount / item.system_amount
+    outlay = f"{more:.2g} times the whole cost" if more >= 1.95 else f"{more - 1:.0%} more in all"
+    return (
+        f"a gain that is not worth {outlay}"
+        if more >= NOTABLE_GAIN
+        else "with drawbacks that cancel the gain"
+    )
 
 
 def over_dearer(item: Tried, items: Sequence[Tried], ladder: Sequence[Tried], ask: RecommendRequest) -> str:
@@ -75,16 +81,16 @@ def over_dearer(item: Tried, items: Sequence[Tried], ladder: Sequence[Tried], as
     budget = ask.budget
     dearer = [each for each in items if each.amount > item.amount and _gain(each, item) >= NOTABLE_GAIN]
     faster = [each for each in dearer if each.is_sound]
-    within = [each for each in faster if budget is None or each.amount <= budget]
+    within = [each for each in faster if budget is not None and each.amount <= budget]
     step = next_step(item, ladder)
-    if step and (budget is None or not within):
+    if step and not within:
         over = ", over the budget," * (budget is not None)
         return f"The next step up{over} is {priced(step, ask)}, for {speed(step)}."
     if not faster:
         doubts = f"Whatever costs more and seems faster {phrases.faults(dearer, 'or')}." if dearer else None
-        return doubts or "Nothing is clearly faster, at any price."
+        return doubts or "Nothing dearer is clearly faster."
     rival = max(within, key=lambda each: each.pace) if within else faster[0]
-    over = "over the budget, " * (not within)
+    over = "over the budget, " * (budget is not None and not within)
     return sentence(f"{over}{priced(rival, ask)} would give {speed(rival)}, {_why_not(rival, item)}")
 
 
@@ -100,16 +106,22 @@ def _rival(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str | 
     return None
 
 
-def why(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str:
-    """The defence of a lead pick. `items` goes beyond the budget, to name the next step up."""
-    sentences: list[str | None] = [stated(item, ask)]
+def defended(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str:
+    """Why a lead beats the others. `items` goes beyond the budget, to name the next step up."""
+    sentences: list[str | None] = []
     if item.is_sound:
         ladder = steps(items, ask)
         sentences += [_over_cheaper(item, ladder, ask), over_dearer(item, items, ladder, ask)]
         sentences.append(_rival(item, items, ask))
-    if text := catch(item, ask):
-        sentences.append(f"The catch: {text[0].lower()}{text[1:]}")
-    return " ".join(filter(None, sentences))
+    return " ".join(filter(None, [*sentences, catch_sentence(item, ask)]))
+
+
+def catch_sentence(item: Tried, ask: RecommendRequest) -> str:
+    return f"The catch: {text[0].lower()}{text[1:]}" if (text := catch(item, ask)) else ""
+
+
+def why(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str:
+    return f"{stated(item, ask)} {defended(item, items, ask)}".strip()
 
 
 def title(reasons: Sequence[Reason], item: Tried) -> str:
@@ -130,10 +142,10 @@ def caveat(setup: Setup, ask: RecommendRequest) -> str | None:
     asked, trained = ask.context or setup.work.context, setup.trained_context
     if not trained or asked <= trained:
         return None
-    return (
-        f"{_model_name(setup)} was trained for a context of {trained:,} tokens, so on any hardware its "
-        f"answers may fall apart at {asked:,}."
-    )
+    trained_for = f"{_model_name(setup)} was trained for a context of {trained:,} tokens, not {asked:,}"
+    engine = setup.engine
+    effect = f": {engine.title} {engine.rules.past_training}" if engine.known else ""
+    return f"{trained_for}, and no hardware changes that{effect}."
 
 
 def _to_buy(best: Tried, ladder: Sequence[Tried], asked: str, ask: RecommendRequest) -> str:

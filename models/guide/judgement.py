@@ -133,7 +133,7 @@ def drawbacks(forecast: Forecast, price: Price | None = None) -> list[Drawback]:
         text = "Part of the model stays in the PC's RAM, so the speed depends on that RAM and the CPU."
         found.append(Drawback(0.9, text, False))
     elif fit.verdict == "tight":
-        text = "It fits with under 5% of memory to spare, so a display on the same device may not."
+        text = "It fits with under 5% of memory to spare, so it may not fit if the GPU also drives a display."
         found.append(Drawback(0.94, text))
     setup = forecast.case.setup
     is_short = fit.max_context < min(_ROOMY_CONTEXT, setup.trained_context or _ROOMY_CONTEXT)

@@ -177,8 +177,9 @@ def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) ->
         return [option(item, ask) for item in items[:other_limit]]
 
     def pick(item: Tried) -> Pick:
-        why = defence.why(item, weighed, ask) if item is best else defence.stated(item, ask)
-        return Pick(won[item], shown(item), defence.title(won[item], item), why)
+        said = defence.defended(item, weighed, ask) if item is best else defence.catch_sentence(item, ask)
+        why = f"{defence.stated(item, ask)} {said}".strip()
+        return Pick(won[item], shown(item), defence.title(won[item], item), why, said)
 
     answer = Recommendation(
         options=[shown(item) for item in sorted(by_price, key=_RANKS[ask.sort])[:limit]],

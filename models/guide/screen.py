@@ -50,6 +50,7 @@ class Screen:
         self.setup = predictor.resolver.resolve(reference)
         self._on_one_host = on_one_host(self._for_card) if self.setup.shape.experts else self._for_card
         self._speculates = is_speculative(ask)
+        self._dense_bytes = self.setup.weights.layer_bytes
         self.named = bool(listed(ask.devices))
         pays_for_ram = ask.ram_price_per_gb is not None or (ask.whole_system and ask.currency == "USD")
         assumed_gb = _DESKTOP_RAM_GB if pays_for_ram else ASSUMED_RAM_GB
@@ -117,6 +118,8 @@ class Screen:
         return not os or self.named or (device.vendor == "Apple") == (os == "macos")
 
     def is_hopeful(self, offer: Offer, budget: float | None) -> bool:
+        if self.ask.quant and offer.memory_gb * offer.units * GIB < self._dense_bytes:
+            return False  # on any engine, which spares resolving most of a market
         kind = self.kind(offer.device)
         return kind is not None and self._may_qualify(offer, kind, budget)
 

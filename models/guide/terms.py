@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from tokcast.models.answer import Caveat, Speed
 from tokcast.models.catalogue import Device
@@ -85,6 +86,7 @@ def host_ram_gb(prediction: Predicted, stated_gb: float | None = None) -> int | 
     return min(kit_gb, math.ceil(stated_gb)) if stated_gb else kit_gb
 
 
+@lru_cache(maxsize=4096)
 def rig_name(device: Device, memory_gb: float | None, count: int) -> str:
     """`2x RTX 3090`, or `M4 Max 40-core 64 GB`."""
     name = _ASIDE.sub(lambda found: " Server" if "Server" in found[0] else "", _MAKER.sub("", device.name))

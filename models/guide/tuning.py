@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tokcast.models.errors import InputError
 from tokcast.models.explain import Forecast
-from tokcast.models.guide.judgement import evidence_level
+from tokcast.models.guide.judgement import evidence_level, reservations
 from tokcast.models.guide.shapes import Floors
 from tokcast.models.guide.terms import holds_batch, holds_whole, meets_floors, turn_s
 from tokcast.models.predictor import Predictor
@@ -22,8 +22,8 @@ from tokcast.models.tune.shapes import Measure
 from tokcast.models.tune.trials import Axis, Option, Trial
 from tokcast.models.tune.wording import title
 
-_LEAST_GAIN = 1.1  # a guide prints no flag, and changes no engine, for less
-_SURE_GAIN = 1.25  # past the usual doubt of one setting's gain, which is slow to work out
+# About the usual doubt of each gain, which /tune works out for one machine and is too slow for a market.
+_LEAST_GAIN, _LEAST_SPLIT_GAIN = 1.1, 1.2
 _NOTABLE_CACHE_SHARE = 0.05  # of the memory in use
 # Each of these describes one file, or is a setting that another engine would read differently.
 _BIND_THE_ENGINE = (
@@ -80,7 +80,10 @@ def _axes(forecast: Forecast) -> set[Axis]:
     if setup.shape.experts and setup.work.prompt_tokens > setup.ubatch:
         axes.add("ubatch")
     rules = setup.engine.rules
-    if setup.rig.count > 1 and is_whole != rules.paged and rules.other_splits(setup):
+    # A paged engine changes its split to make room. Others do so for speed, which is counted only for cards
+    # that are known to work together.
+    may_split = setup.rig.count > 1 and rules.other_splits(setup)
+    if may_split and (not is_whole if rules.paged else is_whole and not reservations(forecast)):
         axes.add("split")
     if not setup.flash_attention:
         axes.add("flash")
@@ -95,15 +98,23 @@ def _in_words(option: Option, before: Trial, after: Trial) -> str:
 
 
 class _Search(tuning.Search):
+    def __init__(self, predictor: Predictor, start: Tuned, axes: set[Axis]) -> None:
+        self._axes = axes
+        super().__init__(predictor, start.request, start.forecast)
+
     def _options(self) -> list[Option]:
         """A buyer may raise a Mac's memory limit, but should not count on what a shorter step frees."""
-        options = self.open.on(_axes(self.base.forecast))
+        options = self.open.on(self._axes)
         options = [option for option in options if not (option.axis == "ubatch" and option.only_to)]
         return [replace(option, is_offer=False) if option.axis == "limit" else option for option in options]
 
     def is_clear(self, before: Trial, after: Trial, measure: Measure, least: float = _LEAST_GAIN) -> bool:
-        is_sure = before.runs and after.gain(before, measure) >= _SURE_GAIN
-        return is_sure or super().is_clear(before, after, measure, least)
+        splits = any(option.axis == "split" for option in after.options - before.options)
+        return not before.runs or after.gain(before, measure) >= (_LEAST_SPLIT_GAIN if splits else least)
+
+    def merit(self, trial: Trial, measure: Measure) -> float:
+        """One change has only the baseline to beat, which needs no look at the memory."""
+        return super().merit(trial, measure) if len(self.options) > 1 else trial.speed(measure)
 
     def tuned(self, trial: Trial) -> Tuned:
         base = self.base
@@ -178,8 +189,10 @@ def settings_many(predictor: Predictor, requests: Sequence[Request]) -> list[Set
         if isinstance(forecast, Forecast) and not forecast.fit.reason:
             starts[index, True] = Tuned(request, forecast)
 
-    searches = {key: _Search(predictor, *start[:2]) for key, start in starts.items() if _axes(start.forecast)}
-    searches = {key: search for key, search in searches.items() if search.options}
+    searches: dict[tuple[int, bool], _Search] = {}
+    for key, start in starts.items():
+        if (axes := _axes(start.forecast)) and (search := _Search(predictor, start, axes)).options:
+            searches[key] = search
     if searches:
         tuning.try_all(predictor.forecast_many, [(search, search.grid()) for search in searches.values()])
     ways = {key: searches[key].in_order() if key in searches else [start] for key, start in starts.items()}

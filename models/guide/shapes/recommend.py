@@ -97,7 +97,8 @@ class Pick:
     reasons: list[Reason]
     option: Option
     title: str = ""  # the reasons in words
-    why: str = ""
+    why: str = ""  # what it costs and gives, and then its `defence`
+    defence: str = ""  # against the cheaper and the dearer choice, with its main catch
 
 
 @dataclass
