@@ -3,7 +3,6 @@
 import logging
 import threading
 from contextlib import closing
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -22,13 +21,11 @@ log = logging.getLogger("tokcast.store")
 _STOP_WAIT_S = 5
 
 
-@dataclass(frozen=True)
 class Snapshot:
     """`version` changes with the predictor, the catalogue or the prices, and is the same on every replica."""
 
-    predictor: Predictor
-    prices: PriceBook
-    version: str
+    def __init__(self, predictor: Predictor, prices: PriceBook, tag: str) -> None:
+        self.predictor, self.prices, self.version = predictor, prices, tag
 
     @classmethod
     def of(cls, predictor: Predictor, prices: PriceBook) -> "Snapshot":
