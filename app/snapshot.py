@@ -3,6 +3,7 @@
 import logging
 import threading
 from contextlib import closing
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -21,20 +22,23 @@ log = logging.getLogger("tokcast.store")
 _STOP_WAIT_S = 5
 
 
+@dataclass(frozen=True)
 class Snapshot:
-    """`version` changes with the predictor, the catalogue or the prices, and is the same on every replica."""
+    """`tag` changes with the predictor, the catalogue, the prices and their age. Replicas share it."""
 
-    def __init__(self, predictor: Predictor, prices: PriceBook, tag: str) -> None:
-        self.predictor, self.prices, self.version = predictor, prices, tag
+    predictor: Predictor
+    prices: PriceBook
+    tag: str
 
     @classmethod
     def of(cls, predictor: Predictor, prices: PriceBook) -> "Snapshot":
-        return cls(predictor, prices, f"{predictor.version}-{predictor.catalogue.version}-{prices.version}")
+        versions = f"{predictor.version}-{predictor.catalogue.version}-{prices.version}"
+        return cls(predictor, prices, f"{versions}-{_month()}")
 
-    @property
-    def tag(self) -> str:
-        """All that a reply depends on besides its question. Prices age by a month on the first of each."""
-        return f"{self.version}-{today():%Y%m}"
+
+def _month() -> str:
+    """Prices age on the first of each."""
+    return f"{today():%Y%m}"
 
 
 def shipped_snapshot() -> Snapshot:
@@ -77,6 +81,7 @@ class LiveSnapshot:
     def __init__(self, settings: Settings) -> None:
         self.snapshot = shipped_snapshot()
         self.database_ok = False
+        self._month = _month()
         self._settings = settings
         self._mark: str | None = None
         self._last_failure: str | None = None
@@ -103,16 +108,16 @@ class LiveSnapshot:
     def refresh(self) -> None:
         """Load whatever has changed. Never raises."""
         with self._refreshing:
+            if (month := _month()) != self._month:  # even while the database is down
+                self.snapshot, self._month = Snapshot.of(self.snapshot.predictor, self.snapshot.prices), month
             try:
                 # The mark is read first, so a change made during the load is seen next time.
                 mark = self.store.database.change_mark()
                 if mark != self._mark:
                     before, self.snapshot = self.snapshot, stored_snapshot(self.store, self.snapshot)
                     self._mark = mark
-                    if self.snapshot.version != before.version:
-                        log.info(
-                            "Now answering from predictor, catalogue and prices %s", self.snapshot.version
-                        )
+                    if self.snapshot.tag != before.tag:
+                        log.info("Now answering from predictor, catalogue and prices %s", self.snapshot.tag)
             except Exception as error:  # nothing that is stored may stop the answers, or later refreshes
                 self.database_ok = False
                 if str(error) != self._last_failure:

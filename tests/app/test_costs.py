@@ -65,11 +65,14 @@ def test_own_prices_in_euros_need_no_currency(get, route, fields, rows):
         ("/tiers", {"budgets": "1500"}),
     ],
 )
-def test_prices_go_stale_and_the_cached_reply_with_them(reader, monkeypatch, route, fields):
-    monkeypatch.setenv("TOKCAST_TODAY", "2026-12-15")
-    fresh = reader.get(route, params=fields)
-    monkeypatch.setenv("TOKCAST_TODAY", "2027-08-01")
-    later = reader.get(route, params=fields, headers={"if-none-match": fresh.headers["etag"]})
+def test_prices_go_stale_and_the_cached_reply_with_them(client, monkeypatch, route, fields):
+    def on(date, **headers):
+        monkeypatch.setenv("TOKCAST_TODAY", date)
+        client.app.state.context.live.refresh()
+        return client.get(route, params=fields, headers=headers)
+
+    fresh = on("2026-12-15")
+    later = on("2027-08-01", **{"if-none-match": fresh.headers["etag"]})
     assert later.status_code == 200
     assert ["stale" in " ".join(reply.json()["warnings"]) for reply in (fresh, later)] == [False, True]
 

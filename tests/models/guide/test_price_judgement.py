@@ -62,10 +62,10 @@ def test_stale_shipped_prices_are_warned_of_where_one_is_shown(on):
 
 
 def test_a_cached_reply_ends_with_the_month(on):
-    snapshot, tags = shipped_snapshot(), []
+    tags = []
     for date in ("2026-12-01", "2026-12-31", "2027-01-01"):
         on(date)
-        tags.append(snapshot.tag)
+        tags.append(shipped_snapshot().tag)
     assert tags[0] == tags[1] != tags[2]
 
 
