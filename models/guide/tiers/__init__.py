@@ -1,63 +1,122 @@
 """The best model and machine that each budget buys. docs/tiers.md gives the method."""
 
-from dataclasses import fields
+import math
+from collections.abc import Sequence
+from dataclasses import fields, replace
 
 from tokcast.models.answer import Caveat
-from tokcast.models.guide import quality
+from tokcast.models.guide import defence, phrases, quality
 from tokcast.models.guide.cost.wording import no_prices_reason, price_credits, price_notes
-from tokcast.models.guide.options import option
+from tokcast.models.guide.options import option, setting_notes
 from tokcast.models.guide.price_text import in_own_currency
 from tokcast.models.guide.prices import PriceBook
-from tokcast.models.guide.quality import USABLE_TPS, Candidate
-from tokcast.models.guide.quality.choice import WANTED_CONTEXT
-from tokcast.models.guide.quality.lineage import lineage_of
+from tokcast.models.guide.quality.choice import COMMON_RAM_GB
 from tokcast.models.guide.search import Search
 from tokcast.models.guide.shapes import (
     USUAL_BUDGETS,
     BudgetTier,
     Option,
-    RecommendRequest,
     Tiers,
     TiersRequest,
 )
 from tokcast.models.guide.terms import warnings_among
 from tokcast.models.guide.tiers import wording
 from tokcast.models.guide.tiers.budgets import named_currency, read_budgets
+from tokcast.models.guide.tiers.headroom import headroom
 from tokcast.models.guide.tiers.ladder import Climb, Ladder, Rung
+from tokcast.models.guide.tiers.terms import REFERENCE_MODEL, buyer_terms, ranked_models
 from tokcast.models.predictor import Predictor
 
-_REFERENCE_MODEL = "llama-3.1-8b"  # resolves whatever in a request does not depend on the model
 _FROM_OPTION = {each.name for each in fields(Option)} & {each.name for each in fields(BudgetTier)}
 
 
-def _terms(predictor: Predictor, ask: TiersRequest, notes: list[str]) -> RecommendRequest:
-    given = {name: value for name, value in ask if name in RecommendRequest.model_fields}
-    terms = RecommendRequest.model_construct(**given)
-    if ask.use == "vision" and ask.vision is None:
-        terms = terms.replace(vision=True)
-    if ask.min_decode_tps is None:
-        terms = terms.replace(min_decode_tps=USABLE_TPS[ask.use])
-    if ask.context is None and (ask.batch or 1) <= 1:
-        plain = terms.request(model=_REFERENCE_MODEL, device="rtx-4090", backend=None, os=None)
-        work = predictor.resolver.resolve(plain).work
-        if work.context < WANTED_CONTEXT[ask.use]:
-            terms = terms.replace(context=WANTED_CONTEXT[ask.use], depth=ask.depth or 0)
-    return terms
+class _Table:
+    """Raises `InputError`."""
 
+    def __init__(self, predictor: Predictor, book: PriceBook, ask: TiersRequest, notes: list[str]) -> None:
+        self.predictor, self.ask = predictor, ask
+        self.terms = terms = buyer_terms(predictor, ask, notes)
+        self.market = market = Search(predictor, book, terms.replace(model=REFERENCE_MODEL))
+        notes += [note for note in market.notes if "this model" not in note and REFERENCE_MODEL not in note]
+        self.on_sale = [offer for each in market.ladders if each.tier == "street" for offer in each.offers]
+        self.least_amount = min(map(market.screen.least_amount, self.on_sale), default=math.inf)
+        self.models, self.why_no_model = ranked_models(predictor, ask, market.setup.work.context)
+        self.ladder: Ladder = Climb(predictor, book, ask, terms).ladder(self.models, self.least_amount)
+        self.shown: list[Option] = []
 
-def _models(predictor: Predictor, ask: TiersRequest, context: int) -> list[Candidate]:
-    matching = predictor.names.search_models(ask.q) if ask.q else predictor.catalogue.models.values()
-    shapes = [shape for shape in matching if (shape.max_context or context) >= context]
-    scored = [one for one in quality.candidates(shapes, ask.use) if one.score is not None]
-    return [one for one in scored if one.is_current] or [
-        one for one in scored if lineage_of(one.shape).is_assistant
-    ]
+    def rows(self, budgets: Sequence[float]) -> list[BudgetTier]:
+        ladder, rows = self.ladder, list[BudgetTier]()
+        if not ladder.rungs:
+            reason = self._why_none()
+            return [BudgetTier(budget, why=reason) for budget in budgets]
+        below: wording.Bought | None = None
+        for budget in budgets:
+            if (rung := ladder.at(budget)) is None:
+                why = wording.why_nothing(ladder, budget, self.least_amount, self.terms)
+                rows.append(BudgetTier(budget, why=why, next_amount=ladder.rungs[0].item.amount))
+            elif below and below[1] is rung:
+                why = wording.why_same(rung, ladder, budget, below[0])
+                rows.append(replace(rows[-1], budget=budget, why=why, same_as=below[0]))
+            else:
+                rows.append(self._row(budget, rung, wording.why(rung, ladder, budget, below)))
+                below = budget, rung
+        return rows
 
+    def _row(self, budget: float, rung: Rung, why: str) -> BudgetTier:
+        entry, item = rung
+        self.shown.append(shown := option(item, entry.ask))
+        row = BudgetTier(budget, **{name: getattr(shown, name) for name in _FROM_OPTION})
+        row.quality, row.model_name, row.why = entry.quality, entry.model.name, why
+        row.notes = [note for note in shown.notes if note != defence.catch(item, entry.ask)]
+        row.notes += headroom(self.predictor, self.ask, rung, self.models)
+        row.notes += filter(None, [wording.quicker_rival(rung, self.ladder)])
+        return row
 
-def _tier(budget: float, rung: Rung, why: str) -> BudgetTier:
-    shown = vars(option(rung.item, rung.entry.ask))
-    shared = {name: shown[name] for name in _FROM_OPTION}
-    return BudgetTier(budget, quality=rung.entry.quality, model_name=rung.entry.model.name, why=why, **shared)
+    def _why_none(self) -> str:
+        """Why no amount of money would buy a tier."""
+        market, terms = self.market, self.terms
+        if reason := no_prices_reason(market.book, terms) or (None if self.models else self.why_no_model):
+            return reason
+        if not self.on_sale:
+            price = f"a {terms.condition or 'current'} price in {terms.currency}"
+            return f"Nothing that was considered has {price}: give your own with `prices`."
+        suited = [offer for offer in self.on_sale if market.suits_system(offer.device)] or self.on_sale
+        if not any(map(market.screen.within_power, suited)):
+            return f"Nothing that was considered is known to be rated at {terms.max_power_w:,g} W or less."
+        if all(refusals := [market.refusal(offer) for offer in suited]):
+            return str(refusals[0])
+        reason = (
+            f"At any price, nothing that was considered is sure to run a scored model{wording.wanted(terms)}."
+        )
+        return " ".join(filter(None, [reason, self._nearest()]))
+
+    def _nearest(self) -> str | None:
+        """The fastest of the lightest model, where it is the floors that rule everything out."""
+        lightest = min(self.models, key=lambda model: model.shape.active_params_b)
+        ask = self.terms.replace(model=lightest.shape.id, min_decode_tps=None, min_prefill_tps=None)
+        items = Search(self.predictor, self.market.book, ask).find()["street"]
+        by_prefill = bool(self.terms.min_prefill_tps)
+        fastest = max(
+            items, key=lambda item: item.prefill_tps if by_prefill else item.decode_tps, default=None
+        )
+        if fastest is None:
+            return None
+        prefill = f" and {fastest.prefill_tps:,.0f} tok/s of prefill" * by_prefill
+        speeds = f"{fastest.decode_tps:,.0f} tok/s{prefill}"
+        return f"Even {lightest.name} gives at most {speeds}, on {phrases.priced(fastest, ask)}."
+
+    def remarks(self) -> list[str]:
+        notes = setting_notes(self.market, self.shown)
+        notes += price_notes(self.market.book, self.terms, [each.price for each in self.shown])
+        if any(each.reservations for each in self.shown):
+            notes.append(Caveat("Nothing sound qualifies at any price, so each tier is a best guess."))
+        pays_for_ram = self.terms.whole_system and self.terms.currency == "USD"
+        has_ram = self.terms.ram_price_per_gb is not None or self.market.setup.host.ram_gb
+        if self.shown and not (pays_for_ram or has_ram or self.terms.offload is False):
+            notes.append(f"Your PC is taken to have {COMMON_RAM_GB} GB of RAM: describe it with `ram`.")
+        if self.models and not self.models[0].is_current:
+            notes.append(Caveat("No current model qualifies, so older ones are ranked."))
+        return [*notes, quality.scale_note(self.ask.use)] if self.shown else notes
 
 
 def tiers(predictor: Predictor, prices: PriceBook, ask: TiersRequest) -> Tiers:
@@ -69,39 +128,17 @@ def tiers(predictor: Predictor, prices: PriceBook, ask: TiersRequest) -> Tiers:
     budgets = (
         read_budgets(ask.budgets, ask.currency, notes) if ask.budgets else list(map(float, USUAL_BUDGETS))
     )
-    terms = _terms(predictor, ask, notes)
-    climb = Climb(predictor, book, terms, ask.use, ask.min_decode_tps is None)
-    search = climb.search(model=_REFERENCE_MODEL)
-    offers = [offer for each in search.ladders if each.tier == "street" for offer in each.offers]
-    least = min(map(search.screen.least_amount, offers), default=float("inf"))
-    ladder = climb.ladder(_models(predictor, ask, search.setup.work.context), least)
-    rows: list[BudgetTier] = []
-    below = None
-    for budget in budgets:
-        rung = ladder.at(budget)
-        if not rung:
-            rows.append(
-                BudgetTier(budget, why=wording.why_nothing(ladder, budget) if ladder.rungs else "Nothing")
-            )
-        elif below and below[1] is rung:
-            rows.append(_tier(budget, rung, wording.why_same(rung, ladder, budget, below[0])))
-            rows[-1].same_as = below[0]
-        else:
-            rows.append(_tier(budget, rung, wording.why(rung, ladder, budget, below, ask.use)))
-            below = budget, rung
-    summary = (
-        wording.summary([(b, ladder.at(b)) for b in budgets], ladder, ask.use) if ladder.rungs else "Nothing"
-    )
-    costs = [row.price for row in rows]
-    notes += [*search.notes, *price_notes(book, ask, costs), quality.scale_note(ask.use)]
-    credits = quality.credits() + price_credits(costs)
+    table = _Table(predictor, book, ask, notes)
+    rows = table.rows(budgets)
+    bought = [(budget, rung) for budget in budgets if (rung := table.ladder.at(budget))]
+    notes += table.remarks()
     return Tiers(
-        rows,
-        summary,
-        ask.use,
-        ask.currency,
-        ask.whole_system,
-        list(map(str, notes)),
-        warnings_among(notes),
-        credits,
+        tiers=rows,
+        summary=wording.summary(bought, ask.use) if bought else rows[-1].why,
+        use=ask.use,
+        currency=ask.currency,
+        whole_system=ask.whole_system,
+        assumptions=list(dict.fromkeys(map(str, notes))),
+        warnings=warnings_among(notes),
+        credits=[*quality.credits(), *price_credits(row.price for row in rows)] if table.ladder.rungs else [],
     )

@@ -1,34 +1,36 @@
 """The best model and machine at every price. Nothing here reads a budget, so more never buys worse.
 
 Each model and quant has /recommend's own ladder of machines. Their steps are walked by price, and one becomes
-a rung if it scores no lower than the rung below, and does not give up much speed for a slight gain.
+a rung if it scores no lower than the rung below, and gives up little speed for a slight gain.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tokcast.models.catalogue import ModelShape
 from tokcast.models.errors import InputError
-from tokcast.models.guide import picks, quality
+from tokcast.models.guide import picks
+from tokcast.models.guide.cost.system import outlay
+from tokcast.models.guide.market import Offer
 from tokcast.models.guide.prices import PriceBook
 from tokcast.models.guide.quality import Candidate
-from tokcast.models.guide.search import Search
-from tokcast.models.guide.shapes import Quality, RecommendRequest, Use
+from tokcast.models.guide.quality.choice import COMMON_RAM_GB, Wants
+from tokcast.models.guide.search import Memo, Search
+from tokcast.models.guide.shapes import Quality, RecommendRequest, TiersRequest
+from tokcast.models.guide.tiers.terms import Variant, chooses_ram, on_cheap_ram, outclasses, variants
 from tokcast.models.guide.tried import Tried
-from tokcast.models.guide.tuning import other_engine
 from tokcast.models.predictor import Predictor
-from tokcast.models.resolve.setup import Setup
+from tokcast.models.units import GIB
 from tokcast.models.work import checkpoint
 
 CLEAR_POINTS = 3  # a gap in quality that means something, and so is worth any usable speed
-_A_CARD, _A_MAC = "rtx-4090", "m4-max-40c"  # to learn which engines such machines would get
+_CENT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One model at one quant, and every machine that runs it. `ask` would give them from /recommend."""
+    """One model at one quant, and the machines that run it. `ask` would give them from /recommend."""
 
     model: Candidate
     quality: Quality
@@ -44,6 +46,18 @@ class Rung(NamedTuple):
     def score(self) -> float:
         return self.entry.quality.score
 
+    @property
+    def quant(self) -> str:
+        return self.item.forecast.resolved.quant
+
+    @property
+    def value(self) -> float:
+        """A judgement, for gaps that are not clear: one just short of that is worth half the speed."""
+        return float(self.item.merit * 2 ** (self.score / CLEAR_POINTS))
+
+    def has_model_of(self, other: "Rung") -> bool:
+        return self.entry.model is other.entry.model
+
 
 class Ladder(NamedTuple):
     rungs: list[Rung]  # the cheapest first
@@ -53,109 +67,131 @@ class Ladder(NamedTuple):
     def at(self, budget: float) -> Rung | None:
         return next((rung for rung in reversed(self.rungs) if rung.item.amount <= budget), None)
 
-    def above(self, budget: float) -> list[Rung]:
-        return [rung for rung in self.rungs if rung.item.amount > budget]
 
-
-def _replaces(step: Rung, rung: Rung) -> bool:
-    gain = step.score - rung.score
-    if step.entry is rung.entry or gain >= CLEAR_POINTS:
-        return True
-    if gain <= 0:
-        return gain == 0 and picks.lead([rung.item, step.item], rung.entry.ask, math.inf) is step.item
-    # A judgement: a gain just short of clear is worth half the speed.
-    return bool(step.item.merit >= rung.item.merit * 2 ** (-gain / CLEAR_POINTS))
-
-
-def _ladder(steps: list[Rung], entries: list[Entry]) -> Ladder:
-    steps = sorted(steps, key=lambda step: (step.item.amount, -step.score, -step.item.merit))
-    rungs: list[Rung] = []
-    for step in steps:
-        if not rungs or _replaces(step, rungs[-1]):
-            rungs.append(step)
-    return Ladder(rungs, steps, entries)
+def _order(step: Rung) -> tuple[float, float, float]:
+    """At one price the best model comes last, and so has the last word, as it has in /runnable."""
+    return step.item.amount, step.entry.quality.full_score, -step.value
 
 
 class Climb:
-    """`ask` has the workload and the buyer's terms, but no model. Raises `InputError`.
-
-    With `is_strict`, the floor on decode speed holds at the low end of the interval too.
-    """
+    """`terms` are those of `ask`, as /recommend takes them."""
 
     def __init__(
-        self, predictor: Predictor, book: PriceBook, ask: RecommendRequest, use: Use, is_strict: bool
+        self, predictor: Predictor, book: PriceBook, ask: TiersRequest, terms: RecommendRequest
     ) -> None:
-        self.predictor, self.book, self.ask, self.use, self.is_strict = predictor, book, ask, use, is_strict
-
-    def search(self, **changes: Any) -> Search:
-        return Search(self.predictor, self.book, self.ask.replace(**changes))
+        self.predictor, self.book, self.ask, self.terms = predictor, book, ask, terms
+        by_default = Wants.of(ask.replace(min_decode_tps=None), ram_is_stated=False)
+        self._ample_tps = max(by_default.ample_tps, ask.min_decode_tps or 0)
+        self._memo: Memo = {}
+        self._least_amounts: dict[Offer, float] = {}
+        self._steps: list[Rung] = []
+        self._entries: list[Entry] = []
 
     def ladder(self, models: Sequence[Candidate], least_amount: float) -> Ladder:
         """`models` are scored, and the best is first. No machine costs less than `least_amount`."""
-        steps: list[Rung] = []
-        entries: list[Entry] = []
-
-        def ceiling(score: float) -> float:
-            """From this price up, something clearly better rules such a score out."""
-            beating = (step.item.amount for step in steps if step.score >= score + CLEAR_POINTS)
-            return min(beating, default=math.inf)
-
+        tried: list[Candidate] = []
         for model in models:
-            if ceiling(model.score or 0) <= least_amount:
+            if self._ceiling(model.score or 0) <= least_amount:
                 break
-            for fields, scored in self._variants(model.shape):
-                checkpoint()
-                if (below := ceiling(scored.score)) > least_amount:
-                    entries.append(entry := self._entry(model, scored, fields, below))
-                    found = picks.steps(entry.items, entry.ask)
-                    steps += [Rung(entry, item) for item in found if self._is_usable(item)]
-        return _ladder(steps or list(self._guesses(entries)), entries)
+            is_outclassed = any(outclasses(better.shape, model.shape) for better in tried)
+            if not is_outclassed and self._try_model(model, least_amount):
+                tried.append(model)
+        steps = sorted(self._steps or self._guesses(), key=_order)
+        rungs: list[Rung] = []
+        for step in steps:
+            if not rungs or self._replaces(step, rungs[-1]):
+                rungs = [rung for rung in rungs if rung.item.amount < step.item.amount] + [step]
+        return Ladder(rungs, steps, self._entries)
 
-    def _guesses(self, entries: Sequence[Entry]) -> Iterator[Rung]:
-        """For terms that leave nothing sound at any price."""
-        for entry in entries:
-            checkpoint()
-            found = {picks.best_guess(entry.items, entry.ask, item.amount): None for item in entry.items}
-            yield from (Rung(entry, item) for item in found if item and self._is_usable(item))
+    def _ceiling(self, score: float) -> float:
+        """From this price up, something clearly better rules such a score out."""
+        beating = (step.item.amount for step in self._steps if step.score >= score + CLEAR_POINTS)
+        return min(beating, default=math.inf)
 
-    def _is_usable(self, item: Tried) -> bool:
-        return not self.is_strict or item.decode.low >= (self.ask.min_decode_tps or 0)
+    def _try_model(self, model: Candidate, least_amount: float) -> bool:
+        """False where the request does not suit the model at all."""
+        by_engine = variants(self.predictor, self.terms, model, self.ask.use)
+        for quants in by_engine:
+            steps = self._try_in_turn(quants, least_amount, math.inf)
+            if any(step.item.host_ram_gb for step in steps) and chooses_ram(self.terms):
+                cheapest = min(step.item.amount for step in steps)
+                self._try_in_turn(list(map(on_cheap_ram, quants)), least_amount, cheapest)
+        return bool(by_engine)
 
-    def _entry(self, model: Candidate, scored: Quality, fields: dict[str, Any], below: float) -> Entry:
-        ask = self.ask.replace(**fields)
+    def _try_in_turn(self, ways: Sequence[Variant], least_amount: float, entry_amount: float) -> list[Rung]:
+        """Each way is more of a compromise, and takes part only if it brings the model within less money."""
+        found: list[Rung] = []
+        for variant in ways:
+            ceiling = self._ceiling(variant.quality.score)
+            if (below := min(ceiling, entry_amount)) <= least_amount:
+                break
+            entry, steps = self._try(variant, below)
+            if steps and below < ceiling:
+                entry, steps = self._try(variant, ceiling)
+            self._entries.append(entry)
+            self._steps += steps
+            found += steps
+            entry_amount = steps[0].item.amount if steps else entry_amount
+        return found
+
+    def _try(self, variant: Variant, below: float) -> tuple[Entry, list[Rung]]:
+        checkpoint()
+        ask = self.terms.replace(**variant.fields)
+        bounded = ask.replace(budget=None if below == math.inf else below - _CENT / 2)
         try:
-            items = self.search(**fields, budget=None if below == math.inf else below).find()["street"]
-        except InputError:  # such as speculation by a method that this model lacks
+            search = Search(self.predictor, self.book, bounded, self._memo)
+            search.ladders = [
+                each
+                for each in search.ladders
+                if each.tier == "street"
+                and any(self._may_afford(search, offer, below) for offer in each.offers)
+            ]
+            items = search.find()["street"]
+        except InputError:  # such as heads that do not divide among the devices
             items = []
-        return Entry(model, scored, ask, items)
+        entry = Entry(variant.model, variant.quality, ask, items)
+        return entry, [Rung(entry, item) for item in picks.steps(items, ask) if self._may_be_a_tier(item)]
 
-    def _variants(self, shape: ModelShape) -> list[tuple[dict[str, Any], Quality]]:
-        """The usual quant of each engine that /recommend may choose, and the smaller ones. The best is first."""
-        request, resolve = (
-            self.ask.request(model=shape.id, device_count=None),
-            self.predictor.resolver.resolve,
-        )
-        found: dict[tuple[str | None, str], Quality | None] = {}
-        for device in (_A_CARD, _A_MAC):
-            try:
-                setups = [resolve(on_device := request.replace(device=device))]
-                if fields := other_engine(setups[0]):
-                    setups.append(resolve(on_device.replace(**fields)))
-            except InputError:  # such as a system that the device does not run
-                continue
-            for engine, setup in zip((self.ask.engine, fields.get("engine")), setups, strict=False):
-                found |= {(engine, q): quality.quality_of(shape, q, self.use) for q in self._quants(setup)}
-        variants = [
-            ({"model": shape.id, "engine": engine, "quant": quant}, scored)
-            for (engine, quant), scored in found.items()
-            if scored
-        ]
-        return sorted(variants, key=lambda variant: -variant[1].score)
+    def _may_afford(self, search: Search, offer: Offer, below: float) -> bool:
+        """By the weights alone, with what the devices cannot hold in the cheapest RAM."""
+        if offer not in self._least_amounts:
+            self._least_amounts[offer] = search.screen.least_amount(offer)
+        if self._least_amounts[offer] >= below or not offer.price:
+            return False
+        weights = search.setup.weights
+        weights_gib = (weights.head_bytes + weights.layer_bytes + weights.expert_bytes) / GIB
+        if (spilled_gb := math.floor(weights_gib - offer.memory_gb * offer.units)) <= 0:
+            return True
+        if not search.setup.shape.experts or spilled_gb > search.screen.ram_allowed_gb(offer):
+            return False
+        return outlay(self.terms, offer.device, offer.units, offer.price, spilled_gb, 1).amount < below
 
-    def _quants(self, setup: Setup) -> list[str]:
-        """More bits than four gain under a point, so no money is spent on them."""
-        usual, quants = setup.weights.quant.name, self.predictor.catalogue.quants
-        if self.ask.quant or setup.shape.native_quant == "MXFP4":
-            return ["MXFP4" if not self.ask.quant else usual]
-        names = setup.engine.rules.usual_quants
-        return [name for name in names if (quants[name].nominal_bits or 16) <= 4] or [usual]
+    def _guesses(self) -> Iterator[Rung]:
+        """For terms that leave nothing sound at any price."""
+        for entry in self._entries:
+            checkpoint()
+            items = [item for item in entry.items if self._may_be_a_tier(item)]
+            while guess := picks.best_guess(items, entry.ask, math.inf):
+                yield Rung(entry, guess)
+                items = [item for item in items if item.amount < guess.amount]
+
+    def _may_be_a_tier(self, item: Tried) -> bool:
+        """No purchase rests on a speed that may prove unusable, or on RAM that nobody has or pays for."""
+        ask = self.ask
+        has_ram = item.ram_amount is not None or item.forecast.resolved.ram_gb is not None
+        if (item.host_ram_gb or 0) > COMMON_RAM_GB and not has_ram:
+            return False
+        return ask.min_decode_tps is not None or item.decode.low >= (self.terms.min_decode_tps or 0)
+
+    def _replaces(self, step: Rung, rung: Rung) -> bool:
+        gain, new, old = step.score - rung.score, step.item, rung.item
+        if gain < 0 or step.entry is rung.entry:
+            return gain >= 0
+        if gain == 0:
+            return picks.lead([old, new], rung.entry.ask, math.inf) is new
+        if gain >= CLEAR_POINTS:
+            return True
+        if step.has_model_of(rung):
+            return new.pace[0] >= old.pace[0] and new.pace[1] >= old.pace[1]
+        is_ample = new.decode.low >= self._ample_tps and new.merit >= old.merit / 2
+        return is_ample or new.amount == old.amount or step.value >= rung.value

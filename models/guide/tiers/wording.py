@@ -1,132 +1,178 @@
 """A table of tiers in sentences: why each budget buys what it does, and the whole in a few."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 
-from tokcast.models.guide import defence, phrases, picks
+from tokcast.models.guide import defence, phrases
+from tokcast.models.guide.picks import NOTABLE_GAIN
 from tokcast.models.guide.prices import money
-from tokcast.models.guide.shapes import Use
+from tokcast.models.guide.shapes import RecommendRequest, Use
 from tokcast.models.guide.tiers.ladder import CLEAR_POINTS, Ladder, Rung
 from tokcast.models.names.text import worded
 from tokcast.models.tune.wording import times
 
+Bought = tuple[float, Rung]  # a budget, and what it buys
+
 _PURPOSES: dict[Use, str] = {"chat": "chat", "code": "code", "reasoning": "reasoning", "vision": "images"}
-_BASES = {"independent": "", "vendor": " on its vendor's figures", "estimate": " as an estimate"}
-_NOTABLE_GAIN = 1.1
-
-
-def _quant(rung: Rung) -> str:
-    return rung.item.forecast.resolved.quant
+_BASES = {"independent": "", "vendor": " on its vendor's own figures", "estimate": " as an estimate"}
+_STRETCH = 1.3  # of a budget: a reader might find that much more for a better model
+_MUCH_LEFT = 0.75  # a tier that spends under this share of its budget says why
+_QUICKER, _MUCH_QUICKER = 1.15, 2
 
 
 def _scored(rung: Rung) -> str:
-    return f"{rung.entry.model.name}, which scores {rung.score:.0f}{_BASES[rung.entry.quality.basis]}"
+    return f"{rung.entry.model.name} ({rung.score:.0f})"
 
 
-def _is_same_model(rung: Rung, other: Rung) -> bool:
-    return rung.entry.model is other.entry.model
-
-
-def _machine(rung: Rung) -> str:
+def _priced(rung: Rung) -> str:
     return phrases.priced(rung.item, rung.entry.ask)
 
 
-def _gain(rung: Rung, below: Rung, below_budget: str) -> str:
-    """What the same model gains over the tier below."""
-    ratio = picks.pace(rung.item)[1] / picks.pace(below.item)[1]
-    gains = [f"runs it {times(ratio)}"] * (ratio >= _NOTABLE_GAIN)
-    if rung.score > below.score:
-        gains.append(f"has room for {_quant(rung)}, which loses less than {_quant(below)}")
-    gained = worded(gains, "and") if gains else "has a better machine for it"
-    return f"buys no better model than {below_budget} does, but {gained}"
+def _ratio(rung: Rung, other: Rung) -> float:
+    return rung.item.pace[1] / other.item.pace[1]
 
 
-def _next_step(rung: Rung, ladder: Ladder, budget: float) -> str | None:
-    if not (above := ladder.above(budget)):
+def _over_other_model(rung: Rung, below: Bought) -> str:
+    """A reader should hear when the better model is hardly better, or much slower."""
+    budget, before = below
+    tier = f"the {money(budget, rung.entry.ask.currency)} tier's {_scored(before)}"
+    is_slight, ratio = rung.score - before.score < CLEAR_POINTS, _ratio(before, rung)
+    if is_slight:
+        return f", which is only slightly above {tier}"
+    return f", though {tier} is {times(ratio)}" if ratio >= _MUCH_QUICKER else ""
+
+
+def _opening(rung: Rung, budget: float, below: Bought | None) -> str:
+    currency = rung.entry.ask.currency
+    spent = money(budget, currency)
+    if not (below and rung.has_model_of(below[1])):
+        score = f"it scores {rung.score:.0f} of 100{_BASES[rung.entry.quality.basis]}"
+        score += _over_other_model(rung, below) if below else ""
+        return f"The best model within {spent} is {rung.entry.model.name} in {rung.quant}: {score}."
+    ratio, before = _ratio(rung, below[1]), below[1]
+    gains = [times(ratio)] * (ratio >= NOTABLE_GAIN)
+    gains += [f"in {rung.quant}, which loses less than {before.quant}"] * (rung.score > before.score)
+    gained = f"runs it {worded(gains, 'and')}" if gains else "gets a better machine for it"
+    return f"{spent} buys the same model as {money(below[0], currency)}, but {gained}."
+
+
+def _unspent(rung: Rung, ladder: Ladder, budget: float) -> str | None:
+    """What the rest of the money would have got, and why that was passed over."""
+    item = rung.item
+    if item.amount >= _MUCH_LEFT * budget:
         return None
-    step = above[0]
-    buys = "" if _is_same_model(step, rung) else f" of {_scored(step)}"
-    if _is_same_model(step, rung) and step.score > rung.score:
-        buys = f" in {_quant(step)}"
-    return f"The next step up is {_machine(step)}, for {phrases.speed(step.item)}{buys}."
-
-
-def why(rung: Rung, ladder: Ladder, budget: float, below: tuple[float, Rung] | None, use: Use) -> str:
-    """`below` is the nearest smaller budget that buys something else, and what it buys."""
-    ask = rung.entry.ask
-    spent = money(budget, ask.currency)
-    if below and _is_same_model(rung, below[1]):
-        said = [f"{spent} {_gain(rung, below[1], money(below[0], ask.currency))}."]
-    else:
-        said = [
-            f"The best model for {_PURPOSES[use]} that {spent} runs well is {_scored(rung)} in {_quant(rung)}."
-        ]
-    said.append(defence.stated(rung.item, ask))
-    if text := defence.catch(rung.item, ask):
-        said.append(f"The catch: {text[0].lower()}{text[1:]}")
-    return " ".join(filter(None, [*said, _next_step(rung, ladder, budget)]))
-
-
-def why_same(rung: Rung, ladder: Ladder, budget: float, same_as: float) -> str:
-    """For a budget that buys the same as a smaller one, with what the rest of the money would have got."""
-    ask = rung.entry.ask
-    said = [
-        f"{money(budget, ask.currency)} buys nothing that is worth more than the {money(same_as, ask.currency)} tier."
-    ]
-    said += filter(None, [rival(rung, ladder, budget)])
-    items = [item for item in rung.entry.items if item.amount <= budget]
-    if len(said) == 1 and (dearer := defence._over_dearer(rung.item, items, [], ask.replace(budget=budget))):
-        said.append(dearer)
-    return " ".join(filter(None, [*said, _next_step(rung, ladder, budget)]))
-
-
-def rival(rung: Rung, ladder: Ladder, budget: float) -> str | None:
-    """Another model within the budget that scores a little higher, and was passed over as too slow."""
     rivals = [
         step
         for step in ladder.steps
-        if step.item.amount <= budget and step.score > rung.score and not _is_same_model(step, rung)
+        if step.item.amount <= budget and step.score > rung.score and not step.has_model_of(rung)
     ]
-    if not (best := max(rivals, key=lambda step: step.item.merit, default=None)):
+    if rival := max(rivals, key=lambda step: step.value, default=None):
+        runs = f"would run {_scored(rival)}, for {phrases.speed(rival.item)}"
+        return phrases.sentence(f"{_priced(rival)} {runs}: too much slower for so slight a gain")
+    within = [each for each in rung.entry.items if item.amount < each.amount <= budget and each.is_sound]
+    if any(each.pace[1] >= NOTABLE_GAIN * item.pace[1] for each in within):
+        return defence.over_dearer(item, within, [], rung.entry.ask.replace(budget=budget))
+    return "Nothing sound within the budget is clearly faster."
+
+
+def _next_step(rung: Rung, ladder: Ladder, budget: float) -> str | None:
+    """A clearly better model if it is nearly within reach, and else the first gain that would be felt."""
+    above = [each for each in ladder.rungs if each.item.amount > budget]
+    near = [each for each in above if each.item.amount <= _STRETCH * budget]
+    better = max(near, key=lambda each: round(each.score / CLEAR_POINTS), default=None)
+    felt = (each for each in above if not each.has_model_of(rung) or _ratio(each, rung) >= NOTABLE_GAIN)
+    step = better if better and better.score >= rung.score + CLEAR_POINTS else next(felt, None)
+    if step is None:
         return None
-    machine, speed = _machine(best), phrases.speed(best.item)
-    return (
-        f"{machine[0].upper()}{machine[1:]} runs {best.entry.model.name} at {speed}, but its lead of under "
-        f"{CLEAR_POINTS} points means little."
+    buys = "for" if step.has_model_of(rung) else f"which runs {_scored(step)}, for"
+    return f"The next step up is {_priced(step)}, {buys} {phrases.speed(step.item)}."
+
+
+def why(rung: Rung, ladder: Ladder, budget: float, below: Bought | None) -> str:
+    """`below` is the nearest smaller budget that buys something else."""
+    said = [_opening(rung, budget, below), defence.stated(rung.item, rung.entry.ask)]
+    if text := defence.catch(rung.item, rung.entry.ask):
+        said.append(f"The catch: {text[0].lower()}{text[1:]}")
+    return " ".join(filter(None, [*said, _unspent(rung, ladder, budget), _next_step(rung, ladder, budget)]))
+
+
+def why_same(rung: Rung, ladder: Ladder, budget: float, same_as: float) -> str:
+    spent, before = (money(amount, rung.entry.ask.currency) for amount in (budget, same_as))
+    said = f"{spent} buys nothing better than the {before} tier that is worth its price."
+    return " ".join(filter(None, [said, _unspent(rung, ladder, budget), _next_step(rung, ladder, budget)]))
+
+
+def quicker_rival(rung: Rung, ladder: Ladder) -> str | None:
+    """A tier keeps to the higher score, so what costs no more and is much quicker deserves a word."""
+    close = [
+        step
+        for step in ladder.steps
+        if step.item.amount <= rung.item.amount and step.score > rung.score - CLEAR_POINTS
+        if _ratio(step, rung) >= _QUICKER
+    ]
+    if not (rival := max(close, key=lambda step: step.value, default=None)):
+        return None
+    item, model = rival.item, "it" if rival.has_model_of(rung) else _scored(rival)
+    machine = "the same machine" if item.offer == rung.item.offer else _priced(rival)
+    setup, fit = item.forecast.case.setup, item.forecast.fit
+    engine = f" with {setup.engine.title}" * (setup.engine is not rung.item.forecast.case.setup.engine)
+    room = f", but with room for only {fit.max_context:,} tokens" * (
+        2 * fit.max_context < min(rung.item.forecast.fit.max_context, setup.trained_context or 0)
     )
+    runs = f"can run {model} in {rival.quant}{engine}"
+    return f"For more speed at nearly the same score, {machine} {runs}, for {phrases.speed(item)}{room}."
 
 
-def why_nothing(ladder: Ladder, budget: float) -> str:
-    """For a budget under the first rung."""
-    first = ladder.rungs[0]
-    ask = first.entry.ask
-    spent = money(budget, ask.currency)
+def wanted(terms: RecommendRequest) -> str:
+    """The floors and the workload, as the end of a sentence about running a model."""
+    speeds = [f"{terms.min_decode_tps:,g} tok/s"] if terms.min_decode_tps else []
+    speeds += [f"{terms.min_prefill_tps:,g} tok/s of prefill"] if terms.min_prefill_tps else []
+    text = f" at {worded(speeds, 'and')}" if speeds else ""
+    text += f" for each of {terms.batch:g} users" if terms.batch and terms.batch > 1 else ""
+    return text + (f" with a context of {terms.context:,} tokens" if terms.context else "")
+
+
+def why_nothing(ladder: Ladder, budget: float, least_amount: float, terms: RecommendRequest) -> str:
+    """For a budget under the first rung. Nothing on sale costs less than `least_amount`."""
+    first, spent = ladder.rungs[0], money(budget, terms.currency)
     within = [item for entry in ladder.entries for item in entry.items if item.amount <= budget]
-    if unsound := [item for item in within if not item.is_sound]:
-        said = f"Nothing within {spent} is a sound buy: what runs a model is {phrases.faults(unsound, 'or')}."
+    unsound = [item for item in within if not item.is_sound]
+    if budget < least_amount:
+        thing = "whole system" if terms.whole_system else "hardware"
+        said = f"No {thing} that was considered costs {spent} or less."
+    elif unsound:
+        faults = phrases.faults(unsound, "or")
+        said = f"Nothing within {spent} is a sound buy: whatever would run a model {faults}."
     else:
-        floors = ask.min_decode_tps, ask.min_prefill_tps
-        said = f"{spent} buys no {'whole system' if ask.whole_system else 'hardware'} that is fast enough."
-    least = (
-        f"The least is {_machine(first)}, which runs {first.entry.model.name} at {phrases.speed(first.item)}."
-    )
-    return f"{said} {least}"
+        said = f"Nothing within {spent} is sure to run a good model{wanted(terms)}."
+    runs = f"which runs {_scored(first)}, for {phrases.speed(first.item)}"
+    least = f"{money(math.ceil(first.item.amount), terms.currency)}: {phrases.named(first.item)}"
+    said += f" The least that buys a tier is {least}, {runs}."
+    cards = [step.item.offer for step in ladder.steps if step.item.pc_amount and terms.pc_price is None]
+    if any(offer.price and offer.price.amount * offer.units <= budget for offer in cards):
+        said += " If you have a PC already, a card alone is within this budget."
+    return said
 
 
-def summary(bought: Sequence[tuple[float, Rung | None]], ladder: Ladder, use: Use) -> str:
-    """Which model each span of budgets gets, and how far more money would go."""
-    currency = ladder.rungs[0].entry.ask.currency
-    rows = [(budget, rung) for budget, rung in bought if rung]
-    if not rows:
-        return why_nothing(ladder, bought[-1][0])
-    spans = [list(span) for _, span in groupby(rows, key=lambda row: row[1].entry.model.shape)]
+def summary(bought: Sequence[Bought], use: Use) -> str:
+    """Which model each span of budgets gets, and what more money does within the longest span."""
+    currency = bought[0][1].entry.ask.currency
+    if len({rung.item for _, rung in bought}) == 1:
+        budget, rung = bought[0]
+        more = " The larger budgets buy nothing that is worth its price." * (len(bought) > 1)
+        runs = f"{rung.entry.model.name} on {_priced(rung)}, for {phrases.speed(rung.item)}"
+        return f"For {_PURPOSES[use]}, the best that {money(budget, currency)} buys is {runs}.{more}"
+    spans = [list(span) for _, span in groupby(bought, key=lambda row: row[1].entry.model.shape)]
     clauses = [
         f"{span[0][1].entry.model.name} {'at' if len(span) == 1 else 'from'} {money(span[0][0], currency)}"
         for span in spans
     ]
     said = f"For {_PURPOSES[use]}, the best model is {worded(clauses, 'and')}."
-    (_, first), (_, last) = spans[-1][0], spans[-1][-1]
-    if picks.pace(last.item)[1] >= _NOTABLE_GAIN * picks.pace(first.item)[1]:
-        speeds = f"from {phrases.speed(first.item)} to {phrases.speed(last.item)}"
-        said += f" Beyond that, the money buys speed: {speeds}."
+    longest = max(reversed(spans), key=len)
+    first, last = longest[0][1], longest[-1][1]
+    if _ratio(last, first) >= NOTABLE_GAIN:
+        ends = [f"{phrases.speed(rung.item)} on {phrases.named(rung.item)}" for rung in (first, last)]
+        within = "Beyond that" if longest is spans[-1] else f"With {first.entry.model.name}"
+        said += f" {within}, more money buys speed: {ends[0]}, and {ends[1]}."
     return said
