@@ -65,7 +65,12 @@ function otherPicks(picks, list) {
 function unranked({ launch_priced: launch, unpriced, currency }, list, isOpen) {
   const kinds = [
     ["launch", "Launch price only", launch, "Today's prices can be far above these, so they are not ranked."],
-    ["unpriced", "No price known", unpriced, `These run it, but have no price in ${currency}, so they are not ranked.`],
+    [
+      "unpriced",
+      "No price known",
+      unpriced,
+      `These run it, but have no price in ${currency}, so they are not ranked.`,
+    ],
   ];
   return kinds.map(
     ([name, title, rows, note]) =>

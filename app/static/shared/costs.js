@@ -4,8 +4,9 @@ import { h, outsideLink } from "./dom.js";
 import { count, money, month, plural, rate, smallMoney } from "./format.js";
 import { sentence } from "./messages.js";
 
-export function amount(price) {
-  return money(price.amount, price.currency);
+/** An estimate is not good to the dollar. */
+export function amount({ amount: sum, currency, estimated }) {
+  return money(estimated && sum >= 100 ? 10 * Math.round(sum / 10) : sum, currency);
 }
 
 /** "Nov 2026 (1 month old)". */
@@ -15,20 +16,23 @@ function dated({ date, age_months: months }) {
   return month(date).replace(" ", "\u00a0") + (age ? ` (${age} old)`.replace(/(?!^) /g, "\u00a0") : "");
 }
 
-/** What a price is: new or used, card or whole machine, street or launch, its age, and what was added to it. */
-export function priceTerms(price) {
+/**
+ * What a price is: new or used, card or whole machine, street or launch, its age, and what was added to it. If
+ * `isBrief`, it leaves out what is usual.
+ */
+export function priceTerms(price, isBrief = false) {
   const { condition, what, count: units, kind, currency } = price;
   const thing = (what === "machine" ? "whole machine" : what) + (units > 1 ? "s" : "");
-  const extra = (cost, name) =>
-    cost && `with ${price.estimated ? "an estimated " : ""}${money(cost, currency)} of ${name}`;
+  const [pc, ram] = [price.pc_amount ?? 0, price.ram_amount ?? 0];
+  const extras = [pc && "PC", ram && "RAM"].filter(Boolean).join(" and ");
+  const added =
+    extras && `with ${price.estimated ? "an estimated " : ""}${money(pc + ram, currency)} of ${extras}`;
   const terms = [
-    [units > 1 && units, condition, thing].filter(Boolean).join(" "),
+    isBrief ? condition : [units > 1 && units, condition, thing].filter(Boolean).join(" "),
     !condition && "new or used unstated",
-    `${kind} price`,
+    !(isBrief && kind === "street") && `${kind} price`,
     dated(price),
-    price.pc_amount && price.ram_amount
-      ? extra(price.pc_amount + price.ram_amount, "PC and RAM")
-      : extra(price.pc_amount, "PC") || extra(price.ram_amount, "RAM"),
+    !isBrief && added,
     !price.in_stock && "out of stock",
     !price.verified && "unverified",
   ];
@@ -46,15 +50,10 @@ export function leftOut({ not_included: items }) {
   return items?.length > 0 && `Not in the price: ${items.join(", ")}.`;
 }
 
-/** An estimate is not good to the dollar. */
-export function roughly(sum, currency) {
-  return money(sum < 100 ? sum : 10 * Math.round(sum / 10 - 1e-9), currency);
-}
-
 /** The whole system's cost, where that is known and is more than the price. */
 export function systemAmount({ system, price }) {
   if (!system || system.missing.length || system.amount < price.amount + 0.5) return null;
-  return system.estimated ? roughly(system.amount, system.currency) : amount(system);
+  return amount(system);
 }
 
 function ledger(lines) {

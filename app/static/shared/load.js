@@ -78,7 +78,7 @@ const LOAD_COLUMNS = [
 
 function deploymentList({ options, compared }, list) {
   if (options.length < 2) return null;
-  const rows = options.map((row) => ({ ...row, isBrief: !row.replicas, why: row.reason }));
+  const rows = options.map((row) => ({ ...row, isOneLine: !row.replicas, why: row.reason }));
   const subjectCell = (row, context) => {
     const { quant, engine } = row.prediction.resolved;
     return [rowTitle(row, context), h("p.note", dotted(quant, engine, row.price?.label))];

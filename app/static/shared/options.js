@@ -6,11 +6,15 @@ import { count, dotted, gib, joined, shortDevice } from "./format.js";
 import { bullets, explained, sentence, warnings } from "./messages.js";
 import { FITS, figure, plainFigure, rangeBar, tag, turnMs, waitFigure, warningsOf } from "./parts.js";
 
-const BASES = { independent: "independent", vendor: "vendor's own", estimate: "estimate" };
+const BASES = { vendor: "vendor's own", estimate: "estimate" };
 
 /** What a list's scores are. Their credits go in the small print. */
-export function scoreNote() {
-  return h("p.note", "A score links public benchmarks on one scale, where the best open model has 100.");
+export function scoreNote(more = undefined) {
+  return h(
+    "p.note",
+    "A score links public benchmarks on one scale, where the best open model has 100.",
+    more,
+  );
 }
 
 export function memoryCaution({ prediction: { fit }, host_ram_gb: ramGb }) {
@@ -38,25 +42,24 @@ export function isBatched(rows) {
   return rows.some((row) => row.prediction?.resolved.batch > 1);
 }
 
-function priceCell(row) {
+function priceCell(row, { isBrief }) {
   const { price } = row;
   if (!price) return "No price known";
   const whole = systemAmount(row);
   return [
-    h("span.amount", h("b", amount(price)), " ", shopLink(row)),
+    h("span.amount", price.estimated && "about ", h("b", amount(price)), " ", shopLink(row)),
     " ",
     whole && h("span.whole", `${row.system.estimated ? "about " : ""}${whole} with a PC `),
-    priceTerms(price),
+    priceTerms(price, isBrief),
   ];
 }
 
-function scoreCell({ quality }) {
+/** In a brief list, only a score that is not independent says what it is. */
+function scoreCell({ quality }, { isBrief }) {
   if (!quality) return h("span.note", "Unscored");
-  const { score, basis } = quality;
-  return plainFigure(
-    `${Math.round(score)}`,
-    h(basis === "independent" ? "span" : "span.caution", BASES[basis]),
-  );
+  const basis =
+    quality.basis === "independent" ? !isBrief && quality.basis : h("span.caution", BASES[quality.basis]);
+  return plainFigure(`${Math.round(quality.score)}`, basis);
 }
 
 /**
@@ -179,7 +182,7 @@ function optionRow(row, list) {
   const { prediction, error, why, reservations } = row;
   const explain = (problem) => explained({ ...problem, field: "devices", entry: row.value }, list);
   const reason = why && h("p.why", sentence(why));
-  if (!prediction || row.isBrief)
+  if (!prediction || row.isOneLine)
     return h(
       "li.option",
       rowTitle(row, list),
@@ -204,7 +207,7 @@ function optionRow(row, list) {
 
 /**
  * `list` has the answer's context, its `columns`, and what `saidOnce` gives. It may have `floorTps`, `praise(row)`,
- * `footer(row)`, and the first column's `subject`, `subjectWidth` and `subjectCell(row, list)`.
+ * `footer(row)`, `isBrief`, and the first column's `subject`, `subjectWidth` and `subjectCell(row, list)`.
  */
 export function optionList(rows, list) {
   const { columns, subject = "Device", subjectWidth = "minmax(0, 1fr)" } = list;

@@ -13,7 +13,10 @@ export function pickTitle({ name, price, prediction, turn_s: turn }, measure) {
     measure === "turn"
       ? `a whole reply in about ${duration(1000 * turn.value)}`
       : `about ${rate(prediction.decode_tps.value)} tokens a second${isBatched([{ prediction }]) ? " each" : ""}`;
-  return [`${shortDevice(name)}: `, h("em.own-line", `${speed} for ${amount(price)}`)];
+  return [
+    `${shortDevice(name)}: `,
+    h("em.own-line", `${speed} for ${price.estimated ? "about " : ""}${amount(price)}`),
+  ];
 }
 
 function pickFigures(option, measure) {

@@ -16,6 +16,7 @@ const TIER_COLUMNS = [
     wide: true,
     cell: (row) => nameCell(row.model_name, row.prediction.resolved.quant),
   },
+  { ...COLUMNS.score, width: "56px" },
   {
     kind: "named",
     name: "Machine",
@@ -27,8 +28,7 @@ const TIER_COLUMNS = [
       memoryCaution(row),
     ],
   },
-  COLUMNS.price,
-  COLUMNS.score,
+  { ...COLUMNS.price, width: "16%" },
   { ...COLUMNS.decode, width: "16%" },
 ];
 
@@ -38,7 +38,7 @@ export function tiersAnswer(reply, { fields, pageLink }) {
   const rows = reply.tiers.map(({ why, tags, ...tier }) => {
     const row = { ...tier, name: cost(tier.budget), machine: tier.name, held: tags };
     if (tier.prediction && !tier.same_as) return { ...row, notes: [why, ...tier.notes] };
-    return { ...row, isBrief: true, why };
+    return { ...row, isOneLine: true, why };
   });
   const bought = rows.filter((row) => row.prediction);
   const floorTps = +fields.min_decode_tps || null;
@@ -49,14 +49,25 @@ export function tiersAnswer(reply, { fields, pageLink }) {
     floorTps && `at least ${rate(floorTps)} tok/s`,
     reply.whole_system ? "whole systems" : "for a PC that you have",
   );
+  const subjectWidth = `${10.5 * Math.max(...rows.map(({ name }) => name.length)) + 6}px`;
+  const isEstimated = bought.some(({ price }) => price.estimated);
   const title = bought.length ? ["The best that ", h("em", "each budget buys")] : "Nothing qualifies";
-  const list = { said, warned, pageLink, floorTps, columns: TIER_COLUMNS, subjectCell: rowTitle };
+  const list = {
+    said,
+    warned,
+    pageLink,
+    floorTps,
+    columns: TIER_COLUMNS,
+    subjectCell: rowTitle,
+    isBrief: true,
+  };
   return [
     headline({ kicker, title, warned }, sentence(reply.summary)),
     section(
       "By budget",
-      optionList(rows, { ...list, subject: "Up to", subjectWidth: "76px" }),
-      bought.length > 0 && scoreNote(),
+      optionList(rows, { ...list, subject: "Up to", subjectWidth }),
+      bought.length > 0 &&
+        scoreNote(isEstimated && " A price marked “about” includes an estimate for the PC and its RAM."),
     ),
     smallPrint(said, warned, reply.credits),
   ];

@@ -1,7 +1,8 @@
 // What each upgrade gains over the reader's own machine.
 
+import { amount } from "./costs.js";
 import { h, section } from "./dom.js";
-import { dotted, duration, money, rate, shortDevice } from "./format.js";
+import { dotted, duration, rate, shortDevice } from "./format.js";
 import { COLUMNS, memoryCaution, optionList, rowTitle } from "./options.js";
 import { plainFigure, tag } from "./parts.js";
 
@@ -14,14 +15,16 @@ export function upgradeTitle({ own, upgrades, currency, measure }) {
     ? `${times(best.gain[measure])} as fast`
     : `about ${rate(best.prediction.decode_tps.value)} tokens a second`;
   const cost =
-    best.amount === null ? "" : ` for ${best.estimated ? "about " : ""}${money(best.amount, currency)}`;
+    best.amount === null ? "" : ` for ${best.estimated ? "about " : ""}${amount({ ...best, currency })}`;
   return [`${shortDevice(best.name)}: `, h("em.own-line", speed + cost)];
 }
 
 export function upgradeList({ own, upgrades, currency, measure }, list) {
-  function cost({ amount, estimated, buys }) {
+  function cost(row) {
+    const { estimated, buys } = row;
     if (!buys) return h("span.amount", h("b", "Nothing"));
-    const sum = amount === null ? "No price known" : [estimated && "about ", h("b", money(amount, currency))];
+    const sum =
+      row.amount === null ? "No price known" : [estimated && "about ", h("b", amount({ ...row, currency }))];
     return [h("span.amount", sum), " ", buys.join("; ")];
   }
   function gain({ buys, gain: gained }) {
