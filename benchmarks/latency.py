@@ -61,12 +61,16 @@ def _our_series(server: Server, questions: Questions) -> list[Series]:
     def recommendations() -> list[Call]:
         return [Call(f"/recommend?{urlencode(questions.recommendation())}") for _ in range(3)]
 
+    def tiers() -> list[Call]:
+        return [Call(f"/tiers?{urlencode(questions.tiers())}")]
+
     return [
         Series("A row of `/predict/batch`, 1,000 rows", server, batches, 0.4, BATCH_ROWS),
         Series("`POST /predict`", server, posts, 2.5),
         Series("`GET /predict`", server, gets),
         Series("`POST /predict`, names instead of ids", server, lambda: posts(typed=True)),
         Series("`/recommend`, whole catalogue", server, recommendations, 40),
+        Series("`/tiers`, four budgets", server, tiers, 2_500),
     ]
 
 

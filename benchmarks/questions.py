@@ -11,6 +11,7 @@ from tokcast.models.request import Request
 Question = dict[str, Any]
 
 _QUANTS = ("Q4_K_M", "Q8_0", "Q5_K_M", "Q6_K", "Q4_0", "IQ4_XS", "Q3_K_M")
+_USES = ("chat", "code", "reasoning", "vision")
 _POPULAR_MODELS = (
     "llama-3.1-8b",
     "qwen3-30b-a3b",
@@ -63,3 +64,10 @@ class Questions:
         while not self._is_new(question := {"model": next(self._popular), **self._workload()}):
             pass
         return question | {"segment": "all"}
+
+    def tiers(self) -> Question:
+        """With the usual budgets, and each time another context."""
+        while True:
+            use, context = self._random.choice(_USES), self._random.randrange(4096, 32_768)
+            if self._is_new(question := {"use": use, "context": context}):
+                return question

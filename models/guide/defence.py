@@ -131,7 +131,7 @@ def title(reasons: Sequence[Reason], item: Tried) -> str:
     return "; ".join(_TITLES[reason] for reason in said).capitalize()
 
 
-def _model_name(setup: Setup) -> str:
+def model_name(setup: Setup) -> str:
     """As people write it, unless the question was about another checkpoint of that shape."""
     asked = setup.checkpoint.name
     return quality.candidate(setup.shape).name if asked in ("", setup.shape.id) else asked
@@ -142,7 +142,7 @@ def caveat(setup: Setup, ask: RecommendRequest) -> str | None:
     asked, trained = ask.context or setup.work.context, setup.trained_context
     if not trained or asked <= trained:
         return None
-    trained_for = f"{_model_name(setup)} was trained for a context of {trained:,} tokens, not {asked:,}"
+    trained_for = f"{model_name(setup)} was trained for a context of {trained:,} tokens, not {asked:,}"
     engine = setup.engine
     effect = f": {engine.title} {engine.rules.past_training}" if engine.known else ""
     return f"{trained_for}, and no hardware changes that{effect}."
@@ -160,7 +160,7 @@ def _to_buy(best: Tried, ladder: Sequence[Tried], asked: str, ask: RecommendRequ
 def headline(best: Tried | None, items: Sequence[Tried], ask: RecommendRequest) -> str:
     """For an answer with options. `items` goes beyond the budget."""
     budget, ladder = ask.budget, steps(items, ask)
-    asked = _model_name(items[0].forecast.case.setup)
+    asked = model_name(items[0].forecast.case.setup)
     asked += "" if budget is None else f" within {money(budget, ask.currency)}"
     if best and best.is_sound:
         return _to_buy(best, ladder, asked, ask)
@@ -174,6 +174,3 @@ def headline(best: Tried | None, items: Sequence[Tried], ask: RecommendRequest) 
     if ladder:
         text += f" The cheapest sound one is {priced(ladder[0], ask)}, for {speed(ladder[0], True)}."
     return text
-
-
-_over_dearer = over_dearer

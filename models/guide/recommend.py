@@ -1,27 +1,27 @@
 """What to buy for a model: one pick and its defence, the options ranked, and old prices kept apart."""
 
-from collections import Counter
 from collections.abc import Callable, Collection
 from functools import cache
 
 from tokcast.models.answer import Caveat
 from tokcast.models.guide import defence
-from tokcast.models.guide.bounds import Needs
 from tokcast.models.guide.cost.power import rated_power_w
 from tokcast.models.guide.cost.wording import price_credits, price_notes
 from tokcast.models.guide.judgement import USABLE_TPS
 from tokcast.models.guide.market import Offer, Tier
-from tokcast.models.guide.misses import nearest_misses
+from tokcast.models.guide.misses import nearest
 from tokcast.models.guide.options import option, setting_notes
 from tokcast.models.guide.picks import awards, best_guess, lead, next_step, steps
 from tokcast.models.guide.price_text import in_own_currency
 from tokcast.models.guide.prices import PriceBook
+from tokcast.models.guide.reasons import why_none
 from tokcast.models.guide.search import Order, Search, Tried
 from tokcast.models.guide.shapes import Option, Pick, Recommendation, RecommendRequest, Sort
 from tokcast.models.guide.terms import fewer_listed, has_long_prompt, marginal_floors, warnings_among
+from tokcast.models.guide.upgrades.advice import advise
+from tokcast.models.guide.upgrades.machine import own_machine
 from tokcast.models.predictor import Predictor
 from tokcast.models.repeats import repeatable, repeats_allowed
-from tokcast.models.units import GIB
 
 _TWIN_PREFILL_GAIN = 1.25  # a dearer card with more than this is a different buy
 _NEXT_STEP_REACH = 2  # times the budget: where the next step up usually lies
@@ -110,37 +110,17 @@ def _refusals(search: Search) -> list[str]:
     return [Caveat(reason) for reason in reasons if reason]
 
 
-def _reason(search: Search) -> str | None:
-    """The commonest refusal, if every device that was considered meets one."""
-    reasons: Counter[str] = Counter()
-    for ladder in [each for each in search.ladders if search.suits_system(each.device)] or search.ladders:
-        if (reason := search.refusal(ladder.offers[0])) is None:
-            return None
-        reasons[reason] += 1
-    return max(reasons, key=reasons.__getitem__, default=None)
-
-
 def _remarks(search: Search, answer: Recommendation) -> list[str]:
-    ask, notes = search.ask, []
+    ask, notes = search.ask, list[str]()
     priced = answer.options + [pick.option for pick in answer.picks] + [miss.option for miss in answer.misses]
-    if ask.currency not in search.book.currencies:
-        notes.append(
-            f"No price is in {ask.currency}, and none is converted. There are prices in "
-            f"{', '.join(search.book.currencies) or 'no currency'}; give your own with `prices`."
-        )
     notes += price_notes(search.book, ask, [item.price for item in priced + answer.launch_priced])
     notes += setting_notes(search, priced)
     if answer.picks and all(pick.option.marginal for pick in answer.picks):
-        notes.append("No option meets the floors at the low end of its interval.")
+        notes.append("No pick meets the floors at the low end of its interval.")
     if answer.launch_priced:
-        notes.append("A launch price can be far below today's, so such options are not ranked with the rest.")
+        notes.append("An old launch price can be far below today's, so such options are listed apart.")
     if ask.max_power_w and not ask.power_limit_w and (vendors := _makers_without_power(search)):
         notes.append(f"The power limit leaves out {' and '.join(vendors)} parts with no known rating.")
-    if answer.reason:
-        notes.append(Caveat(answer.reason))
-    elif search.ladders and not (priced or answer.launch_priced or answer.unpriced):
-        needed_gib = Needs.of(search.setup).whole_bytes / GIB
-        notes.append(f"Nothing considered runs this as asked. It needs over {needed_gib:,.0f} GiB of memory.")
     return notes
 
 
@@ -148,6 +128,8 @@ def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) ->
     """Raises `InputError`."""
     ask, guesses = repeatable(ask), list[str]()
     book, ask = in_own_currency(prices, ask, predictor.names, guesses)
+    machine = own_machine(predictor, ask)
+    ask = machine.question() if machine else ask
     search = Search(predictor, book, ask)
     found = search.find(_shortlist_order(ask.sort), ask.other_limit)
     best, weighed = _choose(search, found["street"])
@@ -181,21 +163,24 @@ def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) ->
         why = f"{defence.stated(item, ask)} {said}".strip()
         return Pick(won[item], shown(item), defence.title(won[item], item), why, said)
 
+    near = [] if by_price else nearest(search)
     answer = Recommendation(
         options=[shown(item) for item in sorted(by_price, key=_RANKS[ask.sort])[:limit]],
         total=len(by_price),
         picks=list(map(pick, won)),
         launch_priced=apart("launch"),
         unpriced=apart("unpriced"),
-        misses=[] if by_price else nearest_misses(search),
+        misses=[each.shown(ask) for each in near],
         currency=ask.currency,
         assumptions=[],
-        reason=None if any(found.values()) else _reason(search),
+        reason=None if by_price else why_none(search, near, any(found.values())),
         caveat=defence.caveat(search.setup, ask),
         measure="turn" if has_long_prompt(search.setup.work) else "decode",
     )
-    verdict = defence.headline(best, weighed, ask) if by_price else answer.reason or "Nothing qualifies."
+    verdict = defence.headline(best, weighed, ask) if by_price else answer.reason
     answer.headline = " ".join(filter(None, (answer.caveat, verdict)))
+    if machine:
+        guesses += advise(answer, machine, search)
     shown_options = answer.options + [each.option for each in (*answer.picks, *answer.misses)]
     answer.credits = price_credits(each.price for each in shown_options + answer.launch_priced)
     notes = [*search.notes, *guesses, *_refusals(search), *_remarks(search, answer)]
