@@ -3,14 +3,15 @@
 Routes take the raw request and return a finished response, so FastAPI validates nothing twice. `describe`
 tells OpenAPI what they take and return:
 
-    @router.get("/sweep", **describe(query=SweepRequest, reply=Sweep, example={"model": ...}))
-    async def sweep(request: Request) -> Response:
-        return await answer_query(request, SweepRequest, lambda snapshot, ask: ..., long=True)
+    @router.get("/tune", **describe(query=TuneRequest, reply=Tuning, example={"model": ...}))
+    async def tune(request: Request) -> Response:
+        return await answer_query(request, TuneRequest, lambda snapshot, ask: ..., long=True)
 """
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -142,40 +143,49 @@ def _document_response(document: Document, headers: Mapping[str, str]) -> Respon
     return Response(document.text, 200, {**headers, **own}, document.media_type)
 
 
-async def answer_or_export(
-    request: Request,
-    name: str,
-    schema: type[Asked],
-    answer: Callable[["Snapshot", Asked], Result],
-    report: Callable[[Result, Asked], Report],
-) -> Response:
+@dataclass(frozen=True)
+class GuideRoute(Generic[Asked, Result]):
     """A long GET or POST, whose query may ask for a table or a chart of the answer in place of its JSON."""
-    snapshot, date, is_post = context_of(request).snapshot, today(), request.method == "POST"
-    pairs = query_pairs(request.scope["query_string"])
-    stated = [pair for pair in pairs if pair[0] not in Export.model_fields]
-    export = Export.parse(form_fields(Export, (pair for pair in pairs if pair[0] in Export.model_fields)))
-    if is_post and stated:
-        raise InputError("query", _FIELDS_IN_BODY)
-    data = await _json_bytes(request) if is_post else b""
-    tag = snapshot.tag if export.format == "json" else f"{snapshot.tag}-{date}"  # an export is dated
-    headers = {} if is_post else cache_headers(request, tag)
-    if not is_post and (unchanged := not_modified(request, headers)):
-        return unchanged
 
-    def work() -> Response:
-        fields = load_json(data) if is_post else form_fields(schema, stated)
-        if isinstance(fields, dict) and (
-            misplaced := [each for each in Export.model_fields if each in fields]
-        ):
-            raise InputError(misplaced[0], "This goes in the query string, also with a JSON body.")
-        ask = parse_fields(schema, fields)
-        reply = answer(snapshot, ask)
-        if export.format == "json":
-            return json_response(reply, 200, headers)
-        document = exported(name, report(reply, ask), ask, export, snapshot.predictor, date)
-        return _document_response(document, headers)
+    schema: type[Asked]
+    reply: type[Result]
+    answer: Callable[["Snapshot", Asked], Result]
+    report: Callable[[Result, Asked], Report]
+    example: Mapping[str, Any]
 
-    return await QUESTIONS.run(work)
+    def in_query(self) -> dict[str, Any]:
+        return describe(query=self.schema, reply=self.reply, example=self.example, exports=True)
+
+    def in_body(self) -> dict[str, Any]:
+        return describe(body=self.schema, reply=self.reply, example=self.example, exports=True)
+
+    async def respond(self, request: Request) -> Response:
+        snapshot, date, is_post = context_of(request).snapshot, today(), request.method == "POST"
+        pairs = query_pairs(request.scope["query_string"])
+        stated = [pair for pair in pairs if pair[0] not in Export.model_fields]
+        export = Export.parse(form_fields(Export, (pair for pair in pairs if pair[0] in Export.model_fields)))
+        if is_post and stated:
+            raise InputError("query", _FIELDS_IN_BODY)
+        data = await _json_bytes(request) if is_post else b""
+        tag = snapshot.tag if export.format == "json" else f"{snapshot.tag}-{date}"  # an export is dated
+        headers = {} if is_post else cache_headers(request, tag)
+        if not is_post and (unchanged := not_modified(request, headers)):
+            return unchanged
+
+        def work() -> Response:
+            fields = load_json(data) if is_post else form_fields(self.schema, stated)
+            for name in Export.model_fields:
+                if isinstance(fields, dict) and name in fields:
+                    raise InputError(name, "This goes in the query string, also with a JSON body.")
+            ask = parse_fields(self.schema, fields)
+            reply = self.answer(snapshot, ask)
+            if export.format == "json":
+                return json_response(reply, 200, headers)
+            name = request.scope["path"].rpartition("/")[2]
+            document = exported(name, self.report(reply, ask), ask, export, snapshot.predictor, date)
+            return _document_response(document, headers)
+
+        return await QUESTIONS.run(work)
 
 
 async def answer_batch(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tokcast.app.cli import guide_report, recommend_report, runnable_report, tiers_report
+from tokcast.app.cli import guide_report, recommend_report, tiers_report
 from tokcast.app.cli.options import JsonFlag, ModelArgument, with_fields, with_model
 from tokcast.app.cli.output import note, print_bytes, print_json
 from tokcast.app.cli.this_machine import Question, for_this_machine
@@ -95,11 +95,13 @@ def recommend_command(
     """
     export, snapshot = _export(output, as_json), current_snapshot(Settings())
     ask = shapes.RecommendRequest.parse(with_model(name, fields, snapshot.predictor.names))
+    if chooses_rows := not (export or file) and recommend_report.leaves_rows_open(ask):
+        ask = ask.replace(limit=recommend_report.EVERY_OPTION)
     answer = recommend(snapshot.predictor, _prices(snapshot, file), ask)
     if export:
         _write("recommend", answer, ask, describe_recommendation, export, snapshot)
     else:
-        recommend_report.print_recommendation(answer, ask, is_whole)
+        recommend_report.print_recommendation(answer, ask, is_whole, chooses_rows)
 
 
 @commands.command("runnable")
@@ -125,7 +127,7 @@ def runnable_command(
     if export:
         _write("runnable", answer, ask, describe_runnable, export, snapshot)
     else:
-        runnable_report.print_runnable(answer, ask, is_whole)
+        guide_report.print_runnable(answer, ask, is_whole)
 
 
 @commands.command("tiers")
@@ -205,10 +207,10 @@ def capacity_command(
     answer = capacity(snapshot.predictor, ask)
     question.tell(answer, bool(export))
     if export:
-        _write("capacity", answer, ask, describe_capacity, export, snapshot)
+        _write("capacity", answer, ask, lambda *_: describe_capacity(answer), export, snapshot)
     elif answer.load:
         from tokcast.app.cli.capacity_report import print_load
 
         print_load(answer)
     else:
-        guide_report.print_capacity(answer, ask)
+        guide_report.print_capacity(answer)

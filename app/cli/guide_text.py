@@ -11,6 +11,8 @@ from tokcast.app.cli.flags import with_flags
 from tokcast.app.cli.output import console, safe, table
 from tokcast.app.cli.report import print_command as print_command
 from tokcast.app.publish.cells import LEGEND as LEGEND
+from tokcast.app.publish.costs import priced_as as priced_as
+from tokcast.app.publish.question import floor_words as floor_words
 from tokcast.app.publish.report import Cell, Report, Table
 from tokcast.app.publish.words import joined
 from tokcast.app.publish.words import span as span
@@ -45,6 +47,10 @@ def paragraph(out: Console, text: str, first: str = "", style: str = "") -> None
 def heading(out: Console, text: str) -> None:
     out.print()
     paragraph(out, text, style="bold")
+
+
+def as_flags(text: str, schema: type[BaseModel] = RecommendRequest) -> str:
+    return with_flags(text, schema)
 
 
 def print_warnings(out: Console, warnings: Iterable[str], schema: type[BaseModel], indent: str = "") -> None:

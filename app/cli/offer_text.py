@@ -8,7 +8,7 @@ from rich.console import Console
 from tokcast.app.cli.flags import with_flags
 from tokcast.app.cli.guide_text import paragraph, print_command, print_warnings
 from tokcast.app.cli.output import duration
-from tokcast.app.publish.cells import is_batched
+from tokcast.app.publish.cells import is_batched, settings
 from tokcast.app.publish.costs import adds_to_price, whole
 from tokcast.app.publish.words import about, counted, joined, speed, tps
 from tokcast.models.guide.prices import money
@@ -36,8 +36,8 @@ def _price(offer: Offer) -> Iterator[str]:
     if offer.not_included:
         yield f"Not in the price: {joined(offer.not_included, len(offer.not_included))}."
     if system and adds_to_price(system, price):
-        total = whole(system.amount, system.currency)
-        yield f"The whole system is {f'about {total}, an estimate' if system.estimated else total}."
+        total = whole(system.amount, system.currency, system.estimated).replace("~", "an estimated ")
+        yield f"The whole system is {total}."
 
 
 def _speed(offer: Offer, has_turn: bool, said: Collection[str]) -> Iterator[str]:
@@ -50,18 +50,17 @@ def _speed(offer: Offer, has_turn: bool, said: Collection[str]) -> Iterator[str]
     if prefill:
         yield f"Reads a prompt at {about(prefill)}."
     if has_turn and isinstance(offer, Option) and offer.turn_s:
-        queue = ", leaving out queueing" * is_batch
-        yield f"A whole reply takes {duration(offer.turn_s.value * 1e3)}{queue}."
+        wait = duration(offer.turn_s.value * 1e3)
+        if is_batch or not any(f"reply in {wait}" in text for text in said):
+            yield f"A whole reply takes {wait}{', leaving out queueing' * is_batch}."
 
 
-def _software(offer: Offer) -> str:
+def software(offer: Offer) -> str:
     if not (prediction := offer.prediction):
         return ""
     engine = " on ".join(filter(None, [offer.engine, offer.backend])) or prediction.resolved.engine
-    tuned, layers = (
-        f", with {joined(offer.tuned, len(offer.tuned))}" * bool(offer.tuned),
-        prediction.fit.cpu_moe_layers,
-    )
+    changes, layers = settings(offer.tuned, offer.engine or ""), prediction.fit.cpu_moe_layers
+    tuned = f", with {joined(changes, len(changes))}" * bool(changes)
     where = f" The experts of {counted(layers, 'layer')} stay in host RAM." * bool(layers)
     return f"{prediction.resolved.quant} in {engine}{tuned}.{where}"
 
@@ -77,13 +76,15 @@ def print_offer(
     schema: type[BaseModel],
     said: Collection[str],
     has_turn: bool = False,
-    has_running: bool = True,
     is_whole: bool = False,
+    is_brief: bool = False,
 ) -> None:
-    """`said` is the text that the report has higher up."""
+    """`said` is the text that the report has higher up. `is_brief` leaves out running costs and notes."""
+
+    higher = " ".join(said).lower()
 
     def unsaid(lines: Collection[str]) -> list[str]:
-        return [line for line in dict.fromkeys(lines) if not any(line in text for text in said)]
+        return [line for line in dict.fromkeys(lines) if line.lower().rstrip(".") not in higher]
 
     labelled(out, "Price", " ".join(_price(offer)), schema)
     if is_whole and offer.system and len(offer.system.parts) > 1:
@@ -93,12 +94,15 @@ def print_offer(
         )
         labelled(out, "Parts", f"{'; '.join(parts)}.", schema)
     labelled(out, "Speed", " ".join(_speed(offer, has_turn, said)), schema)
-    labelled(out, "Software", _software(offer), schema)
-    if has_running and (running := offer.running):
+    labelled(out, "Software", software(offer), schema)
+    if not is_brief and (running := offer.running):
         labelled(out, "Power", f"{running.summary} {running.roughness * is_whole}".strip(), schema)
         labelled(out, "Renting", running.rental.summary if running.rental else "", schema)
     labelled(out, "Caution", " ".join(unsaid(offer.reservations)), schema)
-    labelled(out, "Note", " ".join(unsaid([n for n in offer.notes if n not in offer.reservations])), schema)
+    if not is_brief:
+        labelled(
+            out, "Note", " ".join(unsaid([n for n in offer.notes if n not in offer.reservations])), schema
+        )
     print_warnings(out, unsaid(offer.prediction.warnings) if offer.prediction else (), schema, "  ")
     if offer.price and offer.price.url:
         print_command(out, offer.price.url, "  ")

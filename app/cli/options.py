@@ -113,7 +113,7 @@ def with_fields(
 
         @functools.wraps(command)
         def with_stated_fields(**values: Any) -> Any:
-            given = {name: values.pop(name) for name in names}
+            given = {name: values.pop(name, None) for name in names}
             fields = {name: _value(schema, name, v) for name, v in given.items() if v not in (None, [], ())}
             if OWN_RUNS in names and values.pop(_NO_OWN_RUNS.name, False) and fields.setdefault(OWN_RUNS, []):
                 raise InputError("", "Give either --own-runs or --no-own-runs.")

@@ -1,28 +1,32 @@
 """A recommendation at a terminal: the one to buy, a short table, and the rest on request."""
 
+import math
 from dataclasses import replace
 
 from rich.console import Console
 
 from tokcast.app.cli import guide_text
-from tokcast.app.cli.flags import with_flags
-from tokcast.app.cli.guide_text import heading, page, paragraph, print_command
+from tokcast.app.cli.guide_text import as_flags, heading, page, paragraph, print_command
 from tokcast.app.cli.offer_text import labelled, print_offer
 from tokcast.app.publish.costs import whole
 from tokcast.app.publish.recommend import describe_recommendation
 from tokcast.app.publish.report import Report, Table
 from tokcast.app.publish.words import counted, joined, speed
-from tokcast.models.guide.shapes import Pick, Recommendation, RecommendRequest, Upgrade
+from tokcast.models.guide.shapes import Option, Pick, Recommendation, RecommendRequest, Upgrade
+
+EVERY_OPTION = 1000  # as a `limit`
 
 _SCHEMA = RecommendRequest
+_LEAST_ROWS, _MOST_ROWS = 3, 8
+_LEAST_STEP = 1.1  # a smaller gain is lost in the intervals
 _FOLDED = {"launch": "with only a launch price", "unpriced": "with no known price"}
 
 
 def _print_pick(out: Console, pick: Pick, answer: Recommendation, said: list[str], is_whole: bool) -> None:
     heading(out, f"{pick.title}: {pick.option.name}")
-    if pick.why not in answer.headline:
-        paragraph(out, with_flags(pick.why, _SCHEMA), "  ")
-    print_offer(out, pick.option, _SCHEMA, [*said, pick.why], answer.measure == "turn", is_whole=is_whole)
+    if pick.defence:
+        paragraph(out, as_flags(pick.defence), "  ")
+    print_offer(out, pick.option, _SCHEMA, [*said, pick.defence], answer.measure == "turn", is_whole)
     print_command(out, pick.option.prediction.command, "  ")
 
 
@@ -34,7 +38,7 @@ def _print_picks(out: Console, answer: Recommendation, said: list[str], is_whole
         heading(out, "Also worth a look")
     for pick in answer.picks[first:]:
         option, price = pick.option, pick.option.price
-        cost = f" for {whole(price.amount, price.currency)}" if price else ""
+        cost = f" for {whole(price.amount, price.currency, price.estimated)}" if price else ""
         paragraph(
             out, f"{pick.title}: {option.name}, {speed(option.prediction.decode_tps)} tok/s{cost}.", "- "
         )
@@ -43,7 +47,7 @@ def _print_picks(out: Console, answer: Recommendation, said: list[str], is_whole
 def _print_upgrade(out: Console, upgrade: Upgrade, said: list[str]) -> None:
     heading(out, upgrade.name)
     if not any(upgrade.why in text for text in said):
-        paragraph(out, with_flags(upgrade.why, _SCHEMA), "  ")
+        paragraph(out, as_flags(upgrade.why), "  ")
     labelled(out, "Buy", f"{'; '.join(upgrade.buys)}." * bool(upgrade.buys), _SCHEMA)
     labelled(
         out, "Settings", f"With {joined(upgrade.tuned, len(upgrade.tuned))}." * bool(upgrade.tuned), _SCHEMA
@@ -72,20 +76,54 @@ def _shown_tables(report: Report, is_whole: bool) -> dict[str, Table]:
     return dict(list(filled.items())[: not report.tables["misses"].rows or "upgrades" in filled])
 
 
-def _left_for_later(answer: Recommendation, report: Report, shown: dict[str, Table]) -> str:
-    left = [f"{counted(answer.total, 'option')} for a buyer with no machine"] * bool(
-        answer.own and answer.total
+def _left_for_later(answer: Recommendation, report: Report, shown: dict[str, Table], has_every: bool) -> str:
+    left = []
+    if answer.own and answer.total:
+        left.append("the options for a buyer with no machine")
+    elif has_every and (more := answer.total - len(report.tables["options"].rows)) > 0:
+        left.append(counted(more, "more option"))
+    for name, words in _FOLDED.items():
+        if name not in shown and (rows := report.tables[name].rows):
+            left.append(f"{len(rows)} {words}")
+    return f"--all adds {joined([*left, 'every caution', 'the credits'], 5)}."
+
+
+def leaves_rows_open(ask: RecommendRequest) -> bool:
+    """Then the report chooses them, and needs every option to choose from."""
+    return not ask.model_fields_set & {"limit", "sort", "devices", "prices"}
+
+
+def _ladder(answer: Recommendation) -> list[Option]:
+    """The picks, and a spread of the sound options that nothing cheaper beats at the cautious end."""
+    picked, steps, best = [pick.option.request for pick in answer.picks], [], 0.0
+    for option in answer.options:
+        decode, turn = option.prediction.decode_tps, option.turn_s
+        pace = 1 / turn.high if turn and answer.measure == "turn" else decode.low if decode else 0
+        if pace > best * _LEAST_STEP and not option.reservations:
+            best = pace
+            steps += [option.request] * (option.request not in picked)
+    room = max(_MOST_ROWS - len(picked), 1)
+    shown = picked + steps[:: math.ceil(len(steps) / room) or 1]
+    return [option for option in answer.options if option.request in shown]
+
+
+def _shortened(answer: Recommendation, ask: RecommendRequest) -> Report:
+    """The cheapest few are seldom the ones to weigh against the pick."""
+    if len(answer.options) <= _MOST_ROWS or len(ladder := _ladder(answer)) < _LEAST_ROWS:
+        return describe_recommendation(replace(answer, options=answer.options[:_MOST_ROWS]), ask)
+    report = describe_recommendation(replace(answer, options=ladder), ask)
+    title = f"What more money buys, at today's prices ({len(ladder)} of {answer.total:,} options)"
+    return replace(
+        report, tables={**report.tables, "options": replace(report.tables["options"], title=title)}
     )
-    left += [
-        f"{len(rows)} {words}"
-        for name, words in _FOLDED.items()
-        if name not in shown and (rows := report.tables[name].rows)
-    ]
-    return f"--all adds {joined([*left, 'each caution in full', 'the credits'], 5)}."
 
 
-def print_recommendation(answer: Recommendation, ask: RecommendRequest, is_whole: bool = False) -> None:
-    report = describe_recommendation(answer, ask)
+def print_recommendation(
+    answer: Recommendation, ask: RecommendRequest, is_whole: bool = False, chooses_rows: bool = False
+) -> None:
+    report = (
+        _shortened(answer, ask) if chooses_rows and not is_whole else describe_recommendation(answer, ask)
+    )
     said, shown, legend = [report.headline, *report.warnings], _shown_tables(report, is_whole), []
     with page() as out:
         guide_text.print_opening(out, report, _SCHEMA)
@@ -93,21 +131,24 @@ def print_recommendation(answer: Recommendation, ask: RecommendRequest, is_whole
         if is_whole or not answer.own:
             _print_picks(out, answer, said, is_whole)
             for miss in answer.misses:
-                heading(out, with_flags(" ".join(relax.message for relax in miss.relax), _SCHEMA))
-                print_offer(out, miss.option, _SCHEMA, said, answer.measure == "turn", is_whole, is_whole)
+                heading(out, as_flags(" ".join(relax.message for relax in miss.relax)))
+                print_offer(out, miss.option, _SCHEMA, said, answer.measure == "turn", is_whole, not is_whole)
                 print_command(out, miss.option.prediction.command if is_whole else None, "  ")
-        for name, table in shown.items():
+        for table in shown.values():
             heading(out, table.title)
             legend += guide_text.print_table(out, table, has_legend=False)
-            for option in answer.options if name == "options" else ():
-                if option.price and option.price.url:
-                    print_command(out, f"{option.name}: {option.price.url}", "  ")
+            for row in table.rows:
+                for link in filter(None, (cell.link for cell in row.cells)):
+                    print_command(out, f"{row.name}: {link}", "  ")
+        guide_text.print_legend(out, legend)
         guide_text.print_legend(
-            out, legend if is_whole else [*legend, _left_for_later(answer, report, shown)]
+            out, [] if is_whole else [_left_for_later(answer, report, shown, chooses_rows)]
         )
         # A row's tags stand for its reservations, but nothing stands for its warnings.
         rows = [
-            row if is_whole or not row.prediction else replace(row, cautions=row.prediction.warnings)
+            row
+            if is_whole or not row.prediction
+            else replace(row, cautions=[c for c in row.cautions if c in row.prediction.warnings])
             for table in shown.values()
             for row in table.rows
             if not row.is_pick

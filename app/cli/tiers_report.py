@@ -1,51 +1,65 @@
-"""What each budget buys, at a terminal: the table, its reasons, and each machine in full on request."""
+"""What each budget buys, at a terminal: the table and each row's catch, or on request each row in full."""
+
+from rich.console import Console
 
 from tokcast.app.cli import guide_text
 from tokcast.app.cli.flags import with_flags
 from tokcast.app.cli.guide_text import heading, page, paragraph
-from tokcast.app.cli.offer_text import labelled, print_offer
+from tokcast.app.cli.offer_text import labelled, print_offer, software
 from tokcast.app.publish.scores import basis, score
 from tokcast.app.publish.tiers import describe_tiers
-from tokcast.models.guide.shapes import Quality, Tiers, TiersRequest
+from tokcast.app.publish.words import sentences
+from tokcast.models.guide import quality
+from tokcast.models.guide.shapes import BudgetTier, Quality, Tiers, TiersRequest
 
-_LATER = "--all adds each machine's parts, running cost and command."
+_LATER = "--all adds the reason for each tier, its parts, running cost and command, and the other credits."
 
 
-def _scored(quality: Quality | None) -> str:
-    if not quality:
+def _scored(found: Quality | None) -> str:
+    if not found:
         return "Unscored."
-    told = f"{score(quality.score)} ({basis(quality)}), from {quality.source}, {quality.date}."
-    return f"{told} {quality.note or ''}".strip()
+    return f"{score(found.score)} ({basis(found)}), from {found.source}, {found.date}. {found.note or ''}"
+
+
+def _briefly(tier: BudgetTier) -> str:
+    """What the table has no room for."""
+    if not tier.price:
+        return tier.why
+    label = tier.price.label
+    catches = [each for each in sentences(tier.why) if each.startswith("The catch")]
+    return " ".join([f"{label[:1].upper()}{label[1:]}.", software(tier), *catches, tier.price.url or ""])
+
+
+def _print_in_full(out: Console, tier: BudgetTier, budget: str, said: list[str]) -> None:
+    bought = tier.prediction if tier.same_as is None else None
+    heading(out, f"{budget}: {tier.model_name} on {tier.name}" if bought else budget)
+    paragraph(out, with_flags(tier.why, TiersRequest), "  ")
+    if bought:
+        labelled(out, "Score", _scored(tier.quality), TiersRequest)
+        print_offer(out, tier, TiersRequest, [*said, tier.why], is_whole=True)
+        guide_text.print_command(out, bought.command, "  ")
 
 
 def print_tiers(answer: Tiers, ask: TiersRequest, is_whole: bool = False) -> None:
     report = describe_tiers(answer, ask)
     table, said = report.tables["tiers"], [report.headline, *report.warnings]
+    tiers = [(row.name, tier) for row, tier in zip(table.rows, answer.tiers, strict=True)]
     buys_any = any(tier.prediction for tier in answer.tiers)
     with page() as out:
         guide_text.print_opening(out, report, TiersRequest)
         if buys_any:
             out.print()
-            legend = guide_text.print_table(out, table, has_legend=False)
-            guide_text.print_legend(out, [*legend, _LATER * (not is_whole)])
-        told = [
-            pair for pair in zip(answer.tiers, table.rows, strict=True) if pair[0].why not in report.headline
-        ]
-        if told and not is_whole:
+            guide_text.print_table(out, table)
+        if is_whole:
+            for budget, tier in tiers:
+                _print_in_full(out, tier, budget, said)
+        elif buys_any:
             out.print()
-        for tier, row in told:
-            why = with_flags(tier.why, TiersRequest)
-            if not is_whole:
-                paragraph(out, f"{row.name}: {why}", "- ")
-                continue
-            is_new = tier.prediction and tier.same_as is None
-            heading(out, f"{row.name}: {tier.model_name} on {tier.name}" if is_new else row.name)
-            paragraph(out, why, "  ")
-            if tier.prediction and is_new:
-                labelled(out, "Score", _scored(tier.quality), TiersRequest)
-                print_offer(out, tier, TiersRequest, [*said, tier.why], is_whole=True)
-                guide_text.print_command(out, tier.prediction.command, "  ")
-        if not is_whole:
+            for budget, tier in tiers:
+                if tier.same_as is None:
+                    paragraph(out, f"{budget}: {with_flags(_briefly(tier), TiersRequest)}", "- ")
             said += guide_text.print_cautions(out, table, TiersRequest, said)
+            guide_text.print_legend(out, [_LATER])
         guide_text.print_assumptions(out, report.assumptions, TiersRequest, said)
-        guide_text.print_credits(out, report.credits if buys_any else ())
+        if buys_any:
+            guide_text.print_credits(out, report.credits if is_whole else quality.credits())

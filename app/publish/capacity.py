@@ -8,7 +8,7 @@ from tokcast.app.publish.charts import Axis, Line, Mark, Plot
 from tokcast.app.publish.load import load_charts, load_tables
 from tokcast.app.publish.report import Cell, Report, Row, Table
 from tokcast.app.publish.words import counted
-from tokcast.models.guide.shapes import Capacity, CapacityRequest, Point
+from tokcast.models.guide.shapes import Capacity, Point
 
 
 def verdict(answer: Capacity) -> str:
@@ -63,7 +63,7 @@ def _users_chart(answer: Capacity) -> Plot:
     )
 
 
-def describe_capacity(answer: Capacity, ask: CapacityRequest) -> Report:
+def describe_capacity(answer: Capacity) -> Report:
     prediction, resolved = answer.prediction, answer.prediction.resolved
     rows = [_row(point, answer.users) for point in answer.points if point.prediction and answer.memory_users]
     report = Report(

@@ -15,6 +15,7 @@ NO_QUEUEING = "It leaves out queueing."
 BAND = "Predicted, with the range of 80% of runs"
 DECODE = Axis("Decode, tok/s", tps, plain)
 
+_RAM_IS_ASSUMED = "of host RAM, which is assumed."
 _OVERFLOW = "overflow: it is placed past the memory. Its speeds are what it would reach if it fitted."
 
 
@@ -83,9 +84,16 @@ def turn_cell(turn_s: Estimate | None, is_shown: bool, has_queue: bool) -> Cell:
     return Cell("Turn", text, estimate_data(name, "s", turn_s), legend=legend)
 
 
+def settings(tuned: Sequence[str], engine: str) -> list[str]:
+    """The tuned changes but the choice of engine, for where that is named anyway."""
+    return [change for change in tuned if not (engine and change.startswith(engine))]
+
+
 def engine_cell(engine: str, backend: str, tuned: Sequence[str], quant: str = "") -> Cell:
     """A terminal has room only for llama.cpp's backend, or another engine's name."""
-    text = ", ".join(filter(None, [" on ".join(filter(None, [engine, backend])), quant, *tuned]))
+    text = ", ".join(
+        filter(None, [" on ".join(filter(None, [engine, backend])), quant, *settings(tuned, engine)])
+    )
     brief = backend if engine == "llama.cpp" else engine
     return Cell("Runs on", text, {"tuned": "; ".join(tuned)}, is_figure=False, spare=1, brief=brief)
 
@@ -150,8 +158,10 @@ def floor_rule(floor_tps: float | None) -> Rule | None:
     return Rule(floor_tps, f"Wanted: {plain(floor_tps)} tok/s") if floor_tps else None
 
 
-def warnings_of(prediction: Prediction) -> list[str]:
-    return list(dict.fromkeys(filter(None, [prediction.fit.reason, *prediction.warnings])))
+def warnings_of(prediction: Prediction, host_ram_gb: int | None = None) -> list[str]:
+    """A row that shows its `host_ram_gb` has no need of the warning that RAM is assumed."""
+    lines = dict.fromkeys(filter(None, [prediction.fit.reason, *prediction.warnings]))
+    return [line for line in lines if not (host_ram_gb and line.endswith(_RAM_IS_ASSUMED))]
 
 
 def shared_warnings(predictions: Sequence[Prediction]) -> list[str]:

@@ -15,7 +15,8 @@ _LEAST_LOG_RATIO = 1.5
 
 
 def whole(amount: float, currency: str, is_estimate: bool = False) -> str:
-    return "~" * is_estimate + money(round(amount), currency)
+    """An estimate is to the nearest ten, as the guide's sentences give it."""
+    return "~" * is_estimate + money(round(amount, -1 if is_estimate and amount >= 100 else 0), currency)
 
 
 def price_cell(price: Cost | None, currency: str, absent: str = "") -> Cell:
@@ -38,6 +39,10 @@ def _terms(price: Cost) -> tuple[str, str]:
         age = f"{months} mo" if months < 24 else f"{months // 12} yr"
         dated = f"{price.date} ({counted(months, 'month')} old)" if price.stale else f"{price.date}"
     return ", ".join(filter(None, [kind, dated])), ", ".join(filter(None, [kind, age]))
+
+
+def priced_as(price: Cost) -> str:
+    return _terms(price)[0]
 
 
 def terms_cell(price: Cost | None, spare: int = 0) -> Cell:

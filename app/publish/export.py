@@ -101,9 +101,9 @@ def _workload(table: Table) -> str:
     if len({(each.prompt_tokens, each.output_tokens, each.depth) for each in setups}) != 1:
         return ""
     work = setups[0]
-    engine = f"{work.engine}, with " * (len({each.engine for each in setups}) == 1)
+    engine = f", with {work.engine}" * (len({each.engine for each in setups}) == 1)
     after = f", after {work.depth:,} already in the context" * bool(work.depth)
-    return f"Speeds are for {engine}{work.prompt_tokens:,} tokens in and {work.output_tokens:,} out{after}."
+    return f"Each request is {work.prompt_tokens:,} tokens in and {work.output_tokens:,} out{after}{engine}."
 
 
 def _page(

@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote
 
 from tokcast.app.publish.page import Page
-from tokcast.app.publish.report import Cell, Table
+from tokcast.app.publish.report import Cell, Row, Table
 from tokcast.app.publish.words import one_line
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
@@ -14,7 +14,7 @@ _MARKUP = re.compile(
     | (?<![^\W_])_ | _(?![^\W_])        # within a word, an underscore is no emphasis
     | \$(?!\d)                          # no formula ends before a digit
     | :(?=//) | (?<=www)\. | (?<=\w)@   # these would make a link
-    | ^[#+=-](?!$) | \#$ """,
+    | ^[#+=-] | \#$ """,
     re.VERBOSE | re.IGNORECASE,
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
@@ -27,7 +27,7 @@ def escaped(text: str) -> str:
 
 
 def _cell(cell: Cell, is_bold: bool) -> str:
-    text = escaped(cell.text)
+    text = cell.text if cell.text == "-" else escaped(cell.text)
     if text and cell.link:
         text = f"[{text}]({quote(cell.link, _SAFE_IN_LINKS).replace('&', '&amp;')})"
     return f"**{text}**" if text and is_bold else text
@@ -47,6 +47,12 @@ def _table(table: Table) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def _reason(row: Row) -> str:
+    if row.why.startswith(f"{row.name} "):
+        return f"- **{escaped(row.name)}** {escaped(row.why.removeprefix(row.name))}"
+    return f"- **{escaped(row.name)}:** {escaped(row.why)}"
+
+
 def markdown(page: Page) -> str:
     table = page.table
     blocks = [f"### {escaped(page.title)}", escaped(page.headline)]
@@ -54,8 +60,7 @@ def markdown(page: Page) -> str:
     if table.rows:
         blocks += [f"{escaped(table.title)}:" * bool(table.title), _table(table)]
         blocks.append(escaped(" ".join([*table.legend(table.columns()), page.workload])))
-    reasons = [f"- **{escaped(row.name)}:** {escaped(row.why)}" for row in table.rows if row.why]
-    blocks.append("\n".join(reasons))
+    blocks.append("\n".join(_reason(row) for row in table.rows if row.why and row.why not in page.headline))
     if page.cautions:
         blocks += ["**Cautions:**", "\n".join(f"- {escaped(line)}" for line in page.cautions)]
     if page.assumptions:

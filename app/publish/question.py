@@ -10,7 +10,7 @@ def workload(ask: Floors) -> list[str]:
     return wants + ([f"{plain(ask.batch)} at once"] if ask.batch else [])
 
 
-def floors(ask: Floors) -> list[str]:
+def floor_words(ask: Floors) -> list[str]:
     stated = (("decode", ask.min_decode_tps), ("prefill", ask.min_prefill_tps))
     return [f"{plain(floor)} tok/s of {phase} or more" for phase, floor in stated if floor]
 

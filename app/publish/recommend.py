@@ -83,7 +83,7 @@ def option_rows(options: Sequence[Option], answer: Recommendation) -> list[Row]:
             cells.setup_cell(prediction),
             Cell(data=about | {"rated_w": option.power_w, "command": prediction.command}),
         ]
-        cautions = [*option.reservations, *prediction.warnings]
+        cautions = [*option.reservations, *cells.warnings_of(prediction, ram_gb)]
         rows.append(Row(option.name, row, cautions, is_lead(option, answer), prediction=prediction))
     return rows
 
@@ -101,8 +101,8 @@ def _options_table(answer: Recommendation, ask: RecommendRequest) -> Table:
     title = f"At today's prices, {_ORDERS[ask.sort]} ({count}{', and the pick' * (len(options) > listed)})"
     rows = option_rows(options, answer)
     if answer.picks:
-        why, running = answer.picks[0].why, answer.picks[0].option.running
-        told = [why * (why not in answer.headline), running and running.summary]
+        why, running = answer.picks[0].defence, answer.picks[0].option.running
+        told = [why, running and running.summary]
         told.append(running and running.rental and running.rental.summary)
         rows = [replace(row, why=" ".join(filter(None, told))) if row.is_pick else row for row in rows]
     return Table(title, rows)
@@ -168,7 +168,9 @@ def _title(predictions: Sequence[Prediction], answer: Recommendation, ask: Recom
     wants = question.workload(ask)
     if ask.budget is not None:
         wants.append(f"up to {money(ask.budget, answer.currency)}" + " in all" * ask.whole_system)
-    wants += question.floors(ask) + ([f"at most {words.plain(ask.max_power_w)} W"] if ask.max_power_w else [])
+    wants += question.floor_words(ask) + (
+        [f"at most {words.plain(ask.max_power_w)} W"] if ask.max_power_w else []
+    )
     return question.titled(what, wants)
 
 

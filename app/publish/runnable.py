@@ -38,7 +38,9 @@ def _row(option: RunnableOption, is_batched: bool) -> Row:
         Cell(data={**about, "why": option.why, "command": prediction.command}),
     ]
     why = option.why * (option.lead or option.new)
-    return Row(name_of(option), row, cells.warnings_of(prediction), option.lead, why, prediction)
+    return Row(
+        name_of(option), row, cells.warnings_of(prediction, option.host_ram_gb), option.lead, why, prediction
+    )
 
 
 def _charts(answer: Runnable, ask: RunnableRequest) -> dict[str, Chart]:
@@ -77,13 +79,16 @@ def models_table(options: Sequence[RunnableOption], answer: Runnable, ask: Runna
     is_batched = cells.is_batched([option.prediction for option in options])
     title = f"{answer.device_name} runs {answer.total:,} of {words.counted(answer.considered, 'model')}"
     shown = f"The first {len(options):,}" if len(options) < answer.total else "All of them"
-    return Table(f"{title}. {shown}, {_ORDERS[ask.sort]}", [_row(option, is_batched) for option in options])
+    return Table(
+        title + f". {shown}, {_ORDERS[ask.sort]}" * bool(options),
+        [_row(option, is_batched) for option in options],
+    )
 
 
 def describe_runnable(answer: Runnable, ask: RunnableRequest) -> Report:
     predictions = [option.prediction for option in answer.options]
     machine = cells.machine(predictions[0].resolved) if predictions else answer.device_name
-    wants = [f'matching "{ask.q}"'] * bool(ask.q) + question.workload(ask) + question.floors(ask)
+    wants = [f'matching "{ask.q}"'] * bool(ask.q) + question.workload(ask) + question.floor_words(ask)
     reason = [answer.reason] if answer.reason and answer.reason not in answer.summary else []
     return Report(
         title=question.titled(f"Models for {scores.PURPOSES[answer.use]} on {machine}", wants),

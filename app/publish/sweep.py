@@ -66,7 +66,7 @@ def _row(answer: Sweep, point: Point, currency: str, is_batched: bool) -> Row:
     if point.error:
         cautions = [point.error.detail.removeprefix(f"{answer.over}: ")]
     else:
-        cautions = cells.warnings_of(prediction) if prediction else []
+        cautions = cells.warnings_of(prediction, point.host_ram_gb) if prediction else []
     return Row(
         name,
         [
@@ -155,9 +155,7 @@ def _bars(table: str, points: Sequence[Point], axis: Axis, measure: Measure) -> 
     for point in points:
         prediction, price = point.prediction, point.price
         estimate, fit = prediction and measure(prediction), cells.fit_words(prediction, point.host_ram_gb)
-        told = (
-            [f"{costs.whole(price.amount, price.currency)}, {costs.terms_cell(price).text}"] if price else []
-        )
+        told = [f"{costs.whole(price.amount, price.currency)}, {costs.priced_as(price)}"] if price else []
         told += [f"{prediction.fit.required_gib:,.1f} GiB"] if prediction and not point.name else []
         told += [fit] * (fit not in ("fits", "no"))
         absent = (

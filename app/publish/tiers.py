@@ -47,7 +47,11 @@ def _row(tier: BudgetTier, answer: Tiers, has_system: bool, is_batched: bool) ->
         cells.setup_cell(prediction),
         Cell(data=about),
     ]
-    cautions = [*tier.reservations, *prediction.warnings] if prediction and is_new else []
+    cautions = (
+        [*tier.reservations, *cells.warnings_of(prediction, tier.host_ram_gb)]
+        if prediction and is_new
+        else []
+    )
     return Row(budget, row, cautions, why=tier.why, prediction=prediction)
 
 
@@ -81,7 +85,7 @@ def describe_tiers(answer: Tiers, ask: TiersRequest) -> Report:
         "the PC included" if answer.whole_system else "given a PC",
         *[f'matching "{ask.q}"'] * bool(ask.q),
     ]
-    wants += question.workload(ask) + question.floors(ask)
+    wants += question.workload(ask) + question.floor_words(ask)
     return Report(
         title=question.titled(f"What each budget buys for {scores.PURPOSES[answer.use]}", wants),
         taken=[],

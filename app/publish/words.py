@@ -8,7 +8,7 @@ from tokcast.app.publish.charts import Estimate
 
 _MOST_NAMED = 4
 _FIELD = re.compile(r"`([a-z]\w*)(?:=[^`]+)?`")
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z`])")
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z`$]|\dx )")
 
 
 def tps(number: float) -> str:
@@ -53,8 +53,8 @@ def joined(names: Sequence[str], most: int = _MOST_NAMED) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def sentence(text: str) -> str:
-    return text + "." * (not text.endswith((".", "?", "!"))) if text else ""
+def sentences(text: str) -> list[str]:
+    return _SENTENCE_END.split(text)
 
 
 def one_line(text: str) -> str:
@@ -76,7 +76,7 @@ def for_readers(text: str, fields: Collection[str]) -> str:
 
     if not names_field(text):
         return text
-    first, *others = _SENTENCE_END.split(text)
+    first, *others = sentences(text)
     fact, colon, advice = first.rpartition(": ")
     if colon and names_field(advice) and advice[0].islower() and not names_field(fact):
         first = f"{fact}."

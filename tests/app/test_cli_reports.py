@@ -1,5 +1,6 @@
 """Terminal reports name flags, and put what qualifies a verdict beside it."""
 
+import json
 import re
 
 import pytest
@@ -122,3 +123,78 @@ def test_a_check_names_flags_and_keeps_warnings_apart(cli, tmp_path):
     assert "Give --device." in text
     assert re.search("Warnings: - #1: .*8,192.* Assumed:", text)
     assert "`" not in text
+
+
+def answer_of(cli, *arguments):
+    return json.loads(cli(*arguments, "--json").out)
+
+
+def test_a_recommendation_has_one_answer_first_and_the_rest_on_request(cli):
+    asked = ("recommend", "qwen3.6-27b", "--budget", 2500, "--context", 32768)
+    answer, text, whole = (
+        answer_of(cli, *asked, "--limit", 1000),
+        report(cli, *asked),
+        report(cli, *asked, "--all"),
+    )
+    pick = answer["picks"][0]
+    option = pick["option"]
+    running = option["running"]
+    parts = [answer["headline"], pick["defence"], option["price"]["label"], f"on {option['backend']}"]
+    parts += [
+        running["summary"],
+        running["rental"]["summary"],
+        option["prediction"]["command"],
+        "Set-up",
+        "--all adds",
+    ]
+    places = [text.index(part) for part in parts]
+    assert places[0] == min(places) and places[-4:] == sorted(places)[-4:]
+    assert text.count("llama-server") == 1 and len(text) < len(whole) / 2
+    reservations = [line for each in answer["options"] for line in each["reservations"]]
+    assert reservations and all(line in whole for line in [*reservations, *answer["credits"]])
+
+
+def test_a_listed_option_shows_its_catch(cli):
+    asked = ("recommend", "qwen3.6-27b", "--devices", "3090, 2x Arc A770 16GB")
+    (tags,) = (option["tags"] for option in answer_of(cli, *asked)["options"] if option["tags"])
+    lines = cli(*asked).out.splitlines()
+    assert all(f"{number}: {tag}." in report(cli, *asked) for number, tag in enumerate(tags, 1))
+    assert next(line for line in lines if line.startswith("2x Arc")).split()[-1].startswith("1")
+
+
+def test_an_empty_answer_opens_with_its_reason(cli):
+    asked = ("recommend", "llama-3.3-70b", "--budget", 100, "--min-decode-tps", 50)
+    answer, text = answer_of(cli, *asked), report(cli, *asked)
+    assert text.count(answer["reason"]) == 1 and text.index(answer["reason"]) < 200
+    assert answer["misses"] and all(miss["option"]["name"] in text for miss in answer["misses"])
+
+
+def test_the_best_models_come_with_their_reasons_and_their_basis(cli):
+    asked = ("runnable", "--device", "RTX 3090")
+    answer, text = answer_of(cli, *asked), report(cli, *asked)
+    leads = [option for option in answer["options"] if option["lead"]]
+    places = [
+        text.index(part) for part in (answer["summary"], *(lead["why"] for lead in leads), "Decode Range")
+    ]
+    assert leads and places == sorted(places)
+    last, whole = answer["options"][-1]["name"], report(cli, *asked, "--all")
+    assert last not in text and all(
+        part in whole for part in (last.split()[0], "unscored", "(v): only its vendor")
+    )
+
+
+def test_a_row_that_shows_its_ram_is_not_also_warned_of_it(cli):
+    asked = ("sweep", "gpt-oss-120b", "--over", "device", "--values", "3090,5090")
+    assert "which is assumed" in answer_of(cli, *asked)["points"][0]["prediction"]["warnings"][0]
+    assert "GB RAM" in report(cli, *asked) and "which is assumed" not in report(cli, *asked)
+
+
+@pytest.mark.parametrize("columns", [40, 60, 200])
+def test_a_table_keeps_its_figures_at_any_width(cli, monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    asked = ("recommend", "gpt-oss-120b", "--devices", "3090, 2x RTX 5060 Ti 16GB, M3 Ultra 96GB")
+    lines = [line for line in cli(*asked).out.splitlines() if not re.search("llama-server|mlx_lm", line)]
+    assert max(map(len, lines)) <= min(columns, 100) and "…" not in "".join(lines)
+    table = " ".join(lines[next(at for at, line in enumerate(lines) if line.startswith("─")) :])
+    for option in answer_of(cli, *asked)["options"]:
+        assert f"${round(option['price']['amount']):,}" in table

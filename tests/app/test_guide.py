@@ -7,6 +7,7 @@ BUYER = {"model": "Qwen3.6-35B-A3B", "context": 32768, "budget": 900, "min_decod
 QUESTIONS = {
     "recommend": BUYER | {"vendor": "nvidia,intel", "prices": "3090=750 used https://shop.example/a?b=1"},
     "runnable": {"device": "RTX 3090", "min_decode_tps": 30, "q": "gemma"},
+    "tiers": {"budgets": "1500,3000", "q": "gemma", "use": "code"},
     "sweep": {"model": "Qwen3.6-27B", "over": "device", "values": "2x 3090,M4 Max,RTX 9999"},
     "capacity": {"model": "Llama 3.1 8B", "device": "H100", "engine": "vllm"},
 }
@@ -21,8 +22,7 @@ def test_every_surface_gives_the_same_answer(reader, cli, name):
     reply = reader.get(f"/{name}", params=QUESTIONS[name])
     assert reply.status_code == 200
     assert json.loads(cli(name, *flags(QUESTIONS[name]), "--json").out) == reply.json()
-    if name != "runnable":
-        assert reader.post(f"/{name}", json=QUESTIONS[name]).json() == reply.json()
+    assert reader.post(f"/{name}", json=QUESTIONS[name]).json() == reply.json()
     again = reader.get(f"/{name}", params=QUESTIONS[name], headers={"if-none-match": reply.headers["etag"]})
     assert again.status_code == 304
 
@@ -64,11 +64,15 @@ def test_bad_input_is_a_problem_document(reader, path, field):
             "recommend Qwen3.6-35B-A3B --budget 900 --context 32768 --min-decode-tps 20",
             ["Cheapest", "street price, 2026-", "Not in the price: a PC", "GB of host RAM", "launch price"],
         ),
-        ("recommend gpt-oss-120b --sort speed --pc-price 700 --ram-price-per-gb 9", ["$700 PC", " RAM; "]),
-        ("recommend llama-3.3-70b --budget 100", ["Nothing with a street price", "Raise the budget to $"]),
+        ("recommend gpt-oss-120b --devices 3090 --pc-price 700 --ram-price-per-gb 9", ["$700 PC", " RAM; "]),
+        ("recommend llama-3.3-70b --budget 100", ["Raise the budget to $"]),
         ("recommend qwen3-8b --currency EUR", ["With no known price in EUR", "none is converted"]),
         ("runnable --device 3090", ["RTX 3090 runs", "GB RAM", "more: see them with --limit"]),
         ("runnable --device 3090 --min-decode-tps 99999", ["runs 0 of"]),
+        ("recommend gpt-oss-120b --prompt-tokens 16000 --batch 2 --all", ["Turn", "leaves out queueing"]),
+        ("recommend gpt-oss-120b --own 'RTX 3090, 32GB DDR4'", ["As it is: ", "Cost"]),
+        ("tiers --budgets 50,2500,2501", ["Nothing", "Same as $2,500", "street price, 2026-", "CC-BY-SA"]),
+        ("tiers --budgets 2500 --no-whole-system --all", ["given a PC", "Score ", "Power ", "Parts "]),
         ("sweep qwen3-32b --over device --values '2x 3090,M2 8GB,[red]x'", ["used cards", "- [red]x: "]),
         ("sweep qwen3-8b --device 3090 --values x", ["No value worked"]),
         ("sweep qwen3-8b --device 3090 --over batch", ["In all"]),
@@ -80,7 +84,7 @@ def test_reports_fit_the_terminal(cli, line, phrases):
     status, out, _ = cli(*shlex.split(line))
     assert status == 0 and "…" not in out
     assert [phrase for phrase in phrases if phrase not in " ".join(out.split())] == []
-    commands = ("llama-server", "vllm serve")
+    commands = ("llama-server", "vllm serve", "mlx_lm", "sudo sysctl")
     assert [row for row in out.splitlines() if len(row) > 80 and not row.strip().startswith(commands)] == []
 
 
