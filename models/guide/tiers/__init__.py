@@ -1,6 +1,5 @@
 """The best model and machine that each budget buys. docs/tiers.md gives the method."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
@@ -23,7 +22,8 @@ from tokcast.models.guide.terms import warnings_among
 from tokcast.models.guide.tiers import wording
 from tokcast.models.guide.tiers.budgets import named_currency, read_budgets
 from tokcast.models.guide.tiers.headroom import headroom
-from tokcast.models.guide.tiers.ladder import Climb, Ladder, Rung
+from tokcast.models.guide.tiers.ladder import Ladder
+from tokcast.models.guide.tiers.steps import Step, Survey
 from tokcast.models.guide.tiers.terms import REFERENCE_MODEL, buyer_terms, ranked_models
 from tokcast.models.predictor import Predictor
 
@@ -38,10 +38,11 @@ class _Table:
         self.terms = terms = buyer_terms(predictor, ask, notes)
         self.market = market = Search(predictor, book, terms.replace(model=REFERENCE_MODEL))
         notes += [note for note in market.notes if "this model" not in note and REFERENCE_MODEL not in note]
-        self.on_sale = [offer for each in market.ladders if each.tier == "street" for offer in each.offers]
-        self.least_amount = min(map(market.screen.least_amount, self.on_sale), default=math.inf)
+        offers = (offer for each in market.ladders if each.tier == "street" for offer in each.offers)
+        self.on_sale = {offer: market.screen.least_amount(offer) for offer in offers}
         self.models, self.why_no_model = ranked_models(predictor, ask, market.setup.work.context)
-        self.ladder: Ladder = Climb(predictor, book, ask, terms).ladder(self.models, self.least_amount)
+        self.survey = Survey(predictor, book, ask, terms, self.on_sale)
+        self.ladder = Ladder(self.survey.steps(self.models), ask)
         self.shown: list[Option] = []
 
     def rows(self, budgets: Sequence[float]) -> list[BudgetTier]:
@@ -52,7 +53,7 @@ class _Table:
         below: wording.Bought | None = None
         for budget in budgets:
             if (rung := ladder.at(budget)) is None:
-                why = wording.why_nothing(ladder, budget, self.least_amount, self.terms)
+                why = wording.why_nothing(ladder, self.survey, budget)
                 rows.append(BudgetTier(budget, why=why, next_amount=ladder.rungs[0].item.amount))
             elif below and below[1] is rung:
                 why = wording.why_same(rung, ladder, budget, below[0])
@@ -62,7 +63,7 @@ class _Table:
                 below = budget, rung
         return rows
 
-    def _row(self, budget: float, rung: Rung, why: str) -> BudgetTier:
+    def _row(self, budget: float, rung: Step, why: str) -> BudgetTier:
         entry, item = rung
         self.shown.append(shown := option(item, entry.ask))
         row = BudgetTier(budget, **{name: getattr(shown, name) for name in _FROM_OPTION})
@@ -80,7 +81,7 @@ class _Table:
         if not self.on_sale:
             price = f"a {terms.condition or 'current'} price in {terms.currency}"
             return f"Nothing that was considered has {price}: give your own with `prices`."
-        suited = [offer for offer in self.on_sale if market.suits_system(offer.device)] or self.on_sale
+        suited = [offer for offer in self.on_sale if market.suits_system(offer.device)] or [*self.on_sale]
         if not any(map(market.screen.within_power, suited)):
             return f"Nothing that was considered is known to be rated at {terms.max_power_w:,g} W or less."
         if all(refusals := [market.refusal(offer) for offer in suited]):
@@ -103,7 +104,7 @@ class _Table:
             return None
         prefill = f" and {fastest.prefill_tps:,.0f} tok/s of prefill" * by_prefill
         speeds = f"{fastest.decode_tps:,.0f} tok/s{prefill}"
-        return f"Even {lightest.name} gives at most {speeds}, on {phrases.priced(fastest, ask)}."
+        return f"{lightest.name}, the lightest, gives at most {speeds}, on {phrases.priced(fastest, ask)}."
 
     def remarks(self) -> list[str]:
         notes = setting_notes(self.market, self.shown)
@@ -114,7 +115,9 @@ class _Table:
         has_ram = self.terms.ram_price_per_gb is not None or self.market.setup.host.ram_gb
         if self.shown and not (pays_for_ram or has_ram or self.terms.offload is False):
             notes.append(f"Your PC is taken to have {COMMON_RAM_GB} GB of RAM: describe it with `ram`.")
-        if self.models and not self.models[0].is_current:
+        if self.shown and self.survey.was_cut_short:
+            notes.append("So little qualifies that the lesser models were tried only at their usual quants.")
+        if self.shown and not self.models[0].is_current:
             notes.append(Caveat("No current model qualifies, so older ones are ranked."))
         return [*notes, quality.scale_note(self.ask.use)] if self.shown else notes
 

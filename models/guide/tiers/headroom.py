@@ -8,7 +8,7 @@ from tokcast.models.guide.quality.ranking import Entry
 from tokcast.models.guide.quality.wording import quicker_kin
 from tokcast.models.guide.runnable import ranked
 from tokcast.models.guide.shapes import RunnableRequest, TiersRequest
-from tokcast.models.guide.tiers.ladder import Rung
+from tokcast.models.guide.tiers.steps import Step
 from tokcast.models.names.text import worded
 from tokcast.models.predictor import Predictor
 
@@ -16,7 +16,7 @@ _MACHINE_FIELDS = ("device", "device_count", "device_memory_gb", "cpu", "ram", "
 _ROOMY = 2  # times the context that was asked for
 
 
-def _on_machine(rung: Rung, ask: TiersRequest) -> RunnableRequest:
+def _on_machine(rung: Step, ask: TiersRequest) -> RunnableRequest:
     item = rung.item
     fields = {name: value for name, value in ask if name in RunnableRequest.model_fields}
     fields |= {name: getattr(item.request, name) for name in _MACHINE_FIELDS}
@@ -33,7 +33,7 @@ def _speed(entry: Entry) -> str:
     return f"about {entry.choice.tps:,.0f} tok/s"
 
 
-def _drawback(entry: Entry, rung: Rung) -> str:
+def _drawback(entry: Entry, rung: Step) -> str:
     """Why a better model that runs on the machine is not the one to buy it for."""
     forecast, terms = entry.choice.forecast, rung.entry.ask
     if forecast.decode_tps and forecast.decode_tps.low < (terms.min_decode_tps or 0):
@@ -45,7 +45,7 @@ def _drawback(entry: Entry, rung: Rung) -> str:
     return ", with part of it in the PC's RAM" * (forecast.fit.verdict == "offload")
 
 
-def headroom(predictor: Predictor, ask: TiersRequest, rung: Rung, models: Sequence[Candidate]) -> list[str]:
+def headroom(predictor: Predictor, ask: TiersRequest, rung: Step, models: Sequence[Candidate]) -> list[str]:
     """Sentences on a longer context, more bits, a better model and a quicker one."""
     model, forecast = rung.entry.model, rung.item.forecast
     rivals = [one for one in models if (one.score or 0) > rung.score or one.family == model.family]

@@ -8,11 +8,12 @@ from tokcast.models.guide import defence, phrases
 from tokcast.models.guide.picks import NOTABLE_GAIN
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.shapes import RecommendRequest, Use
-from tokcast.models.guide.tiers.ladder import CLEAR_POINTS, Ladder, Rung
+from tokcast.models.guide.tiers.ladder import Ladder
+from tokcast.models.guide.tiers.steps import CLEAR_POINTS, Step, Survey
 from tokcast.models.names.text import worded
 from tokcast.models.tune.wording import times
 
-Bought = tuple[float, Rung]  # a budget, and what it buys
+Bought = tuple[float, Step]  # a budget, and what it buys
 
 _PURPOSES: dict[Use, str] = {"chat": "chat", "code": "code", "reasoning": "reasoning", "vision": "images"}
 _BASES = {"independent": "", "vendor": " on its vendor's own figures", "estimate": " as an estimate"}
@@ -21,19 +22,19 @@ _MUCH_LEFT = 0.75  # a tier that spends under this share of its budget says why
 _QUICKER, _MUCH_QUICKER = 1.15, 2
 
 
-def _scored(rung: Rung) -> str:
+def _scored(rung: Step) -> str:
     return f"{rung.entry.model.name} ({rung.score:.0f})"
 
 
-def _priced(rung: Rung) -> str:
+def _priced(rung: Step) -> str:
     return phrases.priced(rung.item, rung.entry.ask)
 
 
-def _ratio(rung: Rung, other: Rung) -> float:
+def _ratio(rung: Step, other: Step) -> float:
     return rung.item.pace[1] / other.item.pace[1]
 
 
-def _over_other_model(rung: Rung, below: Bought) -> str:
+def _over_other_model(rung: Step, below: Bought) -> str:
     """A reader should hear when the better model is hardly better, or much slower."""
     budget, before = below
     tier = f"the {money(budget, rung.entry.ask.currency)} tier's {_scored(before)}"
@@ -43,7 +44,7 @@ def _over_other_model(rung: Rung, below: Bought) -> str:
     return f", though {tier} is {times(ratio)}" if ratio >= _MUCH_QUICKER else ""
 
 
-def _opening(rung: Rung, budget: float, below: Bought | None) -> str:
+def _opening(rung: Step, budget: float, below: Bought | None) -> str:
     currency = rung.entry.ask.currency
     spent = money(budget, currency)
     if not (below and rung.has_model_of(below[1])):
@@ -57,7 +58,7 @@ def _opening(rung: Rung, budget: float, below: Bought | None) -> str:
     return f"{spent} buys the same model as {money(below[0], currency)}, but {gained}."
 
 
-def _unspent(rung: Rung, ladder: Ladder, budget: float) -> str | None:
+def _unspent(rung: Step, ladder: Ladder, budget: float) -> str | None:
     """What the rest of the money would have got, and why that was passed over."""
     item = rung.item
     if item.amount >= _MUCH_LEFT * budget:
@@ -73,10 +74,14 @@ def _unspent(rung: Rung, ladder: Ladder, budget: float) -> str | None:
     within = [each for each in rung.entry.items if item.amount < each.amount <= budget and each.is_sound]
     if any(each.pace[1] >= NOTABLE_GAIN * item.pace[1] for each in within):
         return defence.over_dearer(item, within, [], rung.entry.ask.replace(budget=budget))
+    roomier = [s for s in ladder.steps if item.amount < s.item.amount <= budget and s.score > rung.score]
+    if rival := max(roomier, key=lambda step: step.value, default=None):
+        runs = f"would have room for {rival.quant}, but give only {phrases.speed(rival.item)}"
+        return phrases.sentence(f"{_priced(rival)} {runs}")
     return "Nothing sound within the budget is clearly faster."
 
 
-def _next_step(rung: Rung, ladder: Ladder, budget: float) -> str | None:
+def _next_step(rung: Step, ladder: Ladder, budget: float) -> str | None:
     """A clearly better model if it is nearly within reach, and else the first gain that would be felt."""
     above = [each for each in ladder.rungs if each.item.amount > budget]
     near = [each for each in above if each.item.amount <= _STRETCH * budget]
@@ -89,7 +94,7 @@ def _next_step(rung: Rung, ladder: Ladder, budget: float) -> str | None:
     return f"The next step up is {_priced(step)}, {buys} {phrases.speed(step.item)}."
 
 
-def why(rung: Rung, ladder: Ladder, budget: float, below: Bought | None) -> str:
+def why(rung: Step, ladder: Ladder, budget: float, below: Bought | None) -> str:
     """`below` is the nearest smaller budget that buys something else."""
     said = [_opening(rung, budget, below), defence.stated(rung.item, rung.entry.ask)]
     if text := defence.catch(rung.item, rung.entry.ask):
@@ -97,13 +102,13 @@ def why(rung: Rung, ladder: Ladder, budget: float, below: Bought | None) -> str:
     return " ".join(filter(None, [*said, _unspent(rung, ladder, budget), _next_step(rung, ladder, budget)]))
 
 
-def why_same(rung: Rung, ladder: Ladder, budget: float, same_as: float) -> str:
+def why_same(rung: Step, ladder: Ladder, budget: float, same_as: float) -> str:
     spent, before = (money(amount, rung.entry.ask.currency) for amount in (budget, same_as))
     said = f"{spent} buys nothing better than the {before} tier that is worth its price."
     return " ".join(filter(None, [said, _unspent(rung, ladder, budget), _next_step(rung, ladder, budget)]))
 
 
-def quicker_rival(rung: Rung, ladder: Ladder) -> str | None:
+def quicker_rival(rung: Step, ladder: Ladder) -> str | None:
     """A tier keeps to the higher score, so what costs no more and is much quicker deserves a word."""
     close = [
         step
@@ -126,26 +131,27 @@ def quicker_rival(rung: Rung, ladder: Ladder) -> str | None:
 
 def wanted(terms: RecommendRequest) -> str:
     """The floors and the workload, as the end of a sentence about running a model."""
-    speeds = [f"{terms.min_decode_tps:,g} tok/s"] if terms.min_decode_tps else []
-    speeds += [f"{terms.min_prefill_tps:,g} tok/s of prefill"] if terms.min_prefill_tps else []
+    speeds = [f"{terms.min_decode_tps:,.10g} tok/s"] if terms.min_decode_tps else []
+    speeds += [f"{terms.min_prefill_tps:,.10g} tok/s of prefill"] if terms.min_prefill_tps else []
     text = f" at {worded(speeds, 'and')}" if speeds else ""
     text += f" for each of {terms.batch:g} users" if terms.batch and terms.batch > 1 else ""
     return text + (f" with a context of {terms.context:,} tokens" if terms.context else "")
 
 
-def why_nothing(ladder: Ladder, budget: float, least_amount: float, terms: RecommendRequest) -> str:
-    """For a budget under the first rung. Nothing on sale costs less than `least_amount`."""
+def why_nothing(ladder: Ladder, survey: Survey, budget: float) -> str:
+    """For a budget under the first rung."""
+    terms = survey.terms
     first, spent = ladder.rungs[0], money(budget, terms.currency)
-    within = [item for entry in ladder.entries for item in entry.items if item.amount <= budget]
+    within = [item for entry in survey.entries for item in entry.items if item.amount <= budget]
     unsound = [item for item in within if not item.is_sound]
-    if budget < least_amount:
+    if budget < survey.least_amount:
         thing = "whole system" if terms.whole_system else "hardware"
-        said = f"No {thing} that was considered costs {spent} or less."
+        said = f"No {thing} that was considered is in stock at a sure price of {spent} or less."
     elif unsound:
         faults = phrases.faults(unsound, "or")
         said = f"Nothing within {spent} is a sound buy: whatever would run a model {faults}."
     else:
-        said = f"Nothing within {spent} is sure to run a good model{wanted(terms)}."
+        said = f"Nothing within {spent} is sure to run a scored model{wanted(terms)}."
     runs = f"which runs {_scored(first)}, for {phrases.speed(first.item)}"
     least = f"{money(math.ceil(first.item.amount), terms.currency)}: {phrases.named(first.item)}"
     said += f" The least that buys a tier is {least}, {runs}."
