@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tokcast.models.guide import phrases, quality
 from tokcast.models.guide.judgement import USABLE_TPS
 from tokcast.models.guide.phrases import priced, sentence, speed
-from tokcast.models.guide.picks import NOTABLE_GAIN, next_step, steps, worth
+from tokcast.models.guide.picks import NOTABLE_GAIN, hides_a_workstation, next_step, steps, worth
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.shapes import Reason, RecommendRequest
 from tokcast.models.guide.terms import marginal_floors
@@ -44,7 +44,7 @@ def _gain(item: Tried, other: Tried) -> float:
 def _over_cheaper(item: Tried, ladder: Sequence[Tried], ask: RecommendRequest) -> str:
     """Against the step below it."""
     if not (below := [step for step in ladder if step.amount < item.amount]):
-        return "Nothing sound that qualifies costs less."
+        return "It is the cheapest sound option."
     cheaper = below[-1]
     rival = priced(cheaper, ask)
     if marginal_floors(ask, cheaper.forecast) and not marginal_floors(ask, item.forecast):
@@ -63,6 +63,8 @@ def _over_cheaper(item: Tried, ladder: Sequence[Tried], ask: RecommendRequest) -
 def _why_not(dearer: Tried, item: Tried) -> str:
     if dearer.pace[0] < NOTABLE_GAIN * item.pace[0]:
         return "but is hardly faster at the slow end of its range"
+    if hides_a_workstation(dearer):
+        return f"but {dearer.offer.units} cards also need a workstation, which is not in that price"
     if dearer.offer.units > item.offer.units:
         return f"which is too little for the money and the trouble of {dearer.offer.units} cards"
     if dearer.turn_s.high * NOTABLE_GAIN > item.turn_s.high:
@@ -98,12 +100,15 @@ def _rival(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str | 
     """What a reader of the table would ask about: a close second, or a cheaper one that seems much faster."""
     budget = ask.budget or 0
     surer = [each for each in items if item.amount < each.amount <= budget and each.pace[0] > item.pace[0]]
+    surer = [each for each in surer if not hides_a_workstation(each)]
     if close := next((each for each in surer if worth(each) > worth(item) and each.is_sound), None):
         return f"A close second is {priced(close, ask)}, for {speed(close, True)}."
     tempting = [each for each in items if each.amount <= item.amount and _gain(each, item) >= _TEMPTING_GAIN]
-    if other := max((e for e in tempting if not e.is_sound), key=lambda each: each.pace, default=None):
-        return f"On paper {priced(other, ask)} would be faster, but that {phrases.faults([other], 'and')}."
-    return None
+    doubted = (each for each in tempting if hides_a_workstation(each) or not each.is_sound)
+    if not (other := max(doubted, key=lambda each: each.pace, default=None)):
+        return None
+    fault = "needs a workstation too" if other.is_sound else phrases.faults([other], "and")
+    return f"On paper {priced(other, ask)} would be faster, but that {fault}."
 
 
 def defended(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str:
@@ -153,8 +158,8 @@ def _to_buy(best: Tried, ladder: Sequence[Tried], asked: str, ask: RecommendRequ
     if best.decode_tps >= (ask.min_decode_tps or USABLE_TPS):
         return f"For {asked}, buy {deal}."
     usable = next((step for step in ladder if step.decode_tps >= USABLE_TPS), None)
-    remedy = f"That pace starts with {priced(usable, ask)}." if usable else "Consider a smaller model."
-    return f"For {asked}, no sound buy writes as fast as people read, and the best is {deal}. {remedy}"
+    remedy = f"for a usable speed, buy {priced(usable, ask)}" if usable else "consider a smaller model"
+    return f"For {asked}, the best is {deal}. That is slower than people read: {remedy}."
 
 
 def headline(best: Tried | None, items: Sequence[Tried], ask: RecommendRequest) -> str:

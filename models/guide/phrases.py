@@ -82,12 +82,13 @@ def speed(item: Tried, with_range: bool = False) -> str:
     is_long = has_long_prompt(item.forecast)
     figures = item.turn_s if is_long else item.decode
     ends = f" ({_figure(figures.low)} to {_figure(figures.high)})" * with_range
-    if is_long:
-        return f"a whole reply in {_figure(figures.value)} s{ends}"
     batch = item.forecast.resolved.batch
-    return f"{_figure(figures.value)} tok/s{ends}" + f" for each of {batch:g} users" * (
-        with_range and batch > 1
-    )
+    each = f" for each of {batch:g} users" * (with_range and batch > 1)
+    if is_long:
+        return (
+            f"a whole reply in {_figure(figures.value)} s{ends}{each}{', before any queueing' * bool(each)}"
+        )
+    return f"{_figure(figures.value)} tok/s{ends}{each}"
 
 
 def described(item: Tried) -> str:

@@ -6,6 +6,7 @@ no slower and is worth its money. A budget takes the highest step that it reache
 
 from collections.abc import Callable, Iterable, Sequence
 
+from tokcast.models.guide.cost.parts import DESKTOP
 from tokcast.models.guide.judgement import (
     HARD_TO_BUILD,
     IMMATURE,
@@ -41,13 +42,24 @@ def _thrift(item: Tried) -> float:
     return float(merit / (item.system_amount or 1) ** _WITHOUT_BUDGET)
 
 
+def hides_a_workstation(item: Tried) -> bool:
+    """Its amount leaves out the host, and an ordinary PC will not take so many cards."""
+    return (
+        item.offer.units > DESKTOP.cards
+        and item.pc_amount is None
+        and item.offer.device.segment != "datacenter"
+    )
+
+
 def _replaces(item: Tried, step: Tried, ask: Floors) -> bool:
-    """Being sure of the buyer's floors comes before the money."""
+    """Being sure of the buyer's floors comes before the money, and so does a usable speed."""
     is_firm, was_firm = (not marginal_floors(ask, each.forecast) for each in (item, step))
     if was_firm and not is_firm:
         return False
-    is_surer = is_firm and not was_firm
-    return is_surer or worth(item) > worth(step)
+    if is_firm and not was_firm:
+        return True
+    becomes_usable = step.decode_tps < (ask.min_decode_tps or USABLE_TPS) <= item.decode_tps
+    return not hides_a_workstation(item) and (becomes_usable or worth(item) > worth(step))
 
 
 def _ladder(items: Iterable[Tried], ask: Floors, may_lead: Callable[[Tried], bool]) -> list[Tried]:

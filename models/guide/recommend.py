@@ -37,7 +37,7 @@ _RANKS: dict[Sort, Callable[[Tried], tuple[float, ...]]] = {
 
 @cache
 def _shortlist_order(sort: Sort) -> Order:
-    """For the lists apart, ratings stand in for speed. With no price, the newest and smallest lead."""
+    """For the lists apart, ratings stand in for speed. With no price, new and small cards lead."""
 
     def order(offer: Offer) -> tuple[float, ...]:
         device, memory_gb, count, price, _ = offer
@@ -45,7 +45,7 @@ def _shortlist_order(sort: Sort) -> Order:
         first = {"price": amount, "value": amount / gbs, "prefill": -(device.fp16_tflops or 0)}.get(
             sort, -gbs
         )
-        return first, amount, count, -(device.release_year or 0), memory_gb, -gbs
+        return first, amount, count, device.kind != "discrete", -(device.release_year or 0), memory_gb, -gbs
 
     return order
 
@@ -110,9 +110,13 @@ def _refusals(search: Search) -> list[str]:
     return [Caveat(reason) for reason in reasons if reason]
 
 
+def _priced(answer: Recommendation) -> list[Option]:
+    return answer.options + [pick.option for pick in answer.picks] + [miss.option for miss in answer.misses]
+
+
 def _remarks(search: Search, answer: Recommendation) -> list[str]:
     ask, notes = search.ask, list[str]()
-    priced = answer.options + [pick.option for pick in answer.picks] + [miss.option for miss in answer.misses]
+    priced = _priced(answer)
     notes += price_notes(search.book, ask, [item.price for item in priced + answer.launch_priced])
     notes += setting_notes(search, priced)
     if answer.picks and all(pick.option.marginal for pick in answer.picks):
@@ -181,8 +185,7 @@ def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) ->
     answer.headline = " ".join(filter(None, (answer.caveat, verdict)))
     if machine:
         guesses += advise(answer, machine, search)
-    shown_options = answer.options + [each.option for each in (*answer.picks, *answer.misses)]
-    answer.credits = price_credits(each.price for each in shown_options + answer.launch_priced)
+    answer.credits = price_credits(each.price for each in _priced(answer) + answer.launch_priced)
     notes = [*search.notes, *guesses, *_refusals(search), *_remarks(search, answer)]
     answer.assumptions, answer.warnings = list(dict.fromkeys(map(str, notes))), warnings_among(notes)
     return answer

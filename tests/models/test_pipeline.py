@@ -72,9 +72,9 @@ def test_a_forecast_builds_no_evidence_until_it_is_explained(predictor, monkeypa
 
 
 def test_an_option_that_is_also_a_pick_is_explained_once(predictor):
-    answer = recommend(predictor, shipped_prices(), RecommendRequest(model="qwen3-8b", limit=1))
+    answer = recommend(predictor, shipped_prices(), RecommendRequest(model="qwen3-8b"))
     (cheapest,) = (pick.option for pick in answer.picks if "cheapest" in pick.reasons)
-    assert cheapest.prediction is answer.options[0].prediction
+    assert any(cheapest.prediction is option.prediction for option in answer.options)
 
 
 def test_two_terms_cannot_declare_one_factor():

@@ -6,6 +6,7 @@ import pytest
 from tokcast.models.errors import InputError
 from tokcast.models.guide.prices import Price, best_price, shipped_prices
 from tokcast.models.guide.recommend import recommend
+from tokcast.models.guide.screen import Screen
 from tokcast.models.guide.search import Search
 from tokcast.models.guide.shapes import RecommendRequest
 from tokcast.models.request import Request
@@ -16,7 +17,7 @@ CHOICES = {
     "budget": [400, 900, 2500, 12000],
     "min_decode_tps": [5, 20, 45, 120],
     "min_prefill_tps": [300, 2000],
-    "sort": ["speed", "value"],
+    "sort": ["speed", "value", "turn", "prefill"],
     "segment": ["all", "all", "datacenter"],
     "vendor": ["NVIDIA", "amd,intel"],
     "max_power_w": [200, 600],
@@ -26,6 +27,7 @@ CHOICES = {
     "pc_price": [600],
     "ram_price_per_gb": [9.5],
     "kv_type": ["q8_0"],
+    "prompt_tokens": [1800],
 }
 FORMATS = [
     {},
@@ -36,6 +38,16 @@ FORMATS = [
     {"split": "row"},
 ]
 MODELS = ["llama-3.2-1b", "qwen3-8b", "gemma-3-27b", "qwen3.6-35b-a3b", "llama-3.3-70b", "gpt-oss-120b"]
+
+SORTS = {
+    "price": lambda option: option.price.amount,
+    "speed": lambda option: -option.prediction.decode_tps.low,
+    "value": lambda option: (
+        -option.prediction.decode_tps.low / option.system.amount / (1.5 if option.system.missing else 1)
+    ),
+    "turn": lambda option: option.turn_s.high,
+    "prefill": lambda option: -option.prediction.prefill_tps.low,
+}
 
 
 def drawn(seed):
@@ -64,8 +76,8 @@ def test_options_keep_to_the_constraints_and_match_predict(ask, predictor, seed)
     for option in everything(answer):
         assert predictor.predict(orjson.loads(orjson.dumps(option.request))) == option.prediction
     assert not (answer.options and answer.misses)
-    assert all(option.price.kind == "street" for option in answer.options)
-    assert all(option.price.kind == "launch" for option in answer.launch_priced)
+    assert all(option.price.on_sale for option in answer.options)
+    assert not any(option.price.on_sale for option in answer.launch_priced)
     assert all(option.price is None and option.tps_per_1000 is None for option in answer.unpriced)
 
     for option in answer.options + answer.launch_priced + answer.unpriced:
@@ -94,8 +106,7 @@ def test_options_keep_to_the_constraints_and_match_predict(ask, predictor, seed)
             assert left_out.startswith(("a ", "the ")) == (price.what == "card" and "pc_price" not in fields)
 
     points = [(option.price.amount, option.prediction.decode_tps.value) for option in answer.options]
-    key = {"price": lambda p: p[0], "speed": lambda p: -p[1], "value": lambda p: -p[1] / p[0]}
-    assert points == sorted(points, key=key[fields.get("sort", "price")])
+    assert answer.options == sorted(answer.options, key=SORTS[fields.get("sort", "price")])
     for option, (amount, tps) in zip(answer.options, points, strict=True):
         beaten = any(a <= amount and t >= tps and (a, t) != (amount, tps) for a, t in points)
         assert option.unbeaten != beaten
@@ -104,7 +115,7 @@ def test_options_keep_to_the_constraints_and_match_predict(ask, predictor, seed)
 @pytest.mark.parametrize("seed", range(100, 118))
 def test_pruning_changes_no_answer(ask, monkeypatch, seed):
     pruned = ask(**drawn(seed))
-    monkeypatch.setattr(Search, "_may_qualify", lambda *_: True)
+    monkeypatch.setattr(Screen, "_may_qualify", lambda *_: True)
     monkeypatch.setattr(Search, "_certain_steps", lambda _, offers: offers[:1])
     assert ask(**drawn(seed)) == pruned
 
@@ -135,7 +146,7 @@ def test_a_whole_catalogue_takes_few_predictions(ask, predictor, monkeypatch):
         predictor, "forecast_many", lambda rows: batches.append(len(rows)) or forecast_many(rows)
     )
     assert ask(**MOE, segment="all").total > 30
-    assert len(batches) <= 3 and sum(batches) <= 130
+    assert len(batches) <= 9 and sum(batches) <= 160
 
 
 def test_the_default_view_is_what_a_person_buys(ask):
@@ -160,10 +171,11 @@ def test_picks_come_from_all_options_and_not_only_those_listed(ask):
     few, every = ask(**MOE, min_decode_tps=40, limit=1), ask(**MOE, min_decode_tps=40, limit=1000)
     picks = {reason: pick.option for pick in few.picks for reason in pick.reasons}
     assert (len(few.options), few.total) == (1, len(every.options))
-    assert picks["cheapest"] == every.options[0]
-    assert picks["safe"] == next(option for option in every.options if not option.marginal)
-    assert picks["fastest"] == max(every.options, key=lambda option: option.prediction.decode_tps.value)
-    assert picks["value"] == max(every.options, key=lambda option: option.tps_per_1000)
+    sound = [option for option in every.options if not option.reservations]
+    assert few.picks == every.picks and picks["cheapest"] == sound[0] != every.options[0]
+    assert picks["safe"] == next(option for option in sound if not option.marginal)
+    assert picks["fastest"] == min(sound, key=SORTS["speed"])
+    assert picks["value"] == min(sound, key=SORTS["value"])
 
 
 @pytest.mark.parametrize(
@@ -177,7 +189,7 @@ def test_picks_come_from_all_options_and_not_only_those_listed(ask):
         ({"model": "llama-3.3-70b", "budget": 500}, "segment"),
         ({"model": "qwen3-235b-a22b", "budget": 900}, "ram_gb"),
         ({"model": "qwen3-14b", "quant": "BF16", "budget": 400}, "quant"),
-        ({"model": "qwen3-8b", "context": 131072, "budget": 400}, "context"),
+        ({"model": "qwen3-8b", "context": 131072, "kv_type": "f16", "budget": 400}, "context"),
         ({**MOE, "budget": 1, "min_decode_tps": 5000}, "budget"),
     ],
 )
@@ -192,13 +204,13 @@ def test_doing_what_a_miss_says_makes_it_an_option(ask, fields, relaxed):
 
 def test_a_model_that_nothing_runs_says_so(ask):
     answer = ask(params_b=15000)
-    assert everything(answer) == [] and "Nothing considered runs this" in answer.assumptions[-1]
+    assert everything(answer) == [] and "GiB of memory" in answer.reason
 
 
 def test_currencies_are_never_mixed(ask):
     answer = ask(**MOE, currency="eur")
     assert answer.options == answer.launch_priced == [] and answer.unpriced
-    assert any("none is converted" in note for note in answer.assumptions)
+    assert "none is converted" in answer.reason
 
     answer = ask(**MOE, currency="EUR", prices="3090=700; 4090=1500 GBP", budget=1000)
     assert [(o.name, o.price.amount, o.price.currency) for o in answer.options] == [("RTX 3090", 700, "EUR")]

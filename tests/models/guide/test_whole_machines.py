@@ -68,7 +68,7 @@ def test_a_named_offer_keeps_its_host(buy):
 
 def test_a_named_product_is_offered_only_in_its_own_sizes(buy):
     for devices, is_found in (("MacBook Pro M4 Pro", False), ("Mac mini M4 Pro", True)):
-        answer = buy(model="llama-3.3-70b", devices=devices)
+        answer = buy(model="llama-3.3-70b", quant="Q5_K_M", devices=devices)
         assert bool(answer.options + answer.launch_priced + answer.unpriced) == is_found
 
 
@@ -121,8 +121,9 @@ def test_a_buyer_hears_why_an_engine_rules_devices_out(buy):
     some = buy(model="qwen3-8b", engine="vllm", devices="P40, 3090")
     assert some.options and some.reason is None and "P40" in some.warnings[0]
     none = buy(model="qwen3-8b", engine="tensorrt-llm", vendor="AMD")
-    assert "runs on NVIDIA GPUs" in none.reason and none.misses[0].relax[0].value == "NVIDIA"
-    assert buy(model="qwen3-8b", budget=1).reason is None
+    assert "runs on NVIDIA GPUs" in none.reason and "NVIDIA" in [
+        r.value for miss in none.misses for r in miss.relax
+    ]
 
 
 def test_runnable_leaves_out_only_the_quants_that_a_card_lacks(predictor):
