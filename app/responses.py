@@ -32,17 +32,15 @@ from tokcast.app.json_body import json_body
 from tokcast.app.lanes import BULK, QUESTIONS, SINGLES, on_loop
 from tokcast.app.openapi import describe as describe
 from tokcast.app.problems import HttpProblem, failure
-from tokcast.app.publish.export import Document, Export, exported
+from tokcast.app.publish.export import Asked, Document, Export, exported, widened
 from tokcast.app.publish.report import Report
 from tokcast.models.errors import InputError
 from tokcast.models.guide.price_ages import today
-from tokcast.models.guide.shapes.common import Question
 
 if TYPE_CHECKING:
     from tokcast.app.snapshot import Snapshot
 
 Result = TypeVar("Result")
-Asked = TypeVar("Asked", bound=Question)
 _FIELDS_IN_BODY = "This route takes its fields in the JSON body, not in the query string."
 _LONG_BODY_BYTES = 16 * 1024
 
@@ -177,7 +175,7 @@ class GuideRoute(Generic[Asked, Result]):
             for name in Export.model_fields:
                 if isinstance(fields, dict) and name in fields:
                     raise InputError(name, "This goes in the query string, also with a JSON body.")
-            ask = parse_fields(self.schema, fields)
+            ask = widened(parse_fields(self.schema, fields), export)
             reply = self.answer(snapshot, ask)
             if export.format == "json":
                 return json_response(reply, 200, headers)

@@ -11,7 +11,7 @@ from tokcast.app.cli.options import JsonFlag, ModelArgument, with_fields, with_m
 from tokcast.app.cli.output import note, print_bytes, print_json
 from tokcast.app.cli.this_machine import Question, for_this_machine
 from tokcast.app.publish.capacity import describe_capacity
-from tokcast.app.publish.export import Export, exported
+from tokcast.app.publish.export import Export, exported, widened
 from tokcast.app.publish.recommend import describe_recommendation
 from tokcast.app.publish.report import Report
 from tokcast.app.publish.runnable import describe_runnable
@@ -95,6 +95,7 @@ def recommend_command(
     """
     export, snapshot = _export(output, as_json), current_snapshot(Settings())
     ask = shapes.RecommendRequest.parse(with_model(name, fields, snapshot.predictor.names))
+    ask = widened(ask, export) if export else ask
     if chooses_rows := not (export or file) and recommend_report.leaves_rows_open(ask):
         ask = ask.replace(limit=recommend_report.EVERY_OPTION)
     answer = recommend(snapshot.predictor, _prices(snapshot, file), ask)

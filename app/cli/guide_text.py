@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from pydantic import BaseModel
+from rich.cells import cell_len
 from rich.console import Console
 
 from tokcast.app.cli.flags import with_flags
@@ -24,8 +25,7 @@ from tokcast.models.guide.shapes import RecommendRequest
 _LONGEST_LINE = 100
 _LEAST_NAME_CHARS = 12  # with less room than this left, a cell that may not wrap would be cut short
 _GAP_CHARS = 2
-_UNWRAPPED_CHARS = 22
-_LEAST_WRAPPED_CHARS = 8
+_UNWRAPPED_CHARS, _WRAPPED_CHARS = 22, 16  # the room that a name keeps from a lesser column, and a greater
 
 
 @contextmanager
@@ -99,42 +99,53 @@ def _shown(cell: Cell) -> str:
     return safe(cell.text if cell.brief is None else cell.brief)
 
 
+def _across(widths: Iterable[int]) -> int:
+    return sum(width + _GAP_CHARS for width in widths) - _GAP_CHARS
+
+
 def _fitting(described: Table, room: int) -> dict[int, int]:
-    """The width of each column that there is room for. Spare ones go before a name wraps far."""
-    first, widths = described.rows[0].cells, {}
+    """The width of each column to print. Spare ones go before a name wraps far, and no word is split."""
+    first, widths, least = described.rows[0].cells, {}, {}
     for place in described.columns():
-        if longest := max(len(_shown(row.cells[place])) for row in described.rows):
-            widths[place] = max(longest, len(first[place].heading))
-
-    def excess(most_chars: int) -> int:
-        return sum(min(width, most_chars) + _GAP_CHARS for width in widths.values()) - _GAP_CHARS - room
-
+        if texts := [text for row in described.rows if (text := _shown(row.cells[place]))]:
+            texts.append(first[place].heading)
+            widths[place] = max(map(cell_len, texts))
+            longest_word = max(cell_len(word) for text in texts for word in text.split(" "))
+            is_rigid = first[place].is_figure or widths[place] <= _LEAST_NAME_CHARS
+            least[place] = (
+                widths[place] if is_rigid else max(min(longest_word, _UNWRAPPED_CHARS), _LEAST_NAME_CHARS)
+            )
     for place in sorted((each for each in widths if first[each].spare), key=lambda each: -first[each].spare):
-        if excess(_UNWRAPPED_CHARS if first[place].spare > 1 else _LEAST_NAME_CHARS + 4) > 0:
+        most_chars = _UNWRAPPED_CHARS if first[place].spare > 1 else _WRAPPED_CHARS
+        if _across(min(width, most_chars) for width in widths.values()) > room:
             del widths[place]
-    wrapping = [place for place in widths if not first[place].is_figure]
-    while wrapping and excess(max(widths.values())) > 0:
-        widest = max(wrapping, key=widths.__getitem__)
-        if widths[widest] <= _LEAST_WRAPPED_CHARS:
-            break
-        widths[widest] -= 1
+    widths = {place: min(width, max(room, least[place])) for place, width in widths.items()}
+    while _across(widths.values()) > room and (
+        loose := [each for each in widths if widths[each] > least[each]]
+    ):
+        widths[max(loose, key=widths.__getitem__)] -= 1
     return widths
 
 
 def print_table(out: Console, described: Table, has_legend: bool = True) -> list[str]:
-    """Returns the legend of the columns that were printed."""
+    """Where the columns have no room, each row is a paragraph. Returns the legend of what was printed."""
     if not described.rows:
         return []
     room, first = min(out.width, _LONGEST_LINE), described.rows[0].cells
     widths = _fitting(described, room)
-    figures = tuple(first[place].heading for place in widths if first[place].is_figure)
-    made = table(*(first[place].heading for place in widths), right=figures)
-    if sum(widths.values()) + _GAP_CHARS * (len(widths) - 1) <= room:
+    if _across(widths.values()) <= room:
+        figures = tuple(first[place].heading for place in widths if first[place].is_figure)
+        made = table(*(first[place].heading for place in widths), right=figures)
         for column, width in zip(made.columns, widths.values(), strict=True):
             column.max_width = width
-    for row in described.rows:
-        made.add_row(*(_shown(row.cells[place]) for place in widths), style="bold" if row.is_pick else "")
-    out.print(made)
+        for row in described.rows:
+            made.add_row(*(_shown(row.cells[place]) for place in widths), style="bold" if row.is_pick else "")
+        out.print(made)
+    else:
+        for row in described.rows:
+            name, *others = (row.cells[place] for place in widths)
+            told = "; ".join(f"{cell.heading} {_shown(cell)}" for cell in others if _shown(cell))
+            paragraph(out, f"{_shown(name)}: {told}", "- ")
     legend = described.legend(list(widths), is_brief=True)
     if has_legend:
         print_legend(out, legend)

@@ -44,14 +44,16 @@ def _print_picks(out: Console, answer: Recommendation, said: list[str], is_whole
         )
 
 
+def _settings(tuned: list[str]) -> str:
+    return f"Use {joined(tuned, len(tuned))}." * bool(tuned)
+
+
 def _print_upgrade(out: Console, upgrade: Upgrade, said: list[str]) -> None:
     heading(out, upgrade.name)
     if not any(upgrade.why in text for text in said):
         paragraph(out, as_flags(upgrade.why), "  ")
     labelled(out, "Buy", f"{'; '.join(upgrade.buys)}." * bool(upgrade.buys), _SCHEMA)
-    labelled(
-        out, "Settings", f"With {joined(upgrade.tuned, len(upgrade.tuned))}." * bool(upgrade.tuned), _SCHEMA
-    )
+    labelled(out, "Settings", _settings(upgrade.tuned), _SCHEMA)
     labelled(out, "Caution", " ".join(upgrade.reservations), _SCHEMA)
     labelled(out, "Note", " ".join(upgrade.notes), _SCHEMA)
     print_command(out, upgrade.prediction.command, "  ")
@@ -63,17 +65,31 @@ def _print_upgrades(out: Console, answer: Recommendation, said: list[str], is_wh
         _print_upgrade(out, upgrade, said)
     own = answer.own
     if own and own.runs and own.prediction.command and (is_whole or not told):
-        tuned = f", with {joined(own.tuned, len(own.tuned))}" * bool(own.tuned)
-        heading(out, f"On your machine as it is{tuned}")
+        heading(out, "On your machine as it is")
+        labelled(out, "Settings", _settings(own.tuned), _SCHEMA)
         print_command(out, own.prediction.command, "  ")
 
 
-def _shown_tables(report: Report, is_whole: bool) -> dict[str, Table]:
+def _shown_tables(answer: Recommendation, report: Report, is_whole: bool) -> dict[str, Table]:
     """The misses are told one by one, since each needs its own change."""
     filled = {name: table for name, table in report.tables.items() if table.rows and name != "misses"}
+    if not answer.upgrades:
+        filled.pop("upgrades", None)
     if is_whole:
         return filled
-    return dict(list(filled.items())[: not report.tables["misses"].rows or "upgrades" in filled])
+    has_main = answer.upgrades if answer.own else not answer.misses
+    return dict(list(filled.items())[: bool(has_main)])
+
+
+def _to_spell_out(shown: dict[str, Table], is_whole: bool) -> Table:
+    """An option's catch stands for its reservations, and a pick's cautions are told with it."""
+    rows = []
+    for name, table in shown.items():
+        for row in (row for row in table.rows if not row.is_pick or name == "upgrades"):
+            warnings = row.prediction.warnings if row.prediction else []
+            is_told = is_whole or (name == "upgrades" and not row.is_pick)
+            rows.append(replace(row, cautions=[line for line in row.cautions if is_told or line in warnings]))
+    return Table("", rows)
 
 
 def _left_for_later(answer: Recommendation, report: Report, shown: dict[str, Table], has_every: bool) -> str:
@@ -124,7 +140,7 @@ def print_recommendation(
     report = (
         _shortened(answer, ask) if chooses_rows and not is_whole else describe_recommendation(answer, ask)
     )
-    said, shown, legend = [report.headline, *report.warnings], _shown_tables(report, is_whole), []
+    said, shown, legend = [report.headline, *report.warnings], _shown_tables(answer, report, is_whole), []
     with page() as out:
         guide_text.print_opening(out, report, _SCHEMA)
         _print_upgrades(out, answer, said, is_whole)
@@ -144,15 +160,6 @@ def print_recommendation(
         guide_text.print_legend(
             out, [] if is_whole else [_left_for_later(answer, report, shown, chooses_rows)]
         )
-        # A row's tags stand for its reservations, but nothing stands for its warnings.
-        rows = [
-            row
-            if is_whole or not row.prediction
-            else replace(row, cautions=[c for c in row.cautions if c in row.prediction.warnings])
-            for table in shown.values()
-            for row in table.rows
-            if not row.is_pick
-        ]
-        said += guide_text.print_cautions(out, Table("", rows), _SCHEMA, said)
+        said += guide_text.print_cautions(out, _to_spell_out(shown, is_whole), _SCHEMA, said)
         guide_text.print_assumptions(out, report.assumptions, _SCHEMA, said)
         guide_text.print_credits(out, report.credits if is_whole else ())

@@ -33,7 +33,7 @@ def named(heading: str, text: str, header: str, spare: int = 0, link: str | None
 
 
 def decode_cells(prediction: Prediction | None, marginal: Collection[str] = ()) -> list[Cell]:
-    decode, is_marginal = prediction and prediction.decode_tps, "min_decode_tps" in marginal
+    decode, is_marginal = prediction.decode_tps if prediction else None, "min_decode_tps" in marginal
     return [
         Cell(
             "Decode",
@@ -48,14 +48,14 @@ def decode_cells(prediction: Prediction | None, marginal: Collection[str] = ()) 
 
 def total_cell(prediction: Prediction | None, is_shown: bool) -> Cell:
     """The whole batch's speed."""
-    total = prediction and prediction.decode_total_tps
+    total = prediction.decode_total_tps if prediction else None
     return Cell("In all", speed(total) * is_shown, estimate_data("decode_total", "tps", total), "tok/s")
 
 
 def prefill_cell(
     prediction: Prediction | None, marginal: Collection[str] = (), is_shown: bool = True, spare: int = 2
 ) -> Cell:
-    prefill, is_marginal = prediction and prediction.prefill_tps, "min_prefill_tps" in marginal
+    prefill, is_marginal = prediction.prefill_tps if prediction else None, "min_prefill_tps" in marginal
     text = (speed(prefill) + "?" * is_marginal) * is_shown
     data = estimate_data("prefill", "tps", prefill)
     return Cell("Prefill", text, data, "tok/s", spare=spare, legend=MARGINAL * is_marginal)
@@ -66,7 +66,7 @@ def is_batched(predictions: Sequence[Prediction | None]) -> bool:
 
 
 def cold_start_cell(prediction: Prediction | None, has_queue: bool) -> Cell:
-    wait = prediction and prediction.cold_ttft_ms
+    wait = prediction.cold_ttft_ms if prediction else None
     legend = "Cold start is the wait for the first token from an empty cache."
     name = "cold_ttft_without_queueing" if has_queue else "cold_ttft"
     return Cell(
@@ -135,17 +135,21 @@ def memory_cells(prediction: Prediction | None, host_ram_gb: int | None) -> list
 
 def setup_cell(prediction: Prediction | None, without: str = "") -> Cell:
     """What the figures are for, so that a row of CSV stands alone."""
-    resolved = prediction and prediction.resolved
+    resolved = prediction.resolved if prediction else None
     data: dict[str, Datum] = {
-        "model": resolved and model_name(resolved),
-        "machine": resolved and machine(resolved),
-        **{name: resolved and getattr(resolved, name) for name in ("quant", "engine", "backend", "kv_type")},
-        "context_tokens": resolved and resolved.context,
-        "depth_tokens": resolved and resolved.depth,
+        "model": model_name(resolved) if resolved else None,
+        "machine": machine(resolved) if resolved else None,
         **{
-            name: resolved and getattr(resolved, name) for name in ("prompt_tokens", "output_tokens", "batch")
+            name: getattr(resolved, name) if resolved else None
+            for name in ("quant", "engine", "backend", "kv_type")
         },
-        "evidence": prediction and prediction.evidence.level,
+        "context_tokens": resolved.context if resolved else None,
+        "depth_tokens": resolved.depth if resolved else None,
+        **{
+            name: getattr(resolved, name) if resolved else None
+            for name in ("prompt_tokens", "output_tokens", "batch")
+        },
+        "evidence": prediction.evidence.level if prediction else None,
     }
     return Cell(data={name: datum for name, datum in data.items() if name != without})
 

@@ -11,7 +11,7 @@ from tokcast.models.guide.shapes import Cost, RunningCost, SystemCost
 
 ESTIMATE = "~: includes an estimate."
 
-_LEAST_LOG_RATIO = 1.5
+_LEAST_LOG_RATIO, _LEAST_STEEP_RATIO = 1.5, 6  # of prices and of speeds, for a log scale
 
 
 def whole(amount: float, currency: str, is_estimate: bool = False) -> str:
@@ -23,7 +23,7 @@ def price_cell(price: Cost | None, currency: str, absent: str = "") -> Cell:
     return Cell(
         "Price",
         whole(price.amount, currency, price.estimated) if price else absent,
-        {f"price_{currency.lower()}": price and round(price.amount, 2)},
+        {f"price_{currency.lower()}": round(price.amount, 2) if price else None},
         legend=ESTIMATE if price and price.estimated else "",
         link=price.url if price else None,
     )
@@ -47,7 +47,7 @@ def priced_as(price: Cost) -> str:
 
 def terms_cell(price: Cost | None, spare: int = 0) -> Cell:
     names = ("kind", "condition", "date", "age_months", "in_stock", "estimated", "source", "url")
-    data: dict[str, Datum] = {f"price_{name}": price and getattr(price, name) for name in names}
+    data: dict[str, Datum] = {f"price_{name}": getattr(price, name) if price else None for name in names}
     text, brief = _terms(price) if price else ("", "")
     return Cell("Priced", text, data, is_figure=False, spare=spare, brief=brief)
 
@@ -55,8 +55,8 @@ def terms_cell(price: Cost | None, spare: int = 0) -> Cell:
 def system_cell(system: SystemCost | None, price: Cost | None, currency: str, is_shown: bool) -> Cell:
     known = system if system and price and not system.missing else None
     data: dict[str, Datum] = {
-        f"whole_system_{currency.lower()}": known and round(known.amount, 2),
-        "whole_system_estimated": known and known.estimated,
+        f"whole_system_{currency.lower()}": round(known.amount, 2) if known else None,
+        "whole_system_estimated": known.estimated if known else None,
     }
     text = whole(known.amount, currency, known.estimated) if known and is_shown else ""
     legend = "System adds the PC and the RAM around a card."
@@ -68,18 +68,20 @@ def adds_to_price(system: SystemCost | None, price: Cost | None) -> bool:
 
 
 def running_cell(running: RunningCost | None, currency: str, is_shown: bool = True) -> Cell:
-    unit, rental = currency.lower(), running and running.rental
+    unit, rental = currency.lower(), running.rental if running else None
     data: dict[str, Datum] = {
-        "load_w": running and rounded(running.load_w),
-        "idle_w": running and rounded(running.idle_w),
-        "power_basis": running and running.basis,
-        "energy_kwh_per_million_tokens": running and rounded(running.kwh_per_million_tokens),
-        f"electricity_{unit}_per_million_tokens": running and rounded(running.cost_per_million_tokens),
-        f"electricity_{unit}_per_month": running and rounded(running.cost_per_month),
-        "hours_per_day": running and running.hours_per_day,
-        "rental": rental and f"{rental.name}, {rental.provider}, {rental.date}",
-        "rental_usd_per_hour": rental and rental.price_per_hour,
-        "break_even_hours": rental and rounded(rental.break_even_hours),
+        "load_w": rounded(running.load_w) if running else None,
+        "idle_w": rounded(running.idle_w) if running else None,
+        "power_basis": running.basis if running else None,
+        "energy_kwh_per_million_tokens": rounded(running.kwh_per_million_tokens) if running else None,
+        f"electricity_{unit}_per_million_tokens": rounded(running.cost_per_million_tokens)
+        if running
+        else None,
+        f"electricity_{unit}_per_month": rounded(running.cost_per_month) if running else None,
+        "hours_per_day": running.hours_per_day if running else None,
+        "rental": f"{rental.name}, {rental.provider}, {rental.date}" if rental else None,
+        "rental_usd_per_hour": rental.price_per_hour if rental else None,
+        "break_even_hours": rounded(rental.break_even_hours) if rental else None,
     }
     text = f"{round(running.load_w, -1):,.0f}" if running and is_shown else ""
     return Cell("Watts", text, data, spare=4, legend="Watts: the whole machine under load, roughly.")
@@ -101,4 +103,7 @@ def price_chart(
         return whole(amount, currency)
 
     across = Axis(title + ", on a log scale" * is_log, say, say, is_log)
-    return Plot(table, across, DECODE, marks=marks, y_rule=floor_rule(floor_tps), key=key, note=note)
+    speeds = [mark.estimate.value for mark in marks if mark.estimate]
+    is_steep = bool(speeds) and max(speeds) > _LEAST_STEEP_RATIO * min(speeds)
+    up = Axis("Decode, on a log scale, tok/s", DECODE.say, DECODE.tick, True) if is_steep else DECODE
+    return Plot(table, across, up, marks=marks, y_rule=floor_rule(floor_tps), key=key, note=note)

@@ -14,13 +14,16 @@ from tokcast.app.publish.markdown import markdown
 from tokcast.app.publish.page import Page
 from tokcast.app.publish.report import Report, Table
 from tokcast.app.publish.svg import svg
+from tokcast.app.publish.svg.plot import MOST_POINTS
 from tokcast.app.publish.words import clipped, for_readers, joined, plain
 from tokcast.models.errors import InputError
+from tokcast.models.guide.shapes import RecommendRequest
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Name, Request, Strict, bounded, lowered
 
 Format = Literal["json", "markdown", "csv", "svg"]
 Part = TypeVar("Part")
+Asked = TypeVar("Asked", bound=Request)
 
 MEDIA_TYPES = {"markdown": "text/markdown", "csv": "text/csv", "svg": "image/svg+xml"}
 _SUFFIXES = {"markdown": "md", "csv": "csv", "svg": "svg"}
@@ -62,6 +65,14 @@ class Document:
     text: str
     media_type: str
     file_name: str
+
+
+def widened(ask: Asked, export: Export) -> Asked:
+    """A chart of prices is of the whole market unless a `limit` is given, and not of its cheapest few."""
+    is_market = (
+        isinstance(ask, RecommendRequest) and export.format == "svg" and export.chart in (None, "price")
+    )
+    return ask.replace(limit=MOST_POINTS - 1) if is_market and "limit" not in ask.model_fields_set else ask
 
 
 def _chosen(kind: str, name: str | None, parts: Mapping[str, Part]) -> tuple[str, Part]:

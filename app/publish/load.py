@@ -35,7 +35,7 @@ def _point_cells(point: LoadPoint | None, has_range: bool) -> list[Cell]:
         _wait_cell("p99", point.ttft_p99_ms if point else None, point, has_range),
         Cell("Decode", words.speed(decode), cells.estimate_data("decode", "tps", decode), "tok/s"),
         Cell("Range", words.span(decode) * has_range, legend=cells.LEGEND, spare=1),
-        Cell(data={"may_saturate": point and point.may_saturate}),
+        Cell(data={"may_saturate": point.may_saturate if point else None}),
     ]
 
 
@@ -78,8 +78,8 @@ def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
     most, hourly, per_million = option.max_request_rate, option.cost_per_hour, option.cost_per_million_tokens
     terms: dict[str, Datum] = {
         "currency": currency,
-        "price_per_replica_hour": price and price.amount,
-        **{f"price_{name}": price and getattr(price, name) for name in ("provider", "kind", "date")},
+        "price_per_replica_hour": price.amount if price else None,
+        **{f"price_{name}": getattr(price, name) if price else None for name in ("provider", "kind", "date")},
     }
     costs: dict[str, Datum] = {
         "cost_per_million_output_tokens": cells.rounded(per_million),

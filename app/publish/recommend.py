@@ -1,5 +1,6 @@
 """A recommendation: its options, the upgrades over the reader's machine, and the nearest misses."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -102,8 +103,8 @@ def _options_table(answer: Recommendation, ask: RecommendRequest) -> Table:
     rows = option_rows(options, answer)
     if answer.picks:
         why, running = answer.picks[0].defence, answer.picks[0].option.running
-        told = [why, running and running.summary]
-        told.append(running and running.rental and running.rental.summary)
+        told = [why, running.summary if running else None]
+        told.append(running.rental.summary if running and running.rental else None)
         rows = [replace(row, why=" ".join(filter(None, told))) if row.is_pick else row for row in rows]
     return Table(title, rows)
 
@@ -128,16 +129,16 @@ def _price_chart(table: str, options: Sequence[Option], answer: Recommendation, 
     is_whole = len(systems) == len(priced) and len({price.what for _, price in priced}) > 1
     amounts = [each.amount for each in (systems if is_whole else [price for _, price in priced])]
     speeds = [option.prediction.decode_tps for option, _ in priced]
-    marks, fastest = [], 0.0
+    order, ranked, fastest = [kind for kind, _ in _PRICE_KEY], [], 0.0
     for index in sorted(range(len(priced)), key=amounts.__getitem__):
         option, speed = priced[index][0], speeds[index]
-        is_beaten = bool(speed and speed.value <= fastest)
+        gain = (speed.value / fastest if fastest else math.inf) if speed else 0
         if speed and not option.reservations:
             fastest = max(fastest, speed.value)
-        marks.append(
-            Mark(option.name, speed, amounts[index], _kind(option, answer, "muted" if is_beaten else "plain"))
-        )
-    marks.sort(key=lambda mark: [kind for kind, _ in _PRICE_KEY].index(mark.kind))
+        kind = _kind(option, answer, "plain" if gain > 1 else "muted")
+        # The largest steps up get the first choice of room for their names.
+        ranked.append(((order.index(kind), -gain), Mark(option.name, speed, amounts[index], kind)))
+    marks = [mark for _, mark in sorted(ranked, key=lambda pair: pair[0])]
     if is_whole:
         note = "A card's price includes an estimate for the PC." * any(each.estimated for each in systems)
     else:
@@ -165,7 +166,7 @@ def _title(predictions: Sequence[Prediction], answer: Recommendation, ask: Recom
         is_one_quant = len({each.resolved.quant for each in predictions}) == 1 and not answer.misses
         what = model_and_quant(resolved) if is_one_quant else model_name(resolved)
     what += f" with {ask.engine}" * bool(ask.engine)
-    wants = question.workload(ask)
+    wants = ([f"upgrading from {answer.own.name}"] if answer.own else []) + question.workload(ask)
     if ask.budget is not None:
         wants.append(f"up to {money(ask.budget, answer.currency)}" + " in all" * ask.whole_system)
     wants += question.floor_words(ask) + (
@@ -201,11 +202,10 @@ def describe_recommendation(answer: Recommendation, ask: RecommendRequest) -> Re
         tables = {"upgrades": upgrades_table(answer, answer.own)} | tables
         charts = {"upgrades": upgrades_chart(answer, answer.own, floor)} | charts
         predictions.insert(0, answer.own.prediction)
-    reason = [answer.reason] if answer.reason and answer.reason not in answer.headline else []
     return Report(
         title=_title(predictions, answer, ask),
         taken=[shared_shape(each.resolved) for each in predictions[:1]],
-        headline=" ".join(filter(None, [answer.headline, *reason])),
+        headline=answer.headline,
         tables=tables,
         charts=charts,
         warnings=[*answer.warnings, *cells.shared_warnings(predictions)],

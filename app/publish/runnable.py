@@ -59,7 +59,7 @@ def _charts(answer: Runnable, ask: RunnableRequest) -> dict[str, Chart]:
             points.append(Mark(name, Span.exactly(quality.score), speed.value, kind))
     points.sort(key=lambda mark: [kind for kind, _ in _SCORE_KEY].index(mark.kind))
     note = f"The first {len(bars):,} of {answer.total:,}, {_ORDERS[ask.sort]}." * (len(bars) < answer.total)
-    across = Axis("Decode, tok/s, on a log scale", words.tps, words.plain, is_log=True)
+    across = Axis("Decode, on a log scale, tok/s", words.tps, words.plain, is_log=True)
     unscored = len(shown) - len(points)
     left = note + f" Not drawn: {words.counted(unscored, 'unscored model')}." * bool(unscored)
     return {

@@ -33,10 +33,10 @@ def scored(quality: Quality | None, is_new: bool = False) -> str:
 def quality_cell(quality: Quality | None, is_blank: bool = False) -> Cell:
     """`is_blank` is for a row with no model."""
     data: dict[str, Datum] = {
-        "quality_score": quality and round(quality.score, 1),
+        "quality_score": round(quality.score, 1) if quality else None,
         "quality_basis": quality.basis if quality else None if is_blank else "unscored",
-        "quality_source": quality and quality.source,
-        "quality_date": quality and quality.date,
+        "quality_source": quality.source if quality else None,
+        "quality_date": quality.date if quality else None,
     }
     if not quality:
         return Cell("Score", "" if is_blank else "unscored", data)

@@ -154,7 +154,10 @@ def _bars(table: str, points: Sequence[Point], axis: Axis, measure: Measure) -> 
     marks = []
     for point in points:
         prediction, price = point.prediction, point.price
-        estimate, fit = prediction and measure(prediction), cells.fit_words(prediction, point.host_ram_gb)
+        estimate, fit = (
+            measure(prediction) if prediction else None,
+            cells.fit_words(prediction, point.host_ram_gb),
+        )
         told = [f"{costs.whole(price.amount, price.currency)}, {costs.priced_as(price)}"] if price else []
         told += [f"{prediction.fit.required_gib:,.1f} GiB"] if prediction and not point.name else []
         told += [fit] * (fit not in ("fits", "no"))

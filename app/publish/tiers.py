@@ -35,7 +35,7 @@ def _row(tier: BudgetTier, answer: Tiers, has_system: bool, is_batched: bool) ->
         f"same_as_budget_{unit}": tier.same_as,
         "why": tier.why,
         "notes": " ".join(tier.notes),
-        "command": prediction and prediction.command,
+        "command": prediction.command if prediction else None,
     }
     row = [
         Cell("Budget", budget, {f"budget_{unit}": tier.budget}),

@@ -19,9 +19,9 @@ def _cost(upgrade: Upgrade, currency: str) -> str:
 
 
 def _gain_cell(upgrade: Upgrade | None, by_turn: bool) -> Cell:
-    gain = upgrade and upgrade.gain
+    gain = upgrade.gain if upgrade else None
     data = {
-        f"{name}_gain_times": gain and cells.rounded(getattr(gain, name))
+        f"{name}_gain_times": cells.rounded(getattr(gain, name)) if gain else None
         for name in ("decode", "prefill", "turn")
     }
     text = f"{figure(gain.turn if by_turn else gain.decode, 2)}x" if gain else ""
@@ -31,19 +31,20 @@ def _gain_cell(upgrade: Upgrade | None, by_turn: bool) -> Cell:
 
 def _row(subject: Own | Upgrade, answer: Recommendation) -> Row:
     upgrade, prediction = subject if isinstance(subject, Upgrade) else None, subject.prediction
-    name, currency = subject.name if upgrade else f"As it is: {subject.name}", answer.currency
+    runs, currency = isinstance(subject, Upgrade) or subject.runs, answer.currency
+    name = subject.name if upgrade else f"As it is: {subject.name}" + ", which does not run it" * (not runs)
+    running, settings = prediction if runs else None, "; ".join(subject.tuned)
     by_turn, is_batched = answer.measure == "turn", cells.is_batched([prediction])
     turn = cells.turn_cell(Span.exactly(subject.turn_s) if subject.turn_s else None, by_turn, is_batched)
     cost: dict[str, Datum] = {
         f"cost_{currency.lower()}": upgrade.amount if upgrade else 0,
-        "cost_estimated": upgrade and upgrade.estimated,
+        "cost_estimated": upgrade.estimated if upgrade else None,
     }
     about: dict[str, Datum] = {
         "kind": upgrade.kind if upgrade else "own",
         "pick": bool(upgrade and upgrade.best),
-        "why": upgrade and upgrade.why,
-        "notes": upgrade and " ".join(upgrade.notes),
-        "tuned": "; ".join(subject.tuned),
+        "why": upgrade.why if upgrade else None,
+        "notes": " ".join(upgrade.notes) if upgrade else None,
         "command": prediction.command,
     }
     buys = "; ".join(upgrade.buys) if upgrade else ""
@@ -55,11 +56,12 @@ def _row(subject: Own | Upgrade, answer: Recommendation) -> Row:
             cost,
             legend=costs.ESTIMATE * bool(upgrade and upgrade.estimated),
         ),
-        *cells.decode_cells(prediction),
-        cells.prefill_cell(prediction),
+        *cells.decode_cells(running),
+        cells.prefill_cell(running),
         Cell(turn.heading, turn.text, dict(list(turn.data.items())[:1]), legend=turn.legend),
         _gain_cell(upgrade, by_turn),
         Cell("What to buy", buys, {"buys": buys}, is_figure=False, brief=""),
+        Cell("Settings", settings, {"tuned": settings}, is_figure=False, brief=""),
         cells.setup_cell(prediction),
         Cell(data=about),
     ]
@@ -71,7 +73,8 @@ def _row(subject: Own | Upgrade, answer: Recommendation) -> Row:
 
 def upgrades_table(answer: Recommendation, own: Own) -> Table:
     return Table(
-        "Upgrades, cheapest first", [_row(own, answer), *(_row(each, answer) for each in answer.upgrades)]
+        "Upgrades, cheapest first" if answer.upgrades else "No upgrade is listed",
+        [_row(own, answer), *(_row(each, answer) for each in answer.upgrades)],
     )
 
 

@@ -195,6 +195,6 @@ def test_a_table_keeps_its_figures_at_any_width(cli, monkeypatch, columns):
     asked = ("recommend", "gpt-oss-120b", "--devices", "3090, 2x RTX 5060 Ti 16GB, M3 Ultra 96GB")
     lines = [line for line in cli(*asked).out.splitlines() if not re.search("llama-server|mlx_lm", line)]
     assert max(map(len, lines)) <= min(columns, 100) and "…" not in "".join(lines)
-    table = " ".join(lines[next(at for at, line in enumerate(lines) if line.startswith("─")) :])
+    table = " ".join(lines).partition("At today's prices")[2]
     for option in answer_of(cli, *asked)["options"]:
         assert f"${round(option['price']['amount']):,}" in table

@@ -11,7 +11,7 @@ import pytest
 
 import tokcast
 from tokcast.models.check import CheckRequest
-from tokcast.models.guide.shapes import CapacityRequest, SweepRequest
+from tokcast.models.guide.shapes import CapacityRequest, RunnableRequest, SweepRequest
 from tokcast.models.request import Measured, Request
 from tokcast.training.data.record import Measurement
 
@@ -21,6 +21,7 @@ ROUTES = {
     "check": (CheckRequest, RUN | {"measured": {"decode_tps": 140}}),
     "sweep": (SweepRequest, RUN | {"values": [0]}),
     "capacity": (CapacityRequest, RUN),
+    "runnable": (RunnableRequest, {"device": "RTX 4090", "q": "gemma-2-9b"}),
 }
 CONFIG = {
     "model_type": "llama",

@@ -5,7 +5,7 @@ It is written directly, because a plotting library takes longer than the answer 
 
 from collections.abc import Callable, Iterator
 
-from tokcast.app.publish.charts import Bars, Chart
+from tokcast.app.publish.charts import Bars, Chart, Kind
 from tokcast.app.publish.page import Page
 from tokcast.app.publish.svg import canvas
 from tokcast.app.publish.svg.bars import MOST_BARS, bar, draw_bars, told, whisker
@@ -15,6 +15,7 @@ from tokcast.app.publish.words import clipped, one_line
 
 _Swatch = Callable[[float, float], str]  # draws a sample from this left edge, about this middle
 
+_NAMESPACE = "http://www.w3.org/2000/svg"
 _KEY_PX = 12.5
 _SWATCH_PX = 20
 _MOST_WARNINGS = 3
@@ -60,16 +61,16 @@ def _curve_swatch(colour: str) -> _Swatch:
     return swatch
 
 
+def _mark_swatch(kind: Kind, is_bar: bool) -> _Swatch:
+    return lambda x, y: bar(kind, x, y, _SWATCH_PX) if is_bar else dot(kind, x + _SWATCH_PX / 2, y)
+
+
 def _key(chart: Chart) -> Iterator[tuple[_Swatch, str]]:
     is_bars = isinstance(chart, Bars)
     marks = [mark for mark in chart.marks[: MOST_BARS if is_bars else MOST_POINTS] if mark.estimate]
     for kind, label in chart.key:
         if any(mark.kind == kind for mark in marks):
-
-            def swatch(x: float, y: float, kind=kind) -> str:  # type: ignore[no-untyped-def]
-                return bar(kind, x, y, _SWATCH_PX) if is_bars else dot(kind, x + _SWATCH_PX / 2, y)
-
-            yield swatch, label
+            yield _mark_swatch(kind, is_bars), label
     has_interval = any(mark.estimate and mark.estimate.low < mark.estimate.high for mark in marks)
     if isinstance(chart, Bars):
         if has_interval:
@@ -103,7 +104,7 @@ def _in_words(chart: Chart) -> str:
     return f"{title}. {'; '.join(clipped(one_line(item), _MOST_TOLD_CHARS) for item in items)}."
 
 
-def is_empty(chart: Chart) -> bool:
+def _is_empty(chart: Chart) -> bool:
     if isinstance(chart, Bars):
         return not any(mark.estimate for mark in chart.marks[:MOST_BARS])
     return not any(mark.estimate for mark in chart.marks) and not any(curve.points for curve in chart.lines)
@@ -118,7 +119,7 @@ def svg(page: Page, chart: Chart) -> str:
         sheet.paragraph(f"Warning: {warning}", 13, "warn", 3)
     if (more := len(page.warnings) - _MOST_WARNINGS) > 0:
         sheet.paragraph(f"The table has {more:,} more warning{'s' * (more > 1)}.", 13, "warn", 1)
-    if not is_empty(chart):
+    if not _is_empty(chart):
         top = sheet.bottom + 12
         drawn, sheet.bottom = draw_bars(chart, top) if isinstance(chart, Bars) else draw_plot(chart, top)
         sheet.parts += drawn
@@ -141,9 +142,7 @@ def svg(page: Page, chart: Chart) -> str:
         paper,
         *sheet.parts,
     ]
-    frame = {"width": WIDTH, "height": height, "viewBox": f"0 0 {WIDTH} {height}"}
     inside = "\n".join(["", *filter(None, parts), ""])
-    root = element(
-        "svg", inside, xmlns="http://www.w3.org/2000/svg", **frame, role="img", font_family=canvas.FONT
-    )  # type: ignore[arg-type]
-    return f"{root}\n"
+    box = f"0 0 {WIDTH} {height}"
+    frame: dict[str, str | float] = {"xmlns": _NAMESPACE, "width": WIDTH, "height": height, "viewBox": box}
+    return element("svg", inside, **frame, role="img", font_family=canvas.FONT) + "\n"

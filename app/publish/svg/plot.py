@@ -12,7 +12,7 @@ from tokcast.app.publish.svg.scales import TICK_PX, labelled, scale_of
 MOST_POINTS = 120
 LINE_COLOURS = ("accent", "violet", "warn")
 BAND_OPACITY = 0.18
-_MOST_NAMES, _MOST_STRAYING = 20, 6
+_MOST_NAMES, _MOST_STRAYING = 20, 9
 _HEIGHT, _SCATTER_HEIGHT = 260, 330
 _NAME_PX = 12.5
 _MOST_NAME_WIDTH = 260
@@ -58,7 +58,7 @@ class _Names:
         if any(box.touches(other) for other in self.taken):
             return False
         own = box.gap(x, y)
-        return not is_strict or all(point == (x, y) or box.gap(*point) > own + 2 for point in self._points)
+        return not is_strict or all(point == (x, y) or box.gap(*point) > own + 6 for point in self._points)
 
     def place(self, x: float, y: float, name: str, kind: Kind, may_stray: bool) -> str:
         """With `may_stray` a name that has no room goes further off, with a line to its point."""
@@ -74,12 +74,19 @@ class _Names:
         ]
         for left, down in near + far * may_stray:
             box, is_near = _Box(left, y + down - 7, left + long, y + down + 7), abs(down) < 30
-            if self._is_free(box, x, y, is_near):
-                self.taken.append(_Box(box.left - 8, box.top - 1, box.right + 8, box.bottom + 1))
-                fill = "soft" if kind == "muted" else "ink"
-                way = math.copysign(8, down)
-                leader = "" if is_near else line(x, y + way, x, y + down - way, "ink")
-                return leader + text(left, y + down + 4.5, name, _NAME_PX, fill, "", is_pick, has_halo=True)
+            ends = sorted((y + math.copysign(8, down), y + down - math.copysign(8, down)))
+            leader = _Box(x - 2, ends[0], x + 2, ends[1])
+            if not self._is_free(box, x, y, is_near) or (
+                not is_near and any(map(leader.touches, self.taken))
+            ):
+                continue
+            self.taken.append(_Box(box.left - 8, box.top - 1, box.right + 8, box.bottom + 1))
+            fill = "soft" if kind == "muted" else "ink"
+            written = text(left, y + down + 4.5, name, _NAME_PX, fill, "", is_pick, has_halo=True)
+            if is_near:
+                return written
+            self.taken.append(leader)
+            return line(x, leader.top, x, leader.bottom, "soft") + written
         return ""
 
 
@@ -127,8 +134,9 @@ def draw_plot(chart: Plot, top: float) -> tuple[list[str], float]:
             steps = max(round(math.hypot(x2 - x1, y2 - y1) / 10), 1)
             along = ((x1 + (x2 - x1) * n / steps, y1 + (y2 - y1) * n / steps) for n in range(steps))
             names.taken += [_Box(px - 1, py - 1, px + 1, py + 1) for px, py in along]
-    for (at, _), (_, each) in zip(places, marks, strict=True):
-        if each.low < each.high and not chart.lines:
+    for (at, _), (mark, each) in zip(places, marks, strict=True):
+        has_room = len(marks) <= _MOST_NAMES or mark.kind in ("pick", "plain")
+        if each.low < each.high and has_room and not chart.lines:
             drawn.append(line(at, y(each.low), at, y(each.high), "tint", stroke_width=2, opacity=0.75))
     if rule := chart.y_rule:
         drawn.append(dashed(left, y(rule.at), RIGHT, y(rule.at)))
