@@ -8,6 +8,7 @@ from tokcast.models.answer import Caveat, Prediction
 from tokcast.models.errors import InputError
 from tokcast.models.field_values import shared_fields
 from tokcast.models.guide import shapes
+from tokcast.models.guide.cost.wording import no_prices_reason, price_notes
 from tokcast.models.guide.machines import listed_machines, match_of, names_host
 from tokcast.models.guide.options import cost
 from tokcast.models.guide.price_text import in_own_currency
@@ -194,6 +195,9 @@ def sweep(predictor: Predictor, prices: PriceBook, ask: SweepRequest) -> Sweep:
     for point in points:
         if is_devices and point.prediction:
             _label(point, point.prediction, predictor, book, ask)
+    if is_devices:
+        notes += price_notes(book, ask, [point.price for point in points])
+        notes += filter(None, [no_prices_reason(book, ask)])
     if (most := repeats_allowed(request, len(points))) < len(points):
         why = f"because each repeats `{bulkiest(request)}`"
         notes.append(Caveat(f"Only the first {most} points have a `request`, {why}."))

@@ -22,10 +22,15 @@ export function standIn(panel, view, title, fields) {
     return `${[title, subject].filter(Boolean).join(": ")}.`;
   }
   const speed = QUOTED_SPEED[view]?.(reply);
-  // A table of budgets has its answer under its title.
-  const answer = text(view === "tiers" ? ".summary" : "h2");
-  const terms = [speed && `likely ${range(speed)} tok/s`, text(".kicker")?.replaceAll(" · ", ", ")];
-  const aside = terms.filter(Boolean).join("; ");
-  const today = new Date().toLocaleDateString("en-GB", DATE);
-  return `${answer}${aside && ` (${aside})`}. As predicted by tokcast on ${today}.`;
+  const users = view === "users" && !reply.load && range({ low: reply.users_low, high: reply.users_high });
+  const likely = speed ? `likely ${range(speed)} tok/s` : users && `likely ${users} users`;
+  const terms = text(".kicker")?.split(" · ") ?? [];
+  const aside = (...words) => (words.some(Boolean) ? ` (${words.filter(Boolean).join(", ")})` : "");
+  let said = text("h2") + aside(likely, ...terms);
+  // These titles leave out the model, which leads their terms.
+  if (["buy", "compare", "users"].includes(view))
+    said = `For ${terms.join(", ")}: ${text("h2").replace(": ", ", ")}${aside(likely)}`;
+  // These say more under their titles, the use included.
+  if (["tiers", "runnable"].includes(view)) said = text(".summary") + aside(...terms.slice(1));
+  return `${said}. As predicted by tokcast on ${new Date().toLocaleDateString("en-GB", DATE)}.`;
 }

@@ -53,7 +53,7 @@ export const QUESTIONS = {
       ...namesOf(SETTINGS, PRICES, SHOPPING),
       ...words("budgets use q min_decode_tps min_prefill_tps offload batch"),
     ],
-    specs: { whole_system: { usual: "true" } },
+    specs: { whole_system: { usual: "true" }, context: { hint: "16k" } },
     ask: (call, fields) => call("tiers", fields),
     answer: tiersAnswer,
   },
@@ -73,7 +73,10 @@ export const QUESTIONS = {
     inputs: words("device ram use context min_decode_tps"),
     more: words("sort q engine os vision"),
     takes: [...namesOf(DEVICE, SETTINGS, FLOORS), "batch", "q", "use"],
-    specs: { sort: { menu: { quality: "Quality", size: "Size", speed: "Speed" }, usual: "quality" } },
+    specs: {
+      ram: { wide: false, hint: "64GB DDR5" },
+      sort: { menu: { quality: "Quality", size: "Size", speed: "Speed" }, usual: "quality" },
+    },
     lacks: (fields) => lacksDevice(fields) && "Name your machine",
     ask: (call, fields, compact) => call("runnable", { limit: compact ? 5 : 12, ...fields }),
     answer: runnableAnswer,
@@ -84,6 +87,7 @@ export const QUESTIONS = {
     more: words("devices price_per_hour max_sequences quant ram os vision"),
     takes: [...namesOf(MODEL, DEVICE, SETTINGS, TRAFFIC), "min_decode_tps", "devices"],
     specs: {
+      min_decode_tps: { hint: "20" },
       device: { hint: "H100, or none with a request rate" },
       devices: { label: "Or compare these devices", hint: "H100, 2x A100, L40S" },
     },
