@@ -14,11 +14,12 @@ from benchmarks.processes import Call
 from tokcast.app.inputs import MAX_BATCH_ITEMS
 from tokcast.app.main import create_app, routers
 from tokcast.models.catalogue import shipped_catalogue
-from tokcast.models.guide.shapes import MAX_LISTED
+from tokcast.models.guide.shapes import MAX_BUDGETS, MAX_LISTED
 from tokcast.models.request import MAX_OWN_RUNS
 from tokcast.training.readers import MAX_ROWS
 
 Json = dict[str, Any]
+Send = Callable[[str, Json], Call]
 Calls = Iterator[tuple[str, Call]]  # each with a few words that say what it is
 
 _UPLOAD_BYTES = 16_000_000
@@ -28,6 +29,7 @@ _CONFIG = {
     **{"model_type": "llama", "hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32},
     **{"num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 128256},
 }
+_TUNED = {"context": 131_072, "prompt_tokens": 100_000, "batch": 4}  # so that every setting can matter
 _SHEET = "model,quant,gpu,decode tok/s\n"
 
 
@@ -120,7 +122,7 @@ def _workbook(rows: str) -> bytes:
     return packed.getvalue()
 
 
-def _single(send: Callable[[str, Json], Call], path: str, **more: object) -> Calls:
+def _single(send: Send, path: str, **more: object) -> Calls:
     ask = {"model": _MODELS[0], "device": _RIG} | more
     yield "128 cards and 20 own runs", send(path, ask | {"own_runs": _own_runs()})
     yield "names of 300 characters", send(path, ask | {"model": _gibberish(0), "device": _gibberish(1)})
@@ -176,31 +178,75 @@ def _files() -> Calls:
     yield "a workbook that unpacks to 150 MB", _file(_workbook("<row><c><v>1</v></c></row>" * 6_000_000))
 
 
-def _recommend(send: Callable[[str, Json], Call]) -> Calls:
+def _cards() -> list[str]:
+    return [device.id for device in shipped_catalogue().devices.values() if device.kind == "discrete"]
+
+
+def _every_price() -> str:
+    return ";".join(f"{card}={n + 100}" for n, card in enumerate(_cards()[:500]))
+
+
+def _long_names() -> str:
+    return ";".join(f"{card}, {_gibberish(n)[:40]}" for n, card in enumerate(_cards()[:MAX_LISTED]))
+
+
+def _exports(send: Send, path: str, fields: Json, *formats: str) -> Calls:
+    """One route function serves both methods, so `GET` stands for them."""
+    for name in formats if send is _get else ():
+        yield f"the longest answer as {name}", _get(path, fields | {"format": name})
+
+
+def _recommend(send: Send) -> Calls:
     ask = {"model": _MODELS[1], "segment": "all", "twins": "true", "limit": 1000, "other_limit": 100}
-    cards = [device.id for device in shipped_catalogue().devices.values() if device.kind == "discrete"]
-    prices = ";".join(f"{card}={n + 100}" for n, card in enumerate(cards[:500]))
+    prices = _every_price()
     yield "every device, priced", send("/recommend", ask | {"prices": prices, "split": "row"})
+    yield from _exports(send, "/recommend", ask | {"prices": prices}, "markdown", "csv", "svg")
     narrow = {"budget": 1, "min_prefill_tps": 1, "max_power_w": 1, "condition": "new", "context": 32768}
     yield (
         "128 of each, and no match",
         send("/recommend", ask | narrow | {"prices": prices, "device_count": 128}),
     )
     yield "128 of each", send("/recommend", ask | {"prices": prices, "device_count": 128})
-    named = ";".join(f"{card}, {_gibberish(n)[:40]}" for n, card in enumerate(cards[:MAX_LISTED]))
-    yield "100 devices with long names", send("/recommend", ask | {"devices": named})
+    yield "100 devices with long names", send("/recommend", ask | {"devices": _long_names()})
     if send is _post:
+        tuned = ask | _TUNED | {"prices": prices, "model": _MODELS[2]}
+        yield "every device tuned, against an own machine", send("/recommend", tuned | {"own": "2x RTX 3060"})
+        yield "an own machine of 128 cards", send("/recommend", _TUNED | {"model": _MODELS[2], "own": _RIG})
         yield "a 1 MB config", send("/recommend", ask | {"hf_config": _padded_config(1_000_000)})
         yield "1,024 unlike layers", send("/recommend", ask | {"hf_config": _deep_config()})
 
 
-def _sweep(send: Callable[[str, Json], Call]) -> Calls:
+def _tiers(send: Send) -> Calls:
+    ask = {"budgets": ",".join(str(200 * 2**n) for n in range(MAX_BUDGETS)), "segment": "all"}
+    yield from _exports(send, "/tiers", ask, "svg")
+    if send is _get:
+        yield "a list of commas", send("/tiers", {"budgets": "1," * 15_000})
+        return
+    unreachable = _TUNED | {"prices": _every_price(), "min_prefill_tps": 1e8, "min_decode_tps": 0}
+    yield "every device tuned, and no match", send("/tiers", ask | unreachable)
+    yield "100 devices with long names", send("/tiers", ask | {"devices": _long_names()})
+
+
+def _capacity(send: Send) -> Calls:
+    yield from _single(send, "/capacity", min_decode_tps=0.01, context=256)
+    ask = {"model": "qwen3-0.6b", "min_decode_tps": 0.01, "request_rate": 1e6, "max_sequences": 65_536}
+    yield from _exports(send, "/capacity", ask | {"devices": "rentable"}, "svg")
+    if send is _post:
+        on_rig = {"device": _RIG, "own_runs": _own_runs(), "max_ttft_ms": 1e9}
+        yield "a rate on 128 cards with 20 own runs", send("/capacity", ask | on_rig)
+        devices = [f"128x {card}" for card in _cards()[:MAX_LISTED]]
+        yield "a rate on the most devices", send("/capacity", ask | {"devices": devices})
+
+
+def _sweep(send: Send) -> Calls:
     yield from _single(send, "/sweep", values=",".join(map(str, range(MAX_LISTED))))
     names = ";".join(map(_gibberish, range(MAX_LISTED)))[:29_000]
+    curve = {"model": _MODELS[0], "over": "device", "values": ";".join(_cards()[:MAX_LISTED])}
+    yield from _exports(send, "/sweep", curve, "svg")
     yield "100 unknown devices", send("/sweep", {"model": _MODELS[0], "over": "device", "values": names})
 
 
-def _tune(send: Callable[[str, Json], Call]) -> Calls:
+def _tune(send: Send) -> Calls:
     yield from _single(send, "/tune", lowest_quant="IQ1_S", lowest_kv_type="q5_0", prompt_tokens=16_384)
     ask = {"model": "qwen3.6-27b", "device": "128x RX 6500 XT", "context": 262_144, "prompt_tokens": 16_384}
     ask |= {"batch": 64, "lowest_quant": "IQ1_S", "lowest_kv_type": "q5_0"}
@@ -208,10 +254,13 @@ def _tune(send: Callable[[str, Json], Call]) -> Calls:
     yield "every setting open, on 128 cards", send("/tune", ask | {"own_runs": runs})
 
 
-def _runnable() -> Calls:
-    yield "128 cards", _get("/runnable", {"device": _RIG, "limit": 10_000})
-    yield "128 cards and 20 own runs", _get("/runnable", {"device": _RIG, "own_runs": _own_runs()})
-    yield "every model", _get("/runnable", {"device": "128x H200", "engine": "llama.cpp"})
+def _runnable(send: Send) -> Calls:
+    every = {"device": "128x H200", "engine": "llama.cpp"}
+    yield "128 cards and 20 own runs", send("/runnable", {"device": _RIG, "own_runs": _own_runs()})
+    if send is _get:
+        yield "128 cards", send("/runnable", {"device": _RIG, "limit": 10_000})
+        yield "every model", send("/runnable", every)
+    yield from _exports(send, "/runnable", every, "csv")
 
 
 def _detect() -> Calls:
@@ -259,11 +308,14 @@ def dearest_calls() -> dict[str, Calls]:
         "POST /recommend": _recommend(_post),
         "GET /tune": _tune(_get),
         "POST /tune": _tune(_post),
-        "GET /runnable": _runnable(),
+        "GET /runnable": _runnable(_get),
+        "POST /runnable": _runnable(_post),
+        "GET /tiers": _tiers(_get),
+        "POST /tiers": _tiers(_post),
         "GET /sweep": _sweep(_get),
         "POST /sweep": _sweep(_post),
-        "GET /capacity": _single(_get, "/capacity", min_decode_tps=0.01, context=256),
-        "POST /capacity": _single(_post, "/capacity", min_decode_tps=0.01, context=256),
+        "GET /capacity": _capacity(_get),
+        "POST /capacity": _capacity(_post),
         **{f"GET {path}": _search(path) for path in ("/devices", "/models", "/quants")},
         **{f"GET {path}": _fixed(path) for path in (*fixed, "/docs", "/docs/oauth2-redirect")},
         "GET /docs/assets": _fixed("/docs/assets/swagger-ui-bundle.js"),

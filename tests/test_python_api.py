@@ -72,6 +72,13 @@ def test_runnable_gives_the_body_of_its_route(reader):
     assert tokcast.to_dict(tokcast.runnable(**fields)) == reader.get("/runnable", params=fields).json()
 
 
+def test_tiers_gives_the_body_of_its_route(reader):
+    body = reader.get("/tiers", params={"budgets": "1,000,2,500", "vendor": "Apple"}).json()
+    assert [tier["budget"] for tier in body["tiers"]] == [1000, 2500]
+    assert tokcast.to_dict(tokcast.tiers(budgets=(1000, 2500.0), vendor="Apple")) == body
+    assert reader.post("/tiers", json={"budgets": [2500, "1k"], "vendor": "Apple"}).json() == body
+
+
 def test_a_file_is_a_path_or_bytes(reader, tmp_path):
     (path := tmp_path / "runs.csv").write_bytes(TABLE)
     fill = {"device": "RTX 4090", "quant": "Q8_0"}
@@ -162,7 +169,7 @@ import sys, tokcast
 assert not {{"numpy", "pydantic"}} & set(sys.modules)
 tokcast.predict({RUN})
 assert "tokcast.training.readers" not in sys.modules
-tokcast.check_file({TABLE}), tokcast.sweep({RUN})
+tokcast.check_file({TABLE}), tokcast.sweep({RUN}), tokcast.tiers(vendor="Apple")
 assert not {{"fastapi", "starlette", "sqlalchemy", "typer", "huggingface_hub"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
