@@ -1,7 +1,6 @@
 """SVG elements, their colours on light and dark, and the width of text."""
 
 import unicodedata
-from functools import lru_cache
 from html import escape
 
 from tokcast.app.publish.words import one_line
@@ -49,9 +48,9 @@ def _ems(character: str) -> float:
     return 0.65 if is_narrow else 1.05
 
 
-@lru_cache(maxsize=2048)
 def width(words: str, size: float, is_bold: bool = False) -> float:
-    return sum(map(_ems, words)) * size * (_BOLD_WIDER if is_bold else 1)
+    """Of as much as the image could hold."""
+    return sum(map(_ems, words[:WIDTH])) * size * (_BOLD_WIDER if is_bold else 1)
 
 
 def _cut(words: str, room: float, size: float, is_bold: bool) -> int:
