@@ -1,11 +1,12 @@
 """When nothing qualifies: the options that come nearest, and what each asks the buyer to give up."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tokcast.models.engines import ENGINES
 from tokcast.models.errors import InputError
+from tokcast.models.guide.judgement import NOT_MEASURED
 from tokcast.models.guide.options import option
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.search import Search, Tried
@@ -17,7 +18,7 @@ Nearness = Callable[[Tried], float]
 _SERVER_RAM_GB = 1024
 _SHORT_CONTEXT = 8192
 _MOST_MISSES = 6
-_NOTABLY_NEARER = 0.1
+_NOTABLY_NEARER, _MUCH_NEARER = 0.1, 1 / 3
 _USUAL_BITS = 4
 _ENGINES = {"llama.cpp": "Q4_K_M", "vllm": "AWQ-4bit", "mlx": "MLX-4bit"}
 
@@ -127,16 +128,28 @@ def _is_in_scope(search: Search, item: Tried) -> bool:
     return any(ladder.device is item.offer.device for ladder in ladders)
 
 
+def _is_nearer(item: Tried, than: Tried, nearness: Nearness, share: float) -> bool:
+    return nearness(item) < nearness(than) - share * abs(nearness(than))
+
+
+def _choice(in_order: Sequence[Tried], nearness: Nearness) -> Tried | None:
+    """The nearest sound one, unless one that only lacks a measurement is much nearer."""
+    sound = next((item for item in in_order if item.is_sound), None)
+    unproven = next((item for item in in_order if item.reservations == [NOT_MEASURED]), None)
+    if sound and not (unproven and _is_nearer(unproven, sound, nearness, _MUCH_NEARER)):
+        return sound
+    return unproven or next(iter(in_order), None)
+
+
 def _nearest(search: Search, changes: dict[str, Any], nearness: Nearness) -> Near | None:
     def qualifying(**more: Any) -> list[Tried]:
         trial = Search(search.predictor, search.book, search.ask.replace(**changes | more), search.memo)
         return trial.find()["street"]
 
     try:
-        in_order = sorted(qualifying(), key=nearness)
+        item = _choice(sorted(qualifying(), key=nearness), nearness)
     except InputError:  # the change does not suit the rest of the request
         return None
-    item = next((each for each in in_order if each.is_sound), in_order[0] if in_order else None)
     if item and "ram_gb" in changes:
         # The option's request should state the RAM that it needs, not the amount that the trial allowed.
         needs_more = (item.host_ram_gb or 0) > math.ceil(search.most_ram_gb)
@@ -147,12 +160,11 @@ def _nearest(search: Search, changes: dict[str, Any], nearness: Nearness) -> Nea
 
 
 def _over_software(search: Search, changes: dict[str, Any], nearness: Nearness) -> list[Near]:
-    """The nearest as asked, and before it any that another engine or a smaller quant brings notably nearer."""
+    """The nearest as asked, and any that another engine or a smaller quant brings notably nearer."""
 
     def is_nearer(near: Near, than: Near | None) -> bool:
-        if than is None or near.item.is_sound != than.item.is_sound:
-            return than is None or near.item.is_sound
-        return nearness(near.item) < nearness(than.item) - _NOTABLY_NEARER * abs(nearness(than.item))
+        share = _NOTABLY_NEARER if near.item.is_sound else _MUCH_NEARER
+        return than is None or _is_nearer(near.item, than.item, nearness, share)
 
     best = as_asked = _nearest(search, changes, nearness) if changes else None
     found = [as_asked] if as_asked else []

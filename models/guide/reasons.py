@@ -38,6 +38,8 @@ def _subject(search: Search) -> str:
 def _limits(ask: RecommendRequest) -> Iterator[str]:
     rates = [f"{ask.min_decode_tps:,.6g} tok/s"] if ask.min_decode_tps else []
     rates += [f"{ask.min_prefill_tps:,.6g} tok/s of prefill"] if ask.min_prefill_tps else []
+    if ask.quant:
+        yield f"in {ask.quant}"
     if rates:
         yield f"at {' and '.join(rates)}"
     if ask.device_count:
@@ -58,7 +60,7 @@ def _way(near: Near, ask: RecommendRequest) -> str:
     if "engine" in values or setup.engine.name != (ask.engine or "llama.cpp"):
         text += f" with {setup.engine.title}"
     elif "quant" in values:
-        text += f" at {values['quant']}"
+        text += f" in {values['quant']}"
     text += f" with a context of {setup.work.context:,}" * ("context" in values)
     return text if item.is_sound else f"{text}, though that {phrases.faults([item], 'and')}"
 

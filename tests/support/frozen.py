@@ -9,6 +9,7 @@ They come from release 1's stored predictor, so that retraining the shipped one 
 import json
 import lzma
 import math
+import os
 import random
 import sys
 from functools import cache
@@ -29,6 +30,7 @@ from tokcast.models.predictor import Predictor
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ANSWERS = FIXTURES / "answers.jsonl.xz"
+TODAY = "2026-12-15"  # as in conftest.py
 
 CALLS = {
     "predict": Predictor.predict,
@@ -177,6 +179,7 @@ def moved(rows):
 
 
 if __name__ == "__main__":
+    os.environ["TOKCAST_TODAY"] = TODAY
     if sys.argv[1:] == ["--write"]:
         lines = [orjson.dumps([call, ask, answer(call, ask)]) for call, ask in questions()]
         ANSWERS.write_bytes(lzma.compress(b"\n".join(lines), preset=9 | lzma.PRESET_EXTREME))

@@ -59,7 +59,9 @@ def supply_w(rated_w: float) -> int:
 
 
 def supply_name(size_w: int) -> str:
-    return f"a {size_w:,} W power supply" if size_w <= _SUPPLIES_W[-1] else f"{size_w:,} W of power supplies"
+    if size_w > _SUPPLIES_W[-1]:
+        return f"{size_w:,} W of power supplies"
+    return f"{'an' if str(size_w)[0] == '8' else 'a'} {size_w:,} W power supply"
 
 
 def rough(usd: float) -> float:

@@ -4,29 +4,47 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tokcast.models.answer import Caveat
-from tokcast.models.guide import picks
+from tokcast.models.guide import judgement, picks
 from tokcast.models.guide.cost.parts import PARTS_DATE
 from tokcast.models.guide.cost.wording import cost
 from tokcast.models.guide.options import option
 from tokcast.models.guide.prices import Price
 from tokcast.models.guide.search import Search
 from tokcast.models.guide.shapes import Gain, Option, Own, Pick, Recommendation, RecommendRequest, Upgrade
-from tokcast.models.guide.terms import holds_batch, meets_floors
+from tokcast.models.guide.terms import has_long_prompt, holds_batch, meets_floors
+from tokcast.models.guide.tried import Tried
 from tokcast.models.guide.upgrades import wording
 from tokcast.models.guide.upgrades.changes import Change, Planner
 from tokcast.models.guide.upgrades.machine import USUAL_RAM_GB, Machine
 from tokcast.models.names.matches import Unit
 
 _FELT_GAIN = 1.25  # a judgement: nobody is told to spend money for less
+_FAR_DEARER = 1.5
+_COMFORTABLE_TPS = 20  # with no budget, the least that gives this is the advice
 _MOST_ROWS = 7
 
 
 def _is_felt(change: Change, now: Change | None, ask: RecommendRequest) -> bool:
-    if not meets_floors(ask, change.forecast):
+    if not change.suffices(ask):
         return False
     if now is None or not meets_floors(ask, now.forecast):
         return True
     return wording.gain(change, now) >= _FELT_GAIN and change.pace[0] >= picks.NOTABLE_GAIN * now.pace[0]
+
+
+def _best(felt: Sequence[Change], now: Change | None, ask: RecommendRequest) -> Change | None:
+    """Keeping the machine is the ladder's first step. A far dearer step has to be felt over the last."""
+    kept = [now] if now and now.suffices(ask) else []
+    ladder: list[Tried] = []
+    for step in picks.steps([*kept, *felt], ask):
+        is_far = ladder and step.amount > _FAR_DEARER * ladder[-1].amount > 0
+        if not is_far or step.pace[1] >= _FELT_GAIN * ladder[-1].pace[1]:
+            ladder.append(step)
+    lead = picks.lead(ladder, ask, ask.budget)
+    if lead and ask.budget is None and not has_long_prompt(lead.forecast):
+        comfortable_tps = ask.min_decode_tps or _COMFORTABLE_TPS
+        lead = next((step for step in ladder if step is lead or step.decode_tps >= comfortable_tps), lead)
+    return next((each for each in felt if each is lead), None)
 
 
 def _frontier(by_price: Sequence[Change]) -> list[Change]:
@@ -44,14 +62,12 @@ def _rows(
     """What every owner asks about, even where it gains nothing, and then the best for each sum."""
 
     def is_obvious(change: Change) -> bool:
-        return not change.bought or Unit(*change.bought[:2]) in machine.cards and change.kind != "machine"
+        return not change.bought or (Unit(*change.bought[:2]) in machine.cards and change.kind != "machine")
 
     wanted = [best, *filter(is_obvious, affordable)]
     wanted += [each for each in affordable if named and each.kind != "second_card"]
-    worthwhile = [each for each in felt if each in affordable]
-    steps = _frontier(worthwhile)
-    kinds = {each.kind: each for each in sorted(worthwhile, key=picks.worth)}
-    wanted += [*steps[:1], *steps[-1:], *kinds.values(), *steps]
+    steps = _frontier([each for each in felt if each in affordable])
+    wanted += steps if machine.asked.budget is None else [*steps[-1:], *steps]
     rows = [each for each in dict.fromkeys(wanted) if each][:_MOST_ROWS]
     return sorted(rows, key=lambda each: (not each.amount, each.amount))
 
@@ -69,6 +85,8 @@ def _name(change: Change, machine: Machine) -> str:
 
 def _cautions(change: Change, ask: RecommendRequest) -> list[str]:
     notes = option(change, ask).notes
+    if not change.bought and judgement.evidence_level(change.forecast) == "extrapolated":
+        notes.append(judgement.NOT_MEASURED.text)
     if change.ram_gb:
         notes.append("The price is for modules added to free slots. Four modules often run slower than two.")
     return notes
@@ -101,10 +119,7 @@ def advise(answer: Recommendation, machine: Machine, search: Search) -> list[str
     changes = [each for each in changes if (each.power_w or 0) <= (ask.max_power_w or float("inf"))]
     changes.sort(key=lambda each: (each.amount, -each.pace[0]))
     felt = [each for each in changes if each.is_sound and _is_felt(each, now, ask)]
-    # Keeping the machine is the ladder's first step, and costs nothing.
-    kept = [now] if now and meets_floors(ask, now.forecast) else []
-    lead = picks.lead([*kept, *felt], ask, ask.budget)
-    best = next((each for each in felt if each is lead), None)
+    best = _best(felt, now, ask)
 
     affordable = [each for each in changes if ask.budget is None or each.amount <= ask.budget]
     rows = _rows(affordable, felt, best, machine, search.named)
@@ -142,6 +157,8 @@ def advise(answer: Recommendation, machine: Machine, search: Search) -> list[str
     answer.headline = " ".join(filter(None, (answer.caveat, verdict)))
 
     notes = list(machine.notes)
+    if reason := stands.forecast.fit.reason:
+        notes.append(Caveat(reason))
     if machine.ram_is_assumed:
         note = f"Your PC is taken to have {USUAL_RAM_GB} GB of RAM. Add what it has to `own`."
         uses_ram = not (now and machine.cards) or any(each and each.host_ram_gb for each in (now, *rows))

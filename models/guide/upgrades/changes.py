@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from statistics import median
 from typing import NamedTuple
 
 from tokcast.models.errors import InputError
@@ -14,8 +13,8 @@ from tokcast.models.guide.cost.system import added_ram, larger_supply_w, outlay,
 from tokcast.models.guide.market import Offer
 from tokcast.models.guide.prices import Price, best_price
 from tokcast.models.guide.search import Search
-from tokcast.models.guide.shapes import Part, UpgradeKind
-from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb
+from tokcast.models.guide.shapes import Floors, Part, UpgradeKind
+from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb, meets_floors
 from tokcast.models.guide.tried import Tried
 from tokcast.models.guide.tuning import Tuned, stays_on_devices, tuned_many
 from tokcast.models.guide.upgrades.machine import Machine, device_text
@@ -25,6 +24,7 @@ from tokcast.models.request import Request
 _RAM_SIZES_GB = (16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _MOST_LAPTOP_RAM_GB, _MOST_SERVER_RAM_GB = 96, 1024
 _MOST_CARDS = 4
+_PC_QUANTILE = 0.2  # of the shipped prices, that is about what a plain PC costs
 
 
 class Plan(NamedTuple):
@@ -47,6 +47,11 @@ class Change(Tried):
     unpriced: list[str] = field(default_factory=list)
     stake: float = 0
 
+    def suffices(self, ask: Floors) -> bool:
+        """It meets the floors, and with none stated, writes as fast as people read."""
+        is_usable = self.decode_tps >= (ask.min_decode_tps or judgement.USABLE_TPS)
+        return is_usable and meets_floors(ask, self.forecast)
+
     @cached_property
     def system_amount(self) -> float:
         return self.stake + self.amount
@@ -57,19 +62,23 @@ class Change(Tried):
             return []
         price = self.offer.price
         found = judgement.reservations(self.forecast, price.doubt if price else None, price)
-        is_priced = price if self.bought else self.extras
-        return found if is_priced else [*found, NO_PRICE]
+        if not self.bought:  # the reader has the devices already, measured or not
+            return [] if self.extras else [NO_PRICE]
+        return found if price else [*found, NO_PRICE]
 
 
 NO_PRICE = judgement.Reservation("No price", "No current price is known for it.")
 
 
+def _outdoes(card: Unit, old: Unit) -> bool:
+    is_faster = (card.device.bandwidth_gbs or 0) > (old.device.bandwidth_gbs or 0)
+    return is_faster or (card.memory_gb or 0) > (old.memory_gb or 0)
+
+
 class Planner:
     def __init__(self, machine: Machine, search: Search) -> None:
         self.machine, self.search, self.ask = machine, search, search.ask
-        on_sale = [p.amount for p in search.book.prices if p.on_sale and p.currency == self.ask.currency]
-        # What is kept has a worth too. A typical price stands for it, in any currency.
-        self.stake = median(on_sale) if on_sale else 1.0
+        self.stake = self._stake()
         lead = machine.setup.rig.lead
         is_server = machine.ram_gb > parts.DESKTOP_RAM_GB or (machine.setup.host.ram.channels or 2) > 2
         most_gb = _MOST_SERVER_RAM_GB if is_server else parts.DESKTOP_RAM_GB
@@ -77,6 +86,18 @@ class Planner:
         self.ram_sizes_gb = [
             gb for gb in _RAM_SIZES_GB if machine.takes_ram and machine.ram_gb < gb <= most_gb
         ]
+
+    def _price_of(self, unit: Unit) -> Price | None:
+        quotes = self.search.book.quotes(unit.device, unit.memory_gb or 0, self.ask.currency)
+        price = best_price(quotes, self.ask.condition)
+        return price if price and price.on_sale else None
+
+    def _stake(self) -> float:
+        """What the machine is worth: its devices, and a PC, for which a low price of the currency stands."""
+        rig, prices = self.machine.setup.rig, self.search.book.prices
+        amounts = sorted(p.amount for p in prices if p.on_sale and p.currency == self.ask.currency) or [1.0]
+        owned = filter(None, map(self._price_of, map(Unit, rig.devices, rig.memory_gb)))
+        return amounts[int(len(amounts) * _PC_QUANTILE)] + sum(price.amount for price in owned)
 
     def _tuned(self, requests: Sequence[Request]) -> list[Tuned | None]:
         found = tuned_many(self.search.predictor, requests, self.ask)
@@ -101,16 +122,11 @@ class Planner:
 
     def _added_cards(self, wants_room: bool) -> Iterator[Plan]:
         """Another of the same, and for room any card of the same maker, since one build has to drive both."""
-        cards, ask = self.machine.cards, self.ask
+        cards = self.machine.cards
         if not (self.machine.takes_cards and 0 < len(cards) < _MOST_CARDS):
             return
-        same = cards[0]
-        price = best_price(
-            self.search.book.quotes(same.device, same.memory_gb or 0, ask.currency), ask.condition
-        )
-        if price and not (price.on_sale and price.what == "card"):
-            price = None
-        yield Plan("second_card", (*cards, same), 1, price)
+        price = self._price_of(same := cards[0])
+        yield Plan("second_card", (*cards, same), 1, price if price and price.what == "card" else None)
         for offer in self._offers() if wants_room else ():
             card = Unit(offer.device, offer.memory_gb)
             is_kin = offer.device.vendor == same.device.vendor and card != same
@@ -120,7 +136,9 @@ class Planner:
     def _plans(self, wants_room: bool) -> Iterator[Plan]:
         yield from self._added_cards(wants_room)
         for offer in filter(self._goes_in_the_pc, self._offers()):
-            if (card := Unit(offer.device, offer.memory_gb)) not in self.machine.cards:
+            card = Unit(offer.device, offer.memory_gb)
+            is_better = all(_outdoes(card, old) for old in self.machine.cards)
+            if is_better or (self.search.named and card not in self.machine.cards):
                 yield Plan("replace", (card,) * offer.units, offer.units, offer.price)
 
     def _request(self, plan: Plan, ram_gb: float | None = None) -> Request:

@@ -34,6 +34,7 @@ class Machine:
     setup: Setup
     asked: RecommendRequest  # as the reader put it, which prices what is bought
     ram_is_assumed: bool
+    product: str  # such as MacBook Air
     notes: tuple[str, ...]
 
     @property
@@ -57,7 +58,8 @@ class Machine:
     def name(self) -> str:
         rig = self.setup.rig
         if not rig.mixed:
-            return rig_name(rig.lead, rig.memory_gb[0], rig.count)
+            name = rig_name(rig.lead, rig.memory_gb[0], rig.count)
+            return f"{self.product} ({name})" if self.product else name
         return " + ".join(rig_name(*each, 1) for each in zip(rig.devices, rig.memory_gb, strict=True))
 
     def host(self, ram_gb: float | None = None) -> dict[str, Any]:
@@ -80,22 +82,19 @@ class Machine:
         return ask if "whole_system" in ask.model_fields_set else ask.replace(whole_system=True)
 
 
-def _as_own(error: InputError) -> InputError:
-    problem = error.problems[0]
-    return InputError("own", problem.message, problem.suggestions) if problem.field == "device" else error
-
-
 def own_machine(predictor: Predictor, ask: RecommendRequest) -> Machine | None:
     """None where the request names none. Raises `InputError`."""
     if not ask.own:
         return None
-    request, notes = ask.request(device=ask.own, device_count=None), list[str]()
     try:
-        setup = predictor.resolver.resolve(request)
+        match = predictor.names.devices(ask.own)
     except InputError as error:
-        raise _as_own(error) from None
-    match, rig = predictor.names.devices(ask.own), setup.rig
-    notes += match.assumptions
+        problem = error.problems[0]
+        message = problem.message.partition(" To describe")[0]  # with fields that this question lacks
+        raise InputError("own", message, problem.suggestions) from None
+    request, notes = ask.request(device=ask.own, device_count=None), list(match.assumptions)
+    setup = predictor.resolver.resolve(request)
+    rig = setup.rig
     # The predictor would choose a size that suits the model, and the reader has only one.
     if setup.larger_rigs:
         request = request.replace(device_memory_gb=rig.memory_gb[0])
@@ -110,4 +109,6 @@ def own_machine(predictor: Predictor, ask: RecommendRequest) -> Machine | None:
         request = request.replace(ram_gb=USUAL_RAM_GB)
     if rig.lead.kind == "discrete":
         request = on_one_host(request, match)
-    return Machine(request, predictor.resolver.resolve(request), ask, ram_is_assumed, tuple(notes))
+    return Machine(
+        request, predictor.resolver.resolve(request), ask, ram_is_assumed, match.product, tuple(notes)
+    )

@@ -33,8 +33,12 @@ def action(change: Change, machine: Machine) -> str:
     if change.kind == "machine":
         text = f"buy {phrases.named(change)}" + " in a new PC" * bool(change.extras or change.unpriced)
     elif change.kind == "second_card":
-        is_same = Unit(bought.device, bought.memory_gb) in machine.cards
-        text = f"add a {_ORDINALS[len(machine.cards) + 1]} {name}" if is_same else f"add {thing} beside it"
+        is_same = set(machine.cards) == {Unit(bought.device, bought.memory_gb)}
+        text = (
+            f"add a {_ORDINALS[len(machine.cards) + 1]} {name}"
+            if is_same
+            else f"add {thing} to what you have"
+        )
     else:
         text = f"change to {thing}" if machine.cards else f"add {thing}"
     return f"{text} and {ram}" if ram else text
@@ -52,35 +56,49 @@ def buys(change: Change, ask: RecommendRequest) -> list[str]:
 
 
 def _price(change: Change, ask: RecommendRequest) -> str:
-    """With what the amount includes that the action does not name."""
-    price = change.offer.price
-    is_used = bool(price and price.condition == "used")
-    supply = " with a larger power supply" * bool(change.kind != "machine" and change.pc_amount)
-    without = f", without {worded(change.unpriced, 'and')}" if change.unpriced else ""
-    return f"{phrases.amount(change, ask)}{' used' * is_used}{supply}{without}"
+    """With what the amount includes or lacks that the action does not name."""
+    price, asides = change.offer.price, []
+    if price and price.condition == "used":
+        asides.append(
+            "used"
+            if not change.extras
+            else "a used card"
+            if change.bought and change.bought.units == 1
+            else "used cards"
+        )
+    if change.kind != "machine" and change.pc_amount:
+        asides.append("with a larger power supply")
+    if change.unpriced:
+        asides.append(f"without {worded(change.unpriced, 'and')}")
+    text = phrases.amount(change, ask)
+    return f"{text} used" if asides == ["used"] else f"{text} ({', '.join(asides)})" if asides else text
+
+
+def _against(change: Change, now: Change) -> str:
+    return f"{speed(change, True)}, against {speed(now).removeprefix('a whole reply in ')} now"
 
 
 def _why_no_gain(change: Change, now: Change) -> str:
     if change.kind == "ram":
         is_on_cards = holds_whole(now.forecast) and now.offer.device.kind == "discrete"
-        cause = "the whole model is in video memory already" if is_on_cards else "yours already holds it"
+        cause = "the whole model is in video memory already" if is_on_cards else "you already have enough"
         return f"More RAM is no faster, because {cause}."
     before, after = (each.forecast.fit.max_context for each in (now, change))
     room = f" It makes room for a context of {after:,} tokens, up from {before:,}."
     is_roomier = holds_whole(now.forecast) and holds_whole(change.forecast) and after >= 1.25 * before
-    verdict = "slower" if gain(change, now) * NOTABLE_GAIN < 1 else "hardly faster"
-    return f"It is {verdict}, at {speed(change)} against {speed(now)}.{room * is_roomier}"
+    verdict = "slower" if gain(change, now) * NOTABLE_GAIN < 1 else "about as fast"
+    return f"It is {verdict}: {_against(change, now)}.{room * is_roomier}"
 
 
 def effect(change: Change, now: Change | None) -> str:
     """What it gains, and why."""
     if now is None:
-        return f"It makes the model run, at {speed(change, True)}."
+        return f"It makes the model run, and gives {speed(change, True)}."
     if gain(change, now) < NOTABLE_GAIN:
         return _why_no_gain(change, now)
     fits_now = holds_whole(change.forecast) and not holds_whole(now.forecast)
     because = ", because none of the model is left in the PC's RAM" * fits_now
-    return f"It is {times(gain(change, now))}, at {speed(change, True)} against {speed(now)}{because}."
+    return f"It is {times(gain(change, now))}{because}: {_against(change, now)}."
 
 
 def why(best: Change, now: Change | None, machine: Machine, ask: RecommendRequest) -> str:
@@ -112,12 +130,13 @@ def headline(
         return f"{text} {sentence(deal)}"
     budget = ask.budget
     within = "" if budget is None else f" within {money(budget, ask.currency)}"
-    is_good = now and meets_floors(ask, now.forecast)
+    is_good = now and now.suffices(ask)
     if not nearest:
-        lack = "is clearly faster" if is_good else "does what you ask"
+        lack = "is clearly faster" if is_good else "is fast enough"
         return f"{text} {'Keep it: n' if is_good else 'N'}othing sound that is on sale {lack}."
     step = nearest[0]
     deal = f"{action(step, machine)}, at {_price(step, ask)}, for {speed(step)}"
     if is_good:
-        return f"{text} Keep it: no upgrade{within} is worth its price. The least that you would feel is to {deal}."
-    return f"{text} No sound upgrade{within} is enough. The cheapest that is would be to {deal}."
+        text += f" Keep it: no upgrade{within} gains enough for its price."
+        return f"{text} The cheapest that you would notice is to {deal}."
+    return f"{text} No sound upgrade{within} is enough. The least that would do is to {deal}."
