@@ -87,13 +87,9 @@ def _of_software(forecast: Forecast) -> list[Drawback]:
     setup, found = forecast.case.setup, []
     device, backend = setup.rig.lead, BACKEND_NAMES.get(setup.backend)
     if device.vendor == "Intel" and backend:
-        text = (
-            f"It needs the {backend} build of {setup.engine.title}, and Intel's software is the least mature."
-        )
-        found.append(Drawback(0.8, text))
+        found.append(Drawback(0.8, f"It runs on {backend}, and Intel's software is the least mature."))
     elif device.vendor == "AMD" and backend:
-        text = f"It needs the {backend} build of {setup.engine.title}, which takes more setting up than CUDA."
-        found.append(Drawback(0.92, text))
+        found.append(Drawback(0.92, f"It runs on {backend}, which takes more setting up than CUDA."))
     if (year := device.release_year) and year < _SUPPORTED_FROM_YEAR:
         found.append(Drawback(0.7, f"It dates from {year}: check that current drivers still support it."))
     if setup.split == "tensor" and setup.engine.rules.offloads:

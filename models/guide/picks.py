@@ -101,21 +101,24 @@ def lead(items: Iterable[Tried], ask: Floors, budget: float | None) -> Tried | N
 def best_guess(items: Sequence[Tried], ask: Floors, budget: float | None) -> Tried | None:
     """For a budget that reaches nothing sound. `items` has to include what lies beyond the budget.
 
-    A guess has to save much, and must not claim to outrun the cheapest option that is proven.
+    A guess has to save much on the cheapest sound option, and must not claim to outrun it. One that rests on
+    measurements goes before one that does not, which in turn must not claim to outrun the first of them.
     """
-    first = min((item for item in items if item.is_sound), key=lambda item: item.amount, default=None)
+    on_sale = [item for item in items if OUT_OF_STOCK not in item.reservations]
+    first = _first_sound(on_sale, lambda item: item.amount)
 
     def is_fair(item: Tried) -> bool:
-        if OUT_OF_STOCK in item.reservations or not first:
-            return OUT_OF_STOCK not in item.reservations
+        if not first:
+            return True
         is_unwise = any(each.tag in (HARD_TO_BUILD, IMMATURE) for each in item.reservations)
         return not is_unwise and item.amount <= _GAMBLE_SHARE * first.amount and _is_no_slower(first, item)
 
-    on_sale = [item for item in items if OUT_OF_STOCK not in item.reservations]
-    known_from = min((i.amount for i in on_sale if NOT_MEASURED not in i.reservations), default=None)
-    guess = _on(_ladder(items, ask, is_fair), ask, budget)
-    has_known = known_from is not None and (budget is None or known_from <= budget)
-    return None if guess and has_known and NOT_MEASURED in guess.reservations else guess
+    measured = [item for item in on_sale if NOT_MEASURED not in item.reservations]
+    known = _ladder(measured, ask, is_fair)
+    if any(budget is None or item.amount <= budget for item in measured):
+        return _on(known, ask, budget)
+    modest = [item for item in on_sale if not known or _is_no_slower(known[0], item)]
+    return _on(_ladder(modest, ask, is_fair), ask, budget)
 
 
 def _first_sound(items: Iterable[Tried], key: Callable[[Tried], float]) -> Tried | None:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from tokcast.models.catalogue import Catalogue
 from tokcast.models.explain import Forecast
 from tokcast.models.speed.doubts import NOVELTIES, support_keys
+from tokcast.models.speed.efficiency import Efficiencies
 from tokcast.models.speed.evidence import STORED_KEY_FIELDS, RunIndex, RunKey
 
 LEAST_CONTRIBUTORS = 3  # on a backend, with such a device
@@ -27,6 +28,14 @@ def _drafted_runs(runs: RunIndex) -> dict[tuple[str, str], set[RunKey]]:
     return dict(found)
 
 
+@lru_cache(maxsize=256)
+def _fitted_factors(efficiencies: Efficiencies, *labels: tuple[str, str]) -> frozenset[str]:
+    """An effect is stored only for a level whose runs depend on that factor."""
+    by, level = [name for name, _ in labels], "|".join(label for _, label in labels)
+    groups = (group for group in efficiencies.groups if [*group["by"]] == by)
+    return frozenset(factor for group in groups for factor in group["levels"].get(level, {}))
+
+
 class Support:
     """What the fit has seen of set-ups like one forecast. The machine's `own` runs count as well."""
 
@@ -36,9 +45,7 @@ class Support:
         self._own = [run.case.traits for run in own if run.case.traits.engine == self._traits.engine]
 
     def _was_fitted(self, factor: str, **labels: str) -> bool:
-        """An effect is stored only for a level whose runs depend on that factor."""
-        groups = (group for group in self._artifact.efficiencies.groups if [*group["by"]] == [*labels])
-        return any(factor in group["levels"].get("|".join(labels.values()), {}) for group in groups)
+        return factor in _fitted_factors(self._artifact.efficiencies, *labels.items())
 
     def backend(self, backend: str) -> str:
         keys = dict(zip(NOVELTIES, support_keys(self._traits._replace(backend=backend)), strict=True))

@@ -107,6 +107,13 @@ def test_where_nothing_is_sound_at_any_price_the_pick_is_called_a_guess(ask):
     assert pick.title == "The best guess" and pick.option.reservations[0][1:] in pick.why
 
 
+def test_a_guess_rests_on_a_measurement_once_the_budget_reaches_one(ask):
+    fields = {"pc_price": 700, "vendor": "AMD", "device_count": 3}
+    small, large = (ask("gemma-2-9b", budget=budget, **fields) for budget in (3600, 12000))
+    assert large.picks[0].option.tags == ["Immature software"]
+    assert all(pace(each.option, "decode") <= pace(large.picks[0].option, "decode") for each in small.picks)
+
+
 def test_four_arcs_win_nothing_and_a_slow_pick_is_called_slow(ask):
     answer = ask("llama-3.3-70b", budget=2500)
     arcs, best = answer.options[0], answer.picks[0].option
