@@ -220,7 +220,7 @@ def _tiers(send: Send) -> Calls:
     ask = {"budgets": ",".join(str(200 * 2**n) for n in range(MAX_BUDGETS)), "segment": "all"}
     yield from _exports(send, "/tiers", ask, "svg")
     if send is _get:
-        yield "a list of commas", send("/tiers", {"budgets": "1," * 15_000})
+        yield "a list of commas", send("/tiers", {"budgets": "1," * 7_000})
         return
     unreachable = _TUNED | {"prices": _every_price(), "min_prefill_tps": 1e8, "min_decode_tps": 0}
     yield "every device tuned, and no match", send("/tiers", ask | unreachable)

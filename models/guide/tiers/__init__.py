@@ -11,13 +11,7 @@ from tokcast.models.guide.price_text import in_own_currency
 from tokcast.models.guide.prices import PriceBook
 from tokcast.models.guide.quality.choice import COMMON_RAM_GB
 from tokcast.models.guide.search import Search
-from tokcast.models.guide.shapes import (
-    USUAL_BUDGETS,
-    BudgetTier,
-    Option,
-    Tiers,
-    TiersRequest,
-)
+from tokcast.models.guide.shapes import USUAL_BUDGETS, BudgetTier, Option, Tiers, TiersRequest
 from tokcast.models.guide.terms import warnings_among
 from tokcast.models.guide.tiers import wording
 from tokcast.models.guide.tiers.budgets import named_currency, read_budgets
@@ -25,6 +19,7 @@ from tokcast.models.guide.tiers.headroom import headroom
 from tokcast.models.guide.tiers.ladder import Ladder
 from tokcast.models.guide.tiers.steps import Step, Survey
 from tokcast.models.guide.tiers.terms import REFERENCE_MODEL, buyer_terms, ranked_models
+from tokcast.models.names.text import worded
 from tokcast.models.predictor import Predictor
 
 _FROM_OPTION = {each.name for each in fields(Option)} & {each.name for each in fields(BudgetTier)}
@@ -109,6 +104,11 @@ class _Table:
     def remarks(self) -> list[str]:
         notes = setting_notes(self.market, self.shown)
         notes += price_notes(self.market.book, self.terms, [each.price for each in self.shown])
+        priced = {offer.device for offer in self.on_sale}
+        if self.market.named and priced:
+            unpriced = [each.device.name for each in self.market.ladders if each.device not in priced]
+            if names := list(dict.fromkeys(unpriced)):
+                notes.append(Caveat(f"Left out, for want of a current price: {worded(names, 'and')}."))
         if any(each.reservations for each in self.shown):
             notes.append(Caveat("Nothing sound qualifies at any price, so each tier is a best guess."))
         pays_for_ram = self.terms.whole_system and self.terms.currency == "USD"
@@ -137,7 +137,7 @@ def tiers(predictor: Predictor, prices: PriceBook, ask: TiersRequest) -> Tiers:
     notes += table.remarks()
     return Tiers(
         tiers=rows,
-        summary=wording.summary(bought, ask.use) if bought else rows[-1].why,
+        summary=wording.summary(bought, budgets, ask.use) if bought else rows[-1].why,
         use=ask.use,
         currency=ask.currency,
         whole_system=ask.whole_system,

@@ -77,7 +77,8 @@ class Survey:
         self._offers = firm or offers
         self.least_amount = min(self._offers.values(), default=math.inf)
         self._steps: list[Step] = []
-        self._memo: Memo = {}
+        self._memo: Memo = {}  # of the variant in hand, which may be searched twice
+        self._predicted = 0
 
     def steps(self, models: Sequence[Candidate]) -> list[Step]:
         """`models` are scored, and the best is first."""
@@ -113,7 +114,7 @@ class Survey:
             is_dear = below > _CHEAP_MULTIPLE * self.least_amount
             if is_dear and "ram_bandwidth_gbs" in variant.fields and not offloads:
                 continue
-            if is_dear and sum(map(len, self._memo.values())) > _MOST_OFFERS:
+            if is_dear and self._predicted > _MOST_OFFERS:
                 self.was_cut_short = True
                 continue
             entry, steps = self._try(variant, below)
@@ -125,6 +126,8 @@ class Survey:
     def _keep(self, entry: Entry, steps: list[Step]) -> None:
         self.entries.append(entry)
         self._steps += steps
+        self._predicted += sum(map(len, self._memo.values()))
+        self._memo.clear()
 
     def _try(self, variant: Variant, below: float) -> tuple[Entry, list[Step]]:
         checkpoint()

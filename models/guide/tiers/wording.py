@@ -161,7 +161,7 @@ def why_nothing(ladder: Ladder, survey: Survey, budget: float) -> str:
     return said
 
 
-def summary(bought: Sequence[Bought], use: Use) -> str:
+def _spans(bought: Sequence[Bought], use: Use) -> str:
     """Which model each span of budgets gets, and what more money does within the longest span."""
     currency = bought[0][1].entry.ask.currency
     if len({rung.item for _, rung in bought}) == 1:
@@ -181,4 +181,12 @@ def summary(bought: Sequence[Bought], use: Use) -> str:
         ends = [f"{phrases.speed(rung.item)} on {phrases.named(rung.item)}" for rung in (first, last)]
         within = "Beyond that" if longest is spans[-1] else f"With {first.entry.model.name}"
         said += f" {within}, more money buys speed: {ends[0]}, and {ends[1]}."
+    return said
+
+
+def summary(bought: Sequence[Bought], budgets: Sequence[float], use: Use) -> str:
+    """`bought` has the budgets that buy something, which are the largest. It is not empty."""
+    said, currency = _spans(bought, use), bought[0][1].entry.ask.currency
+    if too_little := budgets[: -len(bought)]:
+        said += f" Nothing qualifies within {money(too_little[-1], currency)}."
     return said

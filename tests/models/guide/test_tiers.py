@@ -204,6 +204,12 @@ def test_an_old_family_is_ranked_when_it_is_asked_for(table):
     assert answer.tiers[0].model_name.startswith("Llama") and "No current model" in answer.warnings[0]
 
 
+def test_a_named_device_with_no_price_is_not_dropped_in_silence(table):
+    answer = table(devices="RTX 3090, H100", budgets="1000,90000")
+    assert answer.tiers[1].name == "RTX 3090" and "H100" in answer.warnings[0]
+    assert answer.summary.endswith("Nothing qualifies within $1,000.")
+
+
 def test_with_nothing_sound_a_tier_is_a_marked_guess(table):
     answer = table(devices="4x Arc B580", budgets=10_000, q="qwen3.8-27b")
     assert answer.tiers[0].reservations and "best guess" in answer.warnings[0]
