@@ -12,6 +12,10 @@ from tokcast.models.speed.bounds import Speeds
 from tokcast.models.speed.cases import Case
 
 _NO_EVIDENCE = Evidence("extrapolated", ())
+LEAVES_OUT_QUEUEING = (
+    "The time to the first token is for one prompt alone, and leaves out queueing behind the others. "
+    "For the wait under load, ask for the capacity at a request rate."
+)
 
 
 class Forecast(NamedTuple):
@@ -49,6 +53,8 @@ class Forecast(NamedTuple):
         command_line, command_notes = command(setup, placement.fit)
         fit_notes = [*placement.assumptions, *variant_warnings(setup, placement.fit)]
         assumptions = [*setup.assumptions, *fit_notes, *command_notes, *speeds.assumptions]
+        if setup.work.batch > 1 and (speeds.ttft_ms or speeds.cold_ttft_ms):
+            assumptions.append(LEAVES_OUT_QUEUEING)
         return Prediction(
             resolved=resolved,
             fit=placement.fit,

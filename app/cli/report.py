@@ -58,13 +58,14 @@ def title_line(resolved: Resolved) -> str:
 def _speeds(prediction: Prediction, start_tps: Speed | None) -> Table:
     speeds = table("", "Expected", "80% of runs", "Physical limit", right=("Expected", "Physical limit"))
     is_batch = prediction.resolved.batch != 1
+    alone = ", without queueing" * is_batch
     rows: list[tuple[str, Speed | Duration | None]] = [
         ("Decode, each" if is_batch else "Decode", prediction.decode_tps),
         ("Decode, context empty", start_tps),
         ("Decode, in all", prediction.decode_total_tps if is_batch else None),
         ("Prefill", prediction.prefill_tps),
-        ("First token", prediction.ttft_ms),
-        ("First token, cold", prediction.cold_ttft_ms if prediction.resolved.depth else None),
+        (f"First token{alone}", prediction.ttft_ms),
+        (f"First token, cold{alone}", prediction.cold_ttft_ms if prediction.resolved.depth else None),
     ]
     for label, row in rows:
         if isinstance(row, Speed):

@@ -1,106 +1,73 @@
 """How many users one server takes at a given speed for each, and what stops it taking more."""
 
-from collections.abc import Callable, Iterable
 from typing import Literal
 
-from tokcast.models.answer import Speed
+from tokcast.models.answer import Caveat
 from tokcast.models.errors import InputError
-from tokcast.models.explain import Forecast
+from tokcast.models.explain import LEAVES_OUT_QUEUEING
+from tokcast.models.guide.crowd import Crowd
 from tokcast.models.guide.shapes import Capacity, CapacityRequest
 from tokcast.models.guide.sweep import points_at
-from tokcast.models.guide.terms import holds_batch
+from tokcast.models.guide.terms import warnings_among
 from tokcast.models.predictor import Predictor
 from tokcast.models.repeats import repeatable
-from tokcast.models.request import MAX_BATCH, Request
+from tokcast.models.request import MAX_BATCH
 
-_PROBES_PER_ROUND = 16
-
-
-class _Server:
-    """Predictions by number of users. More users never speed one up, so a boundary can be bisected."""
-
-    def __init__(self, predictor: Predictor, request: Request) -> None:
-        self.predictor, self.alone = predictor, predictor.predict(request)
-        # The predictor would move to a larger memory size as users are added.
-        if predictor.resolver.resolve(request).larger_rigs or self.alone.resolved.backend == "cpu":
-            is_cpu = self.alone.resolved.backend == "cpu"
-            size = {"ram_gb" if is_cpu else "device_memory_gb": self.alone.resolved.device_memory_gb}
-            request = request.replace(**size)
-        self.request = request
-        self._known: dict[int, Forecast] = {}
-
-    def at(self, counts: Iterable[int]) -> list[Forecast]:
-        counts = list(counts)
-        new = [users for users in counts if users not in self._known]
-        answers = self.predictor.forecast_many([self.request.replace(batch=float(users)) for users in new])
-        for users, answer in zip(new, answers, strict=True):
-            if isinstance(answer, InputError):
-                raise answer
-            self._known[users] = answer
-        return [self._known[users] for users in counts]
-
-    def holds(self, prediction: Forecast) -> bool:
-        """A model that fits for one user is not pushed into host RAM for more, nor are whole layers."""
-        fit, alone = prediction.fit, self.alone.fit
-        spills_more = alone.verdict != "offload" or fit.gpu_layers < alone.gpu_layers
-        return holds_batch(prediction) and not (fit.verdict == "offload" and spills_more)
-
-    def most_users(self, limit: int, suits: Callable[[Forecast], bool]) -> int:
-        good, bad = 0, limit + 1
-        while bad - good > 1:
-            step = max((bad - good) // _PROBES_PER_ROUND, 1)
-            counts = range(good + step, bad, step)
-            for users, prediction in zip(counts, self.at(counts), strict=True):
-                if not suits(prediction):
-                    bad = users
-                    break
-                good = users
-        return good
+_NEED_A_RATE = ("max_sequences", "max_ttft_ms", "price_per_hour", "shared_prefix_tokens")
 
 
 def capacity(predictor: Predictor, ask: CapacityRequest) -> Capacity:
-    """Raises `InputError`."""
-    server, floor_tps = _Server(predictor, repeatable(ask.request())), ask.min_decode_tps
-    memory_users = server.most_users(MAX_BATCH, server.holds)
+    """With a `request_rate`, also the wait under that load and how to serve it. Raises `InputError`."""
+    if ask.request_rate is None:
+        if ask.devices:
+            raise InputError("request_rate", "Devices are compared by their cost at a rate: please give one.")
+        unused = (name for name in _NEED_A_RATE if getattr(ask, name) is not None)
+        notes: list[str] = [Caveat(f"`{name}` is ignored without a `request_rate`.") for name in unused]
+        return _users(Crowd(predictor, repeatable(ask.request())), ask, notes)
 
-    def served(speed_of: Callable[[Speed], float]) -> int:
-        return server.most_users(
-            memory_users, lambda answer: bool(answer.decode_tps and speed_of(answer.decode_tps) >= floor_tps)
-        )
+    from tokcast.models.guide.traffic.load import under_load  # it needs numpy, which is slow to import
 
-    users = served(lambda speed: speed.value)
+    load, crowd, notes = under_load(predictor, ask, ask.request_rate)
+    answer = _users(crowd, ask, notes)
+    answer.load, answer.replicas = load, load.replicas
+    answer.cost_per_million_tokens = load.cost_per_million_tokens
+    return answer
+
+
+def _users(crowd: Crowd, ask: CapacityRequest, said: list[str]) -> Capacity:
+    floor_tps, memory_users = ask.min_decode_tps, crowd.most_held
+    users = crowd.most_served(floor_tps, lambda speed: speed.value)
     shown = max(users, 1)
-    (forecast,) = server.at([shown])
+    forecast = crowd.at(shown)
     prediction = forecast.explain()
     most = min(max(memory_users, 1), 4 * shown)
     counts = sorted({shown, most, *(2**power for power in range(most.bit_length()))})
 
-    work = prediction.resolved
-    each = f"{work.prompt_tokens:,} tokens in and {work.output_tokens:,} out"
-    each += f", after {work.depth:,} already in the context" if work.depth else ""
-    notes = [f"Each user has a request running at all times: {each}."]
-    if "min_decode_tps" not in ask.model_fields_set:
-        notes.append(f"No speed was given: each user gets at least {floor_tps:g} tok/s.")
-    if memory_users == forecast.case.setup.engine.most_sequences < MAX_BATCH:
-        notes.append(f"Memory is counted up to the {memory_users} sequences that one llama.cpp server runs.")
+    notes = []
+    if ask.request_rate is None:
+        work = prediction.resolved
+        each = f"{work.prompt_tokens:,} tokens in and {work.output_tokens:,} out"
+        each += f", after {work.depth:,} already in the context" if work.depth else ""
+        notes.append(f"Each user has a request running at all times: {each}.")
+        if "min_decode_tps" not in ask.model_fields_set:
+            notes.append(f"No speed was given: each user gets at least {floor_tps:g} tok/s.")
+        if memory_users == forecast.case.setup.engine.most_sequences < MAX_BATCH:
+            notes.append(
+                f"Memory is counted up to the {memory_users} sequences that one llama.cpp server runs."
+            )
     limit: Literal["memory", "speed"] = "memory" if users == memory_users else "speed"
-    size_notes = _size_notes(server)
+    size_notes = crowd.size_notes()
+    assumed = [note for note in prediction.assumptions if note != LEAVES_OUT_QUEUEING]
     return Capacity(
         users=users,
-        users_low=min(served(lambda speed: speed.low), users),
-        users_high=max(served(lambda speed: speed.high), users),
+        users_low=min(crowd.most_served(floor_tps, lambda speed: speed.low), users),
+        users_high=max(crowd.most_served(floor_tps, lambda speed: speed.high), users),
         limited_by="engine" if prediction.fit.reason else limit,
         memory_users=memory_users,
         min_decode_tps=floor_tps,
-        request=server.request.replace(batch=float(shown)).stated(),
+        request=crowd.request.replace(batch=float(shown)).stated(),
         prediction=prediction,
-        points=points_at(predictor, server.request, "batch", counts),
-        assumptions=list(dict.fromkeys([*notes, *prediction.assumptions, *size_notes])),
-        warnings=[*prediction.warnings, *(note for note in size_notes if note in server.alone.warnings)],
+        points=points_at(crowd.predictor, crowd.request, "batch", counts),
+        assumptions=list(dict.fromkeys(map(str, [*said, *notes, *assumed, *size_notes]))),
+        warnings=[*warnings_among(said), *prediction.warnings, *warnings_among(size_notes)],
     )
-
-
-def _size_notes(server: _Server) -> list[str]:
-    """What the predictor assumed about memory before the size was written into the request."""
-    pinned = server.at([1])[0].explain().assumptions
-    return [note for note in server.alone.assumptions if note not in pinned]

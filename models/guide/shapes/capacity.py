@@ -53,7 +53,7 @@ class LoadPoint:
     """One replica at one rate. Past saturation the queue grows without end, and the figures are null."""
 
     request_rate: float
-    utilization: float  # the rate over the expected `max_request_rate`
+    utilization: float | None  # the rate over the expected `max_request_rate`, if the model runs
     saturated: bool
     may_saturate: bool  # at the cautious end; each wait's `high` is then that after ten minutes, and grows
     ttft_p50_ms: Range | None

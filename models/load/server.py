@@ -1,0 +1,106 @@
+"""One copy of a model as its scheduler sees it: slots, a budget of tokens for each step, and step times."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tokcast.models.units import Array, Num
+
+_MOST_STATES = 96
+
+
+class States(NamedTuple):
+    """A server by the requests in its slots, from none to all. A large one is sampled."""
+
+    requests: Array
+    widths: Array  # how many states each stands for
+    rates: Array  # at which it completes requests
+    step_s: Array
+    prompt_s: Array
+    joined_step_s: Array  # with one more sequence
+    by_time: Array  # 1, `step_s` and its square, to be averaged over time
+    by_request: Array  # `rates` times 1, `prompt_s`, `step_s` and the sequences in a step
+    # Sums over the states up to each.
+    log_rate_sums: Array
+    stall_sums_s: Array  # of the time for which one more prompt holds up the others
+    stalled_sums: Array  # of the requests that would have ended in that time
+
+
+@dataclass(frozen=True, eq=False)
+class Server:
+    """A step gives each decoding sequence its next token, and the rest of its budget to the oldest prompts.
+
+    It takes `step_s`, and `prompt_s` for each whole prompt's worth of tokens. Both are given at the counts of
+    decoding sequences in `sequences`, which run from 0 to `slots`.
+    """
+
+    slots: int
+    step_tokens: int
+    prompt_tokens: int  # those that are not cached; at least one
+    decode_steps: float  # after the first token
+    sequences: Array
+    step_s: Array
+    prompt_s: Array
+    front_s: float = 0.0  # a request's way to the scheduler and back, which holds up no other
+    looks_ahead: bool = False  # it plans the next step while this one runs
+
+    @property
+    def prompt_steps(self) -> int:
+        return math.ceil(self.prompt_tokens / self.step_tokens)
+
+    @property
+    def idle_ttft_s(self) -> float:
+        return float(self.front_s + self.prompt_steps * self.step_s[0] + self.prompt_s[0])
+
+    @property
+    def most_prompts_per_step(self) -> float:
+        """In the long run, since each also takes its decoded tokens from the budget."""
+        return self.step_tokens / (self.prompt_tokens + self.decode_steps)
+
+    @property
+    def is_prefill_bound(self) -> bool:
+        """Whether the budget runs out before the slots do."""
+        return self.slots > self.most_prompts_per_step * (self.decode_steps + self.prompt_steps) + 1
+
+    @property
+    def max_rate(self) -> float:
+        """Requests a second at saturation."""
+        return float(self.states.rates[-1])
+
+    def slowed(self, decode_by: Num, prefill_by: float) -> "Server":
+        step_s = self.step_s * decode_by
+        step_s[0] = min(self.step_s[0] * prefill_by, step_s[1])
+        alone_s = (self.idle_ttft_s - self.front_s) * prefill_by
+        # A prompt is never quicker beside others than alone.
+        least_s = alone_s - self.prompt_steps * step_s[:2]
+        prompt_s = self.prompt_s * prefill_by
+        prompt_s[:2] = least_s[0], max(prompt_s[1], least_s[1])
+        return replace(self, step_s=step_s, prompt_s=prompt_s, front_s=self.front_s * prefill_by)
+
+    @cached_property
+    def states(self) -> States:
+        requests = np.arange(self.slots + 1.0)
+        prompts = np.minimum(requests / (self.decode_steps + self.prompt_steps), self.most_prompts_per_step)
+        decoding = prompts * self.decode_steps
+        step_s = np.interp(decoding, self.sequences, self.step_s)
+        prompt_s = np.interp(decoding, self.sequences, self.prompt_s)
+        rates = np.maximum.accumulate(prompts / (step_s + prompts * prompt_s))
+        stall_s = np.minimum(prompt_s[1:], prompt_s[-1]) * (1 - 1 / self.slots)
+        sums = np.zeros((3, self.slots + 1))
+        np.cumsum([np.log(rates[1:]), stall_s, stall_s * rates[1:]], axis=1, out=sums[:, 1:])
+        # The number in the slots varies by about its square root, so larger ones can be further apart.
+        at = np.arange(self.slots + 1)
+        if self.slots > _MOST_STATES:
+            roots = np.linspace(0, math.sqrt(self.slots - 2), _MOST_STATES - 2)
+            at = np.unique(np.concatenate(((roots**2).round().astype(int), at[:4], at[-2:])))
+        joined_s = np.interp(decoding[at] + 1, self.sequences, self.step_s)
+        widths = np.ones(len(at))
+        widths[1:-1] = (at[2:] - at[:-2]) / 2
+        rates, step_s, prompt_s, ones = rates[at], step_s[at], prompt_s[at], np.ones(len(at))
+        by_time = np.array([ones, step_s, step_s**2])
+        by_request = rates * np.array([ones, prompt_s, step_s, decoding[at]])
+        figures = (requests[at], widths, rates, step_s, prompt_s, joined_s, by_time, by_request)
+        return States._make((*figures, *sums[:, at]))
