@@ -90,7 +90,8 @@ def _smaller_quants(search: Search) -> Iterator[dict[str, Any]]:
 def _relaxations(search: Search, item: Tried, changes: dict[str, Any]) -> list[Relax]:
     ask, device, found = search.ask, item.offer.device, []
     if ask.budget is not None and item.amount > ask.budget:
-        found.append(Relax("budget", item.amount, f"Raise the budget to {money(item.amount, ask.currency)}."))
+        enough = money(math.ceil(item.amount), ask.currency)
+        found.append(Relax("budget", item.amount, f"Raise the budget to {enough}."))
     for name, floor, speed in floors(ask, item.forecast):
         if speed and speed.value < floor:
             tps = math.floor(speed.value) if speed.value >= 10 else math.floor(speed.value * 10) / 10

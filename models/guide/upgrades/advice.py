@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tokcast.models.answer import Caveat
-from tokcast.models.guide import judgement, picks
+from tokcast.models.guide import defence, judgement, picks
 from tokcast.models.guide.cost.parts import PARTS_DATE
 from tokcast.models.guide.cost.wording import cost
 from tokcast.models.guide.options import option
@@ -150,8 +150,9 @@ def advise(answer: Recommendation, machine: Machine, search: Search) -> list[str
     ]
     answer.picks = []
     if best:
-        why = wording.why(best, now, machine, ask)
-        answer.picks.append(Pick(["best"], _as_option(best, machine, ask), "The upgrade to buy", why))
+        catch = defence.catch_sentence(best, ask)
+        why = f"{wording.stated(best, now, machine, ask)} {catch}".strip()
+        answer.picks.append(Pick(["best"], _as_option(best, machine, ask), "The upgrade to buy", why, catch))
         answer.reason, answer.misses = None, []
     verdict = wording.headline(best, felt, now, machine, ask)
     answer.headline = " ".join(filter(None, (answer.caveat, verdict)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tokcast.models.guide import defence, phrases
 from tokcast.models.guide.cost.wording import cost
 from tokcast.models.guide.phrases import sentence, speed
-from tokcast.models.guide.picks import NOTABLE_GAIN
+from tokcast.models.guide.picks import NOTABLE_GAIN, worth
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.shapes import RecommendRequest
 from tokcast.models.guide.terms import holds_whole, meets_floors, rig_name
@@ -49,7 +49,7 @@ def buys(change: Change, ask: RecommendRequest) -> list[str]:
     if bought := change.bought:
         name = rig_name(*bought[:3])
         paid = cost(bought.price, bought.units) if bought.price else None
-        found.append(f"{name}, {money(paid.amount, ask.currency)} ({paid.label})" if paid else name)
+        found.append(f"{name}, {money(round(paid.amount), ask.currency)}: {paid.label}" if paid else name)
     for part in change.extras:
         found.append(f"{part.name}, {'about ' * part.estimate}{money(part.amount, ask.currency)}")
     return found + [f"{name}, not priced" for name in change.unpriced]
@@ -101,13 +101,16 @@ def effect(change: Change, now: Change | None) -> str:
     return f"It is {times(gain(change, now))}{because}: {_against(change, now)}."
 
 
-def why(best: Change, now: Change | None, machine: Machine, ask: RecommendRequest) -> str:
-    """The defence of the one to buy."""
-    over = f", which is {times(gain(best, now))}" if now else ""
+def stated(best: Change, now: Change | None, machine: Machine, ask: RecommendRequest) -> str:
     text = sentence(f"for {_price(best, ask)}, {action(best, machine)}")
-    text += f" That gives {phrases.described(best)}{over}."
-    catch = defence.catch(best, ask)
-    return f"{text} The catch: {catch[0].lower()}{catch[1:]}" if catch else text
+    over = f" That is {times(gain(best, now))}." if now else ""
+    return f"{text} It gives {phrases.described(best)}.{over}"
+
+
+def _for_less(best: Change, felt: Sequence[Change], machine: Machine, ask: RecommendRequest) -> str:
+    """The best change at under half the price, which a reader would want to hear of."""
+    cheap = max((each for each in felt if 2 * each.amount <= best.amount), key=worth, default=None)
+    return f" For less, {action(cheap, machine)}: {_price(cheap, ask)}, for {speed(cheap)}." if cheap else ""
 
 
 def headline(
@@ -127,7 +130,7 @@ def headline(
     if best:
         over = f", {times(gain(best, now))}" if now else ""
         deal = f"{action(best, machine)}: {_price(best, ask)}, for {speed(best, True)}{over}"
-        return f"{text} {sentence(deal)}"
+        return f"{text} {sentence(deal)}{_for_less(best, nearest, machine, ask)}"
     budget = ask.budget
     within = "" if budget is None else f" within {money(budget, ask.currency)}"
     is_good = now and now.suffices(ask)
