@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tokcast.models.guide import defence, phrases
 from tokcast.models.guide.cost.wording import cost
 from tokcast.models.guide.phrases import sentence, speed
-from tokcast.models.guide.picks import NOTABLE_GAIN, worth
+from tokcast.models.guide.picks import NOTABLE_GAIN
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.shapes import RecommendRequest
 from tokcast.models.guide.terms import holds_whole, meets_floors, rig_name
@@ -108,8 +108,8 @@ def stated(best: Change, now: Change | None, machine: Machine, ask: RecommendReq
 
 
 def _for_less(best: Change, felt: Sequence[Change], machine: Machine, ask: RecommendRequest) -> str:
-    """The best change at under half the price, which a reader would want to hear of."""
-    cheap = max((each for each in felt if 2 * each.amount <= best.amount), key=worth, default=None)
+    """The least that would be felt, if it costs under half as much."""
+    cheap = next((each for each in felt if 2 * each.amount <= best.amount), None)
     return f" For less, {action(cheap, machine)}: {_price(cheap, ask)}, for {speed(cheap)}." if cheap else ""
 
 

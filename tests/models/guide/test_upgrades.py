@@ -69,6 +69,11 @@ def test_a_small_gain_does_not_beat_a_cheap_second_card(buy):
     assert (best.name, best.amount) == ("Add a second RTX 3060 12GB", 445)
 
 
+def test_a_dear_upgrade_names_the_cheap_one_too(buy):
+    answer = buy(model="gpt-oss-120b", own="RTX 3090, 32GB DDR5", budget=6000)
+    assert best_of(answer).amount > 2000 and "For less, go to 64 GB of RAM" in answer.headline
+
+
 def test_a_crawl_is_neither_kept_nor_bought(buy):
     answer = buy(model="qwen3-235b-a22b", own="2x 3090, 64GB DDR4", budget=2500)
     assert best_of(answer) is None and of_kind(answer, "ram").prediction.decode_tps.value < 8
