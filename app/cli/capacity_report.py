@@ -22,6 +22,7 @@ _LIMITS = {
     "cache": "its cache, which holds {sequences} requests",
     "max_sequences": "its cap of {sequences} requests at once",
     "prefill": "reading prompts",
+    "compute": "the work of its requests, so a larger batch would add little",
 }
 
 

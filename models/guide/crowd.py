@@ -22,7 +22,7 @@ class Crowd:
         self._known: dict[int, Forecast] = {}
         # The predictor would move to a larger memory size as users are added.
         is_cpu = self.alone.resolved.backend == "cpu"
-        if is_cpu or predictor.resolver.resolve(request).larger_rigs:
+        if is_cpu or self.alone.case.setup.larger_rigs:
             size = {"ram_gb" if is_cpu else "device_memory_gb": self.alone.resolved.device_memory_gb}
             request = request.replace(**size)
         else:

@@ -70,15 +70,17 @@ class Server:
         """Requests a second at saturation."""
         return float(self.states.rates[-1])
 
+    @property
+    def gain_from_last_half(self) -> float:
+        """The saturation rate over that with half the slots."""
+        return self.max_rate / float(np.interp(self.slots / 2, self.states.requests, self.states.rates))
+
     def slowed(self, decode_by: Num, prefill_by: float) -> "Server":
-        step_s = self.step_s * decode_by
-        step_s[0] = min(self.step_s[0] * prefill_by, step_s[1])
-        alone_s = (self.idle_ttft_s - self.front_s) * prefill_by
-        # A prompt is never quicker beside others than alone.
-        least_s = alone_s - self.prompt_steps * step_s[:2]
-        prompt_s = self.prompt_s * prefill_by
-        prompt_s[:2] = least_s[0], max(prompt_s[1], least_s[1])
-        return replace(self, step_s=step_s, prompt_s=prompt_s, front_s=self.front_s * prefill_by)
+        """A lone prompt takes `prefill_by` times as long, and its steps are no longer than decode's."""
+        step_s, idle_step_s = self.step_s * decode_by, self.step_s[0] * prefill_by
+        step_s[0] = min(idle_step_s, step_s[1])
+        front_s = self.front_s * prefill_by + self.prompt_steps * float(idle_step_s - step_s[0])
+        return replace(self, step_s=step_s, prompt_s=self.prompt_s * prefill_by, front_s=front_s)
 
     @cached_property
     def states(self) -> States:

@@ -19,13 +19,11 @@ from tokcast.models.speed.roofline import (
     shared_prefill_s,
     token_s,
 )
-from tokcast.models.speed.terms import FactorValues
+from tokcast.models.speed.terms import FactorValues, touched_share
 from tokcast.models.speed.timing import factors_of
 from tokcast.models.units import Array
 
 _COUNTS = np.unique(np.round(2 ** np.arange(0, 16.1, 0.5)))  # of sequences, at which steps are timed
-_UNHIDDEN_SHARE = 0.5  # of the shortest step; a judgement, which leaves the saturation rate as it is
-_LEAST_PROMPT_SHARE = 0.1  # of its time alone, that a prompt adds to steps; as in `shared_prefill_s`
 
 
 @dataclass(frozen=True)
@@ -55,27 +53,12 @@ def _decode_steps_s(q: Quantities, f: FactorValues, counts: Array, shared_tokens
     return np.asarray(f.decode * sum(decode_terms(batched, f)))
 
 
-def _added_s(q: Quantities, f: FactorValues, decoding: Array, chunks: Array) -> tuple[Array, float]:
-    """What a prompt adds to steps that pass through the weights anyway, and its time alone."""
-    tokens, count = max(q.prompt_tokens, 1), len(decoding)
-    # The last entry is the prompt alone. The others leave out attention, which no request shares.
-    sizes = np.concatenate((decoding, decoding + chunks, [tokens, tokens]))
-    attends = np.arange(len(sizes)) == len(sizes) - 1
-    passes = q._replace(full_layers=q.full_layers * attends, window_layers=q.window_layers * attends)
-    seconds = np.asarray(prefill_s(passes, f, q.depth, sizes))
-    per_token_s = (seconds[count:-2] - seconds[:count]) / chunks
-    return per_token_s * tokens + seconds[-1] - seconds[-2], float(seconds[-1])
-
-
-def _with_economies(prompts: Array, step_s: Array, prompt_s: Array, most_prompts: float) -> Array:
-    """A fuller step always costs less a request, since only a part of its fixed cost hides behind prompts.
-
-    The two phases' factors are fitted apart, so by themselves they could hide more than the step.
-    """
-    prompts = np.minimum(prompts, most_prompts)
-    fixed_s = _UNHIDDEN_SHARE * step_s[0]
-    varying_s = np.maximum.accumulate((prompt_s + (step_s - fixed_s) / prompts)[::-1])[::-1]
-    return np.asarray(varying_s - (step_s - fixed_s) / prompts)
+def _added_s(q: Quantities, f: FactorValues, beside: Array) -> Array:
+    """What a prompt adds to steps with `beside` other tokens, which read the weights that they touch."""
+    if q.layer_share == q.expert_share == 1:  # weights on the host are uploaded for the prompt alone
+        unread = 1 - touched_share(q, f, beside)
+        q = q._replace(head_bytes=0.0, layer_bytes=0.0, expert_bytes=q.expert_bytes * unread)
+    return shared_prefill_s(q, f, prefill_s(q, f, q.depth, max(q.prompt_tokens, 1))) + 0 * beside
 
 
 def servers(alone: Forecast, full: Forecast, slots: int, shared_tokens: int = 0) -> Servers:
@@ -93,10 +76,9 @@ def servers(alone: Forecast, full: Forecast, slots: int, shared_tokens: int = 0)
     decode_steps = decoded / float(accepted_length(q, f))
     step_tokens = max(setup.ubatch, scheduler(setup).least_step_tokens, slots + 1)
 
-    chunks = np.minimum(tokens * np.maximum(counts / decode_steps, 1), step_tokens - counts)
-    added_s, roofline_s = _added_s(prompt_q, prompt_f, counts, chunks)
-    ttft = full.speeds.ttft_ms or Duration(*[roofline_s * 1e3] * 3)
-    ttft_s = ttft.value / 1e3
+    roofline_s = float(prefill_s(prompt_q, prompt_f, prompt_q.depth, tokens))
+    ttft_s = full.speeds.ttft_ms.value / 1e3 if full.speeds.ttft_ms else roofline_s
+    ttft = alone.speeds.ttft_ms or Duration(1, 1, 1)  # for its interval
 
     def between(at_one: float, at_full: float) -> Array:
         return np.asarray(at_one * (at_full / at_one) ** (np.log(counts) / math.log(max(slots, 2))))
@@ -109,17 +91,12 @@ def servers(alone: Forecast, full: Forecast, slots: int, shared_tokens: int = 0)
     step_s = _decode_steps_s(q, f, counts, shared_tokens) * between(level(alone), level(full))
     step_s = np.maximum.accumulate(step_s)
 
-    # A prompt's fixed costs hold up no other request, as in `shared_prefill_s`. A decode step hides a part.
     scale, prompt_steps = ttft_s / roofline_s, math.ceil(tokens / step_tokens)
-    fixed_s = ttft_s - scale * float(shared_prefill_s(prompt_q, prompt_f, roofline_s))
-    unhidden_s = max(ttft_s - prompt_steps * step_s[0] - scale * added_s[0], 0)
-    front_s = min(max(unhidden_s, scale * float(prompt_f.prefill * prompt_f.request_s)), fixed_s)
-    alone_s = ttft_s - front_s
-    idle_step_s = min(step_s[0], (1 - _LEAST_PROMPT_SHARE) * alone_s / prompt_steps)
-    # A step with a prompt is no shorter than that prompt's pass alone.
-    least_s = np.maximum(alone_s - prompt_steps * step_s, _LEAST_PROMPT_SHARE * alone_s)
-    prompt_s = np.clip(added_s * scale, least_s / np.maximum(chunks / tokens, 1), alone_s)
-    prompt_s = _with_economies(counts / (decode_steps + prompt_steps), step_s, prompt_s, step_tokens / tokens)
+    prompt_s = scale * _added_s(prompt_q, prompt_f, counts)
+    # The rest of a lone prompt's time is its own steps, and fixed costs that hold up no other request.
+    least_front_s = scale * float(prompt_f.prefill * prompt_f.request_s)
+    rest_s = max(ttft_s - prompt_s[0] - least_front_s, 0)
+    idle_step_s = min(step_s[0], rest_s / prompt_steps)
     expected = Server(
         slots=slots,
         step_tokens=step_tokens,
@@ -127,8 +104,8 @@ def servers(alone: Forecast, full: Forecast, slots: int, shared_tokens: int = 0)
         decode_steps=decode_steps,
         sequences=np.append(0, counts),
         step_s=np.append(idle_step_s, step_s),
-        prompt_s=np.append(alone_s - prompt_steps * idle_step_s, prompt_s),
-        front_s=float(front_s),
+        prompt_s=np.append(prompt_s[0], prompt_s),
+        front_s=float(ttft_s - prompt_s[0] - prompt_steps * idle_step_s),
         looks_ahead=looks_ahead(setup),
     )
 

@@ -10,6 +10,7 @@ from tokcast.models.guide.shapes.common import Listed, Question
 from tokcast.models.guide.shapes.sweep import Point
 from tokcast.models.request import MAX_BATCH, MAX_TOKENS, bounded
 
+Limit = Literal["cache", "max_sequences", "prefill", "compute"]  # compute: more sequences would add little
 RENTABLE = "rentable"  # in `devices`: every device with an on-demand offer
 
 
@@ -82,10 +83,11 @@ class Deployment:
     name: str  # "2x H100 SXM"
     parallel_size: int  # the devices in one replica
     replicas: int | None  # the fewest that meet the rate and the targets at the cautious end
+    expected_replicas: int | None  # the same, if it runs as expected
     reason: str | None  # why no number of them does
     max_request_rate: Range | None  # of one replica; null where the model does not run
     safe_request_rate: float | None  # the most that one takes within the targets, at the cautious end
-    limited_by: Literal["cache", "max_sequences", "prefill"] | None  # what sets `max_request_rate`
+    limited_by: Limit | None  # what sets `max_request_rate`
     max_sequences: int  # that run at once: the cap, or what memory holds
     each: LoadPoint | None  # one replica with its share of the rate
     price: HourlyPrice | None

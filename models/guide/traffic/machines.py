@@ -20,13 +20,16 @@ from tokcast.models.units import GIB
 
 MOST_COMPARED = 20
 SERVING_ENGINE = "vllm"
+OLDEST_RENTED_YEAR = 2020  # vLLM's current package has dropped some older cards, and they lack BF16
+_ONE_TO_A_HOST = ("gh200",)  # each comes with its own processor
 _SIZES = (1, 2, 4, CARDS_PER_NODE)
 _OF_ONE_DEVICE = ("bandwidth_gbs", "fp16_tflops", "device_memory_gb", "usable_memory_gb", "power_limit_w")
 
 
-def rentable_ids() -> list[str]:
+def rentable_ids(names: Names) -> list[str]:
     """A marketplace's price is one host's on one day, which is too thin to plan a service on."""
-    return [id_ for id_, offers in rentals().items() if any(offer.kind == "on-demand" for offer in offers)]
+    offered = (id_ for id_, offers in rentals().items() if any(offer.kind == "on-demand" for offer in offers))
+    return [id_ for id_ in offered if (names.catalogue.devices[id_].release_year or 0) >= OLDEST_RENTED_YEAR]
 
 
 def _several_in(text: str, names: Names, notes: list[str]) -> list[str]:
@@ -53,7 +56,7 @@ def compared_devices(ask: CapacityRequest, names: Names, notes: list[str]) -> tu
     named = list(dict.fromkeys(text for text in texts if text.lower() != RENTABLE))
     if len(named) > MOST_COMPARED:
         raise InputError("devices", f"At most {MOST_COMPARED} machines are compared, not {len(named):,}.")
-    return named, rentable_ids() if any(text.lower() == RENTABLE for text in texts) else []
+    return named, rentable_ids(names) if any(text.lower() == RENTABLE for text in texts) else []
 
 
 def shared_prefix(ask: CapacityRequest) -> int:
@@ -102,7 +105,13 @@ def other_sizes(predictor: Predictor, crowd: Crowd, most: float = math.inf) -> I
     setup, request = crowd.alone.case.setup, crowd.request
     rig = setup.rig
     is_card = setup.on_cards and rig.lead.segment != "laptop" and rig.lead.id in predictor.catalogue.devices
-    if not is_card or rig.mixed or request.own_runs or setup.refusal:
+    if (
+        not is_card
+        or rig.lead.id.startswith(_ONE_TO_A_HOST)
+        or rig.mixed
+        or request.own_runs
+        or setup.refusal
+    ):
         return
     fields = {**host_fields(setup), "device": rig.lead.id}
     fields["device_memory_gb"] = None if rig.lead.memory_gb == rig.memory_gb[:1] else rig.memory_gb[0]

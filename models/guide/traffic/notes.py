@@ -3,11 +3,12 @@
 from tokcast.models.answer import Caveat
 from tokcast.models.guide.price_ages import STALE_MONTHS, age_months
 from tokcast.models.guide.shapes import CapacityRequest, Load
-from tokcast.models.guide.traffic.machines import SERVING_ENGINE
+from tokcast.models.guide.traffic.machines import OLDEST_RENTED_YEAR, SERVING_ENGINE
 from tokcast.models.guide.traffic.replica import Replica
 from tokcast.models.resolve.setup import Setup
 
 RENTALS_CREDIT = "Rental prices: toolshedlabs-hash/gpu-price-feed (MIT)."
+SMALLER_QUANT = "A smaller `quant`, such as FP8 or AWQ-4bit, may fit on fewer devices."
 _NOTABLE_ROOM = 2  # times the engine's cap
 
 
@@ -21,8 +22,8 @@ def too_large_to_serve(setup: Setup) -> str:
 def rentable(count: int, missing: int) -> str:
     left_out = f", of which {missing} cannot run the model or meet the targets" if missing else ""
     return (
-        f"{count} devices with an on-demand offer were compared{left_out}. An offer does not say how "
-        "many cards are in stock, or how they are linked."
+        f"{count} devices of {OLDEST_RENTED_YEAR} or later with an on-demand offer were compared{left_out}. "
+        "An offer does not say how many cards are in stock, or how they are linked."
     )
 
 
@@ -78,9 +79,16 @@ def _server(ask: CapacityRequest, replica: Replica) -> list[str]:
 
 def _targets(ask: CapacityRequest, load: Load) -> list[str]:
     notes = ["The cautious end has decode and prefill both at the slow end of their 80% intervals."]
-    if load.min_decode_tps is None:
+    plan = load.deployment if load.replicas else load.options[0]
+    if plan.expected_replicas and plan.expected_replicas != plan.replicas:
+        advice = "" if ask.own_runs else " Measure one and give `own_runs`, which narrows the interval."
+        fewer = f"{plan.expected_replicas:,} would do in place of {plan.replicas:,}"
+        notes.append(Caveat(f"If the replicas run as expected, {fewer}.{advice}"))
+    if ask.output_tokens in (0, 1):
+        notes.append("A reply of one token has no decode, so the plan has no floor on its speed.")
+    elif load.min_decode_tps is None:
         usual = f"the usual {ask.min_decode_tps:g} tok/s"
-        notes.append(Caveat(f"No speed was given, and {usual} may be out of reach: the plan has no floor."))
+        notes.append(Caveat(f"No speed was given, and {usual} is hard to reach here: the plan has no floor."))
     elif "min_decode_tps" not in ask.model_fields_set:
         notes.append(f"No speed was given: each user gets at least {ask.min_decode_tps:g} tok/s.")
     if ask.max_ttft_ms is None:

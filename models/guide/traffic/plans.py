@@ -18,9 +18,10 @@ class Demand(NamedTuple):
     rate: float
     max_ttft_ms: float | None
     min_decode_tps: float | None
+    floor_is_stated: bool
     max_sequences: int | None
     shared_tokens: int
-    device_price: float | None  # the caller's, for one device and one hour
+    device_price: float | None = None  # the caller's, for one device and one hour
 
 
 class Plan(NamedTuple):
@@ -35,7 +36,7 @@ class Plan(NamedTuple):
         """The cheapest first, then those without a price by their devices, then the nearest misses."""
         replica = self.replica
         if self.replicas is None:
-            return (2, replica.idle_at_worst()[0]) if replica.runs else (3, -replica.alone.fit.available_gib)
+            return (2, replica.alone_at()[0]) if replica.runs else (3, -replica.alone.fit.available_gib)
         devices = self.replicas * replica.devices
         return self.cost_per_hour is None, self.cost_per_hour or 0, devices, -self.safe_rate * self.replicas
 
@@ -99,12 +100,14 @@ def deployment(plan: Plan, demand: Demand, repeats_request: bool = True) -> Depl
     """It needs `tabulate` of the plan's replica."""
     replica, count, cost = plan.replica, plan.replicas, plan.cost_per_hour
     work, prediction = replica.setup.work, replica.full.explain()
+    expected_rate = replica.safe_rate(demand.max_ttft_ms, demand.min_decode_tps, "expected")
     is_same = replica.slots * replica.copies == prediction.resolved.batch
     request = replica.crowd.request.replace(batch=float(prediction.resolved.batch))
     return Deployment(
         name=replica.name,
         parallel_size=replica.devices,
         replicas=count,
+        expected_replicas=math.ceil(demand.rate / max(expected_rate, plan.safe_rate)) if count else None,
         reason=None if count else wording.why_not(replica, demand.max_ttft_ms, demand.min_decode_tps),
         max_request_rate=replica.max_rate,
         safe_request_rate=five_digits(plan.safe_rate) if count else None,

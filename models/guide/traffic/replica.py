@@ -1,5 +1,6 @@
 """One machine as a server: how many requests it runs at once, and its latency at any rate."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -8,7 +9,7 @@ from tokcast.models.command import command
 from tokcast.models.engines.family import sampler_bytes
 from tokcast.models.explain import Forecast
 from tokcast.models.guide.crowd import Crowd
-from tokcast.models.guide.shapes import LoadPoint, Range
+from tokcast.models.guide.shapes import Limit, LoadPoint, Range
 from tokcast.models.guide.terms import rig_name
 from tokcast.models.load.profiles import MOST_UTILIZATION, Profile, profiles
 from tokcast.models.load.schedulers import scheduler
@@ -21,6 +22,7 @@ from tokcast.models.speed.bounds import five_digits
 
 End = Literal["expected", "slow", "fast"]
 ENDS: tuple[End, ...] = ("expected", "slow", "fast")
+_LEAST_GAIN = 1.1  # from doubling the sequences, for their number to count as the limit
 _ROUNDING = 1 - 1e-4  # so that a figure at the safe rate, to five digits, is still within its target
 
 
@@ -55,12 +57,12 @@ class Replica:
             self.held = max(_held_with_prefix(self.alone, self.shared_tokens), unshared)
         self.slots = min(self.cap, self.held)
         self.full = crowd.at(max(min(self.slots, unshared) * self.copies, 1))
-        self._servers = servers(self.alone, self.full, self.slots, self.shared_tokens) if self.slots else None
+        self.servers = servers(self.alone, self.full, self.slots, self.shared_tokens) if self.slots else None
         self._profiles: dict[End, Profile] = {}
 
     @property
     def runs(self) -> bool:
-        return self._servers is not None
+        return self.servers is not None
 
     @property
     def devices(self) -> int:
@@ -73,21 +75,26 @@ class Replica:
     @property
     def name(self) -> str:
         rig = self.setup.rig
-        return rig.name if rig.mixed else rig_name(rig.lead, rig.memory_gb[0], rig.count)
+        return " + ".join(
+            rig_name(*card, count)
+            for card, count in Counter(zip(rig.devices, rig.memory_gb, strict=True)).items()
+        )
 
     @property
-    def limited_by(self) -> Literal["cache", "max_sequences", "prefill"] | None:
-        if self._servers is None:
+    def limited_by(self) -> Limit | None:
+        if self.servers is None:
             return None
-        if self._servers.expected.is_prefill_bound:
+        if self.servers.expected.is_prefill_bound:
             return "prefill"
+        if self.servers.expected.gain_from_last_half < _LEAST_GAIN:
+            return "compute"
         return "cache" if self.held < self.cap else "max_sequences"
 
     @property
     def max_rate(self) -> Range | None:
-        if self._servers is None:
+        if self.servers is None:
             return None
-        return _range(*(self.copies * getattr(self._servers, end).max_rate for end in ENDS))
+        return _range(*(self.copies * getattr(self.servers, end).max_rate for end in ENDS))
 
     def command(self) -> str | None:
         """That of `full`, but with the sequences that a shared prefix makes room for."""
@@ -95,30 +102,30 @@ class Replica:
         fit = replace(self.full.fit, max_batch=max(self.full.fit.max_batch, batch))
         return command(replace(setup, work=setup.work._replace(batch=batch)), fit)[0] if self.runs else None
 
-    def idle_at_worst(self) -> tuple[float, float]:
-        """The first token's milliseconds and the decode speed of a lone request, at the cautious end."""
-        assert self._servers
-        (waits,) = self._profiles["slow"].at([0.0])
-        return 1e3 * waits.ttft_p99_s, self._servers.decoded_tokens / waits.decode_s
+    def alone_at(self, end: End = "slow") -> tuple[float, float]:
+        """The first token's milliseconds and the decode speed of a lone request."""
+        assert self.servers
+        (waits,) = self._profiles[end].at([0.0])
+        return 1e3 * waits.ttft_p99_s, self.servers.decoded_tokens / waits.decode_s
 
-    def safe_rate(self, max_ttft_ms: float | None, min_decode_tps: float | None) -> float:
-        """The most that it takes within the targets, at the cautious end. It needs `tabulate` of that end."""
-        if self._servers is None:
+    def safe_rate(self, max_ttft_ms: float | None, min_decode_tps: float | None, end: End = "slow") -> float:
+        """The most that it takes within the targets. It needs `tabulate` of that end."""
+        if self.servers is None:
             return 0.0
-        slow = self._profiles["slow"]
-        rates = [MOST_UTILIZATION * slow.max_rate]
+        profile = self._profiles[end]
+        rates = [MOST_UTILIZATION * profile.max_rate]
         if max_ttft_ms:
-            rates.append(slow.most_rate("ttft_p99_s", _ROUNDING * max_ttft_ms / 1e3))
+            rates.append(profile.most_rate("ttft_p99_s", _ROUNDING * max_ttft_ms / 1e3))
         if min_decode_tps:
             rates.append(
-                slow.most_rate("decode_s", _ROUNDING * self._servers.decoded_tokens / min_decode_tps)
+                profile.most_rate("decode_s", _ROUNDING * self.servers.decoded_tokens / min_decode_tps)
             )
         return self.copies * min(rates)
 
     def points(self, rates: Sequence[float]) -> list[LoadPoint]:
         """It needs `tabulate` of every end."""
-        assert self._servers
-        tokens, each_rates = self._servers.decoded_tokens, [rate / self.copies for rate in rates]
+        assert self.servers
+        tokens, each_rates = self.servers.decoded_tokens, [rate / self.copies for rate in rates]
         expected, slow = self._profiles["expected"], self._profiles["slow"]
         points = []
         for rate, *ends in zip(rates, *(self._profiles[end].at(each_rates) for end in ENDS), strict=True):
@@ -140,6 +147,6 @@ class Replica:
 def tabulate(replicas: Iterable[Replica], ends: Sequence[End] = ENDS) -> None:
     """Works out the latencies that they still lack, all at once."""
     lacking = [(each, end) for each in replicas if each.runs for end in ends if end not in each._profiles]
-    found = profiles([getattr(replica._servers, end) for replica, end in lacking])
+    found = profiles([getattr(replica.servers, end) for replica, end in lacking])
     for (replica, end), profile in zip(lacking, found, strict=True):
         replica._profiles[end] = profile

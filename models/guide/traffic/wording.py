@@ -4,6 +4,8 @@ from tokcast.models.engines import ENGINES
 from tokcast.models.guide.shapes import Deployment, Load
 from tokcast.models.guide.traffic.replica import Replica
 
+_MOSTLY_PROMPT = 20  # times the output, from which its price alone says little
+
 
 def rounded(number: float, digits: int = 3) -> str:
     return f"{float(f'{number:.{digits}g}'):,.12f}".rstrip("0").rstrip(".")
@@ -32,16 +34,17 @@ def why_not(replica: Replica, max_ttft_ms: float | None, min_decode_tps: float |
             fit.reason
             or f"One request needs {fit.required_gib:,.1f} GiB, and it has {fit.available_gib:,.1f}."
         )
-    ttft_ms, decode_tps = replica.idle_at_worst()
+    (ttft_ms, decode_tps), (usual_ms, usual_tps) = replica.alone_at("slow"), replica.alone_at("expected")
+    waits = f"wait {wait(ttft_ms)} for its first token ({wait(usual_ms)} expected)"
+    decodes = f"get only {rounded(decode_tps)} tok/s ({rounded(usual_tps)} expected)"
     misses = []
     if max_ttft_ms and ttft_ms >= max_ttft_ms:
-        misses.append(f"wait {wait(ttft_ms)} for its first token, where the target is {wait(max_ttft_ms)}")
+        misses.append(f"{waits}, where the target is {wait(max_ttft_ms)}")
     if min_decode_tps and decode_tps <= min_decode_tps:
-        misses.append(f"decode at {rounded(decode_tps)} tok/s, where the target is {rounded(min_decode_tps)}")
+        misses.append(f"{decodes}, where the target is {rounded(min_decode_tps)}")
     if misses:
         return f"Even alone, a request may {', and '.join(misses)}."
-    lone = f"{wait(ttft_ms)} to the first token and {rounded(decode_tps)} tok/s"
-    return f"Only an idle server meets the targets: a request alone may get no better than {lone}."
+    return f"Only an idle server meets the targets: even alone, a request may {waits} and {decodes}."
 
 
 def _fleet(option: Deployment) -> str:
@@ -54,6 +57,9 @@ def _cost(option: Deployment) -> str:
         return ""
     currency, per_million = option.price.currency, option.cost_per_million_tokens
     tokens = "" if per_million is None else f", or {money(per_million, currency)} a million output tokens"
+    work, in_all = option.prediction.resolved, option.cost_per_million_total_tokens
+    if in_all is not None and work.prompt_tokens > _MOSTLY_PROMPT * work.output_tokens:
+        tokens += f", or {money(in_all, currency)} a million tokens in and out"
     return f"{money(option.cost_per_hour, currency)} an hour{tokens}"
 
 
@@ -103,7 +109,7 @@ def summary(load: Load, server_class: Deployment | None) -> str:
             f"{limit}, so alone its queue would grow without end." if load.saturated else f"{limit}."
         )
         if (best.replicas * best.parallel_size) < own.replicas * own.parallel_size:
-            sentences.append(f"Fewer devices would do as {_instead(best)}.")
+            sentences.append(f"Another parallel size takes fewer devices: {_instead(best)}.")
     elif server_class and server_class.replicas and server_class is not best and _cost(server_class):
         sentences.append(f"The cheapest on data-centre cards is {_instead(server_class)}.")
     return " ".join(sentences)
