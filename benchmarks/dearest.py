@@ -15,6 +15,7 @@ from tokcast.app.inputs import MAX_BATCH_ITEMS
 from tokcast.app.main import create_app, routers
 from tokcast.models.catalogue import shipped_catalogue
 from tokcast.models.guide.shapes import MAX_BUDGETS, MAX_LISTED
+from tokcast.models.guide.traffic.machines import MOST_COMPARED
 from tokcast.models.request import MAX_OWN_RUNS
 from tokcast.training.readers import MAX_ROWS
 
@@ -222,6 +223,7 @@ def _tiers(send: Send) -> Calls:
     if send is _get:
         yield "a list of commas", send("/tiers", {"budgets": "1," * 7_000})
         return
+    yield "the most budgets", send("/tiers", ask)
     unreachable = _TUNED | {"prices": _every_price(), "min_prefill_tps": 1e8, "min_decode_tps": 0}
     yield "every device tuned, and no match", send("/tiers", ask | unreachable)
     yield "100 devices with long names", send("/tiers", ask | {"devices": _long_names()})
@@ -234,8 +236,9 @@ def _capacity(send: Send) -> Calls:
     if send is _post:
         on_rig = {"device": _RIG, "own_runs": _own_runs(), "max_ttft_ms": 1e9}
         yield "a rate on 128 cards with 20 own runs", send("/capacity", ask | on_rig)
-        devices = [f"128x {card}" for card in _cards()[:MAX_LISTED]]
-        yield "a rate on the most devices", send("/capacity", ask | {"devices": devices})
+        ask["devices"] = [f"{1 + n // 2}x {('H200', 'MI300X')[n % 2]}" for n in range(MOST_COMPARED)]
+        yield "a rate on the most machines", send("/capacity", ask)
+        yield "the same, with 1,024 unlike layers", send("/capacity", ask | {"hf_config": _deep_config()})
 
 
 def _sweep(send: Send) -> Calls:
