@@ -3,6 +3,7 @@
 import { ApiError } from "../shared/api.js";
 import { h, show } from "../shared/dom.js";
 import { fold } from "../shared/parts.js";
+import { memorySheets } from "./answer-sheets.js";
 import { servedSheets } from "./served-sheets.js";
 import { asCsv, asMarkdown, asSvg, today } from "./sheets.js";
 
@@ -49,7 +50,10 @@ function exportControl(sheets, subject) {
       said.textContent = `It could not be saved. ${error.message}`;
     }
   }
-  function line({ name, formats, plan }, index) {
+  function line(
+    { name, rows, plan, formats = [...(rows ? ["markdown", "csv"] : []), ...(plan ? ["svg"] : [])] },
+    index,
+  ) {
     const button = (format) =>
       h(
         "button",
@@ -57,11 +61,7 @@ function exportControl(sheets, subject) {
         h("span.unseen", `${name} as `),
         FORMATS[format].label,
       );
-    return h(
-      "li",
-      h("span", name),
-      h("div.buttons", (formats ?? (plan ? ["svg"] : ["markdown", "csv"])).map(button)),
-    );
+    return h("li", h("span", name), h("div.buttons", formats.map(button)));
   }
   const lines = sheets().map(line);
   show(said, "Each file carries its date and its credits.");
@@ -91,7 +91,7 @@ export function exportable(question) {
   }
   function answer(reply, context) {
     const parts = [question.answer(reply, context)].flat(Infinity).filter(Boolean);
-    const sheets = () => [...(question.sheets?.(reply, parts) ?? []), ...served.get(reply)];
+    const sheets = () => [...served.get(reply), ...(question.sheets ?? memorySheets)(reply, parts)];
     const control = exportControl(sheets, context.fields.model ?? context.fields.device);
     // A long list of credits is the page's small print, and stays last.
     const last = parts.at(-1).matches(".last") && parts.pop();

@@ -19,7 +19,7 @@ export function table(label, headings, rows) {
   );
 }
 
-/** A drawn table as text. A column's small print becomes a column of its own, so that a figure stands alone. */
+/** A drawn table as a sheet's. Small print has its own column, so that a figure stands alone, or is `printed` after it. */
 export function tableText(node) {
   function parted(cell) {
     const copy = cell.cloneNode(true);
@@ -29,7 +29,9 @@ export function tableText(node) {
   }
   const [head, ...body] = [...node.rows].map((row) => [...row.cells].map(parted));
   const isNoted = head.map((_, column) => body.some((cells) => cells[column][1]));
+  const whole = ([text, note]) => (note ? `${text} (${note})` : text);
   return {
+    printed: { headings: head.map(whole), rows: body.map((cells) => cells.map(whole)) },
     headings: head.flatMap(([text], column) => (isNoted[column] ? [text, `${text}: detail`] : [text])),
     rows: body.map((cells) => cells.flatMap((parts, column) => parts.slice(0, isNoted[column] ? 2 : 1))),
   };

@@ -45,10 +45,10 @@ function missList(misses, list, { fields, change }) {
 }
 
 /** The title, and the sentences under it. The server's `headline` starts with the caveat, which the title has. */
-function verdict(reply) {
+function verdict(reply, floorTps) {
   const [first] = reply.picks;
   const said = reply.headline.replace(reply.caveat ?? "", "").trim();
-  if (reply.own) return [upgradeTitle(reply), said];
+  if (reply.own) return [upgradeTitle(reply, floorTps), said];
   if (first) return [pickTitle(first.option, reply.measure), first.defence || first.why];
   return reply.options.length
     ? ["Nothing here is a sound buy", said]
@@ -119,7 +119,7 @@ export function buyingAnswer(reply, context) {
   const columns = measure === "turn" ? [price, decode, wait, turn] : [price, decode, prefill, wait];
   const list = { ...saidOnce(reply, all), columns, pageLink, floorTps, praise };
   const lead = !own && picks[0]?.option;
-  const [title, why] = verdict(reply);
+  const [title, why] = verdict(reply, floorTps);
   const ownWarnings = lead ? [...lead.reservations, ...warningsOf(lead.prediction)] : [];
   const warned = [...list.warned, ...ownWarnings].filter((line) => !why.includes(line));
   const taken = takenAs({ ...resolved, machine: own ? resolved.machine : "" });

@@ -37,11 +37,11 @@ export function capacityAnswer(reply, { fields, chart, pageLink }) {
     ? `${resolved.engine} cannot run it on ${rigName(resolved)}`
     : [`${rigName(resolved)} serves `, served, ` at ${rate(reply.min_decode_tps)} tok/s each`];
   const warned = warningsOf({ ...prediction, warnings: prediction.warnings.concat(reply.warnings ?? []) });
-  const [heading, said] = [
-    { kicker, taken: takenAs(resolved), warned },
-    [...reply.assumptions, ...prediction.assumptions],
-  ];
   const { load } = reply;
+  // In a comparison, the machine is the winner and not one that was described.
+  const taken = takenAs(load?.compared === "devices" ? { ...resolved, machine: "" } : resolved);
+  const heading = { kicker, taken, warned };
+  const said = [...reply.assumptions, ...prediction.assumptions];
   if (load)
     return [
       headline({ ...heading, title: reason ? title : loadTitle(load) }, sentence(load.summary)),

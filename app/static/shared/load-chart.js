@@ -3,18 +3,19 @@
 import { chart, linearAxis, logAxis } from "./chart.js";
 import { avoidLine, floorLine } from "./curve.js";
 import { section, svg } from "./dom.js";
-import { duration, exact, rate } from "./format.js";
+import { count, duration, exact, range, rate } from "./format.js";
 import { legend } from "./legend.js";
 
 // Near saturation the waits grow without bound, and would flatten all that is worth reading.
 const MOST_SPAN = 30;
-// A rate far past saturation is named at the edge, for the same reason.
+// A rate far past saturation is only named, for the same reason.
 const FURTHEST_ASKED = 1.6;
 
 export function loadChart(load) {
   const { curve, max_request_rate: most, max_ttft_ms: targetMs, request_rate: asked, deployment } = load;
   if (curve.length < 2) return null;
   const each = deployment.replicas && deployment.each;
+  const share = each && `${rate(each.request_rate)} a second`;
   const askedIsNear = asked < FURTHEST_ASKED * most.value;
   const waits = curve.flatMap((point) => [point.ttft_p50_ms.value, point.ttft_p99_ms.value]);
   const ceilingMs = Math.max(
@@ -39,19 +40,12 @@ export function loadChart(load) {
     };
     const full = { x: x(most.value), y: top, width: right - x(most.value), height: bottom - top };
     const here = each?.ttft_p99_ms && [x(each.request_rate), y(each.ttft_p99_ms.value)];
-    const share = `${rate(each?.request_rate ?? asked)} a second`;
     return [
       svg("rect", { class: "saturated", ...full }),
-      // An inner <svg> clips what runs off the top.
+      svg("clipPath", { id: "load-plot" }, svg("rect", { y: top, width: right, height: bottom - top })),
       svg(
-        "svg",
-        {
-          class: "clipped",
-          y: top,
-          width: right,
-          height: bottom - top,
-          viewBox: `0 ${top} ${right} ${bottom - top}`,
-        },
+        "g",
+        { "clip-path": "url(#load-plot)" },
         svg("polygon", { class: "band", points: band.join(" ") }),
         svg("polyline", { class: "line second", points: median.join(" ") }),
         svg("polyline", { class: "line", points: tail.join(" ") }),
@@ -61,16 +55,8 @@ export function loadChart(load) {
       askedIsNear && upright("asked", asked),
       here &&
         svg("circle", { class: "dot marked", cx: here[0], cy: here[1], r: 6 }, svg("title", {}, tell(each))),
-      here &&
-        label(
-          here[0],
-          here[1] - 3,
-          deployment.replicas > 1
-            ? [`Each of ${deployment.replicas} replicas: ${share}`, `Each: ${share}`, "Each"]
-            : [share],
-        ),
-      label(full.x, bottom - 12, [`Saturates at ${rate(most.value)}`, "Saturated"], "minor"),
-      !askedIsNear && label(right + 8, top - 2, [`Asked: ${exact(asked)} →`], "minor"),
+      here && label(here[0], here[1] - 3, [share]),
+      label(full.x, bottom - 12, ["Saturates"], "minor"),
     ];
   }
   return section(
@@ -90,8 +76,9 @@ export function loadChart(load) {
         ["band", "Its likely range"],
         ["second", "Median"],
         targetMs && ["floor", `Your target, ${duration(targetMs)}`],
-        askedIsNear && ["asked", `Your ${exact(asked)} a second`],
-        ["saturated", "Saturated"],
+        ["asked", `Your ${exact(asked)} a second${askedIsNear ? "" : ", off the chart"}`],
+        deployment.replicas > 1 && ["marked", `Each of ${count(deployment.replicas)} replicas`],
+        ["saturated", `Saturated, from ${rate(most.value)} a second (likely ${range(most)})`],
       ].filter(Boolean),
     ),
   );

@@ -3,7 +3,9 @@
 import { copyable, h, section } from "./dom.js";
 import { count, dotted, exact, plural, rate, shortDevice, smallMoney, wait } from "./format.js";
 import { COLUMNS, optionList, rowTitle } from "./options.js";
-import { figure, fold, plainFigure, stats, tag } from "./parts.js";
+import { figure, fold, openIf, plainFigure, stats, tag } from "./parts.js";
+
+const FIRST_DEVICES = 5;
 
 const perSecond = (requests) => `${exact(requests)} request${requests === 1 ? "" : "s"} a second`;
 
@@ -23,41 +25,29 @@ function loadedWait(point, key) {
 const tokenCost = ({ cost_per_million_tokens: cost, price }) =>
   cost !== null && smallMoney(cost, price.currency);
 
-export function loadTitle({ deployment, request_rate: asked }) {
-  const name = shortDevice(deployment.name);
-  if (!deployment.replicas) return `${name} cannot serve ${perSecond(asked)} as asked`;
-  const cost = tokenCost(deployment);
-  return [
-    `${perSecond(asked)}: `,
-    h(
-      "em.own-line",
-      `${plural(deployment.replicas, "replica")} of ${name}`,
-      cost && `, at ${cost} a million tokens`,
-    ),
-  ];
+export function loadTitle({ deployment: { name, replicas }, request_rate: asked, compared }) {
+  if (replicas)
+    return [
+      `${perSecond(asked)}: `,
+      h("em.own-line", `${plural(replicas, "replica")} of ${shortDevice(name)}`),
+    ];
+  const subject = compared === "devices" ? "These devices" : shortDevice(name);
+  return `${subject} cannot serve ${perSecond(asked)} as asked`;
 }
 
+/** The waits are those of each replica, at its share of the rate. */
 function loadFigures({ deployment }) {
   const { each, max_request_rate: most, price, cost_per_hour: hourly } = deployment;
   const cost = tokenCost(deployment);
-  return (
-    most &&
-    stats(
-      each?.ttft_p50_ms && ["First token, median", loadedWait(each, "ttft_p50_ms"), "queueing included"],
-      each?.ttft_p99_ms && [
-        "First token, slowest 1%",
-        loadedWait(each, "ttft_p99_ms"),
-        "the 99th percentile",
-      ],
-      each?.decode_tps && ["Each user", figure(each.decode_tps), "writing the reply"],
-      ["Saturates at", figure(most, "req/s"), "for one replica"],
-      cost && [
-        "A million tokens",
-        plainFigure(cost),
-        `of output, at ${smallMoney(hourly, price.currency)} an hour`,
-      ],
-    )
-  );
+  const waits = each?.ttft_p50_ms && [
+    ["First token", loadedWait(each, "ttft_p50_ms"), "median, with queueing"],
+    ["Slowest 1%", loadedWait(each, "ttft_p99_ms"), "of first tokens"],
+    ["Each user", figure(each.decode_tps), "writing the reply"],
+  ];
+  const last = cost
+    ? ["A million tokens", plainFigure(cost), `of output, at ${smallMoney(hourly, price.currency)} an hour`]
+    : ["Saturates at", figure(most, "req/s"), "for one replica"];
+  return most && stats(...(waits || []), last);
 }
 
 const LOAD_COLUMNS = [
@@ -65,7 +55,7 @@ const LOAD_COLUMNS = [
   {
     kind: "tokens",
     name: "A million tokens",
-    width: "100px",
+    width: "110px",
     cell: (row) =>
       row.price
         ? plainFigure(tokenCost(row), `${smallMoney(row.cost_per_hour, row.price.currency)} an hour`)
@@ -76,7 +66,7 @@ const LOAD_COLUMNS = [
   { kind: "most", name: "Saturates at", width: "78px", cell: (row) => figure(row.max_request_rate, "req/s") },
 ];
 
-function deploymentList({ options, compared }, list) {
+function deploymentList({ options, compared, replicas }, list) {
   if (options.length < 2) return null;
   const rows = options.map((row) => ({ ...row, isOneLine: !row.replicas, why: row.reason }));
   const subjectCell = (row, context) => {
@@ -84,16 +74,17 @@ function deploymentList({ options, compared }, list) {
     return [rowTitle(row, context), h("p.note", dotted(quant, engine, row.price?.label))];
   };
   const praise = (row) => row === rows[0] && tokenCost(row) && tag("good", "Cheapest");
-  const table = optionList(rows, {
-    ...list,
-    subject: "One replica",
-    columns: LOAD_COLUMNS,
-    subjectCell,
-    praise,
-  });
-  return compared === "devices"
-    ? section("By the cost of a token", table)
-    : fold("sizes", `Parallel sizes (${rows.length})`, table);
+  const table = (some) =>
+    optionList(some, { ...list, subject: "One replica", columns: LOAD_COLUMNS, subjectCell, praise });
+  // Where the size that was given cannot do it, the others are the answer.
+  if (compared === "sizes")
+    return openIf(!replicas, fold("sizes", `Parallel sizes (${rows.length})`, table(rows)));
+  const rest = rows.slice(FIRST_DEVICES);
+  return section(
+    "By the cost of a token",
+    table(rows.slice(0, FIRST_DEVICES)),
+    rest.length > 0 && fold("devices", `Other devices (${rest.length})`, table(rest)),
+  );
 }
 
 /** `list` is as for `optionList`. */
@@ -105,7 +96,9 @@ export function loadParts(load, list, chart) {
     loadFigures(load),
     chart("load", load),
     isCompared && table,
-    command && section(load.replicas > 1 ? "Run each replica" : "Run it", copyable(command, "the command")),
+    load.replicas &&
+      command &&
+      section(load.replicas > 1 ? "Run each replica" : "Run it", copyable(command, "the command")),
     !isCompared && table,
   ];
 }

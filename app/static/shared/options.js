@@ -95,7 +95,7 @@ export const COLUMNS = {
   turn: {
     kind: "turn",
     name: "Whole reply",
-    width: "76px",
+    width: "80px",
     waits: true,
     cell: (row) => waitFigure(row.turn_s && turnMs(row.turn_s)),
   },

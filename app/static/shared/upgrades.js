@@ -6,41 +6,40 @@ import { dotted, duration, rate, shortDevice } from "./format.js";
 import { COLUMNS, memoryCaution, optionList, rowTitle } from "./options.js";
 import { plainFigure, tag } from "./parts.js";
 
-const times = (gain) => `${gain < 10 ? gain.toFixed(1) : rate(gain)}×`;
+const LEAST_GAIN = 1.05; // less rounds to "1.0×"
 
-export function upgradeTitle({ own, upgrades, currency, measure }) {
+const times = (gain) => `${gain < 10 ? gain.toFixed(1) : rate(gain)}×`;
+const upgradeName = ({ name }) => shortDevice(name).replace(/ (\d+)x /, " $1× ");
+
+export function upgradeTitle({ own, upgrades, currency, measure }, floorTps) {
   const best = upgrades.find((upgrade) => upgrade.best);
-  if (!best) return own.runs ? ["Keep your ", h("em", shortDevice(own.name))] : "No upgrade qualifies";
+  const suffices = own.runs && own.prediction.decode_tps.value >= floorTps;
+  if (!best) return suffices ? ["Keep your ", h("em", upgradeName(own))] : "No upgrade qualifies";
   const speed = best.gain
     ? `${times(best.gain[measure])} as fast`
     : `about ${rate(best.prediction.decode_tps.value)} tokens a second`;
   const cost =
     best.amount === null ? "" : ` for ${best.estimated ? "about " : ""}${amount({ ...best, currency })}`;
-  return [`${shortDevice(best.name)}: `, h("em.own-line", speed + cost)];
+  return [`${upgradeName(best)}: `, h("em.own-line", speed + cost)];
 }
 
 export function upgradeList({ own, upgrades, currency, measure }, list) {
   function cost(row) {
-    const { estimated, buys } = row;
-    if (!buys) return h("span.amount", h("b", "Nothing"));
-    const sum =
-      row.amount === null ? "No price known" : [estimated && "about ", h("b", amount({ ...row, currency }))];
-    return [h("span.amount", sum), " ", buys.join("; ")];
+    if (!row.buys) return "Nothing to buy";
+    if (row.amount === null) return "No price known";
+    return [row.estimated && "about ", h("b", amount({ ...row, currency }))];
   }
   function gain({ buys, gain: gained }) {
-    if (!buys) return h("span.note", "As it is");
-    if (!gained) return h("span.note", "Makes it run");
-    const other =
-      measure === "turn"
-        ? `decode ${times(gained.decode)}`
-        : gained.prefill && `prefill ${times(gained.prefill)}`;
-    return plainFigure(times(gained[measure]), other);
+    if (!gained) return h("span.note", buys ? "Makes it run" : "As it is");
+    const other = measure === "turn" ? "decode" : "prefill";
+    const main = gained[measure] < LEAST_GAIN ? "None" : times(gained[measure]);
+    return plainFigure(main, gained[other] >= LEAST_GAIN && `${other} ${times(gained[other])}`);
   }
   const columns = [
-    { ...COLUMNS.price, name: "To buy", cell: cost },
+    { ...COLUMNS.price, name: "Cost", width: "104px", cell: cost },
     COLUMNS.decode,
     { ...COLUMNS.turn, cell: (row) => plainFigure(row.turn_s ? duration(1000 * row.turn_s) : "n/a") },
-    { kind: "gain", name: "Gain", width: "80px", cell: gain },
+    { kind: "gain", name: "Gain", width: "84px", cell: gain },
   ];
   const subjectCell = (row, context) => [
     rowTitle(row, context),
@@ -48,8 +47,13 @@ export function upgradeList({ own, upgrades, currency, measure }, list) {
     memoryCaution(row),
   ];
   const praise = (row) => (row.best ? tag("good", "The one to buy") : !row.buys && tag("plain", "Yours"));
-  // The cells say what most of a row's sentence does, so it goes with the notes.
-  const rows = upgrades.map(({ why, ...row }) => ({ ...row, notes: [why, ...row.notes] }));
+  // The cells say most of a row's sentence, so it goes with the notes, and what to buy takes its place.
+  const rows = upgrades.map((row) => ({
+    ...row,
+    name: upgradeName(row),
+    why: `${row.buys.join("; ")}.`,
+    notes: [row.why, ...row.notes],
+  }));
   return section(
     "What each upgrade gains",
     optionList([own, ...rows], { ...list, subject: "Upgrade", columns, subjectCell, praise }),

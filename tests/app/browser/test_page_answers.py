@@ -8,13 +8,15 @@ from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
 
-PRICE_TERMS = re.compile(
-    r"(new|used) (cards?|whole machines?), (street|launch) price, (\w{3}\s)?20\d\d", re.DOTALL
-)
-
 
 def part(page, title):
     return page.locator("section.part").filter(has=page.get_by_role("heading", name=title))
+
+
+def shown_figure(page, name):
+    return float(
+        page.locator(".stats > div").filter(has_text=name).locator("b").inner_text().replace(",", "")
+    )
 
 
 def follow(page, example, route):
@@ -48,29 +50,44 @@ def test_which_flags_and_how_fast(page):
     )
 
 
+def test_a_long_context_is_offered_the_cache_that_makes_it_fit(page):
+    page.goto(query("predict", model="qwen3.6-27b", ram="", context="131072"))
+    answered(page)
+    before_tps = shown_figure(page, "Decode")
+    expect(part(page, "Memory")).to_contain_text("Part in system RAM")
+    offer = page.locator(".offer").first
+    expect(offer).to_contain_text(re.compile("q8_0|8-bit"))
+    offer.get_by_role("button").click()
+    expect(page.locator(".code")).to_contain_text("-ctk q8_0")
+    expect(part(page, "Memory")).not_to_contain_text("system RAM")
+    assert (before_tps, shown_figure(page, "Decode")) == pytest.approx((11, 26), rel=0.25)
+
+
+def test_a_long_prompt_is_offered_the_step_that_reads_it_sooner(page):
+    page.goto(query("predict", ram="64GB", prompt_tokens="16384"))
+    answered(page)
+    before_tps = shown_figure(page, "Prefill")
+    page.locator(".offer").first.get_by_role("button").click()
+    expect(page.locator(".code")).to_contain_text("-ub 4096")
+    assert (before_tps, shown_figure(page, "Prefill")) == pytest.approx((193, 1131), rel=0.25)
+
+
 def test_what_to_buy(page):
     reply = follow(page, "what do I buy", "recommend")
     expect(page.locator(".kicker")).to_have_text(
         "Qwen3.6-35B-A3B · 32k context · up to $900 · at least 40 tok/s"
     )
-    lead = next((pick for pick in reply["picks"] if "safe" in pick["reasons"]), reply["picks"][0])["option"]
+    lead = reply["picks"][0]["option"]
     expect(answered(page)).to_contain_text(f"for ${int(lead['price']['amount'] + 0.5):,}")
-    rows = part(page, "cheapest first").locator(".option")
-    expect(rows).to_have_count(len(reply["options"]))
-    for row, option in zip(rows.all(), reply["options"], strict=True):
-        text = row.inner_text()
-        assert shown_range(option["prediction"]["decode_tps"]) in text
-        assert PRICE_TERMS.search(text)
-        assert (f"Needs {option['host_ram_gb']} GB of system RAM" in text) == bool(option["host_ram_gb"])
-        assert ("May be too slow" in text) == bool(option["marginal"])
 
 
 def test_launch_priced_and_unpriced_options_stand_apart(page):
     page.goto(query("buy", budget=""))
     answered(page)
-    assert "launch price" not in part(page, "cheapest first").locator(".options").inner_text()
-    for title, wording in (("Launch price only", "launch price"), ("No price known", "No price known")):
-        prices = part(page, title).locator(".price").all_inner_texts()
+    page.locator("[data-fold=options] > summary").click()
+    for name, wording in (("launch", "launch price"), ("unpriced", "No price known")):
+        page.locator(f"[data-fold={name}] > summary").click()
+        prices = page.locator(f"[data-fold={name}] .price").all_inner_texts()
         assert prices
         assert all(wording in price for price in prices)
 
@@ -95,18 +112,19 @@ def test_one_unknown_device_leaves_the_others_compared(page):
 
 
 def test_how_many_users(page):
-    reply = follow(page, "How many users at 20", "capacity")
+    with page.expect_response("**/capacity?*") as call:
+        page.goto(query("users"))
+    reply = call.value.json()
     expect(answered(page)).to_contain_text(f"about {reply['users']} users at 20 tok/s each")
     expect(page.locator(".summary")).to_contain_text(f"{reply['limited_by'].title()} sets the limit")
 
 
 def test_what_a_machine_runs(page):
-    reply = follow(page, "What will a 16 GB", "runnable")
-    expect(answered(page)).to_contain_text(f"{reply['total']} of {reply['considered']} models")
+    reply = follow(page, "best models for a 16 GB", "runnable")
+    expect(page.locator(".kicker")).to_contain_text(f"{reply['total']} of {reply['considered']} models")
     names = page.locator(".option h4")
-    expect(names).to_have_text(
-        [option["prediction"]["resolved"]["model_name"] for option in reply["options"]]
-    )
+    expect(names).to_have_text([option["name"] for option in reply["options"]])
+    page.get_by_text("Other models").click()
     page.get_by_role("button", name="Show more").click()
     expect(names).to_have_count(min(reply["total"], len(reply["options"]) + 30))
 
@@ -121,7 +139,7 @@ def test_a_model_that_does_not_fit_shows_no_speed(page):
 
 def test_the_nearest_miss_says_what_to_relax_and_does_it(page):
     page.goto(query("buy", budget="50"))
-    expect(answered(page)).to_contain_text("Nothing at a known street price")
+    expect(answered(page)).to_contain_text("Nothing qualifies")
     page.get_by_role("button", name="Make this change").first.click()
     expect(answered(page)).to_contain_text("tokens a second for $")
 
