@@ -5,7 +5,7 @@ from dataclasses import replace
 from tokcast.app.naming import model_and_quant, shared_shape
 from tokcast.app.publish import cells, words
 from tokcast.app.publish.charts import Axis, Line, Mark, Plot
-from tokcast.app.publish.load import load_charts, load_tables
+from tokcast.app.publish.load import load_charts, load_credits, load_tables
 from tokcast.app.publish.report import Cell, Report, Row, Table
 from tokcast.app.publish.words import counted
 from tokcast.models.guide.shapes import Capacity, Point
@@ -79,12 +79,11 @@ def describe_capacity(answer: Capacity) -> Report:
         return report
     subject = model_and_quant(resolved) if load.compared == "devices" else report.title
     rate = f"{counted(load.request_rate, 'request')} a second"
-    each = f"{resolved.prompt_tokens:,} tokens in and {resolved.output_tokens:,} out"
     return replace(
         report,
-        title=f"{subject}: {rate}, each {each}",
+        title=f"{subject}: {rate}",
         headline=load.summary,
         tables={**load_tables(load), **report.tables},
         charts={**load_charts(load), **report.charts},
-        credits=load.credits,
+        credits=load_credits(load),
     )

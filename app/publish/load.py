@@ -1,14 +1,17 @@
 """A server under a request rate: latency against load, and the machines that could carry it."""
 
+import math
+
 from tokcast.app.cli.output import duration, figure
 from tokcast.app.publish import cells, words
-from tokcast.app.publish.charts import Axis, Bars, Chart, Kind, Line, Mark, Plot, Rule, Span
+from tokcast.app.publish.charts import Axis, Bars, Chart, Estimate, Kind, Line, Mark, Plot, Rule, Span
 from tokcast.app.publish.report import Cell, Datum, Row, Table
 from tokcast.models.guide.shapes import Deployment, Load, LoadPoint, Range
 
 _UNBOUNDED = "+: at the slow end of the range the server saturates, and the wait has no bound."
 _WAITS = "p50 and p99: the median and the 99th percentile of the wait for a first token, with queueing."
-_KEY: list[tuple[Kind, str]] = [("pick", "The pick")]
+_KEY: list[tuple[Kind, str]] = [("pick", "The cheapest")]
+_MOST_BARS = 15
 
 
 def _rate(per_s: float) -> str:
@@ -28,13 +31,13 @@ def _wait_cell(name: str, wait: Range | None, point: LoadPoint | None, has_range
     return Cell(name, text, data, legend=f"{_WAITS}\n{_UNBOUNDED * is_unbounded}")
 
 
-def _point_cells(point: LoadPoint | None, has_range: bool) -> list[Cell]:
+def _point_cells(point: LoadPoint | None) -> list[Cell]:
     decode = point.decode_tps if point else None
     return [
         _wait_cell("p50", point.ttft_p50_ms if point else None, point, False),
-        _wait_cell("p99", point.ttft_p99_ms if point else None, point, has_range),
+        _wait_cell("p99", point.ttft_p99_ms if point else None, point, True),
         Cell("Decode", words.speed(decode), cells.estimate_data("decode", "tps", decode), "tok/s"),
-        Cell("Range", words.span(decode) * has_range, legend=cells.LEGEND, spare=1),
+        Cell("Range", words.span(decode), legend=cells.LEGEND, spare=1),
         Cell(data={"may_saturate": point.may_saturate if point else None}),
     ]
 
@@ -45,15 +48,18 @@ def _curve_row(point: LoadPoint, load: Load) -> Row:
         Cell("Requests/s", name, {"requests_per_s": cells.rounded(point.request_rate)}),
         Cell(
             "Load",
-            f"{point.utilization:.0%}",
+            f"{point.utilization or 0:.0%}",
             {"utilization_fraction": cells.rounded(point.utilization)},
             legend="Load: the share of the rate at which it saturates.",
         ),
-        *_point_cells(point, True),
+        *_point_cells(point),
         Cell(data={"requests_in_flight": cells.rounded(point.requests_in_flight)}),
         cells.setup_cell(prediction, "batch"),
     ]
-    return Row(name, row, prediction=prediction)
+    share = load.deployment.each
+    return Row(
+        name, row, is_pick=bool(share and share.request_rate == point.request_rate), prediction=prediction
+    )
 
 
 def _amount(amount: float | None, currency: str | None) -> str:
@@ -96,7 +102,7 @@ def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
             "requests/s",
             legend="Saturates: the requests a second that one replica cannot keep up with.",
         ),
-        *_point_cells(option.each, False),
+        *_point_cells(option.each),
         Cell("Hourly", _amount(hourly, currency), {"cost_per_hour": cells.rounded(hourly, 6)}),
         Cell(
             "Per 1M",
@@ -106,7 +112,13 @@ def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
         ),
         Cell("Priced", price.label if price else "", terms, is_figure=False, spare=3),
         cells.setup_cell(option.prediction, "batch"),
-        Cell(data={"max_sequences": option.max_sequences, "command": option.command}),
+        Cell(
+            data={
+                "safe_requests_per_s": cells.rounded(option.safe_request_rate),
+                "max_sequences": option.max_sequences,
+                "command": option.command,
+            }
+        ),
     ]
     cautions = [*filter(None, [option.reason]), *cells.warnings_of(option.prediction)]
     return Row(option.name, row, cautions, _is_pick(option, load), prediction=option.prediction)
@@ -125,26 +137,42 @@ def load_tables(load: Load) -> dict[str, Table]:
 
 
 def _against_load(load: Load, up: Axis, names: dict[str, str], rule: Rule | None, marked: str) -> Plot:
-    lines = [
-        Line(name, [(point.request_rate, each) for point in load.curve if (each := getattr(point, field))])
-        for field, name in names.items()
-    ]
+    lines = []
+    for field, name in names.items():
+        points: list[tuple[float, Estimate]] = []
+        for point in load.curve:
+            if each := getattr(point, field):
+                is_unbounded = point.may_saturate and field != "decode_tps"
+                points.append(
+                    (point.request_rate, Span(each.value, each.low, math.inf) if is_unbounded else each)
+                )
+        lines.append(Line(name, points))
     share, most, replicas = load.deployment.each, load.max_request_rate, load.deployment.replicas
     marks = []
     if share and replicas and (found := getattr(share, marked)):
         who = f"Each of {replicas:,} replicas" if replicas > 1 else "This load"
         marks.append(
-            Mark(f"{who}: {up.say(found.value)}", Span.exactly(found.value), share.request_rate, "pick")
+            Mark(
+                f"{who}: {up.say(found.value)}{' tok/s' * (marked == 'decode_tps')}",
+                Span.exactly(found.value),
+                share.request_rate,
+                "pick",
+            )
         )
     across = Axis(f"Requests a second, on one replica of {load.deployment.name}", _rate, words.plain)
     limits = [Rule(most.value, f"Saturates at {_rate(most.value)}")] if most else []
-    return Plot("load", across, up, lines, marks, rule, limits, note="The bands hold 80% of runs.")
+    note = "The bands hold 80% of runs."
+    if most and any(point.may_saturate for point in load.curve):
+        note += (
+            f" At their slow end it saturates at {_rate(most.low)} a second, and the wait then has no bound."
+        )
+    return Plot("load", across, up, lines, marks, rule, limits, note=note)
 
 
 def _cost_chart(load: Load) -> Bars:
     currency, marks = _currency(load), []
     has_costs = any(option.cost_per_million_tokens is not None for option in load.options)
-    for option in load.options:
+    for option in load.options[:_MOST_BARS]:
         amount = option.cost_per_million_tokens if has_costs else option.replicas
         if amount is None:
             marks.append(
@@ -160,7 +188,15 @@ def _cost_chart(load: Load) -> Bars:
         return _amount(amount, currency) if amount else "0"
 
     cost = Axis("Cost of a million output tokens", say, say)
-    return Bars("devices", cost if has_costs else Axis("Replicas", words.plain, words.plain), marks, key=_KEY)
+    axis = cost if has_costs else Axis("Replicas", words.plain, words.plain)
+    note = f"The first {len(marks)} of {len(load.options)} are drawn." * (len(marks) < len(load.options))
+    return Bars("devices", axis, marks, key=_KEY if has_costs else (), note=note)
+
+
+def load_credits(load: Load) -> list[str]:
+    dates = sorted({each.price.date for each in load.options if each.price and each.price.date})
+    dated = f"The offers are of {' to '.join(dict.fromkeys([dates[0], dates[-1]]))}." if dates else ""
+    return [*load.credits, *filter(None, [dated])]
 
 
 def load_charts(load: Load) -> dict[str, Chart]:

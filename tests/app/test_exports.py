@@ -177,6 +177,21 @@ def test_a_pick_past_the_limit_is_still_in_the_table(reader):
     assert (last["name"], bool(last["pick"])) == (pick, True) and first["name"] != pick
 
 
+def test_a_chart_of_prices_is_of_every_option_unless_limited(reader):
+    fields = {"model": "qwen3-8b", "budget": 3000, "vendor": "NVIDIA"}
+    total = get(reader, "recommend", fields).json()["total"]
+    whole, few = (get(reader, "recommend", fields | more, format="svg").text for more in ({}, {"limit": 3}))
+    assert whole.count("<circle") > total > 10 > few.count("<circle")
+
+
+def test_a_wait_with_no_bound_is_given_no_upper_end(reader):
+    route, fields, *_ = QUESTIONS["load"]
+    curve = get(reader, route, fields).json()["load"]["curve"]
+    unbounded = [row["ttft_p99_high_ms"] == "" for row in records(get(reader, route, fields, format="csv"))]
+    assert unbounded == [point["may_saturate"] for point in curve] and any(unbounded)
+    assert "or more)" in ElementTree.fromstring(get(reader, route, fields, format="svg").text)[1].text
+
+
 def test_the_load_chart_draws_the_target_and_the_limit(reader):
     route, fields, *_ = QUESTIONS["load"]
     words = words_of(get(reader, route, fields, format="svg").text)

@@ -1,5 +1,6 @@
 """Level bars, each with its name, its figure and its interval."""
 
+import math
 from itertools import accumulate
 
 from tokcast.app.publish.charts import Axis, Bars, Estimate, Kind, Mark
@@ -25,6 +26,8 @@ def whisker(start: float, end: float, middle: float) -> str:
 
 
 def told(axis: Axis, estimate: Estimate) -> str:
+    if estimate.high == math.inf:
+        return f"{axis.say(estimate.value)} ({axis.say(estimate.low)} or more)"
     interval = f" ({axis.say(estimate.low)} to {axis.say(estimate.high)})"
     return axis.say(estimate.value) + interval * (estimate.low < estimate.high)
 

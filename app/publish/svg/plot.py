@@ -99,7 +99,9 @@ def draw_plot(chart: Plot, top: float) -> tuple[list[str], float]:
     marks = [(mark, mark.estimate) for mark in chart.marks[:MOST_POINTS] if mark.estimate]
     known = [*((mark.x, each) for mark, each in marks), *(p for curve in chart.lines for p in curve.points)]
     across = scale_of(chart.x, [*(at for at, _ in known), *(rule.at for rule in chart.x_rules)])
-    heights = [end for _, each in known for end in (each.low, each.high)]
+    heights = [end for _, each in known for end in (each.low, each.value, each.high)]
+    if math.inf in heights:  # such a band runs off the top, which needs room to show
+        heights.append(2 * max(end for end in heights if end < math.inf))
     up = scale_of(chart.y, [*heights, *([chart.y_rule.at] if chart.y_rule else [])])
     left = LEFT + max(width(chart.y.tick(tick), TICK_PX) for tick in up.ticks) + 8
     drawn = [text(LEFT, top + 10, chart.y.title, TICK_PX)]
