@@ -104,8 +104,10 @@ class Survey:
         self._keep(entry, steps)
         least = steps[0].item.amount if steps else math.inf
         compromises = list(smaller)
-        offloads = [item for item in entry.items if item.host_ram_gb]
-        if offloads and not any(map(self._is_fast_enough, offloads)):
+        cheapest_offload = next((item for item in entry.items if item.host_ram_gb), None)
+        offloads = any(step.item.host_ram_gb for step in steps)
+        if cheapest_offload and not (offloads or self._is_fast_enough(cheapest_offload)):
+            # Host RAM sets that speed, so a smaller quant is worth trying only on the devices alone.
             compromises = [each._replace(fields=each.fields | {"offload": False}) for each in smaller]
         elif usual.model.shape.experts and not usual.fields["engine"] and chooses_ram(self.terms):
             compromises += map(on_cheap_ram, (usual, *smaller))

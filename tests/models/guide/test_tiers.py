@@ -129,7 +129,7 @@ def test_the_usual_table_takes_few_predictions(table, predictor, monkeypatch):
         predictor, "forecast_many", lambda asked: counts.append(len(asked)) or forecast_many(asked)
     )
     table()
-    assert 0 < sum(counts) < 800
+    assert 0 < sum(counts) < 500
 
 
 def test_the_work_can_be_stopped(table):
