@@ -234,6 +234,8 @@ def _capacity(send: Send) -> Calls:
     ask = {"model": "qwen3-0.6b", "min_decode_tps": 0.01, "request_rate": 1e6, "max_sequences": 65_536}
     yield from _exports(send, "/capacity", ask | {"devices": "rentable"}, "svg")
     if send is _post:
+        in_gguf = {"model": _MODELS[1], "quant": "Q4_K_M", "max_sequences": 256, "devices": "rentable"}
+        yield "a rate on every rental, with llama.cpp", send("/capacity", ask | in_gguf)
         on_rig = {"device": _RIG, "own_runs": _own_runs(), "max_ttft_ms": 1e9}
         yield "a rate on 128 cards with 20 own runs", send("/capacity", ask | on_rig)
         ask["devices"] = [f"{1 + n // 2}x {('H200', 'MI300X')[n % 2]}" for n in range(MOST_COMPARED)]
