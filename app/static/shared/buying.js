@@ -105,7 +105,8 @@ export function buyingAnswer(reply, context) {
   const floorTps = +fields.min_decode_tps || null;
   const kicker = dotted(
     resolved ? modelName(resolved, fields.model) : fields.model,
-    resolved && `${tokens(resolved.context)} context`,
+    // Left unstated, a near miss's context is that of whichever engine it uses.
+    resolved && (own || options.length || fields.context) && `${tokens(resolved.context)} context`,
     resolved?.batch > 1 && `${resolved.batch} at once`,
     fields.budget && `up to ${money(+fields.budget, reply.currency)}`,
     floorTps && `at least ${rate(floorTps)} tok/s`,
@@ -126,7 +127,7 @@ export function buyingAnswer(reply, context) {
   return [
     headline({ kicker, caveat, title, taken, warned }, sentence(why)),
     lead && pickParts(lead, measure, list),
-    own && upgradeList(reply, list),
+    reply.upgrades.length > 0 && upgradeList(reply, list),
     !reply.upgrades.length && misses.length > 0 && missList(misses, list, context),
     lead && otherPicks(picks.slice(1), list),
     allOptions(reply, list, context),

@@ -61,7 +61,10 @@ export function comparisonAnswer(reply, context) {
   const title = best
     ? [
         `${shortDevice(best.name)}${next ? " leads" : ""}: `,
-        h("em.own-line", `about ${rate(speed(best).value)} tokens a second`),
+        h(
+          "em.own-line",
+          `about ${rate(speed(best).value)} tokens a second${isBatched(running) ? " each" : ""}`,
+        ),
       ]
     : noWinner(rows);
   const { price, decode, prefill, wait: firstToken } = COLUMNS;
@@ -70,6 +73,7 @@ export function comparisonAnswer(reply, context) {
   const kicker = dotted(
     resolved ? modelName(resolved, fields.model) : fields.model,
     resolved && `${tokens(resolved.context)} context`,
+    resolved?.batch > 1 && `${resolved.batch} at once`,
   );
   return [
     headline(

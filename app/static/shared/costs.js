@@ -33,6 +33,7 @@ export function priceTerms(price, isBrief = false) {
     !(isBrief && kind === "street") && `${kind} price`,
     dated(price),
     !isBrief && added,
+    kind === "launch" && price.on_sale && price.in_stock && "still on sale",
     !price.in_stock && "out of stock",
     !price.verified && "unverified",
   ];

@@ -68,10 +68,14 @@ const LOAD_COLUMNS = [
 
 function deploymentList({ options, compared, replicas }, list) {
   if (options.length < 2) return null;
-  const rows = options.map((row) => ({ ...row, isOneLine: !row.replicas, why: row.reason }));
+  const rows = options.map((row) => ({
+    ...row,
+    isOneLine: !row.replicas,
+    why: row.reason ?? row.price?.label,
+  }));
   const subjectCell = (row, context) => {
     const { quant, engine } = row.prediction.resolved;
-    return [rowTitle(row, context), h("p.note", dotted(quant, engine, row.price?.label))];
+    return [rowTitle(row, context), h("p.note", dotted(quant, engine))];
   };
   const praise = (row) => row === rows[0] && tokenCost(row) && tag("good", "Cheapest");
   const table = (some) =>

@@ -34,7 +34,7 @@ export function software({ engine, backend, prediction }) {
 }
 
 export function tunedWith({ tuned }) {
-  return tuned?.length > 0 && `Tuned with ${joined(tuned)}.`;
+  return tuned?.length > 0 && `Tuning chose ${joined(tuned)}.`;
 }
 
 /** A wait among other requests is longer than one that is predicted. */

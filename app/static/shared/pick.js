@@ -23,10 +23,20 @@ function pickFigures(option, measure) {
   const { price, prediction, system, turn_s: turn, host_ram_gb: ramGb } = option;
   const whole = systemAmount(option);
   const queueing = isBatched([option]) ? ", leaves out queueing" : "";
+  const product = price.what === "machine" && price.product && `${price.product}: `;
   const around = `with a PC${ramGb ? ` and ${ramGb} GB of RAM` : ""}`;
   return stats(
-    ["Price", plainFigure(amount(price)), [priceTerms(price), " ", shopLink(option)]],
-    whole && ["Whole system", plainFigure(whole), system.estimated ? `an estimate, ${around}` : around],
+    [
+      price.pc_amount ? "Whole system" : "Price",
+      plainFigure(amount(price)),
+      [product, priceTerms(price), " ", shopLink(option)],
+    ],
+    whole &&
+      !price.pc_amount && [
+        "Whole system",
+        plainFigure(whole),
+        system.estimated ? `an estimate, ${around}` : around,
+      ],
     ["Decode", figure(prediction.decode_tps), "writing the reply"],
     measure === "turn"
       ? ["Whole reply", waitFigure(turnMs(turn)), `the prompt, then the output${queueing}`]

@@ -28,7 +28,7 @@ const TIER_COLUMNS = [
       memoryCaution(row),
     ],
   },
-  { ...COLUMNS.price, width: "16%" },
+  { ...COLUMNS.price, width: "17%" },
   { ...COLUMNS.decode, width: "16%" },
 ];
 
@@ -63,12 +63,13 @@ export function tiersAnswer(reply, { fields, pageLink }) {
   };
   return [
     headline({ kicker, title, warned }, sentence(reply.summary)),
-    section(
-      "By budget",
-      optionList(rows, { ...list, subject: "Up to", subjectWidth }),
-      bought.length > 0 &&
-        scoreNote(isEstimated && " A price marked “about” includes an estimate for the PC and its RAM."),
-    ),
+    rows.some((row) => row.why !== reply.summary) &&
+      section(
+        "By budget",
+        optionList(rows, { ...list, subject: "Up to", subjectWidth }),
+        bought.length > 0 &&
+          scoreNote(isEstimated && " A price marked “about” includes an estimate for the PC and its RAM."),
+      ),
     smallPrint(said, warned, reply.credits),
   ];
 }
