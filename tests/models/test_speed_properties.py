@@ -169,7 +169,7 @@ def test_a_lower_power_cap_never_speeds_anything_up(predictor):
     ],
 )
 def test_the_interval_is_wider_for_what_nobody_has_measured(predictor, unseen):
-    known = {"model": "llama-3.1-8b", "device": "rtx-3090", "quant": "Q4_K_M"}
+    known = {"model": "llama-2-7b", "device": "rtx-3090", "quant": "Q4_0"}
     seen, new = predictor.predict(known), predictor.predict(known | unseen)
     assert new.decode_tps.value / new.decode_tps.low > seen.decode_tps.value / seen.decode_tps.low
     assert seen.evidence.level == "measured"
