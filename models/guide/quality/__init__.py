@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from tokcast.models.catalogue import ModelShape, Quant, shipped_catalogue
 from tokcast.models.guide.quality.lineage import lineage_of, why_not_current
+from tokcast.models.guide.quality.quant_ladder import divergence, ladder_credit
 from tokcast.models.guide.quality.ratings import Rating, ratings
 from tokcast.models.guide.quality.scores import score_credits, scores_month
 from tokcast.models.guide.quality.unscored import usual_points
 from tokcast.models.guide.shapes.runnable import Quality, Use
-from tokcast.models.tune.quality import divergence, ladder_credit
 
 # Decode speeds that one can work at: a judgement. Thinking spends many tokens before a reply begins.
 USABLE_TPS: dict[Use, float] = {"chat": 8, "code": 8, "reasoning": 15, "vision": 8}
