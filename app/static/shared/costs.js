@@ -75,7 +75,7 @@ function systemPart({ parts, currency, missing, ...system }) {
 
 function runningPart(running) {
   const { currency, rental, electricity_price: tariff, kwh_per_million_tokens: kwh } = running;
-  const energy = (used, cost) => `${rate(used)} kWh${cost === null ? "" : `, ${smallMoney(cost, currency)}`}`;
+  const energy = (used, cost) => [`${rate(used)} kWh`, cost !== null && `, ${smallMoney(cost, currency)}`];
   const watts = `${rate(running.load_w)} W (${rate(running.load_low_w)}–${rate(running.load_high_w)})`;
   const electricity =
     tariff === null

@@ -24,7 +24,7 @@ function pickFigures(option, measure) {
   const whole = systemAmount(option);
   const queueing = isBatched([option]) ? ", leaves out queueing" : "";
   const product = price.what === "machine" && price.product && `${price.product}: `;
-  const around = `with a PC${ramGb ? ` and ${ramGb} GB of RAM` : ""}`;
+  const around = ramGb ? `with a PC and ${ramGb} GB of RAM` : "with a PC";
   return stats(
     [
       price.pc_amount ? "Whole system" : "Price",
