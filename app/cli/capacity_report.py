@@ -90,8 +90,8 @@ def _print_curve(out: Console, load: Load) -> None:
         return
     heading(out, f"One replica of {own.name} under load")
     limit = _LIMITS[own.limited_by].format(sequences=f"{own.max_sequences:,}")
-    span = f"{rounded(most.low)} to {rounded(most.high)}"
-    paragraph(out, f"It saturates at {per_second(most.value)} ({span}), limited by {limit}.")
+    span = f"{rounded(most.low, 2)} to {rounded(most.high, 2)}"
+    paragraph(out, f"It saturates at {per_second(most.value, 2)} ({span}), limited by {limit}.")
     print_rows(out, [_point_row(point, load) for point in load.curve], ["Targets"])
     paragraph(
         out,

@@ -6,9 +6,9 @@ from tokcast.models.answer import Caveat
 from tokcast.models.errors import InputError
 from tokcast.models.explain import LEAVES_OUT_QUEUEING
 from tokcast.models.guide.crowd import Crowd
-from tokcast.models.guide.shapes import Capacity, CapacityRequest
+from tokcast.models.guide.shapes import Capacity, CapacityRequest, Point
 from tokcast.models.guide.sweep import points_at
-from tokcast.models.guide.terms import warnings_among
+from tokcast.models.guide.terms import host_ram_gb, warnings_among
 from tokcast.models.predictor import Predictor
 from tokcast.models.repeats import repeatable
 from tokcast.models.request import MAX_BATCH
@@ -34,17 +34,27 @@ def capacity(predictor: Predictor, ask: CapacityRequest) -> Capacity:
     return answer
 
 
+def _point(crowd: Crowd, users: int) -> Point:
+    prediction, request = crowd.at(users).explain(), crowd.request.replace(batch=float(users))
+    return Point(users, request.stated(), prediction, host_ram_gb=host_ram_gb(prediction))
+
+
 def _users(crowd: Crowd, ask: CapacityRequest, said: list[str]) -> Capacity:
     floor_tps, memory_users = ask.min_decode_tps, crowd.most_held
     users = crowd.most_served(floor_tps, lambda speed: speed.value)
     shown = max(users, 1)
     forecast = crowd.at(shown)
     prediction = forecast.explain()
-    most = min(max(memory_users, 1), 4 * shown)
-    counts = sorted({shown, most, *(2**power for power in range(most.bit_length()))})
+    users_low = min(crowd.most_served(floor_tps, lambda speed: speed.low), users)
+    users_high = max(crowd.most_served(floor_tps, lambda speed: speed.high), users)
 
     notes = []
-    if ask.request_rate is None:
+    if ask.request_rate:  # the load has the curve
+        points = [_point(crowd, count) for count in sorted({1, users_low, users, users_high} - {0})]
+    else:
+        most = min(max(memory_users, 1), 4 * shown)
+        counts = sorted({shown, most, *(2**power for power in range(most.bit_length()))})
+        points = points_at(crowd.predictor, crowd.request, "batch", counts)
         work = prediction.resolved
         each = f"{work.prompt_tokens:,} tokens in and {work.output_tokens:,} out"
         each += f", after {work.depth:,} already in the context" if work.depth else ""
@@ -60,14 +70,14 @@ def _users(crowd: Crowd, ask: CapacityRequest, said: list[str]) -> Capacity:
     assumed = [note for note in prediction.assumptions if note != LEAVES_OUT_QUEUEING]
     return Capacity(
         users=users,
-        users_low=min(crowd.most_served(floor_tps, lambda speed: speed.low), users),
-        users_high=max(crowd.most_served(floor_tps, lambda speed: speed.high), users),
+        users_low=users_low,
+        users_high=users_high,
         limited_by="engine" if prediction.fit.reason else limit,
         memory_users=memory_users,
         min_decode_tps=floor_tps,
         request=crowd.request.replace(batch=float(shown)).stated(),
         prediction=prediction,
-        points=points_at(crowd.predictor, crowd.request, "batch", counts),
+        points=points,
         assumptions=list(dict.fromkeys(map(str, [*said, *notes, *assumed, *size_notes]))),
         warnings=[*warnings_among(said), *prediction.warnings, *warnings_among(size_notes)],
     )

@@ -48,11 +48,13 @@ class Crowd:
         spills_more = alone.verdict != "offload" or forecast.fit.gpu_layers < alone.gpu_layers
         return holds_batch(forecast) and not (forecast.fit.verdict == "offload" and spills_more)
 
+    def held_of(self, most: int) -> int:
+        return first_true(lambda users: not self._holds(users), 1, most, self.at(1).fit.max_batch + 1) - 1
+
     @cached_property
     def most_held(self) -> int:
         """The users that memory holds, at any speed."""
-        guess = min(self.at(1).fit.max_batch + 1, MAX_BATCH)
-        return first_true(lambda users: not self._holds(users), 1, MAX_BATCH, guess) - 1
+        return self.held_of(MAX_BATCH)
 
     def most_served(self, floor_tps: float, speed_of: Callable[[Speed], float]) -> int:
         """A token's time is nearly linear in the users, so the forecasts on either side point to it."""

@@ -142,19 +142,21 @@ def fates(at: Occupancy) -> Fates:
 
 def quantiles_s(mixture: Fates, levels: Array) -> Array:
     """Levels by rates. Each fate is taken as a shifted gamma, in Wilson and Hilferty's approximation."""
-    least_s = mixture.mean_s[0]
     chances, mean_s, variance, third = (each[1:, None, :, None] for each in mixture)
     deviation = np.sqrt(variance)
     skew = np.clip(third / (variance * deviation), 0.01, 3)
+    # Single precision halves the time of what follows, which is most of the formula's.
+    shape = np.array([chances, mean_s, skew / (2 * deviation), 6 / skew, skew / 6], np.float32)
 
     def later(seconds: Array) -> Array:
-        root = np.cbrt(np.maximum(1 + (seconds - mean_s) * (skew / (2 * deviation)), 0))
-        z = np.clip((root - 1) * (6 / skew) + skew / 6, -8, 8)
-        tails: Array = chances / (1 + np.exp(z * (1.5976 + 0.070566 * z * z)))  # Page's normal integral
-        return tails.sum(axis=0)
+        weights, centre_s, slope, scale, shift = shape
+        root = np.cbrt(np.maximum(1 + (seconds.astype(np.float32) - centre_s) * slope, 0))
+        z = np.clip((root - 1) * scale + shift, -8, 8)
+        tails = weights / (1 + np.exp(z * (1.5976 + 0.070566 * z * z)))  # Page's normal integral
+        return np.asarray(tails.sum(axis=0), np.float64)
 
     wanted = 1 - levels[:, None]
-    low = np.log(least_s) + 0 * wanted
+    low = np.log(mixture.mean_s[0]) + 0 * wanted
     span = np.log((mean_s + 6 * deviation).max(axis=0)[..., 0]) - low
     for _ in range(2):
         tails = later(np.exp(low[..., None] + span[..., None] * _PROBES))

@@ -41,7 +41,8 @@ class Occupancy(NamedTuple):
 
 def _chances(log_weights: Array, widths: Array, utilization: Array) -> Array:
     """Rates by states. The last state includes all who wait behind it."""
-    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True)) * widths
+    # The floor keeps clear of subnormal numbers, which are slow.
+    weights = np.exp(np.maximum(log_weights - log_weights.max(axis=1, keepdims=True), -200)) * widths
     weights[:, -1] /= 1 - utilization
     chances: Array = weights / weights.sum(axis=1, keepdims=True)
     return chances

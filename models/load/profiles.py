@@ -51,8 +51,6 @@ def profiles(servers: Sequence[Server]) -> list[Profile]:
     for server in servers:
         checkpoint()
         tables.append(occupancy(server, _UTILIZATIONS * server.max_rate))
-    if not tables:
-        return []
     at = Occupancy._make(np.concatenate(tables, axis=1))
     mixture = fates(at)
     mean_s = (mixture.chances * mixture.mean_s).sum(axis=0)

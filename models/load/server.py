@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokcast.models.units import Array, Num
 
@@ -27,6 +28,18 @@ class States(NamedTuple):
     log_rate_sums: Array
     stall_sums_s: Array  # of the time for which one more prompt holds up the others
     stalled_sums: Array  # of the requests that would have ended in that time
+
+
+@lru_cache(maxsize=256)
+def _sampled(slots: int) -> tuple[NDArray[np.intp], Array]:
+    """States and their widths. A count varies by about its root, so large ones can be far apart."""
+    at = np.arange(slots + 1)
+    if slots > _MOST_STATES:
+        roots = np.linspace(0, math.sqrt(slots - 2), _MOST_STATES - 2)
+        at = np.unique(np.concatenate(((roots**2).round().astype(np.intp), at[:4], at[-2:])))
+    widths = np.ones(len(at))
+    widths[1:-1] = (at[2:] - at[:-2]) / 2
+    return at, widths
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,14 +106,8 @@ class Server:
         stall_s = np.minimum(prompt_s[1:], prompt_s[-1]) * (1 - 1 / self.slots)
         sums = np.zeros((3, self.slots + 1))
         np.cumsum([np.log(rates[1:]), stall_s, stall_s * rates[1:]], axis=1, out=sums[:, 1:])
-        # The number in the slots varies by about its square root, so larger ones can be further apart.
-        at = np.arange(self.slots + 1)
-        if self.slots > _MOST_STATES:
-            roots = np.linspace(0, math.sqrt(self.slots - 2), _MOST_STATES - 2)
-            at = np.unique(np.concatenate(((roots**2).round().astype(int), at[:4], at[-2:])))
+        at, widths = _sampled(self.slots)
         joined_s = np.interp(decoding[at] + 1, self.sequences, self.step_s)
-        widths = np.ones(len(at))
-        widths[1:-1] = (at[2:] - at[:-2]) / 2
         rates, step_s, prompt_s, ones = rates[at], step_s[at], prompt_s[at], np.ones(len(at))
         by_time = np.array([ones, step_s, step_s**2])
         by_request = rates * np.array([ones, prompt_s, step_s, decoding[at]])

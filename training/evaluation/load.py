@@ -92,12 +92,15 @@ def score_sweep(predictor: Predictor, rows: Sequence[Cells]) -> Iterator[Score]:
             continue
         replica = _replica(predictor, _request(row, fullest), None)
         point = replica.points([rate])[0] if replica.runs else None
+        p50_ms, p99_ms, tps = (
+            (point.ttft_p50_ms, point.ttft_p99_ms, point.decode_tps) if point else [None] * 3
+        )
         if row["ttft_p50_ms"]:
-            yield Score(MEDIAN, *names, float(row["ttft_p50_ms"]), point and point.ttft_p50_ms)
+            yield Score(MEDIAN, *names, float(row["ttft_p50_ms"]), p50_ms)
         if row["ttft_p99_ms"]:
-            yield Score(TAIL, *names, float(row["ttft_p99_ms"]), point and point.ttft_p99_ms)
+            yield Score(TAIL, *names, float(row["ttft_p99_ms"]), p99_ms)
         if row["tpot_p50_ms"]:
-            yield Score(DECODE, *names, 1e3 / float(row["tpot_p50_ms"]), point and point.decode_tps)
+            yield Score(DECODE, *names, 1e3 / float(row["tpot_p50_ms"]), tps)
 
 
 def score_queued(predictor: Predictor, run: Measurement) -> Score:

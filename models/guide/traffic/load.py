@@ -55,7 +55,7 @@ def _one_machine(predictor: Predictor, request: Request, demand: Demand, price: 
     replica, count = local.subject.replica, local.subject.replicas
     if count == 1 or (holds_whole(replica.alone) and not found.options[0].replicas):
         return local._replace(notes=[Caveat(notes.too_large_to_serve(replica.setup))])
-    return found._replace(notes=[notes.SMALLER_QUANT])
+    return found
 
 
 def _crowd_of(predictor: Predictor, request: Request, text: str, is_named: bool) -> Crowd | InputError:
@@ -81,7 +81,7 @@ def _best_sizes(predictor: Predictor, crowds: list[Crowd], demand: Demand) -> li
         else chain([crowd], machines.other_sizes(predictor, crowd))
         for crowd in crowds
     ]
-    return [min(plans, key=lambda plan: plan.rank) for plans in grown(ladders, demand)]
+    return [min(plans, key=lambda plan: plan.rank) for plans in grown(ladders, demand, ["slow"])]
 
 
 def _comparison(

@@ -6,9 +6,10 @@ from tokcast.models.guide.shapes import CapacityRequest, Load
 from tokcast.models.guide.traffic.machines import OLDEST_RENTED_YEAR, SERVING_ENGINE
 from tokcast.models.guide.traffic.replica import Replica
 from tokcast.models.resolve.setup import Setup
+from tokcast.models.units import GIB
 
 RENTALS_CREDIT = "Rental prices: toolshedlabs-hash/gpu-price-feed (MIT)."
-SMALLER_QUANT = "A smaller `quant`, such as FP8 or AWQ-4bit, may fit on fewer devices."
+_MOST_OF_CARD = 0.75  # past this, the weights leave a card little room for a cache
 _NOTABLE_ROOM = 2  # times the engine's cap
 
 
@@ -58,6 +59,11 @@ def _server(ask: CapacityRequest, replica: Replica) -> list[str]:
     title, notes = replica.setup.engine.title, list[str]()
     if ask.engine is None and replica.crowd.request.engine:
         notes.append(f"No engine was given: with a request rate, {title} is used where it runs the model.")
+    weights, cards_gb = replica.setup.weights, replica.setup.rig.memory_gb
+    is_unasked = not (ask.quant or replica.setup.quant_in_name) and (weights.quant.nominal_bits or 0) >= 16
+    if is_unasked and weights.file_bytes > _MOST_OF_CARD * cards_gb[0] * GIB:
+        advice = "Try `quant=FP8` or `quant=AWQ-4bit`, which would need fewer devices."
+        notes.append(Caveat(f"No quant was given, so the weights have 16 bits. {advice}"))
     if not replica.runs:
         return notes
     runs = f"runs {replica.slots:,} request{'s' * (replica.slots > 1)} at once"
@@ -67,8 +73,9 @@ def _server(ask: CapacityRequest, replica: Replica) -> list[str]:
         notes.append(Caveat(note) if ask.max_sequences and ask.max_sequences > replica.held else note)
     elif ask.max_sequences is None:
         note = f"{title} {runs} unless it is told otherwise."
-        if not replica.setup.engine.rules.paged and replica.held >= _NOTABLE_ROOM * replica.cap:
-            note = Caveat(f"{note} Memory holds {replica.held:,}: try a larger `max_sequences`.")
+        held = 0 if replica.setup.engine.rules.paged else replica.crowd.most_held // replica.copies
+        if held >= _NOTABLE_ROOM * replica.cap:
+            note = Caveat(f"{note} Memory holds {held:,}: try a larger `max_sequences`.")
         notes.append(note)
     elif ask.max_sequences > replica.cap:
         notes.append(Caveat(f"{title} {runs} at most, whatever `max_sequences` is."))

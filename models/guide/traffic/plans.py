@@ -8,7 +8,7 @@ from tokcast.models.guide.cost.rentals import RentalOffer, rentals
 from tokcast.models.guide.crowd import Crowd
 from tokcast.models.guide.shapes import Deployment, HourlyPrice
 from tokcast.models.guide.traffic import wording
-from tokcast.models.guide.traffic.replica import Replica, tabulate
+from tokcast.models.guide.traffic.replica import ENDS, End, Replica, tabulate
 from tokcast.models.speed.bounds import five_digits
 
 _LEAST_UTILIZATION = 1e-3  # a target that holds only on a server idler than this is out of reach
@@ -65,8 +65,9 @@ def _priced(replica: Replica, replicas: int, device_price: float | None) -> tupl
     return price, offer.usd_per_gpu_hour * rented
 
 
-def plans_for(replicas: Sequence[Replica], demand: Demand) -> list[Plan]:
-    tabulate(replicas, ["slow"])
+def plans_for(replicas: Sequence[Replica], demand: Demand, ends: Sequence[End] = ENDS) -> list[Plan]:
+    """`ends` are tabulated now. A plan needs only the slow one, and showing it needs them all."""
+    tabulate(replicas, ends)
     plans = []
     for replica in replicas:
         safe_rate, most = replica.safe_rate(demand.max_ttft_ms, demand.min_decode_tps), replica.max_rate
@@ -77,16 +78,22 @@ def plans_for(replicas: Sequence[Replica], demand: Demand) -> list[Plan]:
     return plans
 
 
-def grown(ladders: Sequence[Iterator[Crowd]], demand: Demand) -> list[list[Plan]]:
-    """Plans for each ladder's sizes, smallest first, up to the first of which one replica will do."""
+def _may_gain(plans: Sequence[Plan]) -> bool:
+    """Once a doubling has cost each device throughput, the link between them only costs more."""
+    each_rates = [plan.safe_rate / plan.replica.devices for plan in plans[-2:] if plan.replicas]
+    return plans[-1].replicas != 1 and each_rates == sorted(each_rates)
+
+
+def grown(ladders: Sequence[Iterator[Crowd]], demand: Demand, ends: Sequence[End] = ENDS) -> list[list[Plan]]:
+    """Plans for each ladder's sizes, smallest first, while a larger one could need fewer devices."""
     found: list[list[Plan]] = [[] for _ in ladders]
     growing = dict(enumerate(ladders))
     while growing:
         crowds = {index: crowd for index, ladder in growing.items() if (crowd := next(ladder, None))}
         replicas = [Replica(crowd, demand.max_sequences, demand.shared_tokens) for crowd in crowds.values()]
-        for index, plan in zip(crowds, plans_for(replicas, demand), strict=True):
+        for index, plan in zip(crowds, plans_for(replicas, demand, ends), strict=True):
             found[index].append(plan)
-        growing = {index: growing[index] for index in crowds if found[index][-1].replicas != 1}
+        growing = {index: growing[index] for index in crowds if _may_gain(found[index])}
     return found
 
 

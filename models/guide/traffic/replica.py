@@ -51,8 +51,10 @@ class Replica:
         self.copies, paged = setup.replicas, setup.engine.rules.paged
         self.cap = min(max_sequences or scheduler(setup).sequences, setup.engine.most_sequences)
         self.shared_tokens = shared_tokens if paged else 0  # slots each keep a copy
-        unshared = (self.alone.fit.max_batch if paged else crowd.most_held) // self.copies
-        self.held = unshared
+        unshared = (
+            self.alone.fit.max_batch if paged else crowd.held_of(self.cap * self.copies)
+        ) // self.copies
+        self.held = unshared  # slots are counted only up to the cap
         if unshared and self.shared_tokens:
             self.held = max(_held_with_prefix(self.alone, self.shared_tokens), unshared)
         self.slots = min(self.cap, self.held)
@@ -147,6 +149,8 @@ class Replica:
 def tabulate(replicas: Iterable[Replica], ends: Sequence[End] = ENDS) -> None:
     """Works out the latencies that they still lack, all at once."""
     lacking = [(each, end) for each in replicas if each.runs for end in ends if end not in each._profiles]
+    if not lacking:
+        return
     found = profiles([getattr(replica.servers, end) for replica, end in lacking])
     for (replica, end), profile in zip(lacking, found, strict=True):
         replica._profiles[end] = profile

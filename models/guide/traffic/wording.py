@@ -11,12 +11,12 @@ def rounded(number: float, digits: int = 3) -> str:
     return f"{float(f'{number:.{digits}g}'):,.12f}".rstrip("0").rstrip(".")
 
 
-def wait(ms: float) -> str:
-    return f"{rounded(ms, 2 if ms < 100 else 3)} ms" if ms < 999.5 else f"{rounded(ms / 1e3)} s"
+def wait(ms: float, digits: int = 3) -> str:
+    return f"{rounded(ms, digits)} ms" if ms < 995 else f"{rounded(ms / 1e3, digits)} s"
 
 
-def per_second(rate: float) -> str:
-    return f"{(text := rounded(rate))} request{'s' * (text != '1')} a second"
+def per_second(rate: float, digits: int = 6) -> str:
+    return f"{(text := rounded(rate, digits))} request{'s' * (text != '1')} a second"
 
 
 def money(amount: float, currency: str | None) -> str:
@@ -69,8 +69,8 @@ def _decision(load: Load, option: Deployment) -> list[str]:
     engine = known.title if (known := ENGINES.get(resolved.engine)) else resolved.engine
     sentences = [
         f"For {per_second(load.request_rate)}, run {_fleet(option)} with {engine} at {resolved.quant}.",
-        f"Expect 99% of first tokens within {wait(p99_ms.value)} and {rounded(decode_tps.value, 2)} tok/s "
-        f"for each user; at the cautious end, {wait(p99_ms.high)} and {rounded(decode_tps.low, 2)} tok/s.",
+        f"Expect 99% of first tokens within {wait(p99_ms.value, 2)} and {rounded(decode_tps.value, 2)} tok/s "
+        f"for each user; at the cautious end, {wait(p99_ms.high, 2)} and {rounded(decode_tps.low, 2)} tok/s.",
     ]
     if option.price and (cost := _cost(option)):
         sentences.append(f"That costs {cost} ({option.price.label}).")
@@ -103,11 +103,9 @@ def summary(load: Load, server_class: Deployment | None) -> str:
 
     sentences = _decision(load, own)
     if load.compared == "sizes":
-        assert own.max_request_rate
-        limit = f"One replica saturates at about {per_second(own.max_request_rate.value)}"
-        sentences.append(
-            f"{limit}, so alone its queue would grow without end." if load.saturated else f"{limit}."
-        )
+        if load.saturated and own.max_request_rate:
+            most = per_second(own.max_request_rate.value, 2)
+            sentences.append(f"One alone saturates at about {most}, and its queue would grow without end.")
         if (best.replicas * best.parallel_size) < own.replicas * own.parallel_size:
             sentences.append(f"Another parallel size takes fewer devices: {_instead(best)}.")
     elif server_class and server_class.replicas and server_class is not best and _cost(server_class):

@@ -170,8 +170,9 @@ def test_without_a_price_it_is_a_dated_on_demand_offer(ask):
 
 
 def test_a_model_too_large_for_one_card_gets_a_parallel_size(ask):
-    load = ask(**LARGE | {"engine": None}, request_rate=5).load
-    best = load.options[0]
+    answer = ask(**LARGE | {"engine": None}, request_rate=5)
+    load, best = answer.load, answer.load.options[0]
+    assert any("`quant=FP8`" in note for note in answer.warnings)
     assert (load.max_request_rate, load.replicas, load.curve) == (None, None, [])
     assert best.parallel_size > 1 and f"--tensor-parallel-size {best.parallel_size}" in best.command
     assert "does not run this model" in load.summary and best.name in load.summary
