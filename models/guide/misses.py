@@ -19,6 +19,7 @@ _SERVER_RAM_GB = 1024
 _SHORT_CONTEXT = 8192
 _MOST_MISSES = 6
 _NOTABLY_NEARER, _MUCH_NEARER = 0.1, 1 / 3
+_FAR = 2 / 3  # three times the price is no near miss
 _USUAL_BITS = 4
 _ENGINES = {"llama.cpp": "Q4_K_M", "vllm": "AWQ-4bit", "mlx": "MLX-4bit"}
 
@@ -171,7 +172,8 @@ def _over_software(search: Search, changes: dict[str, Any], nearness: Nearness) 
     found = [as_asked] if as_asked else []
     for software in _other_engines(search):
         if (near := _nearest(search, changes | software, nearness)) and is_nearer(near, best):
-            found, best = [near, *found], near
+            found = [near, *(each for each in found if not _is_nearer(near.item, each.item, nearness, _FAR))]
+            best = near
     for software in _smaller_quants(search):
         if (near := _nearest(search, changes | software, nearness)) and is_nearer(near, best):
             found.append(near)

@@ -148,12 +148,12 @@ def advise(answer: Recommendation, machine: Machine, search: Search) -> list[str
         for each in rows
         if each.kind
     ]
-    answer.picks = []
+    answer.picks, answer.misses = [], []
     if best:
         catch = defence.catch_sentence(best, ask)
         why = f"{wording.stated(best, now, machine, ask)} {catch}".strip()
         answer.picks.append(Pick(["best"], _as_option(best, machine, ask), "The upgrade to buy", why, catch))
-        answer.reason, answer.misses = None, []
+        answer.reason = None
     verdict = wording.headline(best, felt, now, machine, ask)
     answer.headline = " ".join(filter(None, (answer.caveat, verdict)))
 

@@ -20,7 +20,7 @@ def test_the_nearest_option_may_use_another_engine(buy):
     nearest = answer.misses[0]
     assert {each.field for each in nearest.relax} == {"budget", "engine", "quant"}
     assert nearest.option.price.amount <= 8120 and nearest.option.prediction.decode_tps.value >= 50
-    assert any([each.field for each in miss.relax] == ["budget"] for miss in answer.misses)
+    assert max(miss.option.price.amount for miss in answer.misses) < 3 * nearest.option.price.amount
 
 
 def test_four_3090s_under_vllm_are_found(buy):
