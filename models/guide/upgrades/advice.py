@@ -19,7 +19,7 @@ from tokcast.models.guide.upgrades.machine import USUAL_RAM_GB, Machine
 from tokcast.models.names.matches import Unit
 
 _FELT_GAIN = 1.25  # a judgement: nobody is told to spend money for less
-_FAR_DEARER = 1.5
+_FAR_DEARER, _RETURNS = 1.5, 0.25  # four times the money has to buy 41% more speed
 _COMFORTABLE_TPS = 20  # with no budget, the least that gives this is the advice
 _MOST_ROWS = 7
 
@@ -37,8 +37,8 @@ def _best(felt: Sequence[Change], now: Change | None, ask: RecommendRequest) -> 
     kept = [now] if now and now.suffices(ask) else []
     ladder: list[Tried] = []
     for step in picks.steps([*kept, *felt], ask):
-        is_far = ladder and step.amount > _FAR_DEARER * ladder[-1].amount > 0
-        if not is_far or step.pace[1] >= _FELT_GAIN * ladder[-1].pace[1]:
+        dearer = step.amount / ladder[-1].amount if ladder and ladder[-1].amount else 1
+        if dearer <= _FAR_DEARER or step.pace[1] >= max(_FELT_GAIN, dearer**_RETURNS) * ladder[-1].pace[1]:
             ladder.append(step)
     lead = picks.lead(ladder, ask, ask.budget)
     if lead and ask.budget is None and not has_long_prompt(lead.forecast):
