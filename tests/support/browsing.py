@@ -4,7 +4,7 @@ import threading
 from contextlib import contextmanager
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
@@ -14,6 +14,7 @@ expect.set_options(timeout=20_000)
 QUESTIONS = {
     "predict": {"model": "gpt-oss-120b", "device": "RTX 3090", "ram": "64GB DDR5"},
     "buy": {"model": "Qwen3.6-35B-A3B", "budget": "2500", "min_decode_tps": "30", "context": "32768"},
+    "tiers": {"budgets": "1,000; 2,500"},
     "compare": {"model": "Qwen3.6-27B", "devices": "2x 3090, 5090, M4 Max, Strix Halo", "context": "65536"},
     "runnable": {"device": "RTX 3060 12GB", "min_decode_tps": "20", "q": "qwen3"},
     "users": {"model": "llama-3.1-8b", "device": "H100", "engine": "vllm", "min_decode_tps": "20"},
@@ -26,6 +27,22 @@ RUNS_CSV = (
     "Qwen3 8B,Q4_K_M,,60\n"
 )
 MARKUP = "\"'><img src=x onerror=alert(1)><b id=injected>"
+HOSTILE_CSS = """<style>
+html { font-size: 40px !important; }
+body { text-decoration: underline wavy red; }
+* {
+  color: lime !important; font: italic 900 31px/3 cursive !important; letter-spacing: 5px !important;
+  word-spacing: 20px !important; text-transform: uppercase !important; text-align: right !important;
+  text-indent: 50px !important; text-shadow: 2px 2px red !important; white-space: pre !important;
+  direction: rtl !important; list-style: square inside !important; color-scheme: dark !important;
+  fill: red !important; stroke: red !important; -webkit-text-fill-color: red !important;
+  --paper: red !important; --ink: red !important; --accent: red !important; --sans: cursive !important;
+}
+*::first-line, *::first-letter { font-size: 60px !important; color: red !important; }
+tokcast-guide { opacity: 0.2 !important; padding: 50px !important; visibility: hidden !important; }
+tokcast-guide::before, tokcast-guide::after { content: "ADVERT" !important; display: block !important; }
+h2, p, li, form, input, button, svg, .answer, .tokcast { display: none !important; }
+</style>"""
 
 
 class Site(ThreadingHTTPServer):
@@ -83,8 +100,35 @@ def answered(scope):
     expect(headline).to_be_visible()
     expect(scope.locator(".awaited")).to_have_count(0)
     for chart in scope.locator(".chart").all():
-        expect(chart.locator("svg")).to_be_attached()
+        expect(chart.locator("> svg")).to_be_attached()
     return headline
+
+
+def sent(page, route, action):
+    """The fields of the call that `action` causes."""
+    with page.expect_request(f"**/{route}?*") as call:
+        action()
+    return dict(parse_qsl(urlsplit(call.value.url).query))
+
+
+def update(page, route, **typed):
+    for name, text in typed.items():
+        control = page.locator(f"[name={name}]")
+        control.evaluate("node => { for (let up = node; (up = up.parentElement); ) up.open = true; }")
+        control.fill(text)
+    return sent(page, route, page.locator("button.primary").click)
+
+
+def url_fields(page):
+    return dict(parse_qsl(urlsplit(page.url).query))
+
+
+def snippets_of(page):
+    """What "Copy embed code" offers, the best first."""
+    page.get_by_role("button", name="Copy embed code").click()
+    codes = page.get_by_role("dialog").locator("code")
+    expect(codes.first).to_be_visible()
+    return codes.all_text_contents()
 
 
 def serious_violations(page):
@@ -102,7 +146,7 @@ def sideways_scroll_px(page):
 
 def colliding_labels(scope):
     """Chart texts that overlap each other, or stick out of their chart."""
-    return scope.locator(".chart svg").evaluate_all(
+    return scope.locator(".chart > svg").evaluate_all(
         """charts => charts.flatMap(chart => {
             const { left, right } = chart.getBoundingClientRect();
             const texts = [...chart.querySelectorAll("text")]

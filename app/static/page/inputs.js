@@ -125,7 +125,7 @@ export function fillForm(form, call, { view, fields }, question, extra) {
   function input(name) {
     const spec = { hint: HINTS[name], menu: MENUS[name], ...specOf(question, name), ...FIGURES[name] };
     if (JSON_FIELDS.includes(name)) return field(name, spec, jsonArea(name));
-    // A price sheet has lines, which an input would run together.
+    // Prices may take a line each, which an input would run together.
     if (name === "prices") return field(name, spec, h("textarea", { placeholder: spec.hint, spellcheck: "false" }));
     const node = field(name, spec);
     const search = (text, typing) => SEARCHES[name](text, call, typing);

@@ -1,6 +1,7 @@
 // The reader's place in an answer, which has to be found again in the next drawing of it.
 
 const ROWS = ".option, tbody tr";
+const ROW_IN_SIGHT_PX = 120;
 
 /** An answer's folds, controls and rows, each under a name that does not depend on how many rows there are. */
 function landmarks(answer) {
@@ -39,7 +40,8 @@ export function returnTo(answer, { open, rows, used, top }, onwards) {
   if (target?.matches(ROWS)) target.tabIndex = -1;
   target?.focus({ preventScroll: true });
   if (used && !target) return;
-  const align = () => scrollBy({ top: topOf(target ?? answer) - top, behavior: "instant" });
+  const wanted = onwards ? Math.min(top, innerHeight - ROW_IN_SIGHT_PX) : top;
+  const align = () => scrollBy({ top: topOf(target ?? answer) - wanted, behavior: "instant" });
   align();
   // Charts take their height once they have been laid out.
   requestAnimationFrame(() => setTimeout(() => answer.contains(target ?? answer) && align()));

@@ -89,7 +89,7 @@ export const QUESTIONS = {
     specs: {
       min_decode_tps: { hint: "20" },
       device: { hint: "H100, or none with a request rate" },
-      devices: { label: "Or compare these devices", hint: "H100, 2x A100, L40S" },
+      devices: { hint: "H100, 2x A100, L40S, in place of one" },
     },
     lacks(fields) {
       if (lacksModel(fields)) return "Name a model and the server's device";
@@ -98,7 +98,9 @@ export const QUESTIONS = {
         ? "Give the requests a second to compare them at"
         : "Name the server's device, or give the requests a second";
     },
-    ask: (call, fields) => call("capacity", fields),
+    // Devices are compared only at a rate.
+    ask: (call, { devices, ...fields }) =>
+      call("capacity", devices && fields.request_rate ? { ...fields, devices } : fields),
     answer: capacityAnswer,
   },
 };

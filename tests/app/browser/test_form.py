@@ -5,7 +5,7 @@ import random
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from browsing import RUNS_CSV, answered, guide, query, serious_violations, sideways_scroll_px
+from browsing import RUNS_CSV, answered, guide, query, sent, serious_violations, sideways_scroll_px, update
 from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
@@ -13,21 +13,6 @@ pytestmark = pytest.mark.slow
 SIZES = {"desktop": (1280, 900), "tablet": (800, 600), "phone": (360, 740)}
 RIG = {"model": "qwen3-8b", "device": "rtx-3090", "device_count": "2", "device_memory_gb": "24"}
 RIG |= {"usable_memory_gb": "20", "ram_bandwidth_gbs": "83.2"}
-
-
-def sent(page, route, action):
-    """The fields of the call that `action` causes."""
-    with page.expect_request(f"**/{route}?*") as call:
-        action()
-    return dict(parse_qsl(urlsplit(call.value.url).query))
-
-
-def update(page, route, **typed):
-    for name, text in typed.items():
-        control = page.locator(f"[name={name}]")
-        control.evaluate("node => { for (let up = node; (up = up.parentElement); ) up.open = true; }")
-        control.fill(text)
-    return sent(page, route, page.locator("button.primary").click)
 
 
 def read(page, requests):
@@ -254,7 +239,12 @@ AMOUNTS = {
     "model_bytes": {"4.7 GB": 4_700_000_000, "2 GiB": 2**31, "4,920,734,016 bytes": 4_920_734_016},
     "device_count": {"2x": 2, "x4": 4, "2 cards": 2},
     "gpu_layers": {"-1": -1, "0": 0},
-    "ram_price_per_gb": {"3.50/GB": 3.5},
+    "ram_price_per_gb": {"3.50/GB": 3.5, "3.125 per GB": 3.125},
+    "electricity_price": {"0.30": 0.3, "0,325": 0.325, "30 ct": 0.3, "24.5p/kWh": 0.245, "18¢ a kWh": 0.18},
+    "price_per_hour": {"$2.490/hr": 2.49, "1,250 € an hour": 1.25, "¥1,250": 1250, "$1,250": 1250},
+    "hours_per_day": {"8 h": 8, "2,5 hours a day": 2.5, "24h/day": 24},
+    "request_rate": {"5 rps": 5, "5 req/s": 5, "300/min": 5, "120 requests per minute": 2, "7.2k an hour": 2},
+    "max_ttft_ms": {"500 ms": 500, "under 2 s": 2000, "1,5s": 1500, "2,000": 2000, "1 min": 60000},
 }
 
 
@@ -275,6 +265,24 @@ def test_a_sign_sets_the_currency_and_nothing_is_converted(page):
         ({"budget": "£1.5k"}, {"budget": "1500", "currency": "GBP"}),
         ({"budget": "A$1,500"}, {"budget": "1500", "currency": "AUD"}),
         ({"budget": "2k usd"}, {"budget": "2000", "currency": "USD"}),
+        ({"budget": "R$ 7.500"}, {"budget": "7500", "currency": "BRL"}),
+        ({"budget": "Rs. 1.5 lakh"}, {"budget": "150000", "currency": "INR"}),
+        ({"budget": "15万円"}, {"budget": "150000", "currency": "JPY"}),
+        ({"budget": "¥9,000", "currency": "CNY"}, {"budget": "9000", "currency": "CNY"}),
+        ({"budget": "15.000 kr.", "currency": "DKK"}, {"budget": "15000", "currency": "DKK"}),
+        ({"budget": "25 000 Kč"}, {"budget": "25000", "currency": "CZK"}),
+        ({"budget": "Fr. 1'500.\N{EN DASH}"}, {"budget": "1500", "currency": "CHF"}),
+        ({"budget": "1.500,- €"}, euros),
+        ({"budget": "1k5 €"}, euros),
+        ({"budgets": "1.000 €; 2.500 €"}, {"budgets": "1.000 €; 2.500 €", "currency": "EUR"}),
+        (
+            {"budget": "$900", "prices": "3090=700 €"},
+            {"budget": "900", "prices": "3090=700 €", "currency": "USD"},
+        ),
+        (
+            {"budget": "$9", "prices": "3090=7 CAD"},
+            {"budget": "9", "prices": "3090=7 CAD", "currency": "CAD"},
+        ),
         ({"budget": "$900 CAD"}, {"budget": "900", "currency": "CAD"}),
         ({"budget": "$900", "currency": "aud"}, {"budget": "900", "currency": "AUD"}),
         ({"budget": "$900", "currency": "EUR"}, ["budget"]),
@@ -288,7 +296,7 @@ def test_an_amount_of_another_kind_is_never_taken_for_its_number(page):
     cases = {
         "context": ["long", "64 GB", "32.5", "8k-16k", "1.2.3", "k", "8 16"],
         "min_decode_tps": ["2 s", "40 ms", "40 tok/min", "$40", "fast", "20 30"],
-        "budget": ["900 tok/s", "500 to 900", "1,50,0", "$", "1e999"],
+        "budget": ["900 tok/s", "500 to 900", "1,50,0", "$", "1e999", "$500 $750"],
         "ram_gb": ["DDR5-6000", "2x32GB", "6000 MHz"],
         "device_count": ["2.5", "two"],
     }
@@ -318,7 +326,7 @@ def test_typed_amounts_are_answered_and_an_unreadable_one_is_explained_by_its_fi
     expect(page.locator(".kicker")).to_contain_text("32k context · up to $900 · at least 40 tok/s")
     assert update(page, "recommend", budget="€1500")["currency"] == "EUR"
     expect(page.locator(".kicker")).to_contain_text("up to €1,500")
-    expect(answered(page)).to_contain_text("No price in EUR")
+    expect(page.locator(".summary")).to_contain_text("No price is in EUR")
     expect(page.locator(".summary")).to_contain_text("“Your own prices”")
 
     speed = page.get_by_label("At least, tok/s")

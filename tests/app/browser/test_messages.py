@@ -9,13 +9,19 @@ import pytest
 from browsing import QUESTIONS, answered, guide, query, serious_violations, sideways_scroll_px
 from playwright.sync_api import expect
 
-from tokcast.models.guide.shapes import CapacityRequest, RecommendRequest, RunnableRequest, SweepRequest
+from tokcast.models.guide.shapes import (
+    CapacityRequest,
+    RecommendRequest,
+    RunnableRequest,
+    SweepRequest,
+    TiersRequest,
+)
 from tokcast.models.request import Measured, Request
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[3]
-SCHEMAS = (Request, RecommendRequest, RunnableRequest, CapacityRequest, SweepRequest)
+SCHEMAS = (Request, RecommendRequest, RunnableRequest, CapacityRequest, SweepRequest, TiersRequest)
 # The page fills these two itself, and always gives /sweep its values.
 FIELDS = {name for schema in SCHEMAS for name in schema.model_fields} - {"over", "values"}
 PLACES = ["/", "/embed"]
@@ -73,6 +79,7 @@ def test_a_proposed_value_is_one_click_away(page, place):
     page.goto(place + query("buy"))
     answered(page)
     assert "segment=" not in page.locator(".answer").text_content()
+    page.get_by_text("What this assumes").click()
     with page.expect_request("**/recommend?*segment=all*"):
         page.get_by_role("link", name="Segment: all").click()
     expect(page.get_by_label("Segment")).to_have_value("all")

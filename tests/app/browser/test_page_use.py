@@ -15,10 +15,17 @@ from browsing import (
     serious_violations,
     sideways_scroll_px,
     tab_to,
+    url_fields,
 )
 from playwright.sync_api import expect
 
-from tokcast.models.guide.shapes import CapacityRequest, RecommendRequest, RunnableRequest, SweepRequest
+from tokcast.models.guide.shapes import (
+    CapacityRequest,
+    RecommendRequest,
+    RunnableRequest,
+    SweepRequest,
+    TiersRequest,
+)
 from tokcast.models.request import Request
 
 pytestmark = pytest.mark.slow
@@ -26,10 +33,6 @@ pytestmark = pytest.mark.slow
 PHONE = {"width": 360, "height": 740}
 VIEWS = {view: query(view) for view in [*QUESTIONS, "accuracy"]}
 VIEWS["check"] = f"?view=check#{urlencode({'output': RUNS_CSV})}"
-
-
-def url_fields(page):
-    return dict(parse_qsl(urlsplit(page.url).query))
 
 
 @pytest.mark.parametrize("view", VIEWS)
@@ -45,7 +48,7 @@ def test_a_view_is_accessible_and_fits_in_both_themes_and_widths(page, view):
     page.emulate_media(color_scheme="dark")
     page.set_viewport_size(PHONE)
     page.locator("details").evaluate_all("all => all.slice(0, 2).forEach(one => one.open = true)")
-    for chart in page.locator(".chart svg").all():
+    for chart in page.locator(".chart > svg:visible").all():
         expect(chart).to_have_attribute("width", "328")
     assert is_dark(page.locator("html"))
     assert colliding_labels(page) == []
@@ -113,6 +116,7 @@ def test_each_view_takes_the_fields_of_its_route(page):
     routes = {
         "predict": Request,
         "buy": RecommendRequest,
+        "tiers": TiersRequest,
         "runnable": RunnableRequest,
         "users": CapacityRequest,
     }
@@ -197,7 +201,7 @@ def test_the_badge_snippet_is_an_image_of_this_prediction(page):
     page.goto(query("predict", device="Apple M4 Max (40-core GPU)", model="qwen3-8b", context="8k", ram=""))
     page.get_by_role("button", name="Copy embed code").click()
     markdown = page.get_by_role("dialog").locator("code").last.inner_text()
-    image = re.fullmatch(r"\[!\[[\w ]+\]\(([^()\s]+)\)\]\([^()\s]+\)", markdown)[1]
+    image = re.fullmatch(r"\[!\[[^\]]+ tokens a second [^\]]+\]\(([^()\s]+)\)\]\([^()\s]+\)", markdown)[1]
     page.goto(image)
     expect(page.get_by_role("img")).to_have_accessible_name(
         re.compile(r"qwen3-8b .* M4 Max .* 8k: ~\d+ tok/s")

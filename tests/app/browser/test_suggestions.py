@@ -125,7 +125,7 @@ def test_a_suggestion_for_another_field_sets_that_field(page):
 def test_every_example_and_fixed_suggestion_is_answered(page, server):
     page.goto("/?view=check")
     examples = page.locator("#examples a")
-    expect(examples).to_have_count(5)
+    expect(examples).to_have_count(7)
     for example in examples.all():
         example.click()
         answered(page)

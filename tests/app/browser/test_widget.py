@@ -4,6 +4,7 @@ import re
 
 import pytest
 from browsing import (
+    HOSTILE_CSS,
     MARKUP,
     QUESTIONS,
     answered,
@@ -21,23 +22,6 @@ from servers import serving
 pytestmark = pytest.mark.slow
 
 SMALL = {"model": "qwen3-8b", "device": "RTX 4090"}
-
-HOSTILE_CSS = """<style>
-html { font-size: 40px !important; }
-body { text-decoration: underline wavy red; }
-* {
-  color: lime !important; font: italic 900 31px/3 cursive !important; letter-spacing: 5px !important;
-  word-spacing: 20px !important; text-transform: uppercase !important; text-align: right !important;
-  text-indent: 50px !important; text-shadow: 2px 2px red !important; white-space: pre !important;
-  direction: rtl !important; list-style: square inside !important; color-scheme: dark !important;
-  fill: red !important; stroke: red !important; -webkit-text-fill-color: red !important;
-  --paper: red !important; --ink: red !important; --accent: red !important; --sans: cursive !important;
-}
-*::first-line, *::first-letter { font-size: 60px !important; color: red !important; }
-tokcast-guide { opacity: 0.2 !important; padding: 50px !important; visibility: hidden !important; }
-tokcast-guide::before, tokcast-guide::after { content: "ADVERT" !important; display: block !important; }
-h2, p, li, form, input, button, svg, .answer, .tokcast { display: none !important; }
-</style>"""
 
 
 def test_hostile_css_does_not_change_one_pixel(article):
@@ -110,7 +94,7 @@ def test_every_view_is_accessible_and_fits(page, article, scheme, width):
 
 
 def test_the_attributes_imply_the_question(article):
-    views = ["predict", "buy", "compare", "runnable"]
+    views = ["predict", "buy", "tiers", "compare", "runnable"]
     widgets = article("".join(guide(**QUESTIONS[view]) for view in views))
     for widget, view in zip(widgets.all(), views, strict=True):
         link = widget.get_by_role("link", name="Open in tokcast")
@@ -170,7 +154,8 @@ def test_the_pages_own_prices_and_shop_links(article):
     prices = "RTX 3090=700 used 2026-12 https://shop.example/3090?ref=a; RTX 4090=1500 new 2026-11"
     widget = article(guide(model="qwen3-32b", budget="2000", currency="EUR", prices=prices))
     expect(answered(widget)).to_contain_text("€")
-    row = widget.locator(".option").first
+    widget.locator("[data-fold=options] > summary").click()
+    row = widget.locator("[data-fold=options] .option").first
     expect(row.locator(".price")).to_contain_text(re.compile(r"€700.*used card, street price, Dec.2026"))
     expect(row.get_by_role("link", name="Shop")).to_have_attribute("href", "https://shop.example/3090?ref=a")
 
@@ -179,11 +164,11 @@ def test_the_pages_own_prices_and_shop_links(article):
     expect(widget.locator("a[href^=javascript]")).to_have_count(0)
 
 
-def test_a_pick_past_the_listed_rows_gets_a_row_of_its_own(article):
-    prices = "RTX 3060 12GB=200 used 2026-12; RTX 4090=1500 new 2026-11 https://shop.example/4090"
-    widget = article(guide(model="qwen3-8b", budget="1500", currency="EUR", prices=prices, limit="1"))
-    expect(answered(widget)).to_contain_text("RTX 4090")
-    expect(widget.locator(".option h4:visible")).to_have_text(["RTX 4090", "RTX 3060 12GB"])
+def test_a_pick_past_the_listed_rows_keeps_its_shop_link(article):
+    prices = "RTX 3060 12GB=€200 used 2026-12 https://shop.example/3060; RTX 4090=€1500 new 2026-11"
+    widget = article(guide(model="qwen3-8b", min_decode_tps="30", prices=prices, limit="1", sort="speed"))
+    expect(answered(widget)).to_contain_text("RTX 3060")
+    expect(widget.locator(".option h4:visible")).to_have_text(["RTX 4090"])
     expect(widget.get_by_role("link", name="Shop for")).to_be_visible()
 
 
@@ -195,9 +180,10 @@ def test_keyboard_only(page, article):
     page.keyboard.press("Enter")
     expect(widget.locator(".kicker")).to_contain_text("up to $1,200")
     expect(widget.get_by_label("Budget")).to_be_focused()
-    tab_to(page, widget.locator(".option summary").first)
+    tab_to(page, widget.get_by_role("button", name="Copy the command").first)
+    tab_to(page, widget.locator("[data-fold=options] > summary"))
     page.keyboard.press("Space")
-    tab_to(page, widget.get_by_role("button", name="Copy the command").first, most=1)
+    tab_to(page, widget.locator("[data-fold=options] .option summary").first, most=1)
     tab_to(page, widget.get_by_role("link", name="Open in tokcast"))
 
 
