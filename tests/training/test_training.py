@@ -64,8 +64,10 @@ def test_the_shipped_predictor_is_what_this_code_trains(predictor, resolved, row
     old, new = (
         np.array([(s.predicted_tps, s.low_tps) for s in score_rows(p, rows[::5])]) for p in (predictor, fresh)
     )
-    moves = np.abs(np.log(new / old))
-    assert np.nanmedian(moves) < 0.01 and np.nanquantile(moves, 0.98) < 0.06, RETRAIN
+    speeds, low_ends = np.nanquantile(np.abs(np.log(new / old)), (0.5, 0.98), axis=0).T
+    assert (speeds < (0.005, 0.03)).all(), RETRAIN
+    # The spread's trees split elsewhere after a change in rounding: 1% and 9% between two processors.
+    assert (low_ends < (0.03, 0.18)).all(), RETRAIN
 
 
 @pytest.mark.slow
