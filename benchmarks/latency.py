@@ -64,6 +64,9 @@ def _our_series(server: Server, questions: Questions) -> list[Series]:
     def tiers() -> list[Call]:
         return [Call(f"/tiers?{urlencode(questions.tiers())}")]
 
+    def traffic(count: int, compares: bool) -> list[Call]:
+        return [Call(f"/capacity?{urlencode(questions.traffic(compares))}") for _ in range(count)]
+
     return [
         Series("A row of `/predict/batch`, 1,000 rows", server, batches, 0.4, BATCH_ROWS),
         Series("`POST /predict`", server, posts, 2.5),
@@ -71,6 +74,8 @@ def _our_series(server: Server, questions: Questions) -> list[Series]:
         Series("`POST /predict`, names instead of ids", server, lambda: posts(typed=True)),
         Series("`/recommend`, whole catalogue", server, recommendations, 40),
         Series("`/tiers`, four budgets", server, tiers, 2_500),
+        Series("`/capacity` at a request rate, one device", server, lambda: traffic(8, False), 50),
+        Series("The same, comparing every rentable device", server, lambda: traffic(1, True), 2_500),
     ]
 
 

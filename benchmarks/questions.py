@@ -71,3 +71,11 @@ class Questions:
             use, context = self._random.choice(_USES), self._random.randrange(4096, 32_768)
             if self._is_new(question := {"use": use, "context": context}):
                 return question
+
+    def traffic(self, compares: bool) -> Question:
+        """A rate with a target, on H100s at each parallel size, or on every rentable device."""
+        while True:
+            lengths = {"prompt_tokens": self._random.randrange(200, 4000), "output_tokens": 256}
+            question = {"model": next(self._popular), "request_rate": 10, "max_ttft_ms": 3000, **lengths}
+            if self._is_new(question):
+                return question if compares else question | {"device": "2x H100", "engine": "vllm"}
