@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tokcast.models.guide import phrases, quality
 from tokcast.models.guide.judgement import USABLE_TPS
 from tokcast.models.guide.phrases import priced, sentence, speed
-from tokcast.models.guide.picks import NOTABLE_GAIN, hides_a_workstation, next_step, steps, worth
+from tokcast.models.guide.picks import NOTABLE_GAIN, ease, hides_a_workstation, next_step, steps, worth
 from tokcast.models.guide.prices import money
 from tokcast.models.guide.shapes import Reason, RecommendRequest
 from tokcast.models.guide.terms import marginal_floors
@@ -14,6 +14,7 @@ from tokcast.models.resolve.setup import Setup
 from tokcast.models.tune.wording import times
 
 _TEMPTING_GAIN = 1.25
+_HALF_BITS = 16
 _TITLES: dict[Reason, str] = {
     "best": "the one to buy",
     "cheapest": "cheapest",
@@ -29,6 +30,10 @@ def stated(item: Tried, ask: RecommendRequest) -> str:
     return sentence(
         f"{phrases.named(item)} {costs} {phrases.cost(item, ask)}, and {gives} {phrases.described(item)}"
     )
+
+
+def _lowered(text: str) -> str:
+    return text[0].lower() + text[1:]
 
 
 def catch(item: Tried, ask: RecommendRequest) -> str | None:
@@ -66,16 +71,19 @@ def _why_not(dearer: Tried, item: Tried) -> str:
     if hides_a_workstation(dearer):
         return f"but {dearer.offer.units} cards also need a workstation, which is not in that price"
     if dearer.offer.units > item.offer.units:
-        return f"which is too little for the money and the trouble of {dearer.offer.units} cards"
+        return f"too small a gain for the money and the trouble of {dearer.offer.units} cards"
+    its_own = (each.text for each in dearer.drawbacks if each not in item.drawbacks)
+    if worth(dearer) / ease(dearer) > worth(item) / ease(item) and (fault := next(its_own, None)):
+        return f"but {_lowered(fault).removesuffix('.')}"
     if dearer.turn_s.high * NOTABLE_GAIN > item.turn_s.high:
         return "but reads a prompt more slowly"
     more = dearer.system_amount / item.system_amount
     outlay = f"{more:.2g} times the whole cost" if more >= 1.95 else f"{more - 1:.0%} more in all"
-    return (
-        f"a gain that is not worth {outlay}"
-        if more >= NOTABLE_GAIN
-        else "with drawbacks that cancel the gain"
-    )
+    return f"a gain that is not worth {outlay if more >= NOTABLE_GAIN else 'the money'}"
+
+
+def _passed_over(rival: Tried, item: Tried, ask: RecommendRequest) -> str:
+    return f"{priced(rival, ask)} would give {speed(rival)}, {_why_not(rival, item)}"
 
 
 def over_dearer(item: Tried, items: Sequence[Tried], ladder: Sequence[Tried], ask: RecommendRequest) -> str:
@@ -87,28 +95,41 @@ def over_dearer(item: Tried, items: Sequence[Tried], ladder: Sequence[Tried], as
     step = next_step(item, ladder)
     if step and not within:
         over = ", over the budget," * (budget is not None)
-        return f"The next step up{over} is {priced(step, ask)}, for {speed(step)}."
+        said = f"The next worthwhile step up{over} is {priced(step, ask)}, for {speed(step)}."
+        passed = (
+            each for each in faster if each.amount < step.amount and _gain(each, item) >= _TEMPTING_GAIN
+        )
+        if budget is None and (rival := next(passed, None)):
+            return f"{sentence(_passed_over(rival, item, ask))} {said}"
+        return said
     if not faster:
         doubts = f"Whatever costs more and seems faster {phrases.faults(dearer, 'or')}." if dearer else None
         return doubts or "Nothing dearer is clearly faster."
     rival = max(within, key=lambda each: each.pace) if within else faster[0]
     over = "over the budget, " * (budget is not None and not within)
-    return sentence(f"{over}{priced(rival, ask)} would give {speed(rival)}, {_why_not(rival, item)}")
+    return sentence(over + _passed_over(rival, item, ask))
 
 
-def _rival(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str | None:
-    """What a reader of the table would ask about: a close second, or a cheaper one that seems much faster."""
-    budget = ask.budget or 0
-    surer = [each for each in items if item.amount < each.amount <= budget and each.pace[0] > item.pace[0]]
-    surer = [each for each in surer if not hides_a_workstation(each)]
-    if close := next((each for each in surer if worth(each) > worth(item) and each.is_sound), None):
-        return f"A close second is {priced(close, ask)}, for {speed(close, True)}."
-    tempting = [each for each in items if each.amount <= item.amount and _gain(each, item) >= _TEMPTING_GAIN]
+def _close_second(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str | None:
+    """One that would lead but for a lower median, which a larger budget is promised never to get."""
+    for each in items:
+        is_surer = each.pace[0] > item.pace[0] and each.pace[1] < item.pace[1]
+        is_within = item.amount < each.amount <= (ask.budget or 0) and not hides_a_workstation(each)
+        if is_surer and is_within and worth(each) > worth(item) and each.is_sound:
+            return sentence(f"{priced(each, ask)} is as good a buy, with a surer speed: {speed(each, True)}")
+    return None
+
+
+def _on_paper(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str | None:
+    """What a reader of the table would ask about: one that seems much faster, or much cheaper."""
+    cheaper = [each for each in items if each.amount <= item.amount and _gain(each, item) >= 1]
+    tempting = (e for e in cheaper if _gain(e, item) >= _TEMPTING_GAIN or 2 * e.amount <= item.amount)
     doubted = (each for each in tempting if hides_a_workstation(each) or not each.is_sound)
     if not (other := max(doubted, key=lambda each: each.pace, default=None)):
         return None
     fault = "needs a workstation too" if other.is_sound else phrases.faults([other], "and")
-    return f"On paper {priced(other, ask)} would be faster, but that {fault}."
+    claim = "faster" if _gain(other, item) >= NOTABLE_GAIN else "as fast"
+    return f"On paper {priced(other, ask)} would be {claim}, but that {fault}."
 
 
 def defended(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str:
@@ -116,30 +137,35 @@ def defended(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str:
     sentences: list[str | None] = []
     if item.is_sound:
         ladder = steps(items, ask)
-        sentences += [_over_cheaper(item, ladder, ask), over_dearer(item, items, ladder, ask)]
-        sentences.append(_rival(item, items, ask))
+        sentences += [
+            _over_cheaper(item, ladder, ask),
+            _close_second(item, items, ask) or _on_paper(item, items, ask),
+        ]
+        sentences.append(over_dearer(item, items, ladder, ask))
     return " ".join(filter(None, [*sentences, catch_sentence(item, ask)]))
 
 
 def catch_sentence(item: Tried, ask: RecommendRequest) -> str:
-    return f"The catch: {text[0].lower()}{text[1:]}" if (text := catch(item, ask)) else ""
+    return f"The catch: {_lowered(text)}" if (text := catch(item, ask)) else ""
 
 
-def why(item: Tried, items: Sequence[Tried], ask: RecommendRequest) -> str:
-    return f"{stated(item, ask)} {defended(item, items, ask)}".strip()
-
-
-def title(reasons: Sequence[Reason], item: Tried) -> str:
+def title(reasons: Sequence[Reason], item: Tried, others: Sequence[Tried] = ()) -> str:
+    """A table shows the medians of `others`, and a title must not seem to contradict them."""
     if not item.is_sound:
         return "The best guess"
+    titles = dict(_TITLES)
+    if item.decode_tps < USABLE_TPS:
+        titles["best"] = "the best on offer"
+    if any(other.pace[1] > item.pace[1] and other.is_sound for other in others):
+        titles["fastest"] = "fastest at the slow end of its range"
     said = [reason for reason in reasons if reason != "safe" or "cheapest" not in reasons]
-    return "; ".join(_TITLES[reason] for reason in said).capitalize()
+    return "; ".join(titles[reason] for reason in said).capitalize()
 
 
 def model_name(setup: Setup) -> str:
     """As people write it, unless the question was about another checkpoint of that shape."""
     asked = setup.checkpoint.name
-    return quality.candidate(setup.shape).name if asked in ("", setup.shape.id) else asked
+    return quality.candidate(setup.shape).name if setup.shape.id.startswith(asked) else asked
 
 
 def caveat(setup: Setup, ask: RecommendRequest) -> str | None:
@@ -153,13 +179,23 @@ def caveat(setup: Setup, ask: RecommendRequest) -> str | None:
     return f"{trained_for}, and no hardware changes that{effect}."
 
 
+def _unquantized(best: Tried, ask: RecommendRequest) -> str:
+    """A serving engine's default weights cost several times what most buyers would run."""
+    weights = best.forecast.case.setup.weights
+    is_stated = ask.quant or ask.bpw or ask.model_bytes or ask.gguf_metadata
+    if is_stated or (weights.quant.nominal_bits or 0) < _HALF_BITS:
+        return ""
+    return f" That is for {weights.quant.name} weights: a 4-bit quant needs about a third of their memory."
+
+
 def _to_buy(best: Tried, ladder: Sequence[Tried], asked: str, ask: RecommendRequest) -> str:
     deal = f"{phrases.named(best)}: {phrases.cost(best, ask)}, for {speed(best, True)}"
     if best.decode_tps >= (ask.min_decode_tps or USABLE_TPS):
-        return f"For {asked}, buy {deal}."
+        return f"For {asked}, buy {deal}.{_unquantized(best, ask)}"
     usable = next((step for step in ladder if step.decode_tps >= USABLE_TPS), None)
-    remedy = f"for a usable speed, buy {priced(usable, ask)}" if usable else "consider a smaller model"
-    return f"For {asked}, the best is {deal}. That is slower than people read: {remedy}."
+    remedy = f"for more, buy {priced(usable, ask)}" if usable else "consider a smaller model"
+    slow = f"It writes at under {USABLE_TPS:g} tok/s, about the pace of reading: {remedy}."
+    return f"For {asked}, the best is {deal}. {slow}{_unquantized(best, ask)}"
 
 
 def headline(best: Tried | None, items: Sequence[Tried], ask: RecommendRequest) -> str:
@@ -176,6 +212,8 @@ def headline(best: Tried | None, items: Sequence[Tried], ask: RecommendRequest) 
     )
     if best and others:
         text += f" The best guess is {priced(best, ask)}, for {speed(best, True)}."
+    elif best:
+        text += f" At {phrases.amount(best, ask)}, it may give {speed(best, True)}."
     if ladder:
         text += f" The cheapest sound one is {priced(ladder[0], ask)}, for {speed(ladder[0], True)}."
     return text

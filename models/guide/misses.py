@@ -63,8 +63,10 @@ def _constraints(search: Search) -> Iterator[tuple[dict[str, Any], Nearness]]:
         yield {"offload": None}, _cheapest
     elif search.setup.shape.experts and search.setup.weights.file_bytes / 1e9 > search.most_ram_gb:
         yield {"ram_gb": _SERVER_RAM_GB}, lambda item: item.host_ram_gb or 0
-    if not search.named and "all" not in [name.lower() for name in listed(ask.segment)]:
-        yield {"segment": ["all"]}, _cheapest
+    segments = [name.lower() for name in listed(ask.segment)]
+    if not search.named and "all" not in segments:
+        # Whoever asked for a laptop is nearer to a desktop than to a retired server's card.
+        yield {"segment": None if segments and "consumer" not in segments else ["all"]}, _cheapest
 
 
 def _other_engines(search: Search) -> Iterator[dict[str, Any]]:
@@ -112,7 +114,8 @@ def _relaxations(search: Search, item: Tried, changes: dict[str, Any]) -> list[R
     elif item.host_ram_gb and item.host_ram_gb > math.ceil(search.most_ram_gb):
         found.append(Relax("ram_gb", item.host_ram_gb, f"Fit {item.host_ram_gb:,} GB of host RAM."))
     if "segment" in changes and not _is_in_scope(search, item):
-        found.append(Relax("segment", "all", f"Consider every {device.segment} part, old ones too."))
+        age = " of any age" * bool(changes["segment"])
+        found.append(Relax("segment", "all", f"Consider {device.segment} parts{age}."))
     if "engine" in changes:
         setup = item.forecast.case.setup
         found.append(Relax("engine", changes["engine"], f"Use {setup.engine.title}."))
@@ -183,6 +186,7 @@ def _over_software(search: Search, changes: dict[str, Any], nearness: Nearness) 
 def nearest(search: Search) -> list[Near]:
     """One for each change that is enough, starting with a change of software alone.
 
+    Those at a doubtful price, or with another fault than a want of measurements, come last.
     Where no single constraint is to blame, the cheapest and the fastest at all.
     """
     constraints = list(_constraints(search))
@@ -203,7 +207,7 @@ def nearest(search: Search) -> list[Near]:
         everything = {name: value for changes, _ in constraints for name, value in changes.items()}
         found = [near for key in (_cheapest, _fastest) if (near := _nearest(search, everything, key))]
     distinct: dict[object, Near] = {}
-    for near in found:
+    for near in sorted(found, key=lambda near: near.item.reservations not in ([], [NOT_MEASURED])):
         distinct.setdefault((near.item.name, near.fields), near)
     return list(distinct.values())[:_MOST_MISSES]
 

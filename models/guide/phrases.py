@@ -55,7 +55,8 @@ def _extras(item: Tried) -> tuple[list[str], list[str]]:
     """What else the buyer needs: the things that the amount includes, and those that it leaves out."""
     price, inside, outside = item.offer.price, list[str](), list[str]()
     if price and price.what == "card" and item.pc_amount != 0:
-        (inside if item.pc_amount else outside).append("a PC")
+        host = "a server" if item.offer.device.segment == "datacenter" else "a PC"
+        (inside if item.pc_amount else outside).append(host)
     if item.host_ram_gb:
         (outside if item.ram_amount is None else inside).append(f"{item.host_ram_gb} GB of RAM")
     return inside, outside

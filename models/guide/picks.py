@@ -4,17 +4,11 @@ The lead comes from a ladder. Sound options are walked by cost, and one replaces
 no slower and is worth its money. A budget takes the highest step that it reaches, so more never buys worse.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 
 from tokcast.models.guide.cost.parts import DESKTOP
-from tokcast.models.guide.judgement import (
-    HARD_TO_BUILD,
-    IMMATURE,
-    NOT_MEASURED,
-    OUT_OF_STOCK,
-    USABLE_TPS,
-    discounted,
-)
+from tokcast.models.guide.judgement import NOT_MEASURED, OUT_OF_STOCK, USABLE_TPS, discounted
 from tokcast.models.guide.shapes import Floors, Reason
 from tokcast.models.guide.terms import marginal_floors
 from tokcast.models.guide.tried import Tried
@@ -24,7 +18,8 @@ from tokcast.models.guide.tried import Tried
 _WITH_BUDGET, _WITHOUT_BUDGET = 0.35, 0.7
 _PATIENCE_WITHOUT_BUDGET = 3  # so that about 50 tok/s is plenty
 NOTABLE_GAIN = 1.1
-_GAMBLE_SHARE = 2 / 3  # of the cheapest sound option's price, which a guess has to stay under
+_NOTABLY_EASIER = 1.05  # more than being new is worth
+_NOTABLY_SOONER = 1.25  # a whole reply, where only the prompt is read faster
 
 
 def _is_no_slower(item: Tried, other: Tried) -> bool:
@@ -35,6 +30,11 @@ def _is_no_slower(item: Tried, other: Tried) -> bool:
 def worth(item: Tried) -> float:
     """What a ladder's steps rise in."""
     return float(item.merit / (item.system_amount or 1) ** _WITH_BUDGET)
+
+
+def ease(item: Tried) -> float:
+    """What its drawbacks leave of its worth."""
+    return math.prod(drawback.share for drawback in item.drawbacks)
 
 
 def _thrift(item: Tried) -> float:
@@ -51,6 +51,17 @@ def hides_a_workstation(item: Tried) -> bool:
     )
 
 
+def _is_felt(item: Tried, step: Tried) -> bool:
+    """Beside a PC and its RAM, twice the card's price is a small share, but it still has to buy something."""
+    return (
+        item.amount < NOTABLE_GAIN * step.amount
+        or item.system_amount <= step.system_amount
+        or any(new >= NOTABLE_GAIN * old for new, old in zip(item.pace, step.pace, strict=True))
+        or _NOTABLY_SOONER * item.turn_s.high <= step.turn_s.high
+        or ease(item) >= _NOTABLY_EASIER * ease(step)
+    )
+
+
 def _replaces(item: Tried, step: Tried, ask: Floors) -> bool:
     """Being sure of the buyer's floors comes before the money, and so does a usable speed."""
     is_firm, was_firm = (not marginal_floors(ask, each.forecast) for each in (item, step))
@@ -59,7 +70,8 @@ def _replaces(item: Tried, step: Tried, ask: Floors) -> bool:
     if is_firm and not was_firm:
         return True
     becomes_usable = step.decode_tps < (ask.min_decode_tps or USABLE_TPS) <= item.decode_tps
-    return not hides_a_workstation(item) and (becomes_usable or worth(item) > worth(step))
+    is_better = becomes_usable or (worth(item) > worth(step) and _is_felt(item, step))
+    return is_better and not hides_a_workstation(item)
 
 
 def _ladder(items: Iterable[Tried], ask: Floors, may_lead: Callable[[Tried], bool]) -> list[Tried]:
@@ -101,24 +113,24 @@ def lead(items: Iterable[Tried], ask: Floors, budget: float | None) -> Tried | N
 def best_guess(items: Sequence[Tried], ask: Floors, budget: float | None) -> Tried | None:
     """For a budget that reaches nothing sound. `items` has to include what lies beyond the budget.
 
-    A guess has to save much on the cheapest sound option, and must not claim to outrun it. One that rests on
-    measurements goes before one that does not, which in turn must not claim to outrun the first of them.
+    A larger budget must get no slower a pick, and no pick that is unmeasured while a measured option is
+    within reach. So a guess must not claim to outrun what follows it. While anything is sound at a higher
+    price, a guess may lack only a measurement.
     """
     on_sale = [item for item in items if OUT_OF_STOCK not in item.reservations]
-    first = _first_sound(on_sale, lambda item: item.amount)
+    measured = [item for item in on_sale if NOT_MEASURED not in item.reservations]
+    has_sound = any(item.is_sound for item in measured)
+    known = _ladder(measured, ask, lambda _: True)
+    if known and has_sound and not known[0].is_sound:
+        return None
+    if known and (budget is None or known[0].amount <= budget):
+        return _on(known, ask, budget)
 
     def is_fair(item: Tried) -> bool:
-        if not first:
-            return True
-        is_unwise = any(each.tag in (HARD_TO_BUILD, IMMATURE) for each in item.reservations)
-        return not is_unwise and item.amount <= _GAMBLE_SHARE * first.amount and _is_no_slower(first, item)
+        is_modest = not known or _is_no_slower(known[0], item)
+        return is_modest and (not has_sound or item.reservations == [NOT_MEASURED])
 
-    measured = [item for item in on_sale if NOT_MEASURED not in item.reservations]
-    known = _ladder(measured, ask, is_fair)
-    if any(budget is None or item.amount <= budget for item in measured):
-        return _on(known, ask, budget)
-    modest = [item for item in on_sale if not known or _is_no_slower(known[0], item)]
-    return _on(_ladder(modest, ask, is_fair), ask, budget)
+    return _on(_ladder(on_sale, ask, is_fair), ask, budget)
 
 
 def _first_sound(items: Iterable[Tried], key: Callable[[Tried], float]) -> Tried | None:

@@ -26,16 +26,21 @@ def refusal(search: Search) -> str | None:
     return max(reasons, key=reasons.__getitem__, default=None)
 
 
-def _subject(search: Search) -> str:
+def _subject(search: Search, nearest: Sequence[Near]) -> str:
+    """Only what was searched, and has a price, is spoken for."""
     ask = search.ask
     if search.named:
         return "Nothing that you named"
-    condition = f" {ask.condition}" if ask.condition else " on sale"
     vendors = sorted({ladder.device.vendor for ladder in search.ladders}) if listed(ask.vendor) else []
-    return f"Nothing{condition} from {worded(vendors)}" if vendors else f"Nothing{condition}"
+    words = ["Nothing", ask.condition, vendors and f"from {worded(vendors)}"]
+    if any(near.fields == {"segment"} for near in nearest):
+        kinds = listed(ask.segment)
+        words[:2] = ["No", ask.condition, f"{worded(kinds) if kinds else 'mainstream'} hardware"]
+    return " ".join([*filter(None, words), "with a current price"])
 
 
-def _limits(ask: RecommendRequest) -> Iterator[str]:
+def _limits(search: Search, nearest: Sequence[Near]) -> Iterator[str]:
+    ask = search.ask
     rates = [f"{ask.min_decode_tps:,.6g} tok/s"] if ask.min_decode_tps else []
     rates += [f"{ask.min_prefill_tps:,.6g} tok/s of prefill"] if ask.min_prefill_tps else []
     if ask.quant:
@@ -46,6 +51,8 @@ def _limits(ask: RecommendRequest) -> Iterator[str]:
         yield f"on {ask.device_count} device{'s' * (ask.device_count > 1)}"
     if ask.max_power_w:
         yield f"within {ask.max_power_w:,.0f} W"
+    if any(near.fields == {"ram_gb"} for near in nearest):
+        yield f"with up to {search.most_ram_gb:g} GB of host RAM"
     if ask.budget is not None:
         yield f"for {money(ask.budget, ask.currency)} or less"
 
@@ -75,7 +82,8 @@ def why_none(search: Search, nearest: Sequence[Near], has_old_prices: bool) -> s
             f"`{name}`" for name in ("devices", "vendor", "segment", "device_count") if getattr(ask, name)
         ]
         return f"No card or machine that can be bought matches your {worded(filters, 'and')}."
-    lack = " ".join([_subject(search), "runs", defence.model_name(search.setup), *_limits(ask)])
+    model = defence.model_name(search.setup)
+    lack = " ".join([_subject(search, nearest), "runs", model, *_limits(search, nearest)])
     if has_old_prices and not any(ladder.tier == "street" for ladder in search.ladders):
         return f"What qualifies has no current price in {ask.currency}: give your own with `prices`."
     if not nearest:
@@ -83,10 +91,10 @@ def why_none(search: Search, nearest: Sequence[Near], has_old_prices: bool) -> s
             return f"{lack}, though some hardware with no current price would."
         needed_gib = Needs.of(search.setup).whole_bytes / GIB
         return f"{lack}: it needs over {needed_gib:,.0f} GiB of memory."
-    near = nearest[0]
-    if near.fields <= _SOFTWARE:
-        return f"{lack} as asked: the nearest is {_way(near, ask)}."
-    obstacles = near.fields - _SOFTWARE
-    lead = "the cheapest that does" if obstacles == {"budget"} else "the nearest"
-    lead = "the fastest" if obstacles <= {"min_decode_tps", "min_prefill_tps"} else lead
+    near, lead = nearest[0], "the nearest"
+    lack += " as asked" * any(each.fields <= _SOFTWARE for each in nearest)
+    if near.fields == {"budget"}:
+        lead = "the cheapest sound choice" if near.item.is_sound else "the cheapest that does"
+    elif (obstacles := near.fields - _SOFTWARE) and obstacles <= {"min_decode_tps", "min_prefill_tps"}:
+        lead = "the fastest"
     return f"{lack}: {lead} is {_way(near, ask)}."

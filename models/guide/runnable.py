@@ -53,8 +53,7 @@ class _Machine:
             sold = sizes_sold(setup.rig.lead, (size_gb, *setup.larger_rigs))
             self.notes.append(Caveat(f"{sold}: {size_gb:g} is assumed. `device_memory_gb` sets it."))
         elif setup.rig.memory_gb[0] == float("inf"):
-            self.request = self.request.replace(ram_gb=ASSUMED_RAM_GB)
-            self.notes.append(Caveat(f"The RAM's size is unstated: {ASSUMED_RAM_GB} GB is assumed."))
+            self.request = self.request.replace(ram_gb=terms.small_ram_gb(setup.rig.lead) or ASSUMED_RAM_GB)
         self.setup = setup = self._reference()
         self.notes += self._own_run_warnings()
         self.refusals: list[Refusal] = []  # over the models and quants tried
@@ -194,9 +193,10 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
     ask = shortened(ask)
     machine = _Machine(predictor, ask)
     rig, notes, wants = machine.setup.rig, machine.notes, machine.wants
-    name = rig.name if rig.mixed else terms.rig_name(rig.lead, rig.memory_gb[0], rig.count)
     is_size_assumed = machine.setup.backend == "cpu" and not wants.ram_is_stated
-    known_as = terms.rig_name(rig.lead, None, rig.count) if is_size_assumed else name
+    size_gb = None if is_size_assumed else rig.memory_gb[0]
+    name = rig.name if rig.mixed else terms.rig_name(rig.lead, size_gb, rig.count)
+    known_as = terms.machine_name(rig, not is_size_assumed)
     matching = predictor.names.search_models(ask.q) if ask.q else list(predictor.catalogue.models.values())
     suited = [shape for shape in matching if ask.use != "vision" or lineage_of(shape).sees]
     context = max(ask.context or 0, machine.setup.work.used_tokens)
@@ -212,10 +212,12 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
         notes.append(Caveat(reason))
     else:
         notes += dict.fromkeys(f"Not tried: {refusal.reason}" for refusal in machine.refusals)
+    if not wants.ram_is_stated:
+        notes += wording.assumed_ram(ranking, rig.memory_gb[0] if is_size_assumed else None)
     if entries:
-        notes += wording.defaults(ask, wants, ranking)
+        notes += wording.defaults(ask, wants)
     elif not reason:
-        reason = wording.why_none(ask, name, context, len(matching), len(suited), len(shapes))
+        reason = wording.why_none(ask, known_as, context, len(matching), len(suited), len(shapes))
     limit = min(ask.limit or len(entries), len(entries))
     if (most := repeats_allowed(ask, limit)) < limit:
         limit = most
@@ -228,7 +230,7 @@ def runnable(predictor: Predictor, ask: RunnableRequest) -> Runnable:
         assumptions=list(map(str, notes)),
         warnings=terms.warnings_among(notes),
         reason=reason,
-        summary=reason or wording.summary(ranking, wants, ask.use, known_as),
+        summary=reason or wording.summary(ranking, wants, ask, known_as),
         use=ask.use,
         usable_decode_tps=wants.usable_tps,
         credits=quality.credits() if entries else [],

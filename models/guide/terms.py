@@ -13,15 +13,16 @@ from tokcast.models.guide.shapes import Floors, Wait
 from tokcast.models.names.matches import DeviceMatch, Ram
 from tokcast.models.repeats import bulkiest
 from tokcast.models.request import Request
-from tokcast.models.resolve.hardware import TYPICAL_RAM_GBS
+from tokcast.models.resolve.hardware import TYPICAL_RAM_GBS, Rig
 from tokcast.models.resolve.workload import Workload
 from tokcast.models.speed.bounds import five_digits
 
 _RAM_KITS_GB = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _LONG_PROMPT_TOKENS = 2048  # from here on, reading the prompt is much of the wait
 _SYSTEM_GB = 4  # for a desktop and a browser
-_MAKER = re.compile(r"^(NVIDIA (GeForce )?|AMD (Radeon (?=RX))?|Intel (?=Arc)|Apple )")
-_ASIDE = re.compile(r" \((?!modified|\d+-core).*\)| (Workstation|Server) Edition")
+_BOARD_RAM_GB, _MINI_PC_RAM_GB = 8, 16  # the sizes most sold: a judgement
+_MAKER = re.compile(r"^(NVIDIA (GeForce )?|AMD (Radeon (?=RX))?|Intel (?=Arc)|Apple |Broadcom )")
+_ASIDE = re.compile(r" \((?!modified|\d+-core).*\)| (Workstation|Server) Edition|, any SKU")
 
 
 def usual_quants(engine: Engine) -> tuple[str, ...]:
@@ -84,6 +85,26 @@ def host_ram_gb(prediction: Predicted, stated_gb: float | None = None) -> int | 
     kit_gb = next((gb for gb in _RAM_KITS_GB if gb >= needed_gb), 512 * math.ceil(needed_gb / 512))
     stated_gb = stated_gb or prediction.resolved.ram_gb
     return min(kit_gb, math.ceil(stated_gb)) if stated_gb else kit_gb
+
+
+def has_soldered_ram(device: Device) -> bool:
+    return device.kind == "unified" or (device.kind == "cpu" and device.memory_type.startswith("LPDDR"))
+
+
+def small_ram_gb(device: Device) -> int | None:
+    """What a board such as a Raspberry Pi, or the least of PCs, is taken to have. None for any other."""
+    if device.kind != "cpu" or device.segment != "embedded":
+        return None
+    return _BOARD_RAM_GB if has_soldered_ram(device) else _MINI_PC_RAM_GB
+
+
+def machine_name(rig: Rig, is_size_known: bool = True) -> str:
+    """For a sentence, where a processor's memory has to be called RAM."""
+    if rig.mixed:
+        return " + ".join(rig_name(*each, 1) for each in zip(rig.devices, rig.memory_gb, strict=True))
+    if rig.lead.kind != "cpu":
+        return rig_name(rig.lead, rig.memory_gb[0], rig.count)
+    return rig_name(rig.lead, None, rig.count) + f" with {rig.memory_gb[0]:g} GB of RAM" * is_size_known
 
 
 @lru_cache(maxsize=4096)

@@ -41,13 +41,11 @@ def _verdict(amount: float, hours: float | None, months: float | None, hours_per
     if months is None:
         return pays
     if months > 12 * _LIFE_YEARS:
-        span = f"over {_LIFE_YEARS} years"
-    else:
-        span = (
-            f"{months / 12:.0f} years"
-            if months >= 24
-            else f"{max(months, 1):.0f} month{'s' * (months >= 1.5)}"
+        return (
+            f"{pays}: at {hours_per_day:g} h a day that is over {_LIFE_YEARS} years, and renting is cheaper"
         )
+    in_months = f"{max(months, 1):.0f} month{'s' * (months >= 1.5)}"
+    span = f"{months / 12:.0f} years" if months >= 24 else in_months
     return f"{pays}, or {span} at {hours_per_day:g} h a day"
 
 

@@ -1,5 +1,6 @@
 """Why each model stands where it does, the answer in a sentence or two, and what it took for granted."""
 
+import math
 from collections.abc import Iterator
 from itertools import islice
 
@@ -7,6 +8,7 @@ from tokcast.models.answer import Caveat
 from tokcast.models.guide import terms
 from tokcast.models.guide.quality import scale_note
 from tokcast.models.guide.quality.choice import COMMON_RAM_GB, Wants, crowds_ram
+from tokcast.models.guide.quality.lineage import lineage_of
 from tokcast.models.guide.quality.ranking import DOUBT_POINTS, Entry, Ranking
 from tokcast.models.guide.shapes.common import ASSUMED_RAM_GB
 from tokcast.models.guide.shapes.runnable import Quality, RunnableRequest, Use
@@ -18,6 +20,7 @@ _SCORES = {
     "estimate": "it scores an estimated {}",
 }
 _CLEAR_POINTS = 2  # a smaller gain or loss is not worth a sentence
+_BEARABLE_TPS = 1  # nobody waits for less
 _MUCH_QUICKER, _NOT_MUCH_WORSE_POINTS = 2, 10
 
 
@@ -52,7 +55,7 @@ def _lead_sentences(entry: Entry, ranking: Ranking, wants: Wants, use: Use) -> l
     if choice.loss >= _CLEAR_POINTS:
         said.append(f"{resolved.quant} costs it an estimated {choice.loss:.1f} points.")
     if ram_gb := terms.host_ram_gb(choice.forecast):
-        said.append(f"Part of it is kept in host RAM, so the machine needs {ram_gb} GB.")
+        said.append(f"Part of it is kept in the PC's RAM, which has to be {ram_gb} GB or more.")
     elif crowds_ram(choice.forecast):
         said.append("It leaves little RAM for anything else.")
     elif 0 < fit.max_context < min(wants.context, choice.shape.max_context or wants.context):
@@ -79,23 +82,37 @@ def quicker_kin(lead: Entry, ranking: Ranking, wants: Wants) -> Entry | None:
     return None
 
 
-def summary(ranking: Ranking, wants: Wants, use: Use, machine: str) -> str:
-    floor = f" at {wants.usable_tps:g} tok/s or more" if wants.usable_tps else ""
+def summary(ranking: Ranking, wants: Wants, ask: RunnableRequest, machine: str) -> str:
+    use, floor = ask.use, f" at {wants.usable_tps:g} tok/s or more" if wants.usable_tps else ""
     where = f"On {machine}" if machine[0].isdigit() else f"On the {machine}"
-    if not ranking.leads:
-        first = next((entry for entry in ranking.entries if entry.choice.may_lead), ranking.entries[0])
-        nearest = f"The nearest is {_setup(first)}. {why(first, ranking, wants, use)}"
-        return f"{where}, none of these is a current model for {use} that is known to run{floor}. {nearest}"
-    first = ranking.leads[0]
+    first = next((entry for entry in ranking.entries if entry.choice.may_lead), None)
+    if first is None:
+        nearest = ranking.entries[0]
+        said = f"{where}, {'none of these' if ask.q else 'no model'} is known to run{floor}."
+        return f"{said} The nearest is {_setup(nearest)}. {why(nearest, ranking, wants, use)}"
+    is_outscored = _older_and_better(ranking) is not None
+    best = "the best of these" if ask.q and not is_outscored else f"the best {'current ' * is_outscored}model"
     runs = f"runs at {_speed(first)}"
     if ram_gb := terms.host_ram_gb(first.choice.forecast):
         runs += f" with {ram_gb} GB of host RAM"
     if first.quality:
         score = _scores(first.quality, use, " of 100")
-        said = f"{where}, the best model for {use}{floor} is {_setup(first)}: {score}, and {runs}."
+        said = f"{where}, {best} for {use}{floor} is {_setup(first)}: {score}, and {runs}."
     else:
-        said = f"{where}, try {_setup(first)} for {use}: it has no public score yet, and {runs}."
+        advice = f"try {_setup(first)} for {use}" if ranking.leads else f"the likeliest is {_setup(first)}"
+        said = f"{where}, {advice}: it has no public score{' yet' * first.model.is_new}, and {runs}."
+    if not ranking.leads:
+        return f"{said} {first.model.drawback}."
     return " ".join([said, *islice(_alternatives(ranking, wants), 1)])
+
+
+def _older_and_better(ranking: Ranking) -> Entry | None:
+    """On a small machine, the model that supersedes one may be too slow to take its place."""
+    lead = next(iter(ranking.leads), None)
+    least = lead.points + _CLEAR_POINTS if lead and lead.quality else math.inf
+    usable = (entry for entry in ranking.rest if entry.quality and entry.choice.may_lead)
+    general = (entry for entry in usable if lineage_of(entry.model.shape).kind in ("chat", "reasoning"))
+    return next((entry for entry in general if entry.points >= least and not entry.model.is_current), None)
 
 
 def _alternatives(ranking: Ranking, wants: Wants) -> Iterator[str]:
@@ -103,6 +120,8 @@ def _alternatives(ranking: Ranking, wants: Wants) -> Iterator[str]:
     first = ranking.leads[0]
     scored = [entry for entry in ranking.entries if entry.quality and entry.model.is_current]
     scored.sort(key=lambda entry: -entry.points)
+    if older := _older_and_better(ranking):
+        yield f"The older {_scored(older)} is better, at {_speed(older)}."
     for entry in scored:
         choice = entry.choice
         if choice.unstated_ram_gb and not choice.is_slow and entry.points >= first.points + _CLEAR_POINTS:
@@ -118,7 +137,8 @@ def _alternatives(ranking: Ranking, wants: Wants) -> Iterator[str]:
         yield f"For speed, {_scored(quick)} runs at {_speed(quick)}."
     for entry in scored:
         choice = entry.choice
-        if choice.is_slow and not choice.unstated_ram_gb and entry.points >= first.points + _CLEAR_POINTS:
+        is_bearable = choice.is_slow and choice.tps >= _BEARABLE_TPS and not choice.unstated_ram_gb
+        if is_bearable and entry.points >= first.points + _CLEAR_POINTS:
             yield f"{_scored(entry)} is better, but runs at only {_speed(entry)}."
 
 
@@ -141,19 +161,27 @@ def _speed(entry: Entry) -> str:
     return f"about {tps:,.0f} tok/s" if tps >= 20 else f"about {tps:.2g} tok/s"
 
 
-def defaults(ask: RunnableRequest, wants: Wants, ranking: Ranking) -> list[str]:
+def assumed_ram(ranking: Ranking, cpu_ram_gb: float | None) -> list[str]:
+    """For a machine whose RAM is unstated. It is a warning where the RAM bears on the first choices."""
+    in_ram = [entry for entry in ranking.entries if terms.host_ram_gb(entry.choice.forecast)]
+    if not (cpu_ram_gb or in_ram):
+        return []
+    most_gb = cpu_ram_gb or ASSUMED_RAM_GB
+    taken = f"{most_gb:g} GB is assumed"
+    if most_gb > COMMON_RAM_GB:
+        taken = f"the first choices need at most {COMMON_RAM_GB} GB, and the others up to {most_gb:g} GB"
+    note = f"The RAM's size is unstated, so {taken}. Give yours with `ram`."
+    bar = ranking.leads[0].points if ranking.leads else math.inf
+    matters = any(ranking.is_lead(entry) or (entry.quality and entry.points > bar) for entry in in_ram)
+    return [Caveat(note) if cpu_ram_gb or matters else note]
+
+
+def defaults(ask: RunnableRequest, wants: Wants) -> list[str]:
     """What the ranking took for granted."""
     notes: list[str] = []
-    choices = [entry.choice for entry in ranking.entries]
-    leads = f"The leads need no more than {COMMON_RAM_GB} GB of RAM"
-    if not wants.ram_is_stated and any(terms.host_ram_gb(choice.forecast) for choice in choices):
-        others = f"other offloads may use up to {ASSUMED_RAM_GB} GB of host RAM"
-        notes.append(Caveat(f"{leads}, and {others}: describe yours with `ram`."))
-    elif any(choice.unstated_ram_gb for choice in choices):
-        notes.append(Caveat(f"{leads}: describe yours with `ram`."))
     if ask.min_decode_tps is None:
         usable = f"A usable speed for {ask.use} is taken to be {wants.usable_tps:g} tok/s"
-        notes.append(f"{usable}, and no slower model leads. `min_decode_tps` sets it.")
+        notes.append(f"{usable}, and slower models come last. `min_decode_tps` sets it.")
     if wants.context and not ask.quant:
         room = f"room for a context of {wants.context:,} tokens"
         notes.append(f"Each quant is chosen with an eye to {room}. `context` sets it.")

@@ -19,6 +19,7 @@ _PURPOSES: dict[Use, str] = {"chat": "chat", "code": "code", "reasoning": "reaso
 _BASES = {"independent": "", "vendor": " on its vendor's own figures", "estimate": " as an estimate"}
 _STRETCH = 1.3  # of a budget: a reader might find that much more for a better model
 _MUCH_LEFT = 0.75  # a tier that spends under this share of its budget says why
+_MOST_NAMED = 3  # budgets in one clause
 _QUICKER, _MUCH_QUICKER = 1.15, 2
 
 
@@ -78,7 +79,7 @@ def _unspent(rung: Step, ladder: Ladder, budget: float) -> str | None:
     if rival := max(roomier, key=lambda step: step.value, default=None):
         runs = f"would have room for {rival.quant}, but give only {phrases.speed(rival.item)}"
         return phrases.sentence(f"{_priced(rival)} {runs}")
-    return "Nothing sound within the budget is clearly faster."
+    return "Nothing sound that costs more within the budget is clearly faster."
 
 
 def _next_step(rung: Step, ladder: Ladder, budget: float) -> str | None:
@@ -97,14 +98,13 @@ def _next_step(rung: Step, ladder: Ladder, budget: float) -> str | None:
 def why(rung: Step, ladder: Ladder, budget: float, below: Bought | None) -> str:
     """`below` is the nearest smaller budget that buys something else."""
     said = [_opening(rung, budget, below), defence.stated(rung.item, rung.entry.ask)]
-    if text := defence.catch(rung.item, rung.entry.ask):
-        said.append(f"The catch: {text[0].lower()}{text[1:]}")
+    said.append(defence.catch_sentence(rung.item, rung.entry.ask))
     return " ".join(filter(None, [*said, _unspent(rung, ladder, budget), _next_step(rung, ladder, budget)]))
 
 
 def why_same(rung: Step, ladder: Ladder, budget: float, same_as: float) -> str:
     spent, before = (money(amount, rung.entry.ask.currency) for amount in (budget, same_as))
-    said = f"{spent} buys nothing better than the {before} tier that is worth its price."
+    said = f"{spent} buys the same as {before}: nothing dearer within it gains enough."
     return " ".join(filter(None, [said, _unspent(rung, ladder, budget), _next_step(rung, ladder, budget)]))
 
 
@@ -146,7 +146,7 @@ def why_nothing(ladder: Ladder, survey: Survey, budget: float) -> str:
     unsound = [item for item in within if not item.is_sound]
     if budget < survey.least_amount:
         thing = "whole system" if terms.whole_system else "hardware"
-        said = f"No {thing} that was considered is in stock at a sure price of {spent} or less."
+        said = f"No {thing} that was considered has a reliable price of {spent} or less."
     elif unsound:
         faults = phrases.faults(unsound, "or")
         said = f"Nothing within {spent} is a sound buy: whatever would run a model {faults}."
@@ -170,23 +170,30 @@ def _spans(bought: Sequence[Bought], use: Use) -> str:
         runs = f"{rung.entry.model.name} on {_priced(rung)}, for {phrases.speed(rung.item)}"
         return f"For {_PURPOSES[use]}, the best that {money(budget, currency)} buys is {runs}.{more}"
     spans = [list(span) for _, span in groupby(bought, key=lambda row: row[1].entry.model.shape)]
-    clauses = [
-        f"{span[0][1].entry.model.name} {'at' if len(span) == 1 else 'from'} {money(span[0][0], currency)}"
-        for span in spans
-    ]
+    clauses = []
+    for span in spans:
+        least, most = (money(budget, currency) for budget, _ in (span[0], span[-1]))
+        budgets = f"from {least} to {most}" if len(span) > 1 else f"at {least}"
+        clauses.append(f"{span[0][1].entry.model.name} {budgets}")
     said = f"For {_PURPOSES[use]}, the best model is {worded(clauses, 'and')}."
     longest = max(reversed(spans), key=len)
     first, last = longest[0][1], longest[-1][1]
     if _ratio(last, first) >= NOTABLE_GAIN:
         ends = [f"{phrases.speed(rung.item)} on {phrases.named(rung.item)}" for rung in (first, last)]
-        within = "Beyond that" if longest is spans[-1] else f"With {first.entry.model.name}"
-        said += f" {within}, more money buys speed: {ends[0]}, and {ends[1]}."
+        said += f" With {first.entry.model.name}, more money buys speed: {ends[0]}, and {ends[1]}."
     return said
 
 
 def summary(bought: Sequence[Bought], budgets: Sequence[float], use: Use) -> str:
     """`bought` has the budgets that buy something, which are the largest. It is not empty."""
     said, currency = _spans(bought, use), bought[0][1].entry.ask.currency
+    is_one_buy = len({rung.item for _, rung in bought}) == 1
+    spare = [budget for budget, rung in bought if rung.item.amount < _MUCH_LEFT * budget]
+    if spare and not is_one_buy:
+        named = worded([money(budget, currency) for budget in spare], "and")
+        leave = "tiers leave" if len(spare) > 1 else "tier leaves"
+        subject = f"The {named}" if len(spare) <= _MOST_NAMED else f"{len(spare)} of the"
+        said += f" {subject} {leave} money unspent, because more would gain too little."
     if too_little := budgets[: -len(bought)]:
         said += f" Nothing qualifies within {money(too_little[-1], currency)}."
     return said

@@ -6,8 +6,8 @@ from dataclasses import replace
 from tokcast.models.answer import Caveat
 from tokcast.models.guide import defence, judgement, picks
 from tokcast.models.guide.cost.parts import PARTS_DATE
-from tokcast.models.guide.cost.wording import cost
-from tokcast.models.guide.options import option
+from tokcast.models.guide.cost.wording import cost, price_notes
+from tokcast.models.guide.options import option, setting_notes
 from tokcast.models.guide.prices import Price
 from tokcast.models.guide.search import Search
 from tokcast.models.guide.shapes import Gain, Option, Own, Pick, Recommendation, RecommendRequest, Upgrade
@@ -15,13 +15,14 @@ from tokcast.models.guide.terms import has_long_prompt, holds_batch, meets_floor
 from tokcast.models.guide.tried import Tried
 from tokcast.models.guide.upgrades import wording
 from tokcast.models.guide.upgrades.changes import Change, Planner
-from tokcast.models.guide.upgrades.machine import USUAL_RAM_GB, Machine
+from tokcast.models.guide.upgrades.machine import Machine
 from tokcast.models.names.matches import Unit
 
 _FELT_GAIN = 1.25  # a judgement: nobody is told to spend money for less
 _FAR_DEARER, _RETURNS = 1.5, 0.25  # four times the money has to buy 41% more speed
 _COMFORTABLE_TPS = 20  # with no budget, the least that gives this is the advice
 _MOST_ROWS = 7
+_REACH = 3  # with no budget, times the whole cost of the advice: nobody weighs more against it
 
 
 def _is_felt(change: Change, now: Change | None, ask: RecommendRequest) -> bool:
@@ -67,7 +68,10 @@ def _rows(
     wanted = [best, *filter(is_obvious, affordable)]
     wanted += [each for each in affordable if named and each.kind != "second_card"]
     steps = _frontier([each for each in felt if each in affordable])
-    wanted += steps if machine.asked.budget is None else [*steps[-1:], *steps]
+    if machine.asked.budget is not None:
+        wanted += [*steps[-1:], *steps]
+    else:
+        wanted += [each for each in steps if not best or each.system_amount <= _REACH * best.system_amount]
     rows = [each for each in dict.fromkeys(wanted) if each][:_MOST_ROWS]
     return sorted(rows, key=lambda each: (not each.amount, each.amount))
 
@@ -154,14 +158,26 @@ def advise(answer: Recommendation, machine: Machine, search: Search) -> list[str
         why = f"{wording.stated(best, now, machine, ask)} {catch}".strip()
         answer.picks.append(Pick(["best"], _as_option(best, machine, ask), "The upgrade to buy", why, catch))
         answer.reason = None
-    verdict = wording.headline(best, felt, now, machine, ask)
+    verdict = wording.headline(best, felt, now, machine, ask, bool(stands.forecast.fit.reason))
     answer.headline = " ".join(filter(None, (answer.caveat, verdict)))
-
     notes = list(machine.notes)
     if reason := stands.forecast.fit.reason:
         notes.append(Caveat(reason))
+    return notes + _assumed(rows, now, machine, search)
+
+
+def _assumed(rows: Sequence[Change], now: Change | None, machine: Machine, search: Search) -> list[str]:
+    """Of the upgrades that are shown, whose amounts include any RAM that they need."""
+    shown = [_as_option(each, machine, search.ask) for each in rows]
+    prices = [made.price for made, each in zip(shown, rows, strict=True) if each.offer.price]
+    notes = price_notes(search.book, search.ask, prices)
+    if any(each.is_estimate and each.kind != "machine" for each in rows):
+        notes.append(
+            f"Added RAM and power supplies are estimates, from a few US prices of about {PARTS_DATE}."
+        )
+    notes += setting_notes(search, [replace(each, price=None) for each in shown])
     if machine.ram_is_assumed:
-        note = f"Your PC is taken to have {USUAL_RAM_GB} GB of RAM. Add what it has to `own`."
+        note = f"Your machine is taken to have {machine.ram_gb:g} GB of RAM. Add what it has to `own`."
         uses_ram = not (now and machine.cards) or any(each and each.host_ram_gb for each in (now, *rows))
         notes.append(Caveat(note) if uses_ram else note)
     if rows:

@@ -22,7 +22,8 @@ from tokcast.models.names.matches import Unit
 from tokcast.models.request import Request
 
 _RAM_SIZES_GB = (16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
-_MOST_LAPTOP_RAM_GB, _MOST_SERVER_RAM_GB = 96, 1024
+_MOST_SERVER_RAM_GB = 1024
+_MOST_RAM_GB = {"laptop": 96, "embedded": 32}  # in two slots, and in one
 _MOST_CARDS = 4
 _PC_QUANTILE = 0.2  # of the shipped prices, that is about what a plain PC costs
 
@@ -82,7 +83,7 @@ class Planner:
         lead = machine.setup.rig.lead
         is_server = machine.ram_gb > parts.DESKTOP_RAM_GB or (machine.setup.host.ram.channels or 2) > 2
         most_gb = _MOST_SERVER_RAM_GB if is_server else parts.DESKTOP_RAM_GB
-        most_gb = _MOST_LAPTOP_RAM_GB if lead.segment == "laptop" else most_gb
+        most_gb = _MOST_RAM_GB.get(lead.segment, most_gb)
         self.ram_sizes_gb = [
             gb for gb in _RAM_SIZES_GB if machine.takes_ram and machine.ram_gb < gb <= most_gb
         ]

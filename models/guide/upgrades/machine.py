@@ -7,7 +7,7 @@ from typing import Any
 from tokcast.models.answer import Caveat
 from tokcast.models.errors import InputError
 from tokcast.models.guide.shapes import RecommendRequest
-from tokcast.models.guide.terms import on_one_host, rig_name
+from tokcast.models.guide.terms import has_soldered_ram, machine_name, on_one_host, small_ram_gb
 from tokcast.models.memory.fit_notes import sizes_sold
 from tokcast.models.names.matches import Unit
 from tokcast.models.names.ram import ram_text
@@ -16,7 +16,7 @@ from tokcast.models.request import Request
 from tokcast.models.resolve.host import host_fields
 from tokcast.models.resolve.setup import Setup
 
-USUAL_RAM_GB = 32  # what a PC that was built for models most often has: a judgement
+_USUAL_RAM_GB = 32  # what a PC that was built for models most often has: a judgement
 
 
 def device_text(units: Sequence[Unit]) -> str:
@@ -44,7 +44,7 @@ class Machine:
 
     @property
     def takes_ram(self) -> bool:
-        return self.setup.rig.lead.kind != "unified"
+        return not has_soldered_ram(self.setup.rig.lead)
 
     @property
     def takes_cards(self) -> bool:
@@ -56,11 +56,8 @@ class Machine:
 
     @property
     def name(self) -> str:
-        rig = self.setup.rig
-        if not rig.mixed:
-            name = rig_name(rig.lead, rig.memory_gb[0], rig.count)
-            return f"{self.product} ({name})" if self.product else name
-        return " + ".join(rig_name(*each, 1) for each in zip(rig.devices, rig.memory_gb, strict=True))
+        name = machine_name(self.setup.rig, not self.ram_is_assumed)
+        return f"{self.product} ({name})" if self.product and not self.setup.rig.mixed else name
 
     def host(self, ram_gb: float | None = None) -> dict[str, Any]:
         """The fields that put other cards, or more RAM, in this PC."""
@@ -106,7 +103,7 @@ def own_machine(predictor: Predictor, ask: RecommendRequest) -> Machine | None:
         and not (rig.lead.kind == "cpu" and rig.memory_gb[0] < float("inf"))
     )
     if ram_is_assumed:
-        request = request.replace(ram_gb=USUAL_RAM_GB)
+        request = request.replace(ram_gb=small_ram_gb(rig.lead) or _USUAL_RAM_GB)
     if rig.lead.kind == "discrete":
         request = on_one_host(request, match)
     return Machine(

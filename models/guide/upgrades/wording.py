@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tokcast.models.guide import defence, phrases
 from tokcast.models.guide.cost.wording import cost
+from tokcast.models.guide.judgement import USABLE_TPS
 from tokcast.models.guide.phrases import sentence, speed
 from tokcast.models.guide.picks import NOTABLE_GAIN
 from tokcast.models.guide.prices import money
@@ -19,8 +20,8 @@ _ORDINALS = {2: "second", 3: "third", 4: "fourth"}
 
 
 def gain(change: Change, now: Change) -> float:
-    """By the measure that both are judged by."""
-    return change.pace[1] / now.pace[1]
+    """By the measure that both are judged by, and rounded as the reply's `gain` is."""
+    return round(change.pace[1] / now.pace[1], 2)
 
 
 def action(change: Change, machine: Machine) -> str:
@@ -113,17 +114,30 @@ def _for_less(best: Change, felt: Sequence[Change], machine: Machine, ask: Recom
     return f" For less, {action(cheap, machine)}: {_price(cheap, ask)}, for {speed(cheap)}." if cheap else ""
 
 
+def _why_not_run(machine: Machine, model: str, is_refused: bool) -> str:
+    if is_refused:
+        return f"Your {machine.name} does not run {model} as asked."
+    ask, uses_ram = machine.asked, machine.cards and machine.setup.engine.rules.offloads
+    ram = f", with {machine.ram_gb:g} GB of RAM," if uses_ram else ""
+    as_asked = " as asked" * bool(ask.context or ask.batch or ask.quant or ask.engine)
+    return f"Your {machine.name}{ram} has too little memory for {model}{as_asked}."
+
+
 def headline(
     best: Change | None,
     nearest: Sequence[Change],
     now: Change | None,
     machine: Machine,
     ask: RecommendRequest,
+    is_refused: bool,
 ) -> str:
-    """`nearest` holds the sound changes that would be felt, at any price, cheapest first."""
-    model, yours = defence.model_name(machine.setup), f"Your {machine.name}"
+    """`nearest` holds the sound changes that would be felt, at any price, cheapest first.
+
+    `is_refused` says that the engine rules the machine out, whatever its memory.
+    """
+    model = defence.model_name(machine.setup)
     if now is None:
-        text = f"{yours} does not run {model} as asked."
+        text = _why_not_run(machine, model, is_refused)
     else:
         floor = "" if meets_floors(ask, now.forecast) else ", which is under your floor"
         text = f"For {model}, your {machine.name} gives {speed(now, True)}{floor}."
@@ -134,12 +148,18 @@ def headline(
     budget = ask.budget
     within = "" if budget is None else f" within {money(budget, ask.currency)}"
     is_good = now and now.suffices(ask)
+    enough = (
+        "meets your floor" if ask.min_decode_tps or ask.min_prefill_tps else f"gives {USABLE_TPS:g} tok/s"
+    )
     if not nearest:
-        lack = "is clearly faster" if is_good else "is fast enough"
-        return f"{text} {'Keep it: n' if is_good else 'N'}othing sound that is on sale {lack}."
+        if is_good:
+            return f"{text} Keep it: no sound upgrade is clearly faster."
+        return f"{text} At any price, no sound upgrade {enough}."
     step = nearest[0]
     deal = f"{action(step, machine)}, at {_price(step, ask)}, for {speed(step)}"
     if is_good:
-        text += f" Keep it: no upgrade{within} gains enough for its price."
+        is_over = budget is not None and step.amount > budget
+        lack = "is clearly faster" if is_over else "gains enough for its price"
+        text += f" Keep it: no sound upgrade{within} {lack}."
         return f"{text} The cheapest that you would notice is to {deal}."
-    return f"{text} No sound upgrade{within} is enough. The least that would do is to {deal}."
+    return f"{text} No sound upgrade{within} {enough}. The cheapest that does is to {deal}."

@@ -15,7 +15,7 @@ def buy(predictor):
 
 def test_the_nearest_option_may_use_another_engine(buy):
     answer = buy(model="Llama 3.3 70B", budget=100, min_decode_tps=50)
-    assert answer.reason.startswith("Nothing on sale runs Llama 3.3 70B at 50 tok/s for $100 or less: ")
+    assert answer.reason.startswith("Nothing with a current price runs Llama 3.3 70B at 50 tok/s for $100")
     assert answer.headline == answer.reason and "vLLM" in answer.reason
     nearest = answer.misses[0]
     assert {each.field for each in nearest.relax} == {"budget", "engine", "quant"}
@@ -32,12 +32,15 @@ def test_four_3090s_under_vllm_are_found(buy):
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
-        ({"model": "qwen3-8b", "budget": 1}, "for $1 or less: the cheapest that does is"),
+        ({"model": "qwen3-8b", "budget": 1}, "for $1 or less: the cheapest sound choice is"),
+        ({"model": "llama-3.1-8b", "budget": 200}, "No mainstream hardware with a current price runs"),
+        ({"model": "deepseek-r1", "budget": 10000}, "with up to 64 GB of host RAM for $10,000"),
+        ({"model": "qwen3.6-27b", "budget": 500}, "as asked: the cheapest sound choice is the RX 9060 XT"),
         ({"model": "qwen3-8b", "min_decode_tps": 5000}, "at 5,000 tok/s: the fastest is"),
         ({"model": "qwen3-8b", "currency": "EUR"}, "No price is in EUR"),
         (
             {"model": "llama-3.3-70b", "vendor": "amd", "max_power_w": 50},
-            "from AMD runs Llama 3.3 70B within 50 W",
+            "from AMD with a current price runs Llama 3.3 70B within 50 W",
         ),
         (
             {"model": "qwen3-8b", "vendor": "Apple", "segment": "datacenter"},
@@ -71,3 +74,8 @@ def test_an_empty_answer_has_one_sentence_and_misses_that_can_be_had(buy, predic
         assert predictor.predict(miss.option.request) == miss.option.prediction
         relaxed = buy(**fields | {each.field: each.value for each in miss.relax}, limit=1000, twins=True)
         assert miss.option.name in [option.name for option in relaxed.options]
+
+
+def test_the_nearest_to_a_laptop_is_no_servers_card(buy):
+    answer = buy(model="gemma-3-12b", segment="laptop", budget=2500)
+    assert [miss.option.segment for miss in answer.misses] == ["consumer"]

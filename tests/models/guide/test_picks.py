@@ -95,10 +95,53 @@ def test_an_unmeasured_arc_never_leads(ask, budget, name):
     assert (arc.name, arc.backend) == ("Arc A770 16GB", "SYCL") and "Not measured" in arc.tags
 
 
-def test_a_budget_that_reaches_nothing_sound_hears_what_does(ask):
-    answer = ask("qwen3.6-35b-a3b", context=65536, min_decode_tps=20, budget=400)
-    assert answer.options and answer.picks == [] and answer.reason is None
+@pytest.mark.parametrize(("budget", "guesses"), [(350, []), (400, ["RX 6700 XT"])])
+def test_a_budget_that_reaches_nothing_sound_hears_what_does(ask, budget, guesses):
+    """A guess may lack a measurement, but not a price to trust, as the Arc does."""
+    answer = ask("qwen3.6-35b-a3b", context=65536, min_decode_tps=20, budget=budget)
+    assert answer.options and answer.reason is None
+    assert [(pick.title, pick.option.name) for pick in answer.picks] == [
+        ("The best guess", n) for n in guesses
+    ]
     assert "nothing is a sound buy" in answer.headline and "RTX 3060 12GB at $445" in answer.headline
+
+
+def test_an_only_option_that_is_unmeasured_is_the_guess(ask):
+    answer = ask("glm-5.3-flash", context=32768, budget=10000)
+    assert [pick.option for pick in answer.picks] == answer.options and "At $9,499, it may" in answer.headline
+
+
+def test_no_guess_is_given_that_a_larger_budget_would_take_away(ask):
+    fields = {"context": 65536, "min_decode_tps": 20}
+    has_pick = [bool(ask("nanbeige4.2-3b", budget=budget, **fields).picks) for budget in (400, 750, 2000)]
+    assert has_pick == sorted(has_pick) and has_pick[-1]
+
+
+def test_twice_the_cards_price_has_to_buy_something(ask):
+    """Beside 64 GB of RAM and a PC, an RTX 5070 is little dearer, and it is hardly faster."""
+    best = ask("gpt-oss-120b", budget=1000).picks[0]
+    assert best.option.name == "RTX 3060 12GB" and "as good a buy" not in best.defence
+
+
+def test_a_surer_rival_with_a_lower_median_is_named(ask):
+    answer = ask("llama-3.1-8b", budget=450)
+    assert "RTX 3060 12GB at $445 is as good a buy" in answer.picks[0].defence
+
+
+def test_a_faster_card_that_is_passed_over_hears_its_drawback(ask):
+    defence = ask("gpt-oss-20b").picks[0].defence
+    assert "The RTX 5070 at $900 would give" in defence and "but it has room for a context of only" in defence
+
+
+def test_a_far_cheaper_option_that_seems_as_fast_is_explained(ask):
+    defence = ask("llama-3.3-70b", engine="vllm", quant="awq", min_decode_tps=50).picks[0].defence
+    assert "would be as fast, but that rests on no close measurement" in defence
+
+
+def test_a_pick_for_unquantized_weights_says_so_unless_they_were_asked_for(ask):
+    fields = {"engine": "vllm", "budget": 10000}
+    assert "That is for BF16 weights" in ask("qwen3-32b", **fields).headline
+    assert "BF16" not in ask("qwen3-32b", quant="BF16", **fields).headline
 
 
 def test_where_nothing_is_sound_at_any_price_the_pick_is_called_a_guess(ask):
@@ -119,7 +162,8 @@ def test_four_arcs_win_nothing_and_a_slow_pick_is_called_slow(ask):
     arcs, best = answer.options[0], answer.picks[0].option
     assert arcs.name == "4x Arc A770 16GB" and "Immature software" in arcs.tags
     assert all(pick.option.price.what == "machine" for pick in answer.picks)
-    assert best.prediction.decode_tps.value < 8 and "slower than people read" in answer.headline
+    assert best.prediction.decode_tps.value < 8 and "It writes at under 8 tok/s" in answer.headline
+    assert answer.picks[0].title.startswith("The best on offer")
 
 
 @pytest.mark.parametrize("budget", [5000, 10000, None])

@@ -216,7 +216,32 @@ def test_models_that_are_not_current_never_lead(ask):
     for q in ("reap", "llama 3", "starcoder"):
         answer = ask(device="RTX 3090", q=q)
         assert answer.options and not any(option.lead for option in answer.options)
-        assert "none of these is a current model" in answer.summary
+        first = next(option for option in answer.options if option.name in answer.summary)
+        assert answer.summary.endswith(first.why)
+
+
+def test_a_superseded_model_that_is_asked_for_gets_its_speed(ask):
+    summary = ask(device="RTX 3090", q="qwen3.6-27b").summary
+    assert "the best of these" in summary and "runs at about" in summary and "supersedes it" in summary
+
+
+@pytest.mark.parametrize(
+    ("device", "ram_gb"), [("Raspberry Pi 5", 8), ("Intel N100", 16), ("Ryzen 7 5800X", 64)]
+)
+def test_a_guess_at_a_processors_ram_suits_it_and_is_no_part_of_its_name(ask, device, ram_gb):
+    answer = ask(device=device, limit=1)
+    assert answer.device_name == device and answer.options[0].request["ram_gb"] == ram_gb
+    assert [f"{ram_gb} GB" in warning for warning in answer.warnings] == [True]
+
+
+def test_unstated_ram_is_a_warning_only_where_it_bears_on_the_leads(ask):
+    large, small = (ask(device=device, limit=1) for device in ("RTX 3090", "RTX 4060"))
+    assert large.warnings == [] and small.warnings[0] in large.assumptions
+
+
+def test_an_older_model_that_scores_higher_is_owned_up_to(ask):
+    summary = ask(device="Raspberry Pi 5", limit=1).summary
+    assert "the best current model" in summary and "The older Qwen3-1.7B" in summary
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,7 @@ def test_the_usual_table_is_one_to_print(usual):
     assert usual.whole_system and usual.currency == "USD" and not usual.warnings
     assert usual.tiers[-1].quality.score > usual.tiers[0].quality.score + 3
     assert set(quality.credits()) < set(usual.credits)
+    assert "The $5,000 and $10,000 tiers leave money unspent" in usual.summary
     for tier in usual.tiers:
         assert tier.price.amount == tier.system.amount <= tier.budget
         assert tier.price.what == "machine" or (tier.price.pc_amount and tier.price.estimated)

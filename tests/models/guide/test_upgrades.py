@@ -49,7 +49,7 @@ def test_a_second_card_is_priced_as_one_card_and_a_power_supply(buy):
 def test_more_ram_is_the_advice_where_it_makes_the_model_run(buy):
     answer = buy(model="gpt-oss-120b", own="RTX 3090, 32GB DDR4")
     best = best_of(answer)
-    assert not answer.own.runs and "does not run" in answer.headline
+    assert not answer.own.runs and "with 32 GB of RAM, has too little memory" in answer.headline
     assert (best.kind, best.name, best.gain) == ("ram", "Go to 64 GB of RAM", None)
     assert best.amount == pytest.approx(32 * 7, abs=10) and best.prediction.resolved.ram_gb == 64
     assert answer.picks[0].option.price.amount == best.amount
@@ -140,3 +140,25 @@ def test_upgrades_keep_their_promises(buy, predictor, seed):
                 before = answer.own.prediction.decode_tps.value
                 assert best.gain.decode == pytest.approx(tps / before, abs=0.006)
                 assert max(best.gain.decode, best.gain.turn) > 1
+
+
+def test_a_board_has_little_ram_and_takes_no_more(buy):
+    answer = buy(model="llama-3.1-8b", own="Raspberry Pi 5")
+    assert (answer.own.name, answer.own.request["ram_gb"]) == ("Raspberry Pi 5", 8)
+    assert {each.kind for each in answer.upgrades} == {"machine"} and "8 GB of RAM" in answer.warnings[0]
+
+
+def test_a_budget_that_reaches_no_upgrade_is_not_told_of_their_value(buy):
+    headline = buy(model="gemma-3-27b", own="RX 7800 XT", budget=200).headline
+    assert "no sound upgrade within $200 is clearly faster" in headline
+
+
+def test_with_no_budget_the_rows_stay_within_reach_of_the_advice(buy):
+    answer = buy(model="qwen3-8b", own="M1 Pro 16GB", engine="vllm")
+    assert len(answer.upgrades) > 1 and max(each.amount for each in answer.upgrades) < 10_000
+
+
+def test_the_assumptions_are_those_of_the_upgrades(buy):
+    answer = buy(model="qwen3.6-35b-a3b", own="i7-1165G7 laptop with 16GB RAM")
+    assert "ram" in {each.kind for each in answer.upgrades} and answer.warnings == []
+    assert any(note.startswith("Added RAM and power supplies are estimates") for note in answer.assumptions)
