@@ -101,8 +101,10 @@ def _print_curve(out: Console, load: Load) -> None:
 
 
 def print_load(answer: Capacity) -> None:
-    load, resolved = answer.load, answer.prediction.resolved
+    load = answer.load
     assert load
+    chosen = load.options[0] if load.options[0].replicas and not load.replicas else load.deployment
+    resolved = chosen.prediction.resolved
     with page() as out:
         paragraph(out, f"{model_and_quant(resolved)}: {_targets(load)}")
         if shape := shared_shape(resolved):
@@ -113,7 +115,6 @@ def print_load(answer: Capacity) -> None:
         _print_options(out, load)
         _print_curve(out, load)
         print_assumptions(out, [*answer.assumptions, *load.credits], CapacityRequest, answer.warnings)
-        chosen = load.deployment if load.replicas else load.options[0]
         if chosen.replicas and chosen.command:
             heading(out, f"Run each replica of {chosen.name} with")
             print_command(out, chosen.command)

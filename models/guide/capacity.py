@@ -29,6 +29,8 @@ def capacity(predictor: Predictor, ask: CapacityRequest) -> Capacity:
 
     load, crowd, notes = under_load(predictor, ask, ask.request_rate)
     answer = _users(crowd, ask, notes)
+    if answer.users > load.deployment.max_sequences * crowd.alone.case.setup.replicas:
+        answer.assumptions.append("`users` leaves out the server's cap on running requests.")
     answer.load, answer.replicas = load, load.replicas
     answer.cost_per_million_tokens = load.cost_per_million_tokens
     return answer

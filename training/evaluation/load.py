@@ -7,6 +7,7 @@ FOLDER keeps the three fits, which take a minute, for the next run. It prints th
 
 import csv
 import math
+import re
 import statistics
 import sys
 import tempfile
@@ -79,6 +80,10 @@ def _request(row: Cells, fullest: Cells) -> Request:
     return Request.parse(fields | ({"eager": True} if "enforce-eager" in row["note"] else {}))
 
 
+def _swept(predictor: Predictor, row: Cells, fullest: Cells) -> Replica:
+    return _replica(predictor, _request(row, fullest), int(row["max_concurrency"] or 0) or None)
+
+
 def score_sweep(predictor: Predictor, rows: Sequence[Cells]) -> Iterator[Score]:
     """Latency is scored below 60% of the measured saturation, and only in a sweep that found it."""
     completed = [row for row in rows if row["achieved_rps"]]
@@ -86,11 +91,11 @@ def score_sweep(predictor: Predictor, rows: Sequence[Cells]) -> Iterator[Score]:
     most, names = float(fullest["achieved_rps"]), (fullest["source"], fullest["contributor"])
     if max(float(row["request_rate"]) for row in completed) < _OVERLOAD * most:
         return
-    yield Score(SWEEP, *names, most, _replica(predictor, _request(fullest, fullest), None).max_rate)
+    yield Score(SWEEP, *names, most, _swept(predictor, fullest, fullest).max_rate)
     for row in rows:
         if (rate := float(row["request_rate"])) >= _LIGHT_LOAD * most:
             continue
-        replica = _replica(predictor, _request(row, fullest), None)
+        replica = _swept(predictor, row, fullest)
         point = replica.points([rate])[0] if replica.runs else None
         p50_ms, p99_ms, tps = (
             (point.ttft_p50_ms, point.ttft_p99_ms, point.decode_tps) if point else [None] * 3
@@ -104,10 +109,13 @@ def score_sweep(predictor: Predictor, rows: Sequence[Cells]) -> Iterator[Score]:
 
 
 def score_queued(predictor: Predictor, run: Measurement) -> Score:
-    """Its clients kept the server full, so it shows the saturation rate with their number as the cap."""
+    """Its clients kept the server full, so it shows the saturation rate with their number as a cap."""
     setup = run.setup
     copies = (setup.device_count or 1) if setup.split == "data" else 1
-    replica = _replica(predictor, setup.replace(batch=None), math.ceil((setup.batch or 1) / copies))
+    cap = math.ceil((setup.batch or 1) / copies)
+    if stated := re.search(r"max-num-seqs (\d+)", run.note or ""):
+        cap = min(cap, int(stated[1]))
+    replica = _replica(predictor, setup.replace(batch=None), cap)
     measured = (run.measured.e2e_total_tps or 0) / (setup.output_tokens or 1)
     return Score(QUEUED, run.source or "", run.contributor or "", measured, replica.max_rate)
 

@@ -106,11 +106,11 @@ class Load(LoadPoint):
     summary: str  # the decision, in a few sentences
     max_request_rate: Range | None
     max_ttft_ms: float | None
-    min_decode_tps: float | None  # null where the default could not be met, and was dropped
+    min_decode_tps: float | None  # lower than the default where that is out of reach; null with no decode
     replicas: int | None
     cost_per_million_tokens: float | None
     deployment: Deployment  # of the machine in `request`
-    options: list[Deployment]  # parallel sizes, or devices each at its best size; the cheapest is first
+    options: list[Deployment]  # sizes and a lighter quant, or devices at their best size; cheapest first
     compared: Literal["sizes", "devices"]
     curve: list[LoadPoint]  # one replica, from nearly idle to nearly saturated
     credits: list[str]  # for the rental prices

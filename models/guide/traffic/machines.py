@@ -19,7 +19,6 @@ from tokcast.models.resolve.parallel import CARDS_PER_NODE
 from tokcast.models.units import GIB
 
 MOST_COMPARED = 20
-SERVING_ENGINE = "vllm"
 OLDEST_RENTED_YEAR = 2020  # vLLM's current package has dropped some older cards, and they lack BF16
 _ONE_TO_A_HOST = ("gh200",)  # each comes with its own processor
 _SIZES = (1, 2, 4, CARDS_PER_NODE)
@@ -83,24 +82,9 @@ def workload(ask: CapacityRequest, compares: bool, notes: list[str]) -> Request:
     return repeatable(ask.request(**changes))
 
 
-def on_serving_engine(
-    predictor: Predictor, request: Request, even_if_refused: bool = False
-) -> Request | None:
-    """The request under vLLM, if it names no engine and nothing in it calls for a local one."""
-    if request.engine or request.own_runs or request.gguf_metadata or request.engine_version:
-        return None
-    if request.gpu_layers is not None or request.cpu_moe_layers or "gguf" in (request.model or "").lower():
-        return None
-    served = request.replace(engine=SERVING_ENGINE)
-    try:
-        setup = predictor.resolver.resolve(served)
-    except InputError:
-        return None
-    is_native = setup.engine.rules.loads(setup.weights.quant)
-    return served if is_native and setup.backend != "cpu" and (even_if_refused or not setup.refusal) else None
-
-
-def other_sizes(predictor: Predictor, crowd: Crowd, most: float = math.inf) -> Iterator[Crowd]:
+def other_sizes(
+    predictor: Predictor, crowd: Crowd, most: float = math.inf, least: int = 1
+) -> Iterator[Crowd]:
     """Its device alone, and in twos, fours and eights. Two servers are tried only if one holds nothing."""
     setup, request = crowd.alone.case.setup, crowd.request
     rig = setup.rig
@@ -122,7 +106,7 @@ def other_sizes(predictor: Predictor, crowd: Crowd, most: float = math.inf) -> I
             return
         if count == rig.count and setup.replicas == 1:
             fits |= crowd.alone.case.runs
-        elif count * rig.memory_gb[0] > weights_gb:
+        elif count >= least and count * rig.memory_gb[0] > weights_gb:
             with suppress(InputError):  # such as heads that do not divide
                 sized = Crowd(predictor, request.replace(**fields, device_count=count if count > 1 else None))
                 if sized.alone.fit.verdict in ("fits", "tight"):

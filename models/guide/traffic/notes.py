@@ -1,23 +1,25 @@
 """The assumptions behind an answer about traffic."""
 
+import math
+
 from tokcast.models.answer import Caveat
 from tokcast.models.guide.price_ages import STALE_MONTHS, age_months
-from tokcast.models.guide.shapes import CapacityRequest, Load
-from tokcast.models.guide.traffic.machines import OLDEST_RENTED_YEAR, SERVING_ENGINE
-from tokcast.models.guide.traffic.replica import Replica
-from tokcast.models.resolve.setup import Setup
-from tokcast.models.units import GIB
+from tokcast.models.guide.shapes import CapacityRequest, Deployment, Load
+from tokcast.models.guide.traffic.machines import OLDEST_RENTED_YEAR
+from tokcast.models.guide.traffic.plans import Plan
+from tokcast.models.guide.traffic.replica import USUAL_UTILIZATION, USUAL_WAIT_S, Replica
+from tokcast.models.guide.traffic.wording import fleet, money, per_second, rounded, wait
 
 RENTALS_CREDIT = "Rental prices: toolshedlabs-hash/gpu-price-feed (MIT)."
-_MOST_OF_CARD = 0.75  # past this, the weights leave a card little room for a cache
 _NOTABLE_ROOM = 2  # times the engine's cap
+_MOSTLY_IDLE = 0.25  # of the safe rate
 
 
-def too_large_to_serve(setup: Setup) -> str:
-    return (
-        f"The model's own weights do not fit, so this is for {setup.engine.title}, which is made for a few "
-        f"users. For more, try `engine={SERVING_ENGINE}` with a quant such as FP8 or AWQ-4bit."
-    )
+def compare_lighter(plan: Plan) -> str:
+    quant = plan.replica.setup.weights.quant.name
+    cost = f", for {money(plan.cost_per_hour, 'USD')} an hour" if plan.cost_per_hour else ""
+    would_do = f"At {quant}, {fleet(plan.replicas, plan.replica.name)} would do{cost}"
+    return Caveat(f"No quant was given. {would_do}. Give `quant={quant}` to compare the devices at that.")
 
 
 def rentable(count: int, missing: int) -> str:
@@ -58,12 +60,8 @@ def _traffic(ask: CapacityRequest, replica: Replica, shared_tokens: int) -> list
 def _server(ask: CapacityRequest, replica: Replica) -> list[str]:
     title, notes = replica.setup.engine.title, list[str]()
     if ask.engine is None and replica.crowd.request.engine:
-        notes.append(f"No engine was given: with a request rate, {title} is used where it runs the model.")
-    weights, cards_gb = replica.setup.weights, replica.setup.rig.memory_gb
-    is_unasked = not (ask.quant or replica.setup.quant_in_name) and (weights.quant.nominal_bits or 0) >= 16
-    if is_unasked and weights.file_bytes > _MOST_OF_CARD * cards_gb[0] * GIB:
-        advice = "Try `quant=FP8` or `quant=AWQ-4bit`, which would need fewer devices."
-        notes.append(Caveat(f"No quant was given, so the weights have 16 bits. {advice}"))
+        when = "own runs" if ask.own_runs else "a request rate"
+        notes.append(f"No engine was given: with {when}, {title} is used where it runs the model.")
     if not replica.runs:
         return notes
     runs = f"runs {replica.slots:,} request{'s' * (replica.slots > 1)} at once"
@@ -79,28 +77,74 @@ def _server(ask: CapacityRequest, replica: Replica) -> list[str]:
         notes.append(note)
     elif ask.max_sequences > replica.cap:
         notes.append(Caveat(f"{title} {runs} at most, whatever `max_sequences` is."))
+    if replica.full.fit.cpu_moe_layers > replica.alone.fit.cpu_moe_layers:
+        notes.append(
+            Caveat("The slots push experts into host memory. A lower `max_sequences` may be faster.")
+        )
     if not replica.setup.engine.rules.interleaves:
         notes.append(f"No run of {title} under load was measured: its batching is taken to be like vLLM's.")
     return notes
 
 
-def _targets(ask: CapacityRequest, load: Load) -> list[str]:
-    notes = ["The cautious end has decode and prefill both at the slow end of their 80% intervals."]
-    plan = load.deployment if load.replicas else load.options[0]
-    if plan.expected_replicas and plan.expected_replicas != plan.replicas:
-        advice = "" if ask.own_runs else " Measure one and give `own_runs`, which narrows the interval."
-        fewer = f"{plan.expected_replicas:,} would do in place of {plan.replicas:,}"
-        notes.append(Caveat(f"If the replicas run as expected, {fewer}.{advice}"))
-    if ask.output_tokens in (0, 1):
-        notes.append("A reply of one token has no decode, so the plan has no floor on its speed.")
-    elif load.min_decode_tps is None:
-        usual = f"the usual {ask.min_decode_tps:g} tok/s"
-        notes.append(Caveat(f"No speed was given, and {usual} is hard to reach here: the plan has no floor."))
-    elif "min_decode_tps" not in ask.model_fields_set:
-        notes.append(f"No speed was given: each user gets at least {ask.min_decode_tps:g} tok/s.")
-    if ask.max_ttft_ms is None:
-        notes.append("No `max_ttft_ms` was given, so the plan sets no limit on the wait for a first token.")
+def _other_plan(load: Load, advised: Deployment) -> list[str]:
+    """The rest of the reply is about the machine as given, so it lacks what bears on the others."""
+    own, best = load.deployment.prediction, load.options[0].prediction
+    notes: list[str] = []
+    if load.compared == "sizes" and best.resolved.quant != own.resolved.quant:
+        lighter = f"{best.resolved.quant} was tried beside {own.resolved.quant}"
+        notes.append(
+            Caveat(f"No quant was given, so {lighter}. It loses some quality: test it on your own task.")
+        )
+    if advised is not load.deployment:
+        notes += [
+            Caveat(f"{advised.name}: {w}") for w in advised.prediction.warnings if w not in own.warnings
+        ]
     return notes
+
+
+def _floor(ask: CapacityRequest, load: Load, plan: Plan) -> list[str]:
+    floor_tps = load.min_decode_tps
+    if floor_tps is None:
+        return ["A reply of one token has no decode, so the plan has no floor on its speed."]
+    if "min_decode_tps" in ask.model_fields_set:
+        return []
+    if floor_tps < ask.min_decode_tps:
+        usual = f"the usual {ask.min_decode_tps:g} tok/s is hard to reach here"
+        return [Caveat(f"No speed was given, and {usual}: each user gets at least {rounded(floor_tps)}.")]
+    note = f"No speed was given: each user gets at least {floor_tps:g} tok/s."
+    if plan.replicas:
+        fewest = math.ceil(load.request_rate / plan.replica.safe_rate(load.max_ttft_ms, None))
+        if 2 * fewest < plan.replicas:
+            fewer = f"a lower one would take as few as {fewest:,}"
+            return [Caveat(f"{note} That floor sets the replicas, and {fewer}. `min_decode_tps` sets it.")]
+    return [note]
+
+
+def _targets(ask: CapacityRequest, advised: Deployment) -> list[str]:
+    notes = ["The cautious end has decode and prefill both at the slow end of their 80% intervals."]
+    if advised.expected_replicas and advised.expected_replicas != advised.replicas:
+        advice = "" if ask.own_runs else " Measure one and give `own_runs`, which narrows the interval."
+        fewer = f"{advised.expected_replicas:,} would do in place of {advised.replicas:,}"
+        notes.append(Caveat(f"If the replicas run as expected, {fewer}.{advice}"))
+    if ask.max_ttft_ms is None:
+        notes.append(
+            f"With no target for the first token, a replica is loaded past {USUAL_UTILIZATION:.0%} of its "
+            f"cautious saturation only while 99% come within {USUAL_WAIT_S} s. `max_ttft_ms` sets one."
+        )
+        p99_ms = advised.each.ttft_p99_ms if advised.each else None
+        if p99_ms and p99_ms.high > 1e3 * USUAL_WAIT_S:
+            longest = f"1% of requests wait over {wait(p99_ms.high, 2)} for a first token"
+            notes.append(Caveat(f"At the cautious end, {longest}. Give `max_ttft_ms` to plan for less."))
+    return notes
+
+
+def _idle_time(load: Load, advised: Deployment) -> list[str]:
+    cost, most = advised.cost_per_million_tokens, advised.safe_request_rate
+    if not (cost and most and advised.price) or load.request_rate >= _MOSTLY_IDLE * most:
+        return []
+    busy = money(cost * load.request_rate / most, advised.price.currency)
+    fully = f"At the {per_second(most, 2)} that it could take, a million output tokens would cost {busy}."
+    return [Caveat(f"The cost is mostly for spare capacity. {fully}")]
 
 
 def _prices(load: Load) -> list[str]:
@@ -125,10 +169,15 @@ def _prices(load: Load) -> list[str]:
     return notes
 
 
-def assumptions(ask: CapacityRequest, load: Load, replica: Replica, shared_tokens: int) -> list[str]:
+def assumptions(ask: CapacityRequest, load: Load, plan: Plan, shared_tokens: int) -> list[str]:
+    """`plan` is the one that the summary advises, or else that of the machine as given."""
+    advised = load.options[0] if plan.replicas and not load.replicas else load.deployment
     return [
-        *_traffic(ask, replica, shared_tokens),
-        *_server(ask, replica),
-        *_targets(ask, load),
+        *_traffic(ask, plan.replica, shared_tokens),
+        *_other_plan(load, advised),
+        *_server(ask, plan.replica),
+        *_floor(ask, load, plan),
+        *_targets(ask, advised),
         *_prices(load),
+        *_idle_time(load, advised),
     ]

@@ -8,7 +8,7 @@ from tokcast.models.guide.cost.rentals import RentalOffer, rentals
 from tokcast.models.guide.crowd import Crowd
 from tokcast.models.guide.shapes import Deployment, HourlyPrice
 from tokcast.models.guide.traffic import wording
-from tokcast.models.guide.traffic.replica import ENDS, End, Replica, tabulate
+from tokcast.models.guide.traffic.replica import Replica, tabulate
 from tokcast.models.speed.bounds import five_digits
 
 _LEAST_UTILIZATION = 1e-3  # a target that holds only on a server idler than this is out of reach
@@ -32,13 +32,18 @@ class Plan(NamedTuple):
     cost_per_hour: float | None
 
     @property
+    def devices(self) -> float:
+        """In all its replicas. There is no end to them if no number meets the targets."""
+        return self.replicas * self.replica.devices if self.replicas else math.inf
+
+    @property
     def rank(self) -> tuple[float, ...]:
         """The cheapest first, then those without a price by their devices, then the nearest misses."""
         replica = self.replica
         if self.replicas is None:
-            return (2, replica.alone_at()[0]) if replica.runs else (3, -replica.alone.fit.available_gib)
-        devices = self.replicas * replica.devices
-        return self.cost_per_hour is None, self.cost_per_hour or 0, devices, -self.safe_rate * self.replicas
+            return (2, replica.at_share(0).ttft_ms) if replica.runs else (3, -replica.alone.fit.available_gib)
+        cost = self.cost_per_hour
+        return cost is None, cost or 0, self.devices, -self.safe_rate * self.replicas
 
 
 def _rented(offer: RentalOffer, devices: int) -> int:
@@ -65,13 +70,12 @@ def _priced(replica: Replica, replicas: int, device_price: float | None) -> tupl
     return price, offer.usd_per_gpu_hour * rented
 
 
-def plans_for(replicas: Sequence[Replica], demand: Demand, ends: Sequence[End] = ENDS) -> list[Plan]:
-    """`ends` are tabulated now. A plan needs only the slow one, and showing it needs them all."""
-    tabulate(replicas, ends)
+def plans_for(replicas: Sequence[Replica], demand: Demand) -> list[Plan]:
+    tabulate(replicas, ["slow"])  # the other ends are needed only for those that are shown
     plans = []
     for replica in replicas:
-        safe_rate, most = replica.safe_rate(demand.max_ttft_ms, demand.min_decode_tps), replica.max_rate
-        is_met = most and safe_rate >= min(_LEAST_UTILIZATION * most.low, demand.rate)
+        safe_rate = replica.safe_rate(demand.max_ttft_ms, demand.min_decode_tps)
+        is_met = replica.runs and safe_rate >= min(_LEAST_UTILIZATION * replica.cautious_rate, demand.rate)
         count = math.ceil(demand.rate / safe_rate) if is_met else None
         price, cost = _priced(replica, count or 1, demand.device_price) or (None, None)
         plans.append(Plan(replica, safe_rate, count, price, cost if count else None))
@@ -84,14 +88,14 @@ def _may_gain(plans: Sequence[Plan]) -> bool:
     return plans[-1].replicas != 1 and each_rates == sorted(each_rates)
 
 
-def grown(ladders: Sequence[Iterator[Crowd]], demand: Demand, ends: Sequence[End] = ENDS) -> list[list[Plan]]:
+def grown(ladders: Sequence[Iterator[Crowd]], demand: Demand) -> list[list[Plan]]:
     """Plans for each ladder's sizes, smallest first, while a larger one could need fewer devices."""
     found: list[list[Plan]] = [[] for _ in ladders]
     growing = dict(enumerate(ladders))
     while growing:
         crowds = {index: crowd for index, ladder in growing.items() if (crowd := next(ladder, None))}
         replicas = [Replica(crowd, demand.max_sequences, demand.shared_tokens) for crowd in crowds.values()]
-        for index, plan in zip(crowds, plans_for(replicas, demand, ends), strict=True):
+        for index, plan in zip(crowds, plans_for(replicas, demand), strict=True):
             found[index].append(plan)
         growing = {index: growing[index] for index in crowds if _may_gain(found[index])}
     return found

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tokcast.models.command import command
 from tokcast.models.engines.family import sampler_bytes
@@ -24,6 +24,14 @@ End = Literal["expected", "slow", "fast"]
 ENDS: tuple[End, ...] = ("expected", "slow", "fast")
 _LEAST_GAIN = 1.1  # from doubling the sequences, for their number to count as the limit
 _ROUNDING = 1 - 1e-4  # so that a figure at the safe rate, to five digits, is still within its target
+
+# With no target for the first token, a plan goes past this share of saturation only while the wait is short.
+USUAL_UTILIZATION, USUAL_WAIT_S = 0.8, 10
+
+
+class Pace(NamedTuple):
+    ttft_ms: float  # the 99th percentile
+    decode_tps: float
 
 
 def _held_with_prefix(alone: Forecast, shared_tokens: int) -> int:
@@ -98,17 +106,23 @@ class Replica:
             return None
         return _range(*(self.copies * getattr(self.servers, end).max_rate for end in ENDS))
 
+    @property
+    def cautious_rate(self) -> float:
+        """Where the slow end saturates."""
+        return self.copies * self.servers.slow.max_rate if self.servers else 0.0
+
     def command(self) -> str | None:
         """That of `full`, but with the sequences that a shared prefix makes room for."""
         setup, batch = self.full.case.setup, self.slots * self.copies
         fit = replace(self.full.fit, max_batch=max(self.full.fit.max_batch, batch))
         return command(replace(setup, work=setup.work._replace(batch=batch)), fit)[0] if self.runs else None
 
-    def alone_at(self, end: End = "slow") -> tuple[float, float]:
-        """The first token's milliseconds and the decode speed of a lone request."""
+    def at_share(self, utilization: float, end: End = "slow") -> Pace:
+        """At a share of that end's saturation. At none, it is a lone request's."""
         assert self.servers
-        (waits,) = self._profiles[end].at([0.0])
-        return 1e3 * waits.ttft_p99_s, self.servers.decoded_tokens / waits.decode_s
+        profile = self._profiles[end]
+        (waits,) = profile.at([utilization * profile.max_rate])
+        return Pace(1e3 * waits.ttft_p99_s, self.servers.decoded_tokens / waits.decode_s)
 
     def safe_rate(self, max_ttft_ms: float | None, min_decode_tps: float | None, end: End = "slow") -> float:
         """The most that it takes within the targets. It needs `tabulate` of that end."""
@@ -118,6 +132,10 @@ class Replica:
         rates = [MOST_UTILIZATION * profile.max_rate]
         if max_ttft_ms:
             rates.append(profile.most_rate("ttft_p99_s", _ROUNDING * max_ttft_ms / 1e3))
+        else:
+            rates.append(
+                max(USUAL_UTILIZATION * profile.max_rate, profile.most_rate("ttft_p99_s", USUAL_WAIT_S))
+            )
         if min_decode_tps:
             rates.append(
                 profile.most_rate("decode_s", _ROUNDING * self.servers.decoded_tokens / min_decode_tps)

@@ -12,7 +12,9 @@ def rounded(number: float, digits: int = 3) -> str:
 
 
 def wait(ms: float, digits: int = 3) -> str:
-    return f"{rounded(ms, digits)} ms" if ms < 995 else f"{rounded(ms / 1e3, digits)} s"
+    return (
+        f"{rounded(ms, digits)} ms" if float(f"{ms:.{digits}g}") < 1e3 else f"{rounded(ms / 1e3, digits)} s"
+    )
 
 
 def per_second(rate: float, digits: int = 6) -> str:
@@ -34,7 +36,7 @@ def why_not(replica: Replica, max_ttft_ms: float | None, min_decode_tps: float |
             fit.reason
             or f"One request needs {fit.required_gib:,.1f} GiB, and it has {fit.available_gib:,.1f}."
         )
-    (ttft_ms, decode_tps), (usual_ms, usual_tps) = replica.alone_at("slow"), replica.alone_at("expected")
+    (ttft_ms, decode_tps), (usual_ms, usual_tps) = replica.at_share(0), replica.at_share(0, "expected")
     waits = f"wait {wait(ttft_ms)} for its first token ({wait(usual_ms)} expected)"
     decodes = f"get only {rounded(decode_tps)} tok/s ({rounded(usual_tps)} expected)"
     misses = []
@@ -44,70 +46,89 @@ def why_not(replica: Replica, max_ttft_ms: float | None, min_decode_tps: float |
         misses.append(f"{decodes}, where the target is {rounded(min_decode_tps)}")
     if misses:
         return f"Even alone, a request may {', and '.join(misses)}."
-    return f"Only an idle server meets the targets: even alone, a request may {waits} and {decodes}."
+    is_the_wait = replica.safe_rate(max_ttft_ms, None) <= replica.safe_rate(None, min_decode_tps)
+    nearest = waits if is_the_wait else decodes
+    return f"Only an idle server meets the targets: even alone, a request may {nearest}."
 
 
-def _fleet(option: Deployment) -> str:
-    count = option.replicas or 0
-    return f"{count:,} replicas of {option.name}" if count > 1 else f"one replica of {option.name}"
+def fleet(count: int | None, name: str) -> str:
+    return f"{count:,} replicas of {name}" if count and count > 1 else f"one replica of {name}"
 
 
-def _cost(option: Deployment) -> str:
-    if option.price is None or option.cost_per_hour is None:
-        return ""
-    currency, per_million = option.price.currency, option.cost_per_million_tokens
-    tokens = "" if per_million is None else f", or {money(per_million, currency)} a million output tokens"
-    work, in_all = option.prediction.resolved, option.cost_per_million_total_tokens
-    if in_all is not None and work.prompt_tokens > _MOSTLY_PROMPT * work.output_tokens:
-        tokens += f", or {money(in_all, currency)} a million tokens in and out"
-    return f"{money(option.cost_per_hour, currency)} an hour{tokens}"
+def _per_million(option: Deployment) -> str:
+    """Where a request is nearly all prompt, the price of its output alone says little."""
+    work, currency = option.prediction.resolved, option.price.currency if option.price else None
+    amount, tokens = option.cost_per_million_tokens, "output tokens"
+    if work.prompt_tokens > _MOSTLY_PROMPT * work.output_tokens:
+        amount, tokens = option.cost_per_million_total_tokens, "tokens in and out"
+    return "" if amount is None else f", or {money(amount, currency)} a million {tokens}"
+
+
+def _digits(number: float) -> int:
+    """As the page and the tables round."""
+    return 3 if 100 <= number < 1e3 else 2
 
 
 def _decision(load: Load, option: Deployment) -> list[str]:
-    assert option.each and option.each.ttft_p99_ms and option.each.decode_tps and option.max_request_rate
-    p99_ms, decode_tps, resolved = option.each.ttft_p99_ms, option.each.decode_tps, option.prediction.resolved
+    each, most, resolved = option.each, option.max_request_rate, option.prediction.resolved
+    assert each and each.ttft_p99_ms and each.decode_tps and most
     engine = known.title if (known := ENGINES.get(resolved.engine)) else resolved.engine
+    run = f"run {fleet(option.replicas, option.name)} with {engine} at {resolved.quant}"
+    if load.saturated and option is load.deployment:
+        run += f": one saturates at about {rounded(most.value, 2)}"
+    p99_ms, tps = each.ttft_p99_ms.value, each.decode_tps.value
+    speed = f", and a mean of {rounded(tps, _digits(tps))} tok/s a user" if load.min_decode_tps else ""
     sentences = [
-        f"For {per_second(load.request_rate)}, run {_fleet(option)} with {engine} at {resolved.quant}.",
-        f"Expect 99% of first tokens within {wait(p99_ms.value, 2)} and {rounded(decode_tps.value, 2)} tok/s "
-        f"for each user; at the cautious end, {wait(p99_ms.high, 2)} and {rounded(decode_tps.low, 2)} tok/s.",
+        f"For {per_second(load.request_rate)}, {run}.",
+        f"Expect 99% of first tokens within {wait(p99_ms, _digits(p99_ms))}{speed}.",
     ]
-    if option.price and (cost := _cost(option)):
-        sentences.append(f"That costs {cost} ({option.price.label}).")
+    if (price := option.price) and option.cost_per_hour is not None:
+        hourly = money(option.cost_per_hour, price.currency)
+        source = f"{price.provider}, {price.date}" if price.provider else price.label
+        to_rent = " to rent" if price.provider else ""
+        sentences.append(f"That costs {hourly} an hour{to_rent}{_per_million(option)} ({source}).")
     return sentences
 
 
-def _instead(option: Deployment) -> str:
-    devices = (option.replicas or 0) * option.parallel_size
-    return (
-        f"{_fleet(option)}, at {_cost(option)}" if _cost(option) else f"{_fleet(option)}, {devices:,} in all"
-    )
+def _at_quant(option: Deployment, other: Deployment) -> str:
+    quant = option.prediction.resolved.quant
+    return "" if quant == other.prediction.resolved.quant else f" at {quant}"
+
+
+def _instead(option: Deployment, advised: Deployment) -> str:
+    text = fleet(option.replicas, option.name) + _at_quant(option, advised)
+    if option.price and option.cost_per_hour is not None:
+        text += f", for {money(option.cost_per_hour, option.price.currency)} an hour"
+    return text
+
+
+def _devices(option: Deployment) -> int:
+    return (option.replicas or 0) * option.parallel_size
+
+
+def _no_plan(load: Load) -> str:
+    own, best = load.deployment, load.options[0]
+    runs = any(option.max_request_rate for option in load.options)
+    if load.compared == "devices":
+        failure = "None of these machines meets the targets" if runs else "None of these machines runs it"
+        return f"{failure}. The nearest is {best.name}. {best.reason}"
+    if not own.max_request_rate:
+        other = f"{best.name} runs it, but misses the targets. {best.reason}" if runs else own.reason
+        return f"{own.name} does not run this model. {other}"
+    return f"No number of replicas of {own.name} meets the targets. {own.reason}"
 
 
 def summary(load: Load, server_class: Deployment | None) -> str:
-    """`server_class` is the best of the options that are data-centre cards."""
+    """The decision and at most one other choice. `server_class` is the best option on data-centre cards."""
     own, best = load.deployment, load.options[0]
     if not best.replicas:
-        runs = any(option.max_request_rate for option in load.options)
-        nearest = best if best.max_request_rate else own
-        if load.compared == "devices":
-            failure = "None of these machines meets the targets" if runs else "None of these machines runs it"
-            return f"{failure}. The nearest is {nearest.name}. {nearest.reason}"
-        if not own.max_request_rate:
-            other = f" {best.name} runs it, but misses the targets. {best.reason}" if runs else ""
-            return f"{own.name} does not run this model. {own.reason}{other}"
-        return f"No number of replicas of {own.name} meets the targets. {own.reason}"
+        return _no_plan(load)
     if not own.replicas:
         failure = "cannot meet the targets" if own.max_request_rate else "does not run this model"
-        return " ".join([f"{own.name} {failure}.", own.reason or "", *_decision(load, best)])
-
+        return " ".join([f"{own.name} {failure}{_at_quant(own, best)}.", *_decision(load, best)])
     sentences = _decision(load, own)
-    if load.compared == "sizes":
-        if load.saturated and own.max_request_rate:
-            most = per_second(own.max_request_rate.value, 2)
-            sentences.append(f"One alone saturates at about {most}, and its queue would grow without end.")
-        if (best.replicas * best.parallel_size) < own.replicas * own.parallel_size:
-            sentences.append(f"Another parallel size takes fewer devices: {_instead(best)}.")
-    elif server_class and server_class.replicas and server_class is not best and _cost(server_class):
-        sentences.append(f"The cheapest on data-centre cards is {_instead(server_class)}.")
+    if load.compared == "sizes" and _devices(best) < _devices(own):
+        sentences.append(f"Fewer devices would do: {_instead(best, own)}.")
+    elif load.compared == "devices" and server_class and server_class.replicas and server_class is not own:
+        sentences.append(f"On data-centre cards: {_instead(server_class, own)}.")
     return " ".join(sentences)

@@ -1,5 +1,6 @@
 import math
 import random
+from itertools import pairwise
 
 import orjson
 import pytest
@@ -9,6 +10,7 @@ from tokcast.models.explain import LEAVES_OUT_QUEUEING
 from tokcast.models.guide.capacity import capacity
 from tokcast.models.guide.cost.rentals import rentals
 from tokcast.models.guide.shapes import CapacityRequest
+from tokcast.models.guide.traffic.replica import USUAL_UTILIZATION, USUAL_WAIT_S
 
 CHAT = {"model": "llama-3.1-8b", "prompt_tokens": 1000, "output_tokens": 250}
 H100 = {**CHAT, "device": "h100-sxm", "engine": "vllm"}
@@ -31,15 +33,20 @@ def any_question(seed):
         "depth": [None, None, 3000],
         "max_sequences": [None, None, 1, 3, 48, 5000],
         "max_ttft_ms": [None, 300, 3000, 60_000],
-        "min_decode_tps": [1, 10, 40],
+        "min_decode_tps": [None, 1, 10, 40],
         "speculative": [None, None, None, True],
     }
     fields = {name: draw.choice(values) for name, values in choices.items()}
-    return fields | {"request_rate": 10 ** draw.uniform(-2, 2)}
+    return {name: value for name, value in fields.items() if value is not None} | {
+        "request_rate": 10 ** draw.uniform(-2, 2)
+    }
 
 
-def meets(point, load):
-    is_quick = not point.may_saturate and point.ttft_p99_ms.high <= (load.max_ttft_ms or math.inf)
+def meets(point, load, most):
+    if point.may_saturate:
+        return False
+    is_quick = point.ttft_p99_ms.high <= (load.max_ttft_ms or 1e3 * USUAL_WAIT_S)
+    is_quick |= not load.max_ttft_ms and point.request_rate <= USUAL_UTILIZATION * most.low
     return is_quick and point.decode_tps.low >= (load.min_decode_tps or 0)
 
 
@@ -50,6 +57,7 @@ def test_any_answer_holds_together(ask, predictor, seed):
     load = answer.load
     assert (answer.replicas, answer.cost_per_million_tokens) == (load.replicas, load.cost_per_million_tokens)
     assert load.deployment in load.options and load.summary.endswith(".")
+    assert not load.options[0].replicas or len(load.summary) < 400
     for point in (load, *load.curve):
         ranges = point.ttft_p50_ms, point.ttft_p99_ms, point.decode_tps
         assert all(each is None for each in ranges) == point.saturated
@@ -62,10 +70,13 @@ def test_any_answer_holds_together(ask, predictor, seed):
         assert predictor.predict(option.request) == option.prediction
         assert bool(option.replicas) != bool(option.reason)
         if option.replicas:
-            assert meets(option.each, load) and 1 <= option.expected_replicas <= option.replicas
+            assert meets(option.each, load, option.max_request_rate)
+            assert 1 <= option.expected_replicas <= option.replicas
     if load.replicas and load.replicas > 1:
+        share = ask(**fields | {"request_rate": load.request_rate / load.replicas}).load
+        assert share.replicas == 1 and share.max_request_rate == load.max_request_rate
         fewer = ask(**fields | {"request_rate": 1.001 * load.request_rate / (load.replicas - 1)}).load
-        assert not meets(fewer, load)
+        assert not meets(fewer, load, load.max_request_rate)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +116,7 @@ def test_past_saturation_there_is_no_latency_but_a_plan(ask):
     most = ask(**H100, request_rate=1).load.max_request_rate
     load = ask(**H100, request_rate=1.01 * most.value).load
     assert load.saturated and (load.ttft_p50_ms, load.ttft_p99_ms, load.decode_tps) == (None, None, None)
-    assert load.replicas > 1 and "grow without end" in load.summary
+    assert load.replicas > 1 and "one saturates at about" in load.summary
     near = ask(**H100, request_rate=(most.low + most.value) / 2).load
     assert near.may_saturate and not near.saturated and near.ttft_p99_ms.high > 60_000
 
@@ -170,23 +181,84 @@ def test_without_a_price_it_is_a_dated_on_demand_offer(ask):
 
 
 def test_a_model_too_large_for_one_card_gets_a_parallel_size(ask):
-    answer = ask(**LARGE | {"engine": None}, request_rate=5)
-    load, best = answer.load, answer.load.options[0]
-    assert any("`quant=FP8`" in note for note in answer.warnings)
+    load = ask(**LARGE, quant="BF16", request_rate=5).load
+    best = load.options[0]
     assert (load.max_request_rate, load.replicas, load.curve) == (None, None, [])
     assert best.parallel_size > 1 and f"--tensor-parallel-size {best.parallel_size}" in best.command
-    assert "does not run this model" in load.summary and best.name in load.summary
+    assert "does not run this model." in load.summary and best.name in load.summary
+    assert {option.prediction.resolved.quant for option in load.options} == {"BF16"}
 
 
-def test_an_open_engine_is_vllm_unless_only_a_local_one_has_room(ask):
-    def engine(**fields):
-        return ask(**CHAT | fields, request_rate=0.01).prediction.resolved.engine
+@pytest.mark.parametrize(
+    ("device", "quant"), [("RTX 4090", "AWQ-4bit"), ("H100", "FP8"), ("4x A100 80GB", "AWQ-4bit")]
+)
+def test_with_no_quant_a_large_model_is_also_planned_at_a_lighter_one(ask, device, quant):
+    question = {**CHAT, "model": "llama-3.3-70b", "request_rate": 5, "min_decode_tps": 15}
+    answer = ask(**question, device=device)
+    best, *others = answer.load.options
+    assert best.prediction.resolved.quant == quant and f"at {quant}" in answer.load.summary
+    assert best.cost_per_hour < min(each.cost_per_hour for each in others if each.replicas)
+    assert any(quant in note and "quality" in note for note in answer.warnings)
+    assert ask(**question, device=best.name, quant=quant).replicas == best.replicas
 
-    assert engine(device="RTX 4090") == "vllm"
-    assert (
-        engine(device="RTX 4090", model="qwen3-32b") == engine(device="H100", quant="Q4_K_M") == "llama.cpp"
-    )
-    assert ask(model="llama-3.1-405b", device="RTX 4090", request_rate=5).replicas is None
+
+def test_devices_are_compared_at_one_quant_with_a_word_on_a_lighter_one(ask):
+    answer = ask(**CHAT | {"model": "llama-3.3-70b"}, devices="H100, H200", request_rate=5)
+    assert {option.prediction.resolved.quant for option in answer.load.options} == {"BF16"}
+    assert any("`quant=FP8`" in note and "an hour" in note for note in answer.warnings)
+
+
+def test_the_advised_plan_brings_its_own_warnings(ask):
+    answer = ask(model="kimi-k2", device="H100", request_rate=1)
+    assert any(note.startswith("16x H100") and "nodes" in note for note in answer.warnings)
+
+
+@pytest.mark.parametrize("rate", [0.001, 50])
+@pytest.mark.parametrize(
+    ("fields", "engine", "quant"),
+    [
+        ({}, "vllm", "BF16"),
+        ({"model": "qwen3-32b"}, "vllm", "AWQ-4bit"),
+        ({"model": "gpt-oss-120b"}, "llama.cpp", "MXFP4"),
+        ({"model": "llama3.1:8b"}, "llama.cpp", "Q4_K_M"),
+        ({"quant": "Q8_0"}, "llama.cpp", "Q8_0"),
+        ({"model": "llama-3.1-405b"}, "vllm", "BF16"),
+    ],
+)
+def test_an_open_engine_is_chosen_whatever_the_rate(ask, fields, engine, quant, rate):
+    resolved = ask(**CHAT | fields, device="RTX 4090", request_rate=rate).prediction.resolved
+    assert resolved.engine == engine and resolved.quant.startswith(quant)
+
+
+@pytest.mark.parametrize(
+    ("run", "engine"),
+    [({}, "vllm"), ({"engine": "sglang"}, "sglang"), ({"quant": "Q4_K_M"}, "llama.cpp")],
+)
+def test_own_runs_keep_the_engine_that_was_measured(ask, run, engine):
+    runs = [{**CHAT, **run, "measured": {"decode_tps": 140}}]
+    assert ask(**CHAT, device="H100", request_rate=1, own_runs=runs).prediction.resolved.engine == engine
+
+
+def test_with_no_target_a_plan_still_leaves_room_for_its_queue(ask):
+    answer = ask(**H100, request_rate=100, max_sequences=1)
+    own = answer.load.deployment
+    assert own.safe_request_rate == pytest.approx(USUAL_UTILIZATION * own.max_request_rate.low, rel=1e-3)
+    assert any("`max_ttft_ms`" in note for note in answer.warnings)
+
+
+def test_a_cost_that_is_mostly_idle_time_says_so(ask):
+    def is_said(rate):
+        return any("spare capacity" in note for note in ask(**H100, request_rate=rate).warnings)
+
+    assert is_said(0.01) and not is_said(20)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_lower_cap_never_raises_saturation_and_a_shared_prefix_never_lowers_it(ask, seed):
+    fields = any_question(seed) | {"engine": "vllm", "device": "2x A100 80GB", "depth": 3000}
+    rates = [ask(**fields | {"max_sequences": cap}).load.max_request_rate.value for cap in (1, 4, 64, 1024)]
+    unshared = ask(**fields | {"max_sequences": 1024}, shared_prefix_tokens=0).load.max_request_rate.value
+    assert all(low <= 1.01 * high for low, high in [*pairwise(rates), (unshared, rates[-1])])
 
 
 @pytest.mark.parametrize(
@@ -198,11 +270,13 @@ def test_an_impossible_target_says_why(ask, target, words):
     assert words in load.deployment.reason and load.deployment.reason in load.summary
 
 
-def test_only_a_speed_that_nobody_asked_for_is_dropped(ask):
+def test_only_a_speed_that_nobody_asked_for_is_lowered(ask):
     slow = {**CHAT, "device": "Ryzen 9 7950X", "request_rate": 0.001}
     answer = ask(**slow)
-    assert (answer.replicas, answer.load.min_decode_tps) == (1, None)
-    assert any("no floor" in note for note in answer.warnings)
+    own = answer.load.deployment
+    assert answer.replicas == 1 and answer.load.min_decode_tps < 20
+    assert own.safe_request_rate >= own.max_request_rate.low / 2
+    assert any("hard to reach" in note for note in answer.warnings)
     assert ask(**slow, min_decode_tps=20).replicas is None
 
 
@@ -235,6 +309,7 @@ def test_named_machines_are_all_listed(ask, fields):
         ({"devices": "H100,A100"}, "request_rate"),
         ({"device": "H100", "request_rate": 0}, "request_rate"),
         ({"devices": "H100,Voodoo 9", "request_rate": 1}, "devices"),
+        ({"devices": "Voodoo 9", "request_rate": 1}, "devices"),
         ({"devices": [f"{count}x H100" for count in range(1, 30)], "request_rate": 1}, "devices"),
         (
             {"device": "H100", "depth": 10, "shared_prefix_tokens": 11, "request_rate": 1},
