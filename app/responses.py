@@ -175,8 +175,8 @@ class GuideRoute(Generic[Asked, Result]):
             for name in Export.model_fields:
                 if isinstance(fields, dict) and name in fields:
                     raise InputError(name, "This goes in the query string, also with a JSON body.")
-            ask = widened(parse_fields(self.schema, fields), export)
-            reply = self.answer(snapshot, ask)
+            ask = parse_fields(self.schema, fields)
+            reply = self.answer(snapshot, widened(ask, export))
             if export.format == "json":
                 return json_response(reply, 200, headers)
             name = request.scope["path"].rpartition("/")[2]

@@ -15,6 +15,7 @@ from tokcast.app.publish.export import Export, exported, widened
 from tokcast.app.publish.recommend import describe_recommendation
 from tokcast.app.publish.report import Report
 from tokcast.app.publish.runnable import describe_runnable
+from tokcast.app.publish.steps import EVERY_OPTION, leaves_rows_open
 from tokcast.app.publish.sweep import describe_sweep
 from tokcast.app.publish.tiers import describe_tiers
 from tokcast.app.settings import Settings
@@ -95,14 +96,14 @@ def recommend_command(
     """
     export, snapshot = _export(output, as_json), current_snapshot(Settings())
     ask = shapes.RecommendRequest.parse(with_model(name, fields, snapshot.predictor.names))
-    ask = widened(ask, export) if export else ask
-    if chooses_rows := not (export or file) and recommend_report.leaves_rows_open(ask):
-        ask = ask.replace(limit=recommend_report.EVERY_OPTION)
-    answer = recommend(snapshot.predictor, _prices(snapshot, file), ask)
+    wide = widened(ask, export) if export else ask
+    if not (export or file) and leaves_rows_open(ask):
+        wide = ask.replace(limit=EVERY_OPTION)
+    answer = recommend(snapshot.predictor, _prices(snapshot, file), wide)
     if export:
         _write("recommend", answer, ask, describe_recommendation, export, snapshot)
     else:
-        recommend_report.print_recommendation(answer, ask, is_whole, chooses_rows)
+        recommend_report.print_recommendation(answer, wide if is_whole else ask, is_whole)
 
 
 @commands.command("runnable")

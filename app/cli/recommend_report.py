@@ -1,6 +1,5 @@
 """A recommendation at a terminal: the one to buy, a short table, and the rest on request."""
 
-import math
 from dataclasses import replace
 
 from rich.console import Console
@@ -12,13 +11,9 @@ from tokcast.app.publish.costs import whole
 from tokcast.app.publish.recommend import describe_recommendation
 from tokcast.app.publish.report import Report, Table
 from tokcast.app.publish.words import counted, joined, speed
-from tokcast.models.guide.shapes import Option, Pick, Recommendation, RecommendRequest, Upgrade
-
-EVERY_OPTION = 1000  # as a `limit`
+from tokcast.models.guide.shapes import Pick, Recommendation, RecommendRequest, Upgrade
 
 _SCHEMA = RecommendRequest
-_LEAST_ROWS, _MOST_ROWS = 3, 8
-_LEAST_STEP = 1.1  # a smaller gain is lost in the intervals
 _FOLDED = {"launch": "with only a launch price", "unpriced": "with no known price"}
 
 
@@ -76,7 +71,7 @@ def _shown_tables(answer: Recommendation, report: Report, is_whole: bool) -> dic
     if not answer.upgrades:
         filled.pop("upgrades", None)
     if is_whole:
-        return filled
+        return {name: table for name, table in filled.items() if name != "steps"}
     has_main = answer.upgrades if answer.own else not answer.misses
     return dict(list(filled.items())[: bool(has_main)])
 
@@ -92,54 +87,19 @@ def _to_spell_out(shown: dict[str, Table], is_whole: bool) -> Table:
     return Table("", rows)
 
 
-def _left_for_later(answer: Recommendation, report: Report, shown: dict[str, Table], has_every: bool) -> str:
+def _left_for_later(answer: Recommendation, report: Report, shown: dict[str, Table]) -> str:
     left = []
-    if answer.own and answer.total:
-        left.append("the options for a buyer with no machine")
-    elif has_every and (more := answer.total - len(report.tables["options"].rows)) > 0:
-        left.append(counted(more, "more option"))
+    more = len(answer.options) - sum(len(shown[name].rows) for name in ("steps", "options") if name in shown)
+    if more > 0:
+        left.append(f"{counted(more, 'option')} in its place" if answer.own else counted(more, "more option"))
     for name, words in _FOLDED.items():
         if name not in shown and (rows := report.tables[name].rows):
             left.append(f"{len(rows)} {words}")
     return f"--all adds {joined([*left, 'every caution', 'the credits'], 5)}."
 
 
-def leaves_rows_open(ask: RecommendRequest) -> bool:
-    """Then the report chooses them, and needs every option to choose from."""
-    return not ask.model_fields_set & {"limit", "sort", "devices", "prices"}
-
-
-def _ladder(answer: Recommendation) -> list[Option]:
-    """The picks, and a spread of the sound options that nothing cheaper beats at the cautious end."""
-    picked, steps, best = [pick.option.request for pick in answer.picks], [], 0.0
-    for option in answer.options:
-        decode, turn = option.prediction.decode_tps, option.turn_s
-        pace = 1 / turn.high if turn and answer.measure == "turn" else decode.low if decode else 0
-        if pace > best * _LEAST_STEP and not option.reservations:
-            best = pace
-            steps += [option.request] * (option.request not in picked)
-    room = max(_MOST_ROWS - len(picked), 1)
-    shown = picked + steps[:: math.ceil(len(steps) / room) or 1]
-    return [option for option in answer.options if option.request in shown]
-
-
-def _shortened(answer: Recommendation, ask: RecommendRequest) -> Report:
-    """The cheapest few are seldom the ones to weigh against the pick."""
-    if len(answer.options) <= _MOST_ROWS or len(ladder := _ladder(answer)) < _LEAST_ROWS:
-        return describe_recommendation(replace(answer, options=answer.options[:_MOST_ROWS]), ask)
-    report = describe_recommendation(replace(answer, options=ladder), ask)
-    title = f"What more money buys, at today's prices ({len(ladder)} of {answer.total:,} options)"
-    return replace(
-        report, tables={**report.tables, "options": replace(report.tables["options"], title=title)}
-    )
-
-
-def print_recommendation(
-    answer: Recommendation, ask: RecommendRequest, is_whole: bool = False, chooses_rows: bool = False
-) -> None:
-    report = (
-        _shortened(answer, ask) if chooses_rows and not is_whole else describe_recommendation(answer, ask)
-    )
+def print_recommendation(answer: Recommendation, ask: RecommendRequest, is_whole: bool = False) -> None:
+    report = describe_recommendation(answer, ask)
     said, shown, legend = [report.headline, *report.warnings], _shown_tables(answer, report, is_whole), []
     with page() as out:
         guide_text.print_opening(out, report, _SCHEMA)
@@ -157,9 +117,7 @@ def print_recommendation(
                 for link in filter(None, (cell.link for cell in row.cells)):
                     print_command(out, f"{row.name}: {link}", "  ")
         guide_text.print_legend(out, legend)
-        guide_text.print_legend(
-            out, [] if is_whole else [_left_for_later(answer, report, shown, chooses_rows)]
-        )
+        guide_text.print_legend(out, [] if is_whole else [_left_for_later(answer, report, shown)])
         said += guide_text.print_cautions(out, _to_spell_out(shown, is_whole), _SCHEMA, said)
         guide_text.print_assumptions(out, report.assumptions, _SCHEMA, said)
         guide_text.print_credits(out, report.credits if is_whole else ())

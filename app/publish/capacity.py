@@ -66,8 +66,9 @@ def _users_chart(answer: Capacity) -> Plot:
 def describe_capacity(answer: Capacity) -> Report:
     prediction, resolved = answer.prediction, answer.prediction.resolved
     rows = [_row(point, answer.users) for point in answer.points if point.prediction and answer.memory_users]
+    engine = words.engine_title(resolved.engine)
     report = Report(
-        title=f"{model_and_quant(resolved)} with {resolved.engine} on {cells.machine(resolved)}",
+        title=f"{model_and_quant(resolved)} with {engine} on {cells.machine(resolved)}",
         taken=[shared_shape(resolved)],
         headline=" ".join(filter(None, [f"{verdict(answer)}.", limit(answer), spread(answer)])),
         tables={"users": Table("With every user's request running at all times", rows)},

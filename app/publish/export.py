@@ -13,9 +13,10 @@ from tokcast.app.publish.charts import Bars, Chart, Rule
 from tokcast.app.publish.markdown import markdown
 from tokcast.app.publish.page import Page
 from tokcast.app.publish.report import Report, Table
+from tokcast.app.publish.steps import EVERY_OPTION, leaves_rows_open
 from tokcast.app.publish.svg import svg
 from tokcast.app.publish.svg.plot import MOST_POINTS
-from tokcast.app.publish.words import clipped, for_readers, joined, plain
+from tokcast.app.publish.words import clipped, engine_title, for_readers, joined, plain
 from tokcast.models.errors import InputError
 from tokcast.models.guide.shapes import RecommendRequest
 from tokcast.models.predictor import Predictor
@@ -68,10 +69,13 @@ class Document:
 
 
 def widened(ask: Asked, export: Export) -> Asked:
-    """A chart of prices is of the whole market unless a `limit` is given, and not of its cheapest few."""
-    is_market = (
-        isinstance(ask, RecommendRequest) and export.format == "svg" and export.chart in (None, "price")
-    )
+    """The question to answer for an export. A chart of prices and the steps are of the whole market."""
+    if not isinstance(ask, RecommendRequest):
+        return ask
+    is_article = export.format == "markdown" and not export.table
+    if export.table == "steps" or (is_article and leaves_rows_open(ask)):
+        return ask.replace(limit=EVERY_OPTION)
+    is_market = export.format == "svg" and export.chart in (None, "price")
     return ask.replace(limit=MOST_POINTS - 1) if is_market and "limit" not in ask.model_fields_set else ask
 
 
@@ -112,7 +116,7 @@ def _workload(table: Table) -> str:
     if len({(each.prompt_tokens, each.output_tokens, each.depth) for each in setups}) != 1:
         return ""
     work = setups[0]
-    engine = f", with {work.engine}" * (len({each.engine for each in setups}) == 1)
+    engine = f", with {engine_title(work.engine)}" * (len({each.engine for each in setups}) == 1)
     after = f", after {work.depth:,} already in the context" * bool(work.depth)
     return f"Each request is {work.prompt_tokens:,} tokens in and {work.output_tokens:,} out{after}{engine}."
 

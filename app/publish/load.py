@@ -8,8 +8,8 @@ from tokcast.app.publish.charts import Axis, Bars, Chart, Estimate, Kind, Line, 
 from tokcast.app.publish.report import Cell, Datum, Row, Table
 from tokcast.models.guide.shapes import Deployment, Load, LoadPoint, Range
 
-_UNBOUNDED = "+: at the slow end of the range the server saturates, and the wait has no bound."
-_WAITS = "p50 and p99: the median and the 99th percentile of the wait for a first token, with queueing."
+_WAITS = "Median and p99 are waits for the first token, queueing included."
+_CAUTIOUS = "Cautious is the p99 at the slow end of the range, where the targets are judged."
 _KEY: list[tuple[Kind, str]] = [("pick", "The cheapest")]
 _MOST_BARS = 15
 
@@ -18,48 +18,46 @@ def _rate(per_s: float) -> str:
     return figure(per_s, 3 if per_s >= 9.95 else 2)
 
 
-def _wait_cell(name: str, wait: Range | None, point: LoadPoint | None, has_range: bool) -> Cell:
-    is_unbounded = bool(wait and point and point.may_saturate)
+def _wait_cell(heading: str, name: str, wait: Range | None, is_unbounded: bool, spare: int = 0) -> Cell:
     data = cells.estimate_data(f"ttft_{name}", "ms", wait)
     if is_unbounded:
         data[f"ttft_{name}_high_ms"] = None
-    text = duration(wait.value) + "+" * is_unbounded if wait else "-"
-    if wait and has_range and not is_unbounded:
-        return Cell(
-            name, f"{text} ({duration(wait.low)} to {duration(wait.high)})", data, legend=_WAITS, brief=text
-        )
-    return Cell(name, text, data, legend=f"{_WAITS}\n{_UNBOUNDED * is_unbounded}")
+    return Cell(heading, duration(wait.value) if wait else "-", data, legend=_WAITS, spare=spare)
 
 
 def _point_cells(point: LoadPoint | None) -> list[Cell]:
-    decode = point.decode_tps if point else None
+    p50, p99, decode = (point.ttft_p50_ms, point.ttft_p99_ms, point.decode_tps) if point else (None,) * 3
+    is_unbounded = bool(point and point.may_saturate)
+    cautious = "-" if not p99 else "no bound" if is_unbounded else duration(p99.high)
     return [
-        _wait_cell("p50", point.ttft_p50_ms if point else None, point, False),
-        _wait_cell("p99", point.ttft_p99_ms if point else None, point, True),
+        _wait_cell("Median", "p50", p50, is_unbounded, spare=2),
+        _wait_cell("p99", "p99", p99, is_unbounded),
+        Cell("Cautious", cautious, {"may_saturate": is_unbounded if point else None}, legend=_CAUTIOUS),
         Cell("Decode", words.speed(decode), cells.estimate_data("decode", "tps", decode), "tok/s"),
         Cell("Range", words.span(decode), legend=cells.LEGEND, spare=1),
-        Cell(data={"may_saturate": point.may_saturate if point else None}),
     ]
 
 
 def _curve_row(point: LoadPoint, load: Load) -> Row:
-    name, prediction = _rate(point.request_rate), load.deployment.prediction
+    own, name, in_flight = load.deployment, _rate(point.request_rate), point.requests_in_flight
+    is_planned = bool(own.each and own.each.request_rate == point.request_rate)
+    is_met = is_planned or point.request_rate <= (own.safe_request_rate or 0)
     row = [
         Cell("Requests/s", name, {"requests_per_s": cells.rounded(point.request_rate)}),
+        Cell(data={"utilization_fraction": cells.rounded(point.utilization)}),
         Cell(
-            "Load",
-            f"{point.utilization or 0:.0%}",
-            {"utilization_fraction": cells.rounded(point.utilization)},
-            legend="Load: the share of the rate at which it saturates.",
+            "In flight", figure(in_flight or 0, 2), {"requests_in_flight": cells.rounded(in_flight)}, spare=2
         ),
         *_point_cells(point),
-        Cell(data={"requests_in_flight": cells.rounded(point.requests_in_flight)}),
-        cells.setup_cell(prediction, "batch"),
+        Cell(
+            "Targets",
+            "met, as planned" if is_planned else "met" * is_met,
+            {"meets_targets": is_met},
+            is_figure=False,
+        ),
+        cells.setup_cell(own.prediction, "batch"),
     ]
-    share = load.deployment.each
-    return Row(
-        name, row, is_pick=bool(share and share.request_rate == point.request_rate), prediction=prediction
-    )
+    return Row(name, row, is_pick=is_planned, prediction=own.prediction)
 
 
 def _amount(amount: float | None, currency: str | None) -> str:
@@ -78,9 +76,15 @@ def _is_pick(option: Deployment, load: Load) -> bool:
     return option is load.options[0] and option.replicas is not None
 
 
+def _priced(option: Deployment) -> str:
+    if not (price := option.price):
+        return ""
+    return f"{price.provider}, {price.date[:7]}" if price.provider and price.date else price.label
+
+
 def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
     price, resolved = option.price, option.prediction.resolved
-    currency = price.currency if price else None
+    currency, engine = price.currency if price else None, words.engine_title(resolved.engine)
     most, hourly, per_million = option.max_request_rate, option.cost_per_hour, option.cost_per_million_tokens
     terms: dict[str, Datum] = {
         "currency": currency,
@@ -93,7 +97,7 @@ def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
     }
     row = [
         cells.named("Machine", option.name, "name"),
-        Cell("Runs as", f"{resolved.quant}, {resolved.engine}" * has_engines, is_figure=False, spare=2),
+        Cell("Runs as", f"{resolved.quant}, {engine}" * has_engines, is_figure=False),
         Cell("Replicas", f"{option.replicas:,}" if option.replicas else "-", {"replicas": option.replicas}),
         Cell(
             "Saturates",
@@ -110,7 +114,7 @@ def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
             costs,
             legend="Per 1M: the cost of a million output tokens.",
         ),
-        Cell("Priced", price.label if price else "", terms, is_figure=False, spare=3),
+        Cell("Priced", _priced(option), terms, is_figure=False, spare=3),
         cells.setup_cell(option.prediction, "batch"),
         Cell(
             data={

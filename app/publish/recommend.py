@@ -8,6 +8,7 @@ from tokcast.app.naming import model_and_quant, model_name, shared_shape
 from tokcast.app.publish import cells, costs, question, words
 from tokcast.app.publish.charts import Bars, Chart, Kind, Mark, Plot
 from tokcast.app.publish.report import Cell, Report, Row, Table
+from tokcast.app.publish.steps import LEAST_STEPS, steps
 from tokcast.app.publish.upgrades import upgrades_chart, upgrades_table
 from tokcast.models.answer import Prediction
 from tokcast.models.guide.prices import money
@@ -89,24 +90,38 @@ def option_rows(options: Sequence[Option], answer: Recommendation) -> list[Row]:
     return rows
 
 
-def _ranked(answer: Recommendation) -> list[Option]:
-    """The pick is made from all options, so it may lie past `limit`."""
-    if not answer.picks or any(is_lead(option, answer) for option in answer.options):
-        return answer.options
-    return [*answer.options, answer.picks[0].option]
+def _ranked(options: list[Option], answer: Recommendation) -> list[Option]:
+    """The pick is made from all options, so it may lie past `limit`. With `own` it is among the upgrades."""
+    if answer.own or not answer.picks or any(is_lead(option, answer) for option in options):
+        return options
+    return [*options, answer.picks[0].option]
+
+
+def _defended_rows(options: Sequence[Option], answer: Recommendation) -> list[Row]:
+    rows = option_rows(options, answer)
+    if not answer.picks:
+        return rows
+    why, running = answer.picks[0].defence, answer.picks[0].option.running
+    told = [why, running.summary if running else None]
+    told.append(running.rental.summary if running and running.rental else None)
+    return [replace(row, why=" ".join(filter(None, told))) if row.is_pick else row for row in rows]
 
 
 def _options_table(answer: Recommendation, ask: RecommendRequest) -> Table:
-    options, listed = _ranked(answer), len(answer.options)
-    count = f"{listed:,} of {answer.total:,}" if answer.total > listed else f"{listed:,}"
-    title = f"At today's prices, {_ORDERS[ask.sort]} ({count}{', and the pick' * (len(options) > listed)})"
-    rows = option_rows(options, answer)
-    if answer.picks:
-        why, running = answer.picks[0].defence, answer.picks[0].option.running
-        told = [why, running.summary if running else None]
-        told.append(running.rental.summary if running and running.rental else None)
-        rows = [replace(row, why=" ".join(filter(None, told))) if row.is_pick else row for row in rows]
-    return Table(title, rows)
+    listed = answer.options[: ask.limit]
+    options = _ranked(listed, answer)
+    count = f"{len(listed):,}" + f" of {answer.total:,}" * (answer.total > len(listed))
+    count += ", and the pick" * (len(options) > len(listed))
+    subject = "In its place, at" if answer.own else "At"
+    return Table(f"{subject} today's prices, {_ORDERS[ask.sort]} ({count})", _defended_rows(options, answer))
+
+
+def _steps_table(answer: Recommendation) -> Table:
+    options = steps(answer)
+    title = (
+        f"What more money buys, at today's prices ({len(options)} of {words.counted(answer.total, 'option')})"
+    )
+    return Table(title, _defended_rows(options, answer))
 
 
 def _misses_table(answer: Recommendation) -> Table:
@@ -165,7 +180,7 @@ def _title(predictions: Sequence[Prediction], answer: Recommendation, ask: Recom
         resolved = predictions[0].resolved
         is_one_quant = len({each.resolved.quant for each in predictions}) == 1 and not answer.misses
         what = model_and_quant(resolved) if is_one_quant else model_name(resolved)
-    what += f" with {ask.engine}" * bool(ask.engine)
+    what += f" with {words.engine_title(ask.engine)}" if ask.engine else ""
     wants = ([f"upgrading from {answer.own.name}"] if answer.own else []) + question.workload(ask)
     if ask.budget is not None:
         wants.append(f"up to {money(ask.budget, answer.currency)}" + " in all" * ask.whole_system)
@@ -176,8 +191,9 @@ def _title(predictions: Sequence[Prediction], answer: Recommendation, ask: Recom
 
 
 def describe_recommendation(answer: Recommendation, ask: RecommendRequest) -> Report:
+    """`answer` may hold options past `ask.limit`, for the steps and the chart of prices."""
     groups = {
-        "options": _ranked(answer),
+        "options": _ranked(answer.options, answer),
         "misses": [miss.option for miss in answer.misses],
         "launch": answer.launch_priced,
         "unpriced": answer.unpriced,
@@ -197,6 +213,10 @@ def describe_recommendation(answer: Recommendation, ask: RecommendRequest) -> Re
     by_price = _price_chart(main, groups[main], answer, floor)
     charts: dict[str, Chart] = {"price": by_price} if len(by_price.marks) > 1 else {}
     charts |= {"speed": _speed_chart(main, groups[main], answer, floor), "price": by_price}
+    rising = {"steps": _steps_table(answer)}
+    # The cheapest few are seldom the ones to weigh against the pick.
+    is_better = len(answer.options) > ask.limit and len(rising["steps"].rows) >= LEAST_STEPS
+    tables = rising | tables if is_better else tables | rising
     predictions = [option.prediction for options in groups.values() for option in options]
     if answer.own:
         tables = {"upgrades": upgrades_table(answer, answer.own)} | tables

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from tokcast.app.cli.output import figure
 from tokcast.app.publish.charts import Estimate
+from tokcast.models.engines import ENGINES
 
 _MOST_NAMED = 4
 _FIELD = re.compile(r"`([a-z]\w*)(?:=[^`]+)?`")
@@ -40,6 +41,11 @@ def round_wait(ms: float) -> str:
 def tokens(count: float) -> str:
     """32k is 32,768."""
     return f"{count / 1024:,.0f}k" if count >= 1024 and not count % 1024 else f"{count:,.0f}"
+
+
+def engine_title(engine: str) -> str:
+    """As its makers write it: vLLM."""
+    return ENGINES[engine].title if engine in ENGINES else engine
 
 
 def counted(count: float, noun: str) -> str:

@@ -23,7 +23,7 @@ SERVER = {"model": "Llama 3.1 8B", "device": "H100", "engine": "vllm"}
 BUYER = {"model": "Qwen3.6-27B", "budget": 2500, "devices": "3090, 2x 3060, Arc A770 16GB, M4 Max 64GB"}
 # Each question's route, fields, tables and charts.
 QUESTIONS = {
-    "options": ("recommend", BUYER, "options misses launch unpriced", "price speed"),
+    "options": ("recommend", BUYER, "options steps misses launch unpriced", "price speed"),
     "upgrades": ("recommend", BUYER | {"own": "RTX 3060, 32GB DDR4"}, "upgrades options", "upgrades price"),
     "nothing": ("recommend", BUYER | {"budget": 50}, "misses options", "price speed"),
     "runnable": ("runnable", {"device": "RTX 3090", "q": "gemma", "limit": 8}, "models", "speed quality"),
@@ -177,6 +177,33 @@ def test_a_pick_past_the_limit_is_still_in_the_table(reader):
     assert (last["name"], bool(last["pick"])) == (pick, True) and first["name"] != pick
 
 
+def test_an_article_gets_sound_steps_up_in_price_unless_it_asks_for_the_list(reader, cli):
+    fields = {"model": "Qwen3.6-35B-A3B", "budget": 2500}
+    answer = get(reader, "recommend", fields | {"limit": 1000}).json()
+    article = get(reader, "recommend", fields, format="markdown").text
+    assert article == cli("recommend", fields["model"], "--budget", "2500", "--format", "markdown").out
+    sheet = records(
+        get(reader, "recommend", fields | {"limit": 1, "sort": "speed"}, format="csv", table="steps")
+    )
+    names, prices = [row["name"] for row in sheet], [float(row["price_usd"]) for row in sheet]
+    assert [row[0] for row in table_of(article)[1:]] == names and 3 <= len(names) <= 8
+    assert prices == sorted(prices) and not any(row["catch"] for row in sheet)
+    assert answer["picks"][0]["option"]["name"] in names
+    for more in ({"table": "options"}, {"limit": 10}):
+        listed = table_of(get(reader, "recommend", fields | more, format="markdown").text)[1:11]
+        assert [row[0] for row in listed] == [option["name"] for option in answer["options"][:10]]
+
+
+def test_the_options_in_a_machines_place_hold_no_upgrade(reader, cli):
+    fields = {"model": "qwen3.6-27b", "own": "RTX 3060 12GB", "budget": 2500, "limit": 2}
+    sheet = records(get(reader, "recommend", fields, format="csv", table="options"))
+    assert [row["name"] for row in sheet] == [
+        o["name"] for o in get(reader, "recommend", fields).json()["options"]
+    ]
+    flags = [word for name, value in fields.items() for word in (f"--{name}", value)]
+    assert "--all adds 2 options in its place" in " ".join(cli("recommend", *flags).out.split())
+
+
 def test_a_chart_of_prices_is_of_every_option_unless_limited(reader):
     fields = {"model": "qwen3-8b", "budget": 3000, "vendor": "NVIDIA"}
     total = get(reader, "recommend", fields).json()["total"]
@@ -187,6 +214,9 @@ def test_a_chart_of_prices_is_of_every_option_unless_limited(reader):
 def test_a_wait_with_no_bound_is_given_no_upper_end(reader):
     route, fields, *_ = QUESTIONS["load"]
     curve = get(reader, route, fields).json()["load"]["curve"]
+    article = table_of(get(reader, route, fields, format="markdown").text)
+    cautious = [row[article[0].index("Cautious")] for row in article[1:]]
+    assert [text == "no bound" for text in cautious] == [point["may_saturate"] for point in curve]
     unbounded = [row["ttft_p99_high_ms"] == "" for row in records(get(reader, route, fields, format="csv"))]
     assert unbounded == [point["may_saturate"] for point in curve] and any(unbounded)
     assert "or more)" in ElementTree.fromstring(get(reader, route, fields, format="svg").text)[1].text
