@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tokcast.models.errors import InputError
 from tokcast.models.guide.crowd import Crowd
 from tokcast.models.guide.traffic import machines, notes, software
-from tokcast.models.guide.traffic.plans import Demand, Plan, grown, plans_for
+from tokcast.models.guide.traffic.plans import Demand, Plan, grown, may_gain, plans_for
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
 
@@ -54,6 +54,18 @@ def _replanned(plans: Sequence[Plan], demand: Demand) -> list[Plan]:
     return plans_for([plan.replica for plan in plans], demand)
 
 
+def _other_sizes(predictor: Predictor, own: Plan, demand: Demand) -> list[Plan]:
+    """The smaller ones, and the larger ones while a doubling could need fewer devices."""
+    crowd, size = own.replica.crowd, own.replica.devices
+    (smaller,) = grown([machines.other_sizes(predictor, crowd, most=size - 1)], demand)
+    is_a_doubling = size.bit_count() == own.replica.copies == 1
+    steps, larger = [*smaller, own] if is_a_doubling else smaller, list[Plan]()
+    ladder = machines.other_sizes(predictor, crowd, most=own.devices, least=size)
+    while may_gain([*steps, *larger]) and (sized := next(ladder, None)):
+        larger.append(_plan(sized, demand))
+    return smaller + larger
+
+
 def _lighter(predictor: Predictor, plan: Plan, demand: Demand) -> Plan | None:
     """The most precise usual quant that takes fewer devices than `plan`.
 
@@ -83,7 +95,7 @@ def one_machine(predictor: Predictor, request: Request, demand: Demand, price: f
     plans = [_plan(crowd, demand)]
     demand = _within_reach(demand, plans)
     plans = _replanned(plans, demand)
-    plans += grown([machines.other_sizes(predictor, crowd, most=plans[0].devices)], demand)[0]
+    plans += _other_sizes(predictor, plans[0], demand)
     is_heavy = software.crowds_a_card(crowd.alone.case.setup)
     if is_heavy and (lighter := _lighter(predictor, _ranked(plans)[0], demand)):
         plans.append(lighter)

@@ -82,10 +82,10 @@ def plans_for(replicas: Sequence[Replica], demand: Demand) -> list[Plan]:
     return plans
 
 
-def _may_gain(plans: Sequence[Plan]) -> bool:
+def may_gain(plans: Sequence[Plan]) -> bool:
     """Once a doubling has cost each device throughput, the link between them only costs more."""
     each_rates = [plan.safe_rate / plan.replica.devices for plan in plans[-2:] if plan.replicas]
-    return plans[-1].replicas != 1 and each_rates == sorted(each_rates)
+    return all(plan.replicas != 1 for plan in plans) and each_rates == sorted(each_rates)
 
 
 def grown(ladders: Sequence[Iterator[Crowd]], demand: Demand) -> list[list[Plan]]:
@@ -97,7 +97,7 @@ def grown(ladders: Sequence[Iterator[Crowd]], demand: Demand) -> list[list[Plan]
         replicas = [Replica(crowd, demand.max_sequences, demand.shared_tokens) for crowd in crowds.values()]
         for index, plan in zip(crowds, plans_for(replicas, demand), strict=True):
             found[index].append(plan)
-        growing = {index: growing[index] for index in crowds if _may_gain(found[index])}
+        growing = {index: growing[index] for index in crowds if may_gain(found[index])}
     return found
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from tokcast.models.command import command
@@ -100,7 +101,7 @@ class Replica:
             return "compute"
         return "cache" if self.held < self.cap else "max_sequences"
 
-    @property
+    @cached_property
     def max_rate(self) -> Range | None:
         if self.servers is None:
             return None
