@@ -32,7 +32,7 @@ def _subject(search: Search, nearest: Sequence[Near]) -> str:
     if search.named:
         return "Nothing that you named"
     vendors = sorted({ladder.device.vendor for ladder in search.ladders}) if listed(ask.vendor) else []
-    words = ["Nothing", ask.condition, vendors and f"from {worded(vendors)}"]
+    words = ["Nothing", ask.condition, f"from {worded(vendors)}" if vendors else None]
     if any(near.fields == {"segment"} for near in nearest):
         kinds = listed(ask.segment)
         words[:2] = ["No", ask.condition, f"{worded(kinds) if kinds else 'mainstream'} hardware"]

@@ -255,7 +255,7 @@ def _option(entry: Entry, ranking: Ranking, wants: Wants, ask: RunnableRequest) 
         quality=entry.quality,
         name=entry.model.name,
         lead=ranking.is_lead(entry),
-        why=wording.why(entry, ranking, wants, ask.use),
+        why=wording.why(entry, ranking, wants, ask),
         family=entry.model.family,
         new=entry.is_newcomer,
     )

@@ -24,10 +24,10 @@ _BEARABLE_TPS = 1  # nobody waits for less
 _MUCH_QUICKER, _NOT_MUCH_WORSE_POINTS = 2, 10
 
 
-def why(entry: Entry, ranking: Ranking, wants: Wants, use: Use) -> str:
+def why(entry: Entry, ranking: Ranking, wants: Wants, ask: RunnableRequest) -> str:
     choice, model = entry.choice, entry.model
     if ranking.is_lead(entry):
-        return " ".join(_lead_sentences(entry, ranking, wants, use))
+        return " ".join(_lead_sentences(entry, ranking, wants, ask))
     said = [f"{model.drawback}."] if model.drawback else []
     if entry.is_newcomer:
         said.append("It is new, and has no public score yet.")
@@ -44,12 +44,13 @@ def why(entry: Entry, ranking: Ranking, wants: Wants, use: Use) -> str:
     return f"{kin.model.name} is the better {model.family} model here{quicker}."
 
 
-def _lead_sentences(entry: Entry, ranking: Ranking, wants: Wants, use: Use) -> list[str]:
+def _lead_sentences(entry: Entry, ranking: Ranking, wants: Wants, ask: RunnableRequest) -> list[str]:
     choice, quality, family = entry.choice, entry.quality, entry.model.family
     fit, resolved = choice.forecast.fit, choice.forecast.resolved
     if quality:
-        which = f"current model for {use}" if entry is ranking.leads[0] else f"{family} model"
-        said = [f"The best {which} at a usable speed here: {_scores(quality, use)}, at {_speed(entry)}."]
+        which = f"current model for {ask.use}" if entry is ranking.leads[0] else f"{family} model"
+        which += " among these" * bool(ask.q)
+        said = [f"The best {which} at a usable speed here: {_scores(quality, ask.use)}, at {_speed(entry)}."]
     else:
         said = [f"A current {family} model that runs at {_speed(entry)}. It has no public score yet."]
     if choice.loss >= _CLEAR_POINTS:
@@ -89,7 +90,7 @@ def summary(ranking: Ranking, wants: Wants, ask: RunnableRequest, machine: str) 
     if first is None:
         nearest = ranking.entries[0]
         said = f"{where}, {'none of these' if ask.q else 'no model'} is known to run{floor}."
-        return f"{said} The nearest is {_setup(nearest)}. {why(nearest, ranking, wants, use)}"
+        return f"{said} The nearest is {_setup(nearest)}. {why(nearest, ranking, wants, ask)}"
     is_outscored = _older_and_better(ranking) is not None
     best = "the best of these" if ask.q and not is_outscored else f"the best {'current ' * is_outscored}model"
     runs = f"runs at {_speed(first)}"

@@ -9,7 +9,6 @@ from tokcast.models.guide.quality.wording import quicker_kin
 from tokcast.models.guide.runnable import ranked
 from tokcast.models.guide.shapes import RunnableRequest, TiersRequest
 from tokcast.models.guide.tiers.steps import Step
-from tokcast.models.names.text import worded
 from tokcast.models.predictor import Predictor
 
 _MACHINE_FIELDS = ("device", "device_count", "device_memory_gb", "cpu", "ram", "ram_gb", "ram_bandwidth_gbs")
@@ -56,8 +55,8 @@ def headroom(predictor: Predictor, ask: TiersRequest, rung: Step, models: Sequen
     if context >= _ROOMY * forecast.resolved.context and forecast.fit.verdict != "offload":
         rooms.append(f"a context of up to {context:,} tokens")
     if own and own.choice.may_lead and own.quality and own.quality.score > rung.score:
-        rooms.append(own.choice.forecast.resolved.quant + f", at {_speed(own)}" * (not rung.item.tuned))
-    said = [f"It has room for {worded(rooms, 'or for')}."] if rooms else []
+        rooms.append(own.choice.forecast.resolved.quant + f" at {_speed(own)}" * (not rung.item.tuned))
+    said = [f"It has room for {', or else for '.join(rooms)}."] if rooms else []
 
     best = ranking.leads[0] if ranking.leads else None
     if best and best is not own and best.quality and best.quality.score > rung.score:

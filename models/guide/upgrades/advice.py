@@ -171,10 +171,8 @@ def _assumed(rows: Sequence[Change], now: Change | None, machine: Machine, searc
     shown = [_as_option(each, machine, search.ask) for each in rows]
     prices = [made.price for made, each in zip(shown, rows, strict=True) if each.offer.price]
     notes = price_notes(search.book, search.ask, prices)
-    if any(each.is_estimate and each.kind != "machine" for each in rows):
-        notes.append(
-            f"Added RAM and power supplies are estimates, from a few US prices of about {PARTS_DATE}."
-        )
+    if any(each.is_estimate for each in rows) and not any(price and price.estimated for price in prices):
+        notes.append(f"The price of added RAM is an estimate, from a few US prices of about {PARTS_DATE}.")
     notes += setting_notes(search, [replace(each, price=None) for each in shown])
     if machine.ram_is_assumed:
         note = f"Your machine is taken to have {machine.ram_gb:g} GB of RAM. Add what it has to `own`."

@@ -29,11 +29,11 @@ _PC_QUANTILE = 0.2  # of the shipped prices, that is about what a plain PC costs
 
 
 class Plan(NamedTuple):
-    """The cards after a purchase, and the `count` of them that is bought at `price` each."""
+    """The cards after a purchase, and the `units` of them that are bought at `price` each."""
 
     kind: UpgradeKind
     cards: tuple[Unit, ...]
-    count: int = 0
+    units: int = 0
     price: Price | None = None
 
 
@@ -234,7 +234,7 @@ class Planner:
     def change(self, found: Tuned, plan: Plan | None = None, ram_gb: float | None = None) -> Change:
         """For a set-up that runs. With no plan, it is the machine as it stands."""
         forecast, rig = found.forecast, found.forecast.case.setup.rig
-        price, count = (plan.price, plan.count) if plan else (None, 0)
+        price, count = (plan.price, plan.units) if plan else (None, 0)
         ram, supply, unpriced = self._extras(plan, ram_gb) if plan else (None, None, [])
         extras = [part for part in (ram, supply) if part]
         watts = [rated_power_w(device) or 0 for device in rig.devices]

@@ -140,7 +140,8 @@ def headline(
         text = _why_not_run(machine, model, is_refused)
     else:
         floor = "" if meets_floors(ask, now.forecast) else ", which is under your floor"
-        text = f"For {model}, your {machine.name} gives {speed(now, True)}{floor}."
+        using = f" using {worded(now.tuned, 'and')}" if now.tuned else ""
+        text = f"For {model}, your {machine.name} gives {speed(now, True)}{using}{floor}."
     if best:
         over = f", {times(gain(best, now))}" if now else ""
         deal = f"{action(best, machine)}: {_price(best, ask)}, for {speed(best, True)}{over}"

@@ -126,6 +126,7 @@ def test_twice_the_cards_price_has_to_buy_something(ask):
 def test_a_surer_rival_with_a_lower_median_is_named(ask):
     answer = ask("llama-3.1-8b", budget=450)
     assert "RTX 3060 12GB at $445 is as good a buy" in answer.picks[0].defence
+    assert answer.picks[1].title.endswith("fastest at the slow end of its range")
 
 
 def test_a_faster_card_that_is_passed_over_hears_its_drawback(ask):

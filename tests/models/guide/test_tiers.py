@@ -158,7 +158,7 @@ def test_a_budget_that_buys_nothing_keeps_its_row_and_names_the_least(table):
 def test_a_budget_that_buys_nothing_better_says_so(table):
     lower, higher = table(budgets="4000,5000", devices="RTX 3090", device_count=1).tiers
     assert (lower.same_as, higher.same_as) == (None, 4000) and higher.request == lower.request
-    assert higher.why.startswith("$5,000 buys nothing better than the $4,000 tier")
+    assert higher.why.startswith("$5,000 buys the same as $4,000")
 
 
 def test_a_reader_with_a_pc_pays_for_the_card_alone(table, usual):

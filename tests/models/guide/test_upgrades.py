@@ -161,4 +161,12 @@ def test_with_no_budget_the_rows_stay_within_reach_of_the_advice(buy):
 def test_the_assumptions_are_those_of_the_upgrades(buy):
     answer = buy(model="qwen3.6-35b-a3b", own="i7-1165G7 laptop with 16GB RAM")
     assert "ram" in {each.kind for each in answer.upgrades} and answer.warnings == []
-    assert any(note.startswith("Added RAM and power supplies are estimates") for note in answer.assumptions)
+    assert sum("from a few US prices" in note for note in answer.assumptions) == 1
+    notes = " ".join(buy(model="gpt-oss-120b", own="RTX 3090, 64GB", budget=500).assumptions)
+    assert "not in its price" not in notes and "launch price" not in notes
+
+
+def test_the_headline_names_the_setting_that_the_readers_speed_needs(buy):
+    answer = buy(model="qwen3.6-27b", own="RTX 3090", context=131072)
+    assert "using an 8-bit KV cache. Keep it" in answer.headline
+    assert 24 < answer.own.prediction.decode_tps.value < 31
