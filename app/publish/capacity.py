@@ -5,7 +5,7 @@ from dataclasses import replace
 from tokcast.app.naming import model_and_quant, shared_shape
 from tokcast.app.publish import cells, words
 from tokcast.app.publish.charts import Axis, Line, Mark, Plot
-from tokcast.app.publish.load import load_charts, load_credits, load_tables
+from tokcast.app.publish.load import advised, load_charts, load_credits, load_tables
 from tokcast.app.publish.report import Cell, Report, Row, Table
 from tokcast.app.publish.words import counted
 from tokcast.models.guide.shapes import Capacity, Point
@@ -78,7 +78,8 @@ def describe_capacity(answer: Capacity) -> Report:
     )
     if not (load := answer.load):
         return report
-    subject = model_and_quant(resolved) if load.compared == "devices" else report.title
+    is_as_asked = load.compared == "sizes" and advised(load) is load.deployment
+    subject = report.title if is_as_asked else model_and_quant(advised(load).prediction.resolved)
     rate = f"{counted(load.request_rate, 'request')} a second"
     return replace(
         report,

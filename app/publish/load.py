@@ -12,6 +12,7 @@ _WAITS = "Median and p99 are waits for the first token, queueing included."
 _CAUTIOUS = "Cautious is the p99 at the slow end of the range, where the targets are judged."
 _KEY: list[tuple[Kind, str]] = [("pick", "The cheapest")]
 _MOST_BARS = 15
+_ROUNDING = 1.0001  # the curve has a point at the safe rate itself
 
 
 def _rate(per_s: float) -> str:
@@ -41,7 +42,7 @@ def _point_cells(point: LoadPoint | None) -> list[Cell]:
 def _curve_row(point: LoadPoint, load: Load) -> Row:
     own, name, in_flight = load.deployment, _rate(point.request_rate), point.requests_in_flight
     is_planned = bool(own.each and own.each.request_rate == point.request_rate)
-    is_met = is_planned or point.request_rate <= (own.safe_request_rate or 0)
+    is_met = is_planned or point.request_rate <= (own.safe_request_rate or 0) * _ROUNDING
     row = [
         Cell("Requests/s", name, {"requests_per_s": cells.rounded(point.request_rate)}),
         Cell(data={"utilization_fraction": cells.rounded(point.utilization)}),
@@ -76,15 +77,28 @@ def _is_pick(option: Deployment, load: Load) -> bool:
     return option is load.options[0] and option.replicas is not None
 
 
+def advised(load: Load) -> Deployment:
+    """The machine that was asked about, unless only another meets the targets."""
+    return load.options[0] if load.options[0].replicas and not load.replicas else load.deployment
+
+
+def _names(load: Load) -> list[str]:
+    """Each option's, with its quant or its engine where those differ among them."""
+    setups = [option.prediction.resolved for option in load.options]
+    columns = [[each.quant for each in setups], [words.engine_title(each.engine) for each in setups]]
+    varied = [column for column in columns if len(set(column)) > 1]
+    return [", ".join(parts) for parts in zip((each.name for each in load.options), *varied, strict=True)]
+
+
 def _priced(option: Deployment) -> str:
     if not (price := option.price):
         return ""
     return f"{price.provider}, {price.date[:7]}" if price.provider and price.date else price.label
 
 
-def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
-    price, resolved = option.price, option.prediction.resolved
-    currency, engine = price.currency if price else None, words.engine_title(resolved.engine)
+def _option_row(option: Deployment, name: str, load: Load) -> Row:
+    price = option.price
+    currency = price.currency if price else None
     most, hourly, per_million = option.max_request_rate, option.cost_per_hour, option.cost_per_million_tokens
     terms: dict[str, Datum] = {
         "currency": currency,
@@ -96,8 +110,7 @@ def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
         "cost_per_million_total_tokens": cells.rounded(option.cost_per_million_total_tokens),
     }
     row = [
-        cells.named("Machine", option.name, "name"),
-        Cell("Runs as", f"{resolved.quant}, {engine}" * has_engines, is_figure=False),
+        Cell("Machine", name, {"name": option.name}, is_figure=False),
         Cell("Replicas", f"{option.replicas:,}" if option.replicas else "-", {"replicas": option.replicas}),
         Cell(
             "Saturates",
@@ -105,6 +118,7 @@ def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
             cells.estimate_data("max_requests", "per_s", most),
             "requests/s",
             legend="Saturates: the requests a second that one replica cannot keep up with.",
+            spare=2,
         ),
         *_point_cells(option.each),
         Cell("Hourly", _amount(hourly, currency), {"cost_per_hour": cells.rounded(hourly, 6)}),
@@ -125,16 +139,16 @@ def _option_row(option: Deployment, load: Load, has_engines: bool) -> Row:
         ),
     ]
     cautions = [*filter(None, [option.reason]), *cells.warnings_of(option.prediction)]
-    return Row(option.name, row, cautions, _is_pick(option, load), prediction=option.prediction)
+    return Row(name, row, cautions, _is_pick(option, load), prediction=option.prediction)
 
 
 def load_tables(load: Load) -> dict[str, Table]:
-    setups = {(each.prediction.resolved.quant, each.prediction.resolved.engine) for each in load.options}
-    options = [_option_row(option, load, len(setups) > 1) for option in load.options]
+    options = [_option_row(each, name, load) for each, name in zip(load.options, _names(load), strict=True)]
     tables = {
         "devices": Table("Cheapest first, with each replica at its share of the rate", options),
         "load": Table(
-            f"One replica of {load.deployment.name}", [_curve_row(point, load) for point in load.curve]
+            f"One replica of {load.deployment.name} under load",
+            [_curve_row(point, load) for point in load.curve],
         ),
     }
     return tables if load.compared == "devices" else dict(reversed(tables.items()))
@@ -176,17 +190,15 @@ def _against_load(load: Load, up: Axis, names: dict[str, str], rule: Rule | None
 def _cost_chart(load: Load) -> Bars:
     currency, marks = _currency(load), []
     has_costs = any(option.cost_per_million_tokens is not None for option in load.options)
-    for option in load.options[:_MOST_BARS]:
+    for option, name in zip(load.options[:_MOST_BARS], _names(load), strict=False):
         amount = option.cost_per_million_tokens if has_costs else option.replicas
         if amount is None:
-            marks.append(
-                Mark(option.name, None, note="no price" if option.replicas else "misses the targets")
-            )
+            marks.append(Mark(name, None, note="no price" if option.replicas else "misses the targets"))
             continue
         told = [words.counted(option.replicas or 0, "replica")] * has_costs
         told += [option.price.provider] if option.price and option.price.provider else []
         kind: Kind = "pick" if _is_pick(option, load) else "plain"
-        marks.append(Mark(option.name, Span.exactly(amount), 0, kind, ", ".join(told)))
+        marks.append(Mark(name, Span.exactly(amount), 0, kind, ", ".join(told)))
 
     def say(amount: float) -> str:
         return _amount(amount, currency) if amount else "0"

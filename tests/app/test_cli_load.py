@@ -36,6 +36,17 @@ def test_other_outcomes(cli, arguments, words):
     assert words in report(cli, "capacity", *arguments, "--request-rate", "1")
 
 
+def test_the_terminal_and_an_article_have_the_same_tables(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    text = report(cli, "capacity", *SERVER)
+    for table in ("load", "devices"):
+        article = cli("capacity", *SERVER, "--format", "markdown", "--table", table).out
+        heads, _, *rows = (line.split("|")[1:-1] for line in article.splitlines() if line.startswith("|"))
+        first, last = (heads.index(name) for name in (" p99 ", " Decode (tok/s) "))
+        figures = [" ".join(" ".join(row[first : last + 1]).split()) for row in rows]
+        assert figures and all(each in text for each in figures if "-" not in each)
+
+
 def test_a_batch_s_first_token_is_marked_as_without_queueing(cli):
     question = ("predict", "llama-3.1-8b", "--device", "H100", "--engine", "vllm")
     assert "leaves out queueing" in report(cli, *question, "--batch", "8")
