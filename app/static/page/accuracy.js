@@ -4,7 +4,7 @@ import { chart, logAxis } from "../shared/chart.js";
 import { h, outsideLink, section, show, svg } from "../shared/dom.js";
 import { count, dotted, percent, plural, rate } from "../shared/format.js";
 import { legend } from "../shared/legend.js";
-import { headline, stats } from "../shared/parts.js";
+import { fold, headline, stats } from "../shared/parts.js";
 import { table, tableText } from "./table.js";
 
 const BASELINES = {
@@ -21,6 +21,8 @@ const CLOUD_KEY = [
 ];
 const CLOSE = 1.5;
 const NO_ANSWER = 1e6; // an error past this stands for "does not fit"
+
+const folded = (title, ...contents) => fold(title.toLowerCase().replaceAll(" ", "-"), title, contents);
 
 function large(text) {
   return h("span.figure", h("b", text));
@@ -55,8 +57,9 @@ function withInterval(figures, key, tag = "span") {
   return [h(tag, share(figures[key])), interval && h("div.note", interval)];
 }
 
-function notedTable(title, caption, headings, rows, note) {
-  return section(title, table(caption, headings, rows), h("p.note", ...note));
+/** `frame(title, ...contents)` holds it. All but the main table are on request. */
+function notedTable(title, caption, headings, rows, note, frame = folded) {
+  return frame(title, table(caption, headings, rows), h("p.note", ...note));
 }
 
 function errorTable(slices) {
@@ -64,16 +67,18 @@ function errorTable(slices) {
     [name(slice), h("span.note", `${basis(slice)}, ${plural(slice.rows, "run")}`)],
     withInterval(slice, "weighted_error", "b"),
     withInterval(slice, "weighted_coverage"),
-    [factor(slice.weighted_width ?? slice.width), h("div.note", "high over low")],
+    factor(slice.weighted_width ?? slice.width),
     withInterval(slice, "error"),
   ];
   const headings = ["Runs", "Typical miss", "Inside the range", "Range width", "Miss by run"];
-  return notedTable("Error by kind of run", "Error by kind of run", headings, slices.map(row), [
+  const note = [
     "Half of predictions miss by less than the typical miss. Each machine counts once, except in the last ",
-    "column, where a few heavily tested ones dominate. The range should hold 80% of speeds. ",
+    "column, where a few heavily tested ones dominate. The range should hold 80% of speeds, and its width is ",
+    "its high end over its low. ",
     slices.some((slice) => slice.ci95) &&
       "The small figures say where the result could lie with other machines (95% confidence).",
-  ]);
+  ];
+  return notedTable("Error by kind of run", "Error by kind of run", headings, slices.map(row), note, section);
 }
 
 function ownRunsTable({ own_runs: slices = [] }) {
@@ -210,7 +215,7 @@ function plot(reply, chosenId, change) {
 
 function exclusions(excluded) {
   const rows = Object.entries(excluded ?? {}).map(([rule, runs]) => [rule.replaceAll("_", " "), count(runs)]);
-  return rows.length > 0 && section("Runs left out", table("Runs left out", ["Rule", "Runs"], rows));
+  return rows.length > 0 && folded("Runs left out", table("Runs left out", ["Rule", "Runs"], rows));
 }
 
 function distinct(sources) {
@@ -254,9 +259,9 @@ function accuracyAnswer(reply, { fields, change }) {
       recent && stat("Miss on the last year's models", recent, "weighted_error", basis(recent)),
     ),
     errorTable(reply.slices),
-    ownRunsTable(reply),
-    holdoutTable(reply),
     plot(reply, fields.slice, change),
+    holdoutTable(reply),
+    ownRunsTable(reply),
     baselineTable(reply.slices),
     exclusions(reply.excluded),
     credits(reply.credits),
@@ -267,9 +272,9 @@ function accuracyAnswer(reply, { fields, change }) {
 function accuracySheets(reply, parts) {
   const credited = distinct(reply.credits);
   return parts.flatMap((part) => {
-    const [heading, drawn, menu] = ["h3", "table", "select"].map((tag) => part.querySelector(tag));
+    const [heading, drawn, menu] = ["h3, summary", "table", "select"].map((tag) => part.querySelector(tag));
     if (!drawn && !menu) return [];
-    const notes = [part.querySelector(":scope > .note")?.textContent, reply.note].filter(Boolean);
+    const notes = [part.querySelector("table + .note")?.textContent, reply.note].filter(Boolean);
     const sheet = { name: heading.textContent, title: heading.textContent, notes, credits: credited };
     if (drawn) return { ...sheet, ...tableText(drawn) };
     const slice = plottedSlices(reply)[menu.selectedIndex];

@@ -59,6 +59,7 @@ function memoryChart(fit) {
   return { plan, key };
 }
 
+const predictedBy = (prediction) => `The predictor is ${prediction.predictor_version}.`;
 const setupOf = (resolved) => dotted(`${resolved.model_name} on ${rigName(resolved)}`, setupLine(resolved));
 
 /** For any reply that has one prediction, and so a memory bar. */
@@ -73,7 +74,7 @@ export function memorySheets({ prediction }) {
       title: `Memory of ${setupOf(resolved)}`,
       ...table,
       ...memoryChart(fit),
-      notes: warnings,
+      notes: [...warnings, predictedBy(prediction)],
       credits: [],
     },
   ];
@@ -96,7 +97,7 @@ export function predictionSheets({ prediction }) {
       title: `Speed of ${setup}`,
       headings: ["Figure", "Predicted", "Low", "High"],
       rows: speeds.map(([name, { value, low, high }]) => [name, ...[value, low, high].map(predicted)]),
-      notes: [RANGES, ...warnings, `The predictor is ${prediction.predictor_version}.`],
+      notes: [RANGES, ...warnings, predictedBy(prediction)],
       credits,
     },
     ...memorySheets({ prediction }),

@@ -3,6 +3,7 @@
 import { ApiError } from "../shared/api.js";
 import { h, show } from "../shared/dom.js";
 import { fold } from "../shared/parts.js";
+import { stated } from "../shared/questions.js";
 import { memorySheets } from "./answer-sheets.js";
 import { servedSheets } from "./served-sheets.js";
 import { asCsv, asMarkdown, asSvg, today } from "./sheets.js";
@@ -81,8 +82,8 @@ export function exportable(question) {
     const sheets = [];
     async function noted(route, fields, body) {
       const reply = await call(route, fields, body);
-      const fetch = (more) => call(route, { ...fields, ...more }, body);
-      sheets.push(...servedSheets(route, reply, fetch, asked.min_decode_tps));
+      const fetch = (more) => call(route, stated(Object.entries({ ...fields, ...more })), body);
+      sheets.push(...servedSheets(route, reply, fetch, asked));
       return reply;
     }
     const reply = await question.ask(noted, asked, ...rest);

@@ -53,7 +53,7 @@ export function asMarkdown({ title, notes, credits, printed, ...table }) {
   const line = (cells) => `| ${cells.join(" | ")} |`;
   const grid = [
     headings.map(inMarkdown),
-    headings.map(() => "---"),
+    headings.map((_, column) => (rows.every((row) => typeof row[column] === "number") ? "---:" : "---")),
     ...rows.map((row) => row.map(inMarkdown)),
   ];
   const blocks = [

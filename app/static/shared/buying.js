@@ -82,6 +82,7 @@ function unranked({ launch_priced: launch, unpriced, currency }, list, isOpen) {
 function allOptions(reply, list, { fields, change, chart, compact }) {
   const { options, total, picks, misses, own } = reply;
   if (!options.length) return unranked(reply, list, !(own || misses.length));
+  const pastLimit = picks.map(({ option }) => option).filter((pick) => !options.some((row) => same(row, pick)));
   const counted = total > options.length ? `${options.length} of ${total} options` : plural(total, "option");
   return openIf(
     !(own || picks.length) || fields.sort || fields.limit || fields.devices,
@@ -90,7 +91,7 @@ function allOptions(reply, list, { fields, change, chart, compact }) {
       `${counted}${own ? " in its place" : ""}, ${ORDERS[fields.sort?.toLowerCase()] ?? ORDERS.price}`,
       optionList(options, list),
       total > options.length && moreButton(() => change({ limit: Math.min(total, options.length + 20) })),
-      !compact && chart("price", options, list.floorTps),
+      !compact && chart("price", own ? options : [...options, ...pastLimit], list.floorTps),
       h("div", unranked(reply, list, fields.devices)),
     ),
   );

@@ -2,10 +2,9 @@
 
 import { h } from "./dom.js";
 import { count, dotted, modelName, plural, rate, rigName } from "./format.js";
-import { loadParts, loadTitle } from "./load.js";
+import { loadParts, loadSummary, loadTitle } from "./load.js";
 import { sentence } from "./messages.js";
 import {
-  assumptions,
   figure,
   fold,
   headline,
@@ -44,7 +43,7 @@ export function capacityAnswer(reply, { fields, chart, pageLink }) {
   const said = [...reply.assumptions, ...prediction.assumptions];
   if (load)
     return [
-      headline({ ...heading, title: reason ? title : loadTitle(load) }, sentence(load.summary)),
+      headline({ ...heading, title: reason ? title : loadTitle(load) }, sentence(loadSummary(load))),
       loadParts(load, { said, warned, pageLink }, chart),
       decode &&
         fold(
@@ -68,6 +67,6 @@ export function capacityAnswer(reply, { fields, chart, pageLink }) {
     chart("users", reply),
     memoryBar(prediction.fit),
     commandPart(prediction),
-    assumptions(said, [...warned, reason]),
+    smallPrint(said, [...warned, reason]),
   ];
 }

@@ -3,7 +3,7 @@
 import { h, section } from "./dom.js";
 import { count, dotted, modelName, rate, shortDevice, tokens, wait } from "./format.js";
 import { COLUMNS, isBatched, optionList, ownAssumptions, saidOnce } from "./options.js";
-import { assumptions, headline, takenAs } from "./parts.js";
+import { headline, smallPrint, takenAs } from "./parts.js";
 
 /** A row's note has its host, where one was stated, or else a nickname such as Strix Halo. */
 function named(point) {
@@ -84,6 +84,6 @@ export function comparisonAnswer(reply, context) {
     ),
     section("Side by side", optionList(rows, { ...context, columns, said, warned, floorTps })),
     context.chart("price", rows, floorTps),
-    assumptions([...said, ...own.keys()], warned, own),
+    smallPrint([...said, ...own.keys()], warned, reply.credits, own),
   ];
 }

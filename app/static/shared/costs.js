@@ -4,9 +4,10 @@ import { h, outsideLink } from "./dom.js";
 import { count, money, month, plural, rate, smallMoney } from "./format.js";
 import { sentence } from "./messages.js";
 
-/** An estimate is not good to the dollar. */
+/** An estimate is not good to the dollar. A half goes to the even ten, as in the server's sentences. */
 export function amount({ amount: sum, currency, estimated }) {
-  return money(estimated && sum >= 100 ? 10 * Math.round(sum / 10) : sum, currency);
+  const step = sum % 10 === 5 ? 20 : 10;
+  return money(estimated && sum >= 100 ? step * Math.round(sum / step) : sum, currency);
 }
 
 /** "Nov 2026 (1 month old)". */

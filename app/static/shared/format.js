@@ -80,6 +80,10 @@ export function plural(number, noun) {
   return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+export function sentences(text) {
+  return text.split(/(?<=\.) (?=[A-Z]|\dx )/);
+}
+
 /** "a, b and c". */
 export function joined(items) {
   return new Intl.ListFormat("en-GB").format(items);

@@ -1,7 +1,7 @@
 // A server under a rate of requests: the answer of /capacity with a `request_rate`.
 
 import { copyable, h, section } from "./dom.js";
-import { count, dotted, exact, plural, rate, shortDevice, smallMoney, wait } from "./format.js";
+import { count, dotted, exact, plural, rate, sentences, shortDevice, smallMoney, wait } from "./format.js";
 import { COLUMNS, optionList, rowTitle } from "./options.js";
 import { figure, fold, openIf, plainFigure, stats, tag } from "./parts.js";
 
@@ -35,9 +35,17 @@ export function loadTitle({ deployment: { name, replicas }, request_rate: asked,
   return `${subject} cannot serve ${perSecond(asked)} as asked`;
 }
 
+/** The server's summary, less what the title and the figures under it say. */
+export function loadSummary({ summary, replicas }) {
+  const isShown = (line) => replicas && /^(For \d[^:]*$|Expect )/.test(line);
+  return sentences(summary)
+    .filter((line) => !isShown(line))
+    .join(" ");
+}
+
 /** The waits are those of each replica, at its share of the rate. */
 function loadFigures({ deployment }) {
-  const { each, max_request_rate: most, price, cost_per_hour: hourly } = deployment;
+  const { each, max_request_rate: most } = deployment;
   const cost = tokenCost(deployment);
   const waits = each?.ttft_p50_ms && [
     ["First token", loadedWait(each, "ttft_p50_ms"), "median, with queueing"],
@@ -45,7 +53,7 @@ function loadFigures({ deployment }) {
     ["Each user", figure(each.decode_tps), "writing the reply"],
   ];
   const last = cost
-    ? ["A million tokens", plainFigure(cost), `of output, at ${smallMoney(hourly, price.currency)} an hour`]
+    ? ["A million tokens", plainFigure(cost), "of output"]
     : ["Saturates at", figure(most, "req/s"), "for one replica"];
   return most && stats(...(waits || []), last);
 }
@@ -54,16 +62,16 @@ const LOAD_COLUMNS = [
   { kind: "replicas", name: "Replicas", width: "56px", cell: (row) => plainFigure(count(row.replicas)) },
   {
     kind: "tokens",
-    name: "A million tokens",
-    width: "110px",
+    name: "1M tokens",
+    width: "92px",
     cell: (row) =>
       row.price
         ? plainFigure(tokenCost(row), `${smallMoney(row.cost_per_hour, row.price.currency)} an hour`)
         : h("span.note", "No price known"),
   },
   { kind: "wait", name: "Slowest 1%", width: "76px", cell: (row) => loadedWait(row.each, "ttft_p99_ms") },
-  { ...COLUMNS.decode, name: "Each user", width: "72px", cell: (row) => figure(row.each.decode_tps) },
-  { kind: "most", name: "Saturates at", width: "78px", cell: (row) => figure(row.max_request_rate, "req/s") },
+  { ...COLUMNS.decode, name: "Each user", width: "70px", cell: (row) => figure(row.each.decode_tps) },
+  { kind: "most", name: "Saturates", width: "66px", cell: (row) => figure(row.max_request_rate, "req/s") },
 ];
 
 function deploymentList({ options, compared, replicas }, list) {
@@ -71,11 +79,11 @@ function deploymentList({ options, compared, replicas }, list) {
   const rows = options.map((row) => ({
     ...row,
     isOneLine: !row.replicas,
-    why: row.reason ?? row.price?.label,
+    why: row.reason,
   }));
   const subjectCell = (row, context) => {
     const { quant, engine } = row.prediction.resolved;
-    return [rowTitle(row, context), h("p.note", dotted(quant, engine))];
+    return [rowTitle(row, context), h("p.note", dotted(quant, engine, row.price?.label))];
   };
   const praise = (row) => row === rows[0] && tokenCost(row) && tag("good", "Cheapest");
   const table = (some) =>
@@ -84,25 +92,26 @@ function deploymentList({ options, compared, replicas }, list) {
   if (compared === "sizes")
     return openIf(!replicas, fold("sizes", `Parallel sizes (${rows.length})`, table(rows)));
   const rest = rows.slice(FIRST_DEVICES);
-  return section(
-    "By the cost of a token",
-    table(rows.slice(0, FIRST_DEVICES)),
+  return [
+    section("By the cost of a token", table(rows.slice(0, FIRST_DEVICES))),
     rest.length > 0 && fold("devices", `Other devices (${rest.length})`, table(rest)),
-  );
+  ];
 }
 
 /** `list` is as for `optionList`. */
 export function loadParts(load, list, chart) {
-  const { command } = load.deployment;
-  const table = deploymentList(load, list);
-  const isCompared = load.compared === "devices";
+  // Where the machine that was given cannot do it, another size may.
+  const { command, replicas, name } = load.replicas ? load.deployment : load.options[0];
+  const subject = replicas > 1 ? "each replica" : "it";
   return [
     loadFigures(load),
     chart("load", load),
-    isCompared && table,
-    load.replicas &&
+    replicas &&
       command &&
-      section(load.replicas > 1 ? "Run each replica" : "Run it", copyable(command, "the command")),
-    !isCompared && table,
+      section(
+        load.replicas ? `Run ${subject}` : `Run ${subject} on ${shortDevice(name)}`,
+        copyable(command, "the command"),
+      ),
+    deploymentList(load, list),
   ];
 }

@@ -156,7 +156,7 @@ function details(row, { said, pageLink }) {
     h(
       "div",
       command && copyable(command, "the command"),
-      bullets([tunedWith(row), ...notesOf(row, said)].filter(Boolean)),
+      bullets([...(row.tags?.length ? row.reservations : []), tunedWith(row), ...notesOf(row, said)].filter(Boolean)),
       costs(row),
       fullLink(row, pageLink),
     ),
@@ -192,7 +192,8 @@ function optionRow(row, list) {
     (wide || prediction.decode_tps) &&
     h(`div.${kind}${wide ? ".whole-line" : ""}`, h("span.cell-name", `${name} `), fill(row, list));
   const isSaid = (line) => list.warned.includes(line) || why?.includes(line);
-  const held = reservations?.filter((line) => !isSaid(line)).join(" ");
+  // A row's tags stand for its reservations, which are then among its notes.
+  const held = !row.tags?.length && reservations?.filter((line) => !isSaid(line)).join(" ");
   return h(
     "li.option",
     h("div.what", (list.subjectCell ?? subjectCell)(row, list)),

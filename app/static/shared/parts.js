@@ -42,7 +42,7 @@ export function headline({ kicker, caveat, title, taken, warned = [] }, ...summa
     h("p.kicker", kicker),
     h("h2", caveat && h("span.caveat", sentence(caveat), " "), title),
     taken,
-    summary.some(Boolean) && h("p.summary", summary),
+    summary.flat().some(Boolean) && h("p.summary", summary),
     warnings(warned.filter((line) => line !== caveat)),
   );
 }
@@ -165,16 +165,16 @@ export function memoryBar(fit) {
   );
 }
 
-/** `said` is what the answer shows higher up. `fullLinks` is as for `bullets`. */
-export function assumptions(lines, said, fullLinks = undefined) {
-  const left = lines.filter((line) => !said.includes(line));
-  const list = bullets(left, "bullets", fullLinks);
+/** `said` is what the answer shows higher up. */
+export function assumptions(lines, said) {
+  const list = bullets(lines.filter((line) => !said.includes(line)));
   return list && section("What this assumes", list);
 }
 
-/** The same on request, with the credits of what the answer rests on. */
-export function smallPrint(lines, said, credits = []) {
-  const list = bullets(lines.filter((line) => !said.includes(line)));
+/** The same on request, with the credits of what the answer rests on. `fullLinks` is as for `bullets`. */
+export function smallPrint(lines, said, credits = [], fullLinks = undefined) {
+  const left = lines.filter((line) => !said.includes(line));
+  const list = bullets(left, "bullets", fullLinks);
   const title = credits.length ? "What this assumes, and credits" : "What this assumes";
   const credited = credits.map((line) => h("p.note.credit", line));
   return (list || credits.length > 0) && fold("assumptions", title, list, credited);

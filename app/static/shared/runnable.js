@@ -1,7 +1,7 @@
 // What a machine will run: the answer of /runnable.
 
 import { h, section } from "./dom.js";
-import { count, dotted, plural, rate, shortDevice, tokens } from "./format.js";
+import { count, dotted, plural, rate, sentences, shortDevice, tokens } from "./format.js";
 import { sentence } from "./messages.js";
 import { COLUMNS, optionList, saidOnce, scoreNote } from "./options.js";
 import { fold, headline, moreButton, openIf, smallPrint, tag, takenAs } from "./parts.js";
@@ -22,7 +22,7 @@ function runnableTitle({ device_name: name, options: [first], total }, rank) {
 
 /** The summary defends the first model, so its row keeps only what more there is to say. */
 function beyond(summary, row) {
-  const [, ...rest] = row.why.split(/(?<=\.) (?=[A-Z])/);
+  const [, ...rest] = sentences(row.why);
   return { ...row, why: rest.filter((line) => !summary.includes(line)).join(" ") };
 }
 

@@ -6,30 +6,24 @@ import { sentence } from "./messages.js";
 import { COLUMNS, memoryCaution, optionList, rowTitle, saidOnce, scoreNote, software } from "./options.js";
 import { headline, smallPrint, tag } from "./parts.js";
 
-const nameCell = (name, note) => [h("b", name), " ", h("span.note", note)];
+const nameLine = (name, note) => h("p", h("b", name), " ", h("span.note", note));
 
 const TIER_COLUMNS = [
   {
     kind: "named",
-    name: "Model",
+    name: "Model and machine",
     width: "minmax(0, 1fr)",
     wide: true,
-    cell: (row) => nameCell(row.model_name, row.prediction.resolved.quant),
-  },
-  { ...COLUMNS.score, width: "56px" },
-  {
-    kind: "named",
-    name: "Machine",
-    width: "minmax(0, 1.1fr)",
-    wide: true,
     cell: (row) => [
-      nameCell(shortDevice(row.machine), software(row)),
+      nameLine(row.model_name, row.prediction.resolved.quant),
+      nameLine(`on ${shortDevice(row.machine)}`, software(row)),
       row.held?.map((text) => tag("warn", text)),
       memoryCaution(row),
     ],
   },
-  { ...COLUMNS.price, width: "17%" },
-  { ...COLUMNS.decode, width: "16%" },
+  { ...COLUMNS.score, width: "58px" },
+  { ...COLUMNS.price, width: "114px" },
+  { ...COLUMNS.decode, width: "17%" },
 ];
 
 export function tiersAnswer(reply, { fields, pageLink }) {

@@ -2,7 +2,7 @@
 
 import { amount } from "./costs.js";
 import { h, section } from "./dom.js";
-import { dotted, duration, rate, shortDevice } from "./format.js";
+import { dotted, duration, month, rate, shortDevice } from "./format.js";
 import { COLUMNS, memoryCaution, optionList, rowTitle } from "./options.js";
 import { plainFigure, tag } from "./parts.js";
 
@@ -36,10 +36,10 @@ export function upgradeList({ own, upgrades, currency, measure }, list) {
     return plainFigure(main, gained[other] >= LEAST_GAIN && `${other} ${times(gained[other])}`);
   }
   const columns = [
-    { ...COLUMNS.price, name: "Cost", width: "116px", cell: cost },
+    { ...COLUMNS.price, name: "Cost", width: "96px", cell: cost },
     COLUMNS.decode,
     { ...COLUMNS.turn, cell: (row) => plainFigure(row.turn_s ? duration(1000 * row.turn_s) : "n/a") },
-    { kind: "gain", name: "Gain", width: "84px", cell: gain },
+    { kind: "gain", name: "Gain", width: "76px", cell: gain },
   ];
   const subjectCell = (row, context) => [
     rowTitle(row, context),
@@ -51,7 +51,7 @@ export function upgradeList({ own, upgrades, currency, measure }, list) {
   const rows = upgrades.map((row) => ({
     ...row,
     name: upgradeName(row),
-    why: `${row.buys.join("; ")}.`,
+    why: `${row.buys.join("; ").replace(/\b\d{4}-\d\d(-\d\d)?\b/g, month)}.`,
     notes: [row.why, ...row.notes],
   }));
   return section(

@@ -15,9 +15,8 @@ _ADDED_KEYS = ("machines", "plain_label", "ci95", "own_runs", "weighted_width", 
 
 
 def rows_of(page, title):
-    return (
-        page.locator("section.part").filter(has=page.get_by_role("heading", name=title)).locator("tbody tr")
-    )
+    parts = page.locator("section.part, .fold")
+    return parts.filter(has=page.locator("h3, summary", has_text=title)).locator("tbody tr")
 
 
 def made_up_report():
@@ -79,6 +78,7 @@ def test_the_shipped_evaluation_and_the_credits_are_shown(page):
         [f"{int(item['weighted_error'] * 100 + 0.5)}%" for item in reply["slices"]]
     )
     expect(page.locator(".headline")).to_contain_text(f"describe predictor {reply['predictor_version']}")
+    expect(page.locator("table:visible")).to_have_count(1)
     credits = page.locator(".credits").inner_text()
     assert all(source["credit"] in credits for source in reply["credits"])
     (label,) = page.get_by_label("Runs shown").select_option(index=1)

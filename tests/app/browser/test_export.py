@@ -41,12 +41,13 @@ def records(text):
     [
         (query("predict"), {"Speeds", "Memory", "Nearest measured runs", "Speed against context"}),
         (query("buy", own="RTX 3060 12GB", devices="RTX 3090, RTX 5090"), {"Upgrades", "Options"}),
+        (query("buy", vendor="NVIDIA"), {"What more money buys", "Options"}),
         (query("buy", budget="50"), {"Nearest options"}),
         (query("compare"), {"Side by side", "Price against speed"}),
         (query("runnable"), {"Models"}),
-        ("?view=tiers&budgets=1000;2500", {"Tiers"}),
+        ("?view=tiers&budgets=1000;2500", {"Tiers", "Speed by budget"}),
         (
-            query("users", request_rate="5"),
+            query("users", request_rate="200"),
             {"Wait against load", "Parallel sizes", "Speed against users", "Memory"},
         ),
         (query("users", request_rate="5", device="", devices="H100, L40S"), {"Devices"}),
@@ -73,6 +74,8 @@ def test_a_file_is_the_servers_for_the_question_on_show(page, server):
     opened(page)
     with server.client() as client:
         expected = client.get(f"{call.value.url}&format=markdown").text
+        market = client.get(re.sub(r"\blimit=\d+", "format=svg", call.value.url)).text
+    assert text_of(page, "Options as SVG") == market  # and not of the page's first few
     assert text_of(page, "Options as Markdown") == expected
     assert serious_violations(page) == []
 

@@ -3,9 +3,20 @@
 import re
 
 import pytest
-from browsing import MARKUP, answered, query, serious_violations, shown_range, shown_rate, sideways_scroll_px
+from browsing import (
+    MARKUP,
+    answered,
+    guide,
+    query,
+    serious_violations,
+    shown_range,
+    shown_rate,
+    sideways_scroll_px,
+)
 from playwright.sync_api import expect
 from servers import serving
+
+from tokcast.app.publish.costs import whole
 
 pytestmark = pytest.mark.slow
 
@@ -75,7 +86,7 @@ def test_the_list_marks_what_wins_nothing_and_dates_every_price(page):
         text = row.inner_text()
         assert shown_range(option["prediction"]["decode_tps"]) in text
         assert AGED.search(text)
-        assert all(words(line) in text for line in option["reservations"])
+        assert all(words(line) in row.text_content() for line in option["reservations"])
         assert row.locator(".tags .warn").all_inner_texts() == option["tags"]
         assert (f"Needs {option['host_ram_gb']} GB of system RAM" in text) == bool(option["host_ram_gb"])
         assert ("May be too slow" in text) == bool(option["marginal"])
@@ -125,7 +136,7 @@ def test_upgrades_are_set_against_the_readers_machine(page, surface):
     expect(yours).to_contain_text("Yours")
     for row, upgrade in zip(rows, reply["upgrades"], strict=True):
         expect(row.locator(".decode")).to_contain_text(shown_range(upgrade["prediction"]["decode_tps"]))
-        expect(row.locator(".why").first).to_contain_text(upgrade["buys"][0])
+        expect(row.locator(".why").first).to_contain_text(upgrade["buys"][0].split(":")[0])
         gain = upgrade["gain"]["decode"]
         times = f"{gain:.1f}\N{MULTIPLICATION SIGN}" if gain < 10 else shown_rate(gain)
         expect(row.locator(".gain b")).to_contain_text(times if gain >= 1.05 else "None")
@@ -200,6 +211,39 @@ def test_tiers_are_a_row_for_each_budget(page, surface):
     expect(rows.locator(".brief")).to_have_count(2)
     assert sideways_scroll_px(page) == 0
     assert serious_violations(page) == []
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"view": "tiers"},
+        {"model": "qwen3.6-27b", "own": "RTX 3060 12GB", "budget": "2500"},
+        {"model": "llama-3.1-8b", "devices": "H100, RTX PRO 6000", "request_rate": "20"},
+    ],
+)
+def test_a_list_is_a_table_in_the_column_of_an_article(article, page, fields):
+    widget = article(f'<div style="width: 640px">{guide(**fields)}</div>')
+    answered(widget)
+    expect(widget.locator(".columns").first).to_be_visible()
+    cells = widget.locator(".option:visible > div, .columns:visible > span")
+    spilt = (
+        "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth + 8).map(cell => cell.innerText)"
+    )
+    assert cells.evaluate_all(spilt) == []
+
+
+def test_an_estimate_is_rounded_as_in_the_servers_sentences(page):
+    page.goto("/?view=check")
+    script = page.locator("link[href$='/costs.js']").get_attribute("href")
+    amounts = [99, 1084.99, 1085, 1095, 1205, 1206]
+    shown = page.evaluate(
+        """async ([script, sums]) => {
+            const { amount } = await import(`/${script}`);
+            return sums.map((sum) => amount({ amount: sum, currency: "USD", estimated: true }));
+        }""",
+        [script, amounts],
+    )
+    assert shown == [whole(amount, "USD", is_estimate=True).removeprefix("~") for amount in amounts]
 
 
 @pytest.mark.parametrize("view", ["predict", "compare", "buy", "runnable"])

@@ -31,7 +31,8 @@ def test_the_decision_comes_first_and_the_chart_has_the_target_and_the_rate(page
     page.set_viewport_size({"width": width, "height": 900})
     load = sized(page, surface, request_rate="12.5", max_ttft_ms="500", price_per_hour="3")
     expect(answered(page)).to_contain_text(f"12.5 requests a second: {load['replicas']} replica")
-    expect(page.locator(".summary")).to_contain_text(load["summary"].split("`")[0])
+    # The title and the figures say the rest of the server's summary.
+    expect(page.locator(".summary")).to_have_text(load["summary"][load["summary"].index("That costs") :])
     expect(page.locator(".legend:visible")).to_contain_text(
         f"(likely {shown_range(load['max_request_rate'])})"
     )
@@ -64,6 +65,13 @@ def test_a_target_that_nothing_meets_gives_no_replicas_and_no_cost(page):
     assert load["replicas"] is None
     expect(answered(page)).to_contain_text("cannot serve 5 requests a second")
     expect(stat(page, "A million tokens")).to_have_count(0)
+
+
+def test_where_only_another_size_will_do_that_is_the_advice(page):
+    load = sized(page, model="llama-3.3-70b", device="RTX 4090", request_rate="2")
+    assert load["replicas"] is None and load["options"][0]["replicas"]
+    expect(page.locator(".summary")).to_have_text(load["summary"])
+    expect(page.locator(".code code:visible")).to_have_text(load["options"][0]["command"])
 
 
 def test_devices_are_compared_by_the_cost_of_a_token(page):
