@@ -85,6 +85,8 @@ class Predictor:
 
     def forecast_many(self, requests: Sequence[Request]) -> list[Forecast | InputError]:
         """The same, before the answers are explained."""
+        if not requests:
+            return []
         artifact, newest = self.artifact, self.artifact.newest_software
         uploads_prompts = artifact.format_version > 1
         setups = _each(self.resolver.resolve, requests)

@@ -134,6 +134,19 @@ def _sensible(ladder: Ladder, serving: bool) -> bool:
     return device.segment in ("consumer", "workstation") or (serving and device.segment == "datacenter")
 
 
+@lru_cache(maxsize=16)
+def _usual_market(
+    catalogue: Catalogue,
+    book: PriceBook,
+    currency: str,
+    condition: Condition | None,
+    count: int | None,
+    serving: bool,
+) -> list[Ladder]:
+    ladders = _whole_market(catalogue, book, currency, condition, count)
+    return [ladder for ladder in ladders if _sensible(ladder, serving)]
+
+
 def market(
     names: Names, book: PriceBook, ask: RecommendRequest, serving: bool, notes: list[str]
 ) -> list[Ladder]:
@@ -141,8 +154,12 @@ def market(
     catalogue, named = names.catalogue, bool(listed(ask.devices))
     if named:
         ladders = _named_market(names, book, ask, notes)
-    else:
+    elif listed(ask.segment):
         ladders = _whole_market(catalogue, book, ask.currency, ask.condition, ask.device_count)
+    else:
+        ladders = _usual_market(catalogue, book, ask.currency, ask.condition, ask.device_count, serving)
+        kinds = "laptop and mining parts" if serving else "laptop, datacenter and mining parts"
+        notes.append(f"Left out: {kinds}, and cards from before 2020. `segment=all` brings them in.")
     if given := listed(ask.vendor):
         vendors = _chosen("vendor", given, {device.vendor for device in catalogue.devices.values()})
         ladders = [ladder for ladder in ladders if ladder.device.vendor in vendors]
@@ -151,8 +168,4 @@ def market(
         if "all" not in segments:
             ladders = [ladder for ladder in ladders if ladder.device.segment in segments]
             ladders = [ladder for ladder in ladders if named or ladder.own_price or not ladder.odd]
-    elif not named:
-        ladders = [ladder for ladder in ladders if _sensible(ladder, serving)]
-        kinds = "laptop and mining parts" if serving else "laptop, datacenter and mining parts"
-        notes.append(f"Left out: {kinds}, and cards from before 2020. `segment=all` brings them in.")
     return ladders

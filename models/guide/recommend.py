@@ -125,7 +125,8 @@ def _remarks(search: Search, answer: Recommendation) -> list[str]:
         notes.append("An old launch price can be far below today's, so such options are listed apart.")
     if ask.max_power_w and not ask.power_limit_w and (vendors := _makers_without_power(search)):
         notes.append(f"The power limit leaves out {' and '.join(vendors)} parts with no known rating.")
-    return notes
+    # With `own`, the upgrades are the answer, and `advise` says what they assumed.
+    return [note for note in notes if isinstance(note, Caveat)] if answer.own else notes
 
 
 def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) -> Recommendation:
@@ -165,7 +166,7 @@ def recommend(predictor: Predictor, prices: PriceBook, ask: RecommendRequest) ->
     def pick(item: Tried) -> Pick:
         said = defence.defended(item, weighed, ask) if item is best else defence.catch_sentence(item, ask)
         why = f"{defence.stated(item, ask)} {said}".strip()
-        return Pick(won[item], shown(item), defence.title(won[item], item), why, said)
+        return Pick(won[item], shown(item), defence.title(won[item], item, found["street"]), why, said)
 
     near = [] if by_price else nearest(search)
     answer = Recommendation(

@@ -17,6 +17,7 @@ from tokcast.models.request import Request
 from tokcast.models.resolve.draft import is_speculative
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.resolve.system import boots
+from tokcast.models.speed.cases import run_key_of
 from tokcast.models.tune.options import raised_limit_gb, settings_of
 from tokcast.models.units import GIB
 
@@ -101,7 +102,7 @@ class Screen:
             setups = [replace(each, kv_bytes=min(each.kv_bytes, 1.0)) for each in setups]
         sharded = (request.split or setup.engine.default_split) in ("tensor", "row", "data")
         may_shard = sharded or (not request.split and bool(settings_of(setup).split))
-        return Kind(setup, Needs.of(setup), tuple(map(Needs.of, setups)), sharded, may_shard)
+        return Kind(setup, Needs.of_batch(setup), tuple(map(Needs.of_batch, setups)), sharded, may_shard)
 
     def refusal(self, offer: Offer) -> str | None:
         """Why the engine, the backend or the system rules an offer out, however much memory it has."""
@@ -123,6 +124,16 @@ class Screen:
         kind = self.kind(offer.device)
         return kind is not None and self._may_qualify(offer, kind, budget)
 
+    def may_be_measured(self, offer: Offer) -> bool:
+        """False where, on the engine that it starts with, any placement would be extrapolated."""
+        try:
+            setup = self.predictor.resolver.resolve(self.request(offer))
+        except InputError:
+            return False
+        placements = (False, True) if setup.shape.experts and self.ram_allowed_gb(offer) else (False,)
+        keys = (run_key_of(setup, offloaded, setup.work.batch) for offloaded in placements)
+        return any(self.predictor.artifact.runs.nearest(key).level != "extrapolated" for key in keys)
+
     def least_amount(self, offer: Offer) -> float:
         return outlay(self.ask, offer.device, offer.units, offer.price).amount if offer.price else 0
 
@@ -134,15 +145,17 @@ class Screen:
         if offer.device.vendor == "Apple":
             room = max(room, raised_limit_gb(offer.memory_gb) * GIB)
         for needs in kind.least_needs:
-            if needs.may_fit(room, ram_gb) and self._may_be_fast_enough(offer, kind, needs):
+            if needs.may_fit(room, ram_gb) and self._may_be_fast_enough(offer, kind, needs, room):
                 return self.within_power(offer)
         return False
 
-    def _may_be_fast_enough(self, offer: Offer, kind: Kind, needs: Needs) -> bool:
+    def _may_be_fast_enough(self, offer: Offer, kind: Kind, needs: Needs, room: float) -> bool:
         """Speculation, and RAM faster than a CPU's rating, can pass the bound on speed."""
         floor = self.ask.min_decode_tps
         if not floor or self._speculates or offer.device.kind == "cpu" or offer.machine:
             return True
+        if needs.most_offloaded_tps(room, kind.setup.host.bandwidth_gbs) < floor:
+            return False
         shards = offer.units if kind.may_shard else 1
         return needs.most_decode_tps(offer.device, shards, self.setup.host.bandwidth_gbs) >= floor
 

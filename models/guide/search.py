@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from tokcast.models.catalogue import Device
@@ -15,7 +16,7 @@ from tokcast.models.guide.screen import Screen
 from tokcast.models.guide.shapes import RecommendRequest
 from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb, meets_floors
 from tokcast.models.guide.tried import Tried as Tried
-from tokcast.models.guide.tuning import Settings, settings_many, stays_on_devices
+from tokcast.models.guide.tuning import MOST_REFINING_GAIN, Settings, settings_many, stays_on_devices, tune
 from tokcast.models.predictor import Predictor
 
 _SPARE_IN_BATCH = 1
@@ -59,7 +60,7 @@ class Search:
         walks = [self._climb(found["street"], self.ask.budget)]
         if order and limit:
             walks += [self._shortlist(tier, order, limit, found[tier]) for tier in ("launch", "unpriced")]
-        self._walk(walks)
+        self._walk(walks, self.ask.budget)
         return found | {"street": _by_price(found["street"])}
 
     def beyond(self, most: float | None = None) -> list[Tried]:
@@ -67,19 +68,8 @@ class Search:
         found: list[Tried] = []
         if (budget := self.ask.budget) is None:
             return found
-        self._walk([self._climb(found, most)])
+        self._walk([self._climb(found, most)], most)
         return _by_price(item for item in found if item.amount > budget)
-
-    def try_offers(self, offers: Sequence[Offer]) -> list[Tried | None]:
-        """Each one tuned, whether or not it `qualifies`. None for one that does not run."""
-        self._predict(offers)
-        return list(map(self._tried, offers))
-
-    def least_amount(self) -> float | None:
-        """By arithmetic alone: nothing that qualifies costs less. None if nothing can, at any budget."""
-        screen = self.screen
-        offers = (offer for ladder in self._tier("street") for offer in ladder.offers)
-        return min((screen.least_amount(o) for o in offers if screen.is_hopeful(o, None)), default=None)
 
     def qualifies(self, item: Tried) -> bool:
         return self._qualifies(item, self.ask.budget)
@@ -93,9 +83,9 @@ class Search:
     def power_w(self, offer: Offer) -> float | None:
         return self.screen.power_w(offer)
 
-    def _walk(self, walks: Sequence[Walk]) -> None:
+    def _walk(self, walks: Sequence[Walk], budget: float | None) -> None:
         while wanted := [offer for walk in walks for offer in next(walk, ())]:
-            self._predict(wanted)
+            self._predict(wanted, budget)
 
     def _climb(self, found: list[Tried], budget: float | None) -> Walk:
         """Up each ladder until more cards or memory would add nothing."""
@@ -187,10 +177,29 @@ class Search:
         wants_decode = kind.may_shard and item.decode_tps < (ask.min_decode_tps or 0)
         return not (wants_decode or item.prefill_tps < (ask.min_prefill_tps or 0))
 
-    def _predict(self, offers: Iterable[Offer]) -> None:
+    def _predict(self, offers: Iterable[Offer], budget: float | None) -> None:
         wanted = {_key(offer): offer for offer in offers}
         new = {key: self.screen.request(offer) for key, offer in wanted.items() if key not in self._settings}
         self._settings.update(zip(new, settings_many(self.predictor, list(new.values())), strict=True))
+        tunable = [
+            (settings, partial(self._is_promising, offer, budget))
+            for key, offer in wanted.items()
+            if isinstance(settings := self._settings[key], Settings) and not settings.is_tuned
+        ]
+        tune(self.predictor, tunable)
+
+    def _is_promising(self, offer: Offer, budget: float | None, forecast: Forecast) -> bool:
+        """Whether refining these settings could make the offer qualify."""
+        speed, floor_tps = forecast.decode_tps, self.ask.min_decode_tps or 0
+        if not (speed and MOST_REFINING_GAIN * speed.value >= floor_tps and self._has_room(offer, forecast)):
+            return False
+        return budget is None or self._outlay(offer, forecast).amount <= budget
+
+    def _outlay(self, offer: Offer, forecast: Forecast) -> Outlay:
+        if not offer.price:
+            return _NO_OUTLAY
+        ram_gbs = forecast.resolved.ram_bandwidth_gbs
+        return outlay(self.ask, offer.device, offer.units, offer.price, host_ram_gb(forecast), ram_gbs)
 
     def _tried(self, offer: Offer) -> Tried | None:
         ask, settings = self.ask, self._settings[_key(offer)]
@@ -201,10 +210,7 @@ class Search:
         )
         if not forecast.decode_tps or not holds_batch(forecast):
             return None
-        ram_gb, paid = host_ram_gb(forecast), _NO_OUTLAY
-        if offer.price:
-            ram_gbs = forecast.resolved.ram_bandwidth_gbs
-            paid = outlay(ask, offer.device, offer.units, offer.price, ram_gb, ram_gbs)
+        paid = self._outlay(offer, forecast)
         return Tried(
             offer=offer,
             request=request,
@@ -212,7 +218,7 @@ class Search:
             decode_tps=forecast.decode_tps.value,
             prefill_tps=forecast.prefill_tps.value if forecast.prefill_tps else 0,
             power_w=self.power_w(offer),
-            host_ram_gb=ram_gb,
+            host_ram_gb=host_ram_gb(forecast),
             pc_amount=paid.pc_amount,
             ram_amount=paid.ram_amount,
             amount=paid.amount,

@@ -19,17 +19,20 @@ from tokcast.models.resolve.draft import is_speculative
 from tokcast.models.resolve.setup import Setup
 from tokcast.models.tune import search as tuning
 from tokcast.models.tune.shapes import Measure
-from tokcast.models.tune.trials import Axis, Option, Trial
+from tokcast.models.tune.trials import Axis, Option, Options, Trial
 from tokcast.models.tune.wording import title
 
 # About the usual doubt of each gain, which /tune works out for one machine and is too slow for a market.
 _LEAST_GAIN, _LEAST_SPLIT_GAIN = 1.1, 1.2
+MOST_REFINING_GAIN = 2  # to decode, from a halved cache and a longer step; 1.65 is the most seen
 _NOTABLE_CACHE_SHARE = 0.05  # of the memory in use
 # Each of these describes one file, or is a setting that another engine would read differently.
 _BIND_THE_ENGINE = (
     *("engine", "engine_version", "backend", "quant", "bpw", "model_bytes", "model_path", "gguf_metadata"),
     *("kv_type", "flash_attention", "ubatch", "split", "gpu_layers", "cpu_moe_layers", "threads", "own_runs"),
 )
+
+Test = Callable[[Forecast], bool]
 
 
 class Tuned(NamedTuple):
@@ -101,6 +104,7 @@ class _Search(tuning.Search):
     def __init__(self, predictor: Predictor, start: Tuned, axes: set[Axis]) -> None:
         self._axes = axes
         super().__init__(predictor, start.request, start.forecast)
+        self.whole_grid = self.grid()
 
     def _options(self) -> list[Option]:
         """A buyer may raise a Mac's memory limit, but should not count on what a shorter step frees."""
@@ -125,10 +129,10 @@ class _Search(tuning.Search):
 
     def in_order(self) -> list[Tuned]:
         """The best, and then the others that start as they are, the fastest first."""
-        best = self.choose(self.grid(), "turn")
+        best = self.choose([options for options in self.whole_grid if options in self.trials], "turn")
         others = [
             trial
-            for trial in self.trials.values()
+            for trial in map(self.trials.get, self.whole_grid)
             if trial and trial is not best and trial.runs and not trial.needs_new_build
             if trial.is_whole or not any(option.only_to or option.axis == "split" for option in trial.options)
         ]
@@ -147,21 +151,58 @@ def _is_better_engine(other: Forecast, usual: Forecast) -> bool:
     return is_quicker and other.decode_tps.low >= usual.decode_tps.low
 
 
-@dataclass(frozen=True, slots=True)
+class _Ways:
+    """Those of running one request on one engine, as far as they have been tried."""
+
+    def __init__(self, predictor: Predictor, start: Tuned) -> None:
+        self._predictor, self._start, self._axes = predictor, start, _axes(start.forecast)
+        # These make no room that is lacking and save no RAM, so they only refine a way that works.
+        self._refinements = {"ubatch", "cache"} if holds_whole(start.forecast) else {"ubatch"}
+        self._search: _Search | None = None
+        self._in_order: list[Tuned] | None = [start]
+        self.is_tuned = not self._axes
+
+    def forecasts(self) -> list[Forecast]:
+        trials = self._search.trials.values() if self._search else [self._start]
+        return [trial.forecast for trial in trials if trial]
+
+    def to_try(self, refines: bool) -> list[tuple[_Search, list[Options]]]:
+        """For `try_all`, which has to follow."""
+        if self.is_tuned or not (refines or self._axes - self._refinements):
+            return []
+        self._search = self._search or _Search(self._predictor, self._start, self._axes)
+        self._in_order, self.is_tuned, grid = None, refines, self._search.whole_grid
+        if not refines:
+            grid = [each for each in grid if not any(option.axis in self._refinements for option in each)]
+        return [(self._search, grid)]
+
+    def in_order(self) -> list[Tuned]:
+        if self._in_order is None:
+            has_choice = self._search and len(self._search.trials) > 1
+            self._in_order = self._search.in_order() if self._search and has_choice else [self._start]
+        return self._in_order
+
+
+@dataclass(slots=True)
 class Settings:
-    """The ways to run one request, in the order of preference, on its own engine and on another."""
+    """The ways to run one request, on its own engine and on another. `tune` tries them out."""
 
-    usual: Sequence[Tuned]
-    other: Sequence[Tuned] = ()
+    usual: _Ways
+    other: _Ways | None = None
 
-    def choose(self, *tests: Callable[[Forecast], bool]) -> Tuned:
-        """The first that passes all the tests, or else as many of the leading ones as any does."""
-        if len(self.usual) == 1 and not self.other:
-            return self.usual[0]
+    @property
+    def is_tuned(self) -> bool:
+        return self.usual.is_tuned and (not self.other or self.other.is_tuned)
+
+    def choose(self, *tests: Test) -> Tuned:
+        """The first way that passes all the tests, or else as many of the leading ones as any does."""
+        own, others = self.usual.in_order(), self.other.in_order() if self.other else []
+        if len(own) == 1 and not others:
+            return own[0]
         for count in range(len(tests), 0, -1):
             usual, other = (
                 next((way for way in ways if all(test(way.forecast) for test in tests[:count])), None)
-                for ways in (self.usual, self.other)
+                for ways in (own, others)
             )
             is_known = other and evidence_level(other.forecast) != "extrapolated"
             if other and is_known and (not usual or _is_better_engine(other.forecast, usual.forecast)):
@@ -170,36 +211,37 @@ class Settings:
                 return other._replace(changes=(change, *other.changes), untuned_tps=None)
             if usual:
                 return usual
-        return self.usual[0]
+        return own[0]
 
 
 def settings_many(predictor: Predictor, requests: Sequence[Request]) -> list[Settings | InputError]:
-    """In order, from at most three batches of forecasts. A bad request gives its error in its place."""
-    if not requests:
-        return []
-    plain = predictor.forecast_many(requests)
-    starts = {(i, False): Tuned(requests[i], f) for i, f in enumerate(plain) if isinstance(f, Forecast)}
-    others = {
-        index: start.request.replace(**fields)
-        for (index, _), start in starts.items()
-        if (fields := other_engine(start.forecast.case.setup))
-    }
-    forecasts = predictor.forecast_many(list(others.values())) if others else []
-    for (index, request), forecast in zip(others.items(), forecasts, strict=True):
+    """In order, not yet tuned, from at most two batches. A bad request gives its error in its place."""
+    found: list[Settings | InputError] = []
+    others: list[tuple[Settings, Request]] = []
+    for request, forecast in zip(requests, predictor.forecast_many(requests), strict=True):
+        if isinstance(forecast, InputError):
+            found.append(forecast)
+            continue
+        found.append(settings := Settings(_Ways(predictor, Tuned(request, forecast))))
+        if fields := other_engine(forecast.case.setup):
+            others.append((settings, request.replace(**fields)))
+    forecasts = predictor.forecast_many([request for _, request in others])
+    for (settings, request), forecast in zip(others, forecasts, strict=True):
         if isinstance(forecast, Forecast) and not forecast.fit.reason:
-            starts[index, True] = Tuned(request, forecast)
+            settings.other = _Ways(predictor, Tuned(request, forecast))
+    return found
 
-    searches: dict[tuple[int, bool], _Search] = {}
-    for key, start in starts.items():
-        if (axes := _axes(start.forecast)) and (search := _Search(predictor, start, axes)).options:
-            searches[key] = search
-    if searches:
-        tuning.try_all(predictor.forecast_many, [(search, search.grid()) for search in searches.values()])
-    ways = {key: searches[key].in_order() if key in searches else [start] for key, start in starts.items()}
-    return [
-        forecast if isinstance(forecast, InputError) else Settings(ways[i, False], ways.get((i, True), ()))
-        for i, forecast in enumerate(plain)
-    ]
+
+def tune(predictor: Predictor, wanted: Sequence[tuple[Settings, Test]]) -> None:
+    """In at most two batches. Refinements are tried only once some way passes the test that goes with it."""
+    for _ in ("as they start", "after the rough changes"):
+        grids = []
+        for settings, is_promising in wanted:
+            if not settings.is_tuned:
+                engines = [ways for ways in (settings.usual, settings.other) if ways]
+                refines = any(is_promising(forecast) for ways in engines for forecast in ways.forecasts())
+                grids += [grid for ways in engines for grid in ways.to_try(refines)]
+        tuning.try_all(predictor.forecast_many, grids)
 
 
 def tuned_many(
@@ -208,4 +250,5 @@ def tuned_many(
     """Each request at the settings that a guide would quote. Stated fields are kept."""
     tests = [holds_batch, stays_on_devices, lambda forecast: not floors or meets_floors(floors, forecast)]
     found = settings_many(predictor, requests)
+    tune(predictor, [(each, lambda _: True) for each in found if isinstance(each, Settings)])
     return [each if isinstance(each, InputError) else each.choose(*tests) for each in found]

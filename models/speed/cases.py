@@ -42,12 +42,18 @@ class Case(NamedTuple):
         return self.uploaded or self
 
     def run_key(self) -> RunKey:
-        setup, q, traits = self.setup, self.quantities, self.traits
-        rig, offloaded = setup.rig, bool(traits.offload)
-        labels = (rig.id, traits.model, traits.quant, traits.engine, traits.backend, rig.count, offloaded)
-        active_bytes = float(q.head_bytes + q.layer_bytes + q.expert_bytes * q.active_share)
-        key = run_key(labels, active_bytes, rig.bandwidth_gbs, setup.work.decode_depth, self.placement.batch)
-        return key._replace(drafter=traits.drafter) if traits.drafter else key
+        return run_key_of(self.setup, bool(self.traits.offload), self.placement.batch)
+
+
+def run_key_of(setup: Setup, offloaded: bool, batch: float) -> RunKey:
+    """For a placement that runs `batch` sequences at once."""
+    shape, weights, rig, passes = setup.shape, setup.weights, setup.rig, setup.shape.layer_passes
+    model = shape.same_shape_as or shape.id
+    labels = (rig.id, model, weights.quant.name, setup.engine.name, setup.backend, rig.count, offloaded)
+    active_share = shape.experts_active / shape.experts if shape.experts else 1.0
+    active_bytes = weights.head_bytes + passes * (weights.layer_bytes + weights.expert_bytes * active_share)
+    key = run_key(labels, active_bytes, rig.bandwidth_gbs, setup.work.decode_depth, batch)
+    return key._replace(drafter=setup.draft.method) if setup.draft else key
 
 
 def build_case(

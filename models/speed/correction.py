@@ -60,6 +60,9 @@ class Correction:
         used = [phase for phase in PHASES if max(trust[phase][name] for name in REGIMES)]
         self._forests = {phase: Forest(texts[phase], FEATURES) for phase in used}
 
+    def corrects(self, regime: str) -> bool:
+        return any(self.trust[phase][regime] for phase in self._forests)
+
     def multiplier(self, phase: str, features: Sequence[float], regime: str) -> float:
         trust = self.trust[phase][regime]
         return math.exp(trust * self._forests[phase].predict_one(features)) if trust else 1.0

@@ -23,7 +23,7 @@ from tokcast.models.speed.terms import FactorValues
 from tokcast.models.units import Num, larger
 
 _PHASE_COLUMNS = {phase: Factors._fields.index(phase) for phase in PHASES}
-_ARRAYS_PAY_FROM = 8  # below this many cases, numpy's cost per call outweighs its speed
+_ARRAYS_PAY_FROM = 11  # below this many cases, numpy's cost per call outweighs its speed
 
 
 class Drafting(NamedTuple):
@@ -57,7 +57,7 @@ class Adjustment(NamedTuple):
 
 def factors_of(artifact: Artifact, case: Case, corrected: bool, own: Adjustment | None = None) -> list[float]:
     factors = artifact.efficiencies.factors_of_one(case.traits, case.scales)
-    if corrected:
+    if corrected and artifact.correction.corrects(case.regime):
         features = feature_row(case.setup, case.traits, case.scales, case.quantities)
         for phase, column in _PHASE_COLUMNS.items():
             factors[column] *= artifact.correction.multiplier(phase, features, case.regime)

@@ -14,6 +14,7 @@ from tokcast.models.units import GIB
 
 # Half of what llama.cpp's --fit leaves free on a card. A desktop's display can take that much.
 _LEAST_SPARE_GIB, _LEAST_SPARE_SHARE = 0.5, 0.03
+_FIELD_ORDER = list(Request.model_fields)
 
 Axis = Literal[
     "quant", "cache", "flash", "ubatch", "split", "backend", "draft", "eager", "limit", "placement"
@@ -40,7 +41,7 @@ Options = frozenset[Option]
 def fields_of(options: Options) -> dict[str, Any]:
     """In the order of a request's own fields."""
     given = {name: value for option in options for name, value in option.fields.items()}
-    return {name: given[name] for name in sorted(given, key=list(Request.model_fields).index)}
+    return {name: given[name] for name in sorted(given, key=_FIELD_ORDER.index)}
 
 
 def swapped(options: Options, *new: Option) -> Options:

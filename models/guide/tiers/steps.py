@@ -1,8 +1,8 @@
 """The machines to buy for each model and quant, from as few of /recommend's searches as will do."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tokcast.models.errors import InputError
@@ -22,9 +22,11 @@ from tokcast.models.work import checkpoint
 
 CLEAR_POINTS = 3  # a gap in quality that means something, and so is worth any usable speed
 _HALF_A_CENT = 0.005
-# Where little qualifies, little is pruned. Past this many predicted offers, a model gets only its usual
+# Where little qualifies, little is pruned. Past this many hopeful offers, a model gets only its usual
 # quants, except on machines within this multiple of the cheapest, which are few.
 _MOST_OFFERS, _CHEAP_MULTIPLE = 600, 2
+# Under a rare load, nearly every speed is extrapolated. Past this many offers, such machines are put off.
+_MOST_UNSIFTED = 250
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,19 @@ class Step(NamedTuple):
         return self.entry.model is other.entry.model
 
 
+def _put_off_unmeasured(search: Search) -> int:
+    """Drops the devices that could be only a guess, and says how many offers that spares."""
+    screen, kept, spared = search.screen, [], 0
+    for ladder in search.ladders:
+        offers = [offer for offer in ladder.offers if screen.is_hopeful(offer, search.ask.budget)]
+        if any(map(screen.may_be_measured, offers)):
+            kept.append(ladder)
+        else:
+            spared += len(offers)
+    search.ladders = kept
+    return spared
+
+
 class Survey:
     """`terms` are those of `ask`, as /recommend takes them. `offers` has the least that each can cost."""
 
@@ -78,11 +93,14 @@ class Survey:
         self.least_amount = min(self._offers.values(), default=math.inf)
         self._steps: list[Step] = []
         self._memo: Memo = {}  # of the variant in hand, which may be searched twice
-        self._predicted = 0
+        self._offers_seen = 0
+        self._put_off: dict[Entry, int] = {}  # counts of offers, which only `_guess` goes back to
+        self._lightest: Candidate | None = None
 
     def steps(self, models: Sequence[Candidate]) -> list[Step]:
         """`models` are scored, and the best is first."""
         tried: list[Candidate] = []
+        self._lightest = min(models, key=lambda model: model.shape.params_b, default=None)
         for model in models:
             if self._ceiling(model.score or 0) <= self.least_amount:
                 break
@@ -91,7 +109,9 @@ class Survey:
                 for quants in filter(None, by_engine):
                     self._try_engine(*quants)
                 tried += [model] * bool(by_engine)
-        return self._steps or list(self._guesses())
+        if not self._steps:
+            self._guess()
+        return self._steps
 
     def _ceiling(self, score: float) -> float:
         """From this price up, something clearly better rules such a score out."""
@@ -116,7 +136,7 @@ class Survey:
             is_dear = below > _CHEAP_MULTIPLE * self.least_amount
             if is_dear and "ram_bandwidth_gbs" in variant.fields and not offloads:
                 continue
-            if is_dear and self._predicted > _MOST_OFFERS:
+            if is_dear and self._offers_seen > _MOST_OFFERS:
                 self.was_cut_short = True
                 continue
             entry, steps = self._try(variant, below)
@@ -128,27 +148,34 @@ class Survey:
     def _keep(self, entry: Entry, steps: list[Step]) -> None:
         self.entries.append(entry)
         self._steps += steps
-        self._predicted += sum(map(len, self._memo.values()))
+        self._offers_seen += sum(map(len, self._memo.values())) + self._put_off.get(entry, 0)
         self._memo.clear()
 
     def _try(self, variant: Variant, below: float) -> tuple[Entry, list[Step]]:
         checkpoint()
         ask = self.terms.replace(**variant.fields)
-        items = self._search(ask, below) if below > self.least_amount else []
+        search = self._search(ask, below)
+        # The lightest model runs on most machines, and so shows why the cheap ones are no tier.
+        sifts = self._offers_seen > _MOST_UNSIFTED and variant.model is not self._lightest
+        put_off = _put_off_unmeasured(search) if search and sifts else 0
+        items = search.find()["street"] if search else []
         entry = Entry(variant.model, variant.quality, ask, items)
+        self._put_off[entry] = put_off
         return entry, [Step(entry, item) for item in picks.steps(items, ask) if self._may_be_a_tier(item)]
 
-    def _search(self, ask: RecommendRequest, below: float) -> list[Tried]:
+    def _search(self, ask: RecommendRequest, below: float) -> Search | None:
+        if below <= self.least_amount:
+            return None
         bounded = ask.replace(budget=None if below == math.inf else below - _HALF_A_CENT)
         try:
             search = Search(self.predictor, self.book, bounded, self._memo)
         except InputError:  # such as speculation by a method that this model lacks
-            return []
+            return None
         on_sale = (each for each in search.ladders if each.tier == "street")
         search.ladders = [
             each for each in on_sale if any(self._may_do(search, o, below) for o in each.offers)
         ]
-        return search.find()["street"]
+        return search
 
     def _may_do(self, search: Search, offer: Offer, below: float) -> bool:
         """By the weights alone, with what the devices cannot hold in the cheapest RAM."""
@@ -162,13 +189,17 @@ class Survey:
             return False
         return outlay(self.terms, offer.device, offer.units, offer.price, spilled_gb, 1).amount < below
 
-    def _guesses(self) -> Iterator[Step]:
+    def _guess(self) -> None:
         """For terms that leave nothing sound at any price."""
-        for entry in self.entries:
+        for index, entry in enumerate(self.entries):
             checkpoint()
+            ceiling = self._ceiling(entry.quality.score)
+            if self._put_off[entry] and (search := self._search(entry.ask, ceiling)):
+                entry = self.entries[index] = replace(entry, items=search.find()["street"])
+                self._memo.clear()
             items = [item for item in entry.items if self._may_be_a_tier(item)]
             while guess := picks.best_guess(items, entry.ask, math.inf):
-                yield Step(entry, guess)
+                self._steps.append(Step(entry, guess))
                 items = [item for item in items if item.amount < guess.amount]
 
     def _is_fast_enough(self, item: Tried) -> bool:
