@@ -15,6 +15,7 @@ from tokcast.models.tune.wording import times
 
 _TEMPTING_GAIN = 1.25
 _HALF_BITS = 16
+_GRAVE = 0.95  # a lesser drawback, such as being used, may tip a choice but does not explain it
 _TITLES: dict[Reason, str] = {
     "best": "the one to buy",
     "cheapest": "cheapest",
@@ -72,7 +73,7 @@ def _why_not(dearer: Tried, item: Tried) -> str:
         return f"but {dearer.offer.units} cards also need a workstation, which is not in that price"
     if dearer.offer.units > item.offer.units:
         return f"too small a gain for the money and the trouble of {dearer.offer.units} cards"
-    its_own = (each.text for each in dearer.drawbacks if each not in item.drawbacks)
+    its_own = (each.text for each in dearer.drawbacks if each.share < _GRAVE and each not in item.drawbacks)
     if worth(dearer) / ease(dearer) > worth(item) / ease(item) and (fault := next(its_own, None)):
         return f"but {_lowered(fault).removesuffix('.')}"
     if dearer.turn_s.high * NOTABLE_GAIN > item.turn_s.high:
