@@ -75,9 +75,8 @@ function systemPart({ parts, currency, missing, ...system }) {
 }
 
 function runningPart(running) {
-  const { currency, rental, electricity_price: tariff, kwh_per_million_tokens: kwh } = running;
+  const { currency, electricity_price: tariff, kwh_per_million_tokens: kwh } = running;
   const energy = (used, cost) => [`${rate(used)} kWh`, cost !== null && `, ${smallMoney(cost, currency)}`];
-  const watts = `${rate(running.load_w)} W (${rate(running.load_low_w)}–${rate(running.load_high_w)})`;
   const electricity =
     tariff === null
       ? ["Give `electricity_price` for what that costs."]
@@ -85,7 +84,7 @@ function runningPart(running) {
   return [
     h("h5", "To run"),
     ledger([
-      ["Under load, at the wall", watts, running.basis !== "measured"],
+      ["Under load, at the wall", `${rate(running.load_w)} W`, running.basis !== "measured"],
       ["Idle", `${rate(running.idle_w)} W`],
       kwh && ["A million tokens", energy(kwh, running.cost_per_million_tokens)],
       [
@@ -98,13 +97,14 @@ function runningPart(running) {
       ],
     ]),
     h("p.note", sentence([running.roughness, ...electricity].join(" "))),
-    rental && [h("h5", "Or rent"), h("p", sentence(rental.summary))],
   ];
 }
 
 /** Null where there is nothing to add to the price. */
 export function costs({ system, running }) {
-  const parts = [system && systemPart(system), running && runningPart(running)].filter(Boolean);
+  const renting = running?.rental && [h("h5", "Or rent"), h("p", sentence(running.rental.summary))];
+  const buying = (system || renting) && [system && systemPart(system), renting];
+  const parts = [buying, running && runningPart(running)].filter(Boolean);
   return (
     parts.length > 0 &&
     h(
