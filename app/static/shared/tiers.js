@@ -22,7 +22,7 @@ const TIER_COLUMNS = [
     ],
   },
   { ...COLUMNS.score, width: "58px" },
-  { ...COLUMNS.price, width: "114px" },
+  { ...COLUMNS.price, width: "max(114px, 21%)" },
   { ...COLUMNS.decode, width: "17%" },
 ];
 

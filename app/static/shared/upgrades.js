@@ -36,7 +36,7 @@ export function upgradeList({ own, upgrades, currency, measure }, list) {
     return plainFigure(main, gained[other] >= LEAST_GAIN && `${other} ${times(gained[other])}`);
   }
   const columns = [
-    { ...COLUMNS.price, name: "Cost", width: "96px", cell: cost },
+    { ...COLUMNS.price, name: "Cost", width: "108px", cell: cost },
     COLUMNS.decode,
     { ...COLUMNS.turn, cell: (row) => plainFigure(row.turn_s ? duration(1000 * row.turn_s) : "n/a") },
     { kind: "gain", name: "Gain", width: "76px", cell: gain },
