@@ -31,7 +31,7 @@ export const EXAMPLES = [
   {
     text: "Five requests a second for a 27B: how many H100s, and what does a token cost?",
     view: "users",
-    fields: { ...SERVER, request_rate: "5", max_ttft_ms: "2000" },
+    fields: { ...SERVER, request_rate: "5", max_ttft_ms: "2000", prompt_tokens: "1000", output_tokens: "250" },
   },
   {
     text: "What are the best models for a 16 GB RTX 5060 Ti?",

@@ -84,7 +84,7 @@ const DOLLAR = /\$|dollars?|bucks/g;
 const DOLLARS = "USD CAD AUD NZD SGD HKD TWD MXN BRL ARS CLP COP";
 // These say which side of the amount is meant, as the field does already.
 const HEDGES =
-  /\b(about|around|under|over|below|above|within|up to|at (lea|mo)st|(or )?(less|more)( than)?|(?<!(\/|per|\ba|\d) ?)min|minimum|max(imum)?)\b\.?/g;
+  /\b(about|around|under|over|below|above|within|up to|at (lea|mo)st|(or )?(less|more)( than)?|(?<!(\/|per|\ba|\d) ?)min|minimum|max(imum)?)\b\.?/gi;
 const MARKS = /^[\s~<>≤≥=]+|(\+|[.,:][-–—]+|\.)\s*$|(?<=\d)[.,:][-–—]+|(?<=[a-z])[:-](?!\d)|(?<=\d)-(?=[a-z])/g;
 
 /** [the codes of the currencies that `text` may name, with spaces between; the rest of `text`]. */
@@ -99,14 +99,18 @@ export function currencyIn(text) {
   return [code ?? (rest !== text && DOLLARS), rest];
 }
 
-/** Without hedges or spaces, and with "thousand", "million" and "gigabytes" as the prefixes that they spell. */
+/** Without hedges, and with "thousand" as the prefix that it spells. */
+export function unhedged(text) {
+  return text.replace(HEDGES, "").replace(/ ?(thousand|grand)/gi, "k");
+}
+
+/** Without hedges or spaces, and with "million" and "gigabytes" as the prefixes that they spell. */
 function squeezed(text) {
-  const spaced = text.normalize("NFKC").toLowerCase().replace(HEDGES, "").replace(MARKS, "");
+  const spaced = unhedged(text.normalize("NFKC").toLowerCase()).replace(MARKS, "");
   // A space between digits groups thousands. Any other there leaves two numbers, which is no amount.
   return spaced
     .replace(/(?<=\d)\s+(?=\d)(?!\d{3}(?!\d))/, "?")
     .replace(/[\s'’_]/g, "")
-    .replace(/thousand|grand/, "k")
     .replace(/r?illion|(iga|ega|era)(?=byte)/, "")
     .replace(/(?<=[mgt])bytes?/, "b")
     .replace(/^(\D*\d+)k(\d)(?!\d)/, "$1.$2k");

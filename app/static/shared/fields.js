@@ -21,6 +21,7 @@ import {
   WATTS,
   currencyOf,
   readAmount,
+  unhedged,
 } from "./amounts.js";
 import { ApiError } from "./api.js";
 
@@ -222,6 +223,7 @@ export function forServer(typed) {
     fields[name] = `${value}`;
     if (!Number.isFinite(value)) refuse(name, `Write a number, such as ${unit.like}.`);
   }
+  if (typed.budgets) fields.budgets = unhedged(typed.budgets);
   if (problems.length) throw new ApiError("", problems);
   // A bare dollar is the usual currency, and a server's hourly price may be in any.
   const isUsual = codes.length > 1 && currency === "USD" && !typed.currency && !typed.prices;

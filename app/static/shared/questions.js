@@ -53,7 +53,7 @@ export const QUESTIONS = {
       ...namesOf(SETTINGS, PRICES, SHOPPING),
       ...words("budgets use q min_decode_tps min_prefill_tps offload batch"),
     ],
-    specs: { whole_system: { usual: "true" }, context: { hint: "16k" } },
+    specs: { whole_system: { usual: "true" }, context: { hint: "Usual" } },
     ask: (call, fields) => call("tiers", fields),
     answer: tiersAnswer,
   },

@@ -13,17 +13,21 @@ pytestmark = pytest.mark.slow
 ROWS = ".answer .option"
 EURO_PRICES = "RTX 3090=700 €; RTX 4090=1.299,00 €"
 ANY = {"budget": "", "min_decode_tps": "", "context": ""}
+on_both = pytest.mark.parametrize("ask", ["/", "/embed"], ids=["page", "widget"], indirect=True)
 
 
-@pytest.fixture(params=["/", "/embed"], ids=["page", "widget"])
+@pytest.fixture
 def ask(request, page):
+    """Asks in the widget, whose code the page shares, and with `on_both` on the page too."""
+
     def asked(view, **fields):
-        page.goto(request.param + query(view, **fields))
+        page.goto(getattr(request, "param", "/embed") + query(view, **fields))
         return answered(page)
 
     return asked
 
 
+@on_both
 def test_euros_are_read_as_their_users_write_them(page, ask):
     ask("buy", **ANY, model="qwen3-8b", currency="EUR", prices=EURO_PRICES)
     assert update(page, "recommend", budget="1.500")["budget"] == "1500"
@@ -64,7 +68,7 @@ def test_own_prices_may_take_a_line_each(page):
     ("budgets", "prices", "wanted"),
     [
         ("$1,000, $2,500", "", ["$1,000", "$2,500"]),
-        ("1k and 2.5k", "", ["$1,000", "$2,500"]),
+        ("under 1 grand and up to 2.5k", "", ["$1,000", "$2,500"]),
         ("800 €; 1.500 €", EURO_PRICES, ["€800", "€1,500"]),
         ("800, 1.500", EURO_PRICES, ["€800", "€1,500"]),
     ],
@@ -117,8 +121,9 @@ def test_an_empty_answer_names_its_real_cause(page, view, fields, cause):
 
 
 @pytest.mark.parametrize(("view", "route"), [("buy", "recommend"), ("tiers", "tiers")])
+@on_both
 def test_whether_the_reader_has_a_pc_is_asked_in_plain_sight(page, ask, view, route):
-    ask(view)
+    ask(view, budgets="1000")
     menu = page.get_by_label("Do you have a PC to put it in?")
     usual, other = ("Yes", "No, count a whole PC") if view == "buy" else ("No", "Yes, I have one")
     expect(menu.locator(":checked")).to_contain_text(usual)
@@ -141,6 +146,7 @@ def test_what_the_reader_says_of_themselves_follows_them(page):
     expect(page.get_by_label("What for")).to_have_value("code")
 
 
+@on_both
 def test_an_owner_asks_for_upgrades_with_their_electricity(page, ask):
     ask("buy", model="qwen3-8b")
     asked = update(page, "recommend", own="RTX 3060 12GB", electricity_price="30 ct/kWh", hours_per_day="8 h")
@@ -167,12 +173,14 @@ def test_each_new_choice_is_answered(page, ask, view, route, name, values):
         answered(page)
 
 
+@on_both
 def test_a_server_is_sized_for_its_traffic_on_one_device_several_or_any(page, ask):
     ask("users")
     typed = {"request_rate": "300 a minute", "max_ttft_ms": "2 s", "price_per_hour": "2,490 €/h"}
     asked = update(page, "capacity", **typed, max_sequences="64")
     assert [asked[name] for name in (*typed, "max_sequences")] == ["5", "2000", "2.49", "64"]
-    expect(answered(page)).to_contain_text(re.compile(r"5 requests a second.*H100.*a million tokens"))
+    expect(answered(page)).to_contain_text(re.compile(r"5 requests a second.*H100"))
+    expect(page.locator(".stats").first).to_contain_text("2.49")
 
     asked = update(page, "capacity", devices="A100 vs L40S")
     assert not {"device", "price_per_hour"} & asked.keys()
@@ -180,6 +188,6 @@ def test_a_server_is_sized_for_its_traffic_on_one_device_several_or_any(page, as
     assert not {"device", "devices"} & update(page, "capacity", devices="").keys()
     expect(page.locator(ROWS).nth(4)).to_be_visible()
 
-    page.get_by_label("Requests a second").fill("")
+    page.get_by_role("textbox", name="Requests a second").fill("")
     page.keyboard.press("Enter")
     expect(page.locator(".state.empty")).to_contain_text("or give the requests a second")

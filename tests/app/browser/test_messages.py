@@ -37,7 +37,7 @@ def server_sentences():
                 unsaid.update(ast.walk(node))
             is_said = isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in unsaid
             if is_said and re.search("[a-z]+ [a-z]+ |`", node.value):
-                yield node.value
+                yield re.sub(r"(`\w+=)$", r"\1x`", node.value)  # an f-string may fill in the value
 
 
 def mentioned(text):

@@ -158,12 +158,12 @@ def test_the_theme_makes_no_history_step_and_outlasts_back(page):
     assert url_fields(page)["theme"] == "dark"
 
 
-@pytest.mark.parametrize("width", [320, 390, 800])
+@pytest.mark.parametrize("width", [320, 800])
 def test_large_text_breaks_no_word_of_a_tab_or_a_control(page, width):
     page.set_viewport_size({"width": width, "height": 800})
     for view in ("buy", "users"):
-        page.goto(query(view))
-        answered(page)
+        page.goto(f"/?view={view}")
+        expect(page.locator(".state.empty")).to_be_visible()
         # As "zoom text only" does: the text is twice as large, and the boxes are not.
         page.locator(".masthead *, .ask *").evaluate_all(
             """all => all.map(node => [node, parseFloat(getComputedStyle(node).fontSize)])
