@@ -41,10 +41,8 @@ class Overrides(NamedTuple):
 _overridden = attrgetter(*Overrides._fields)
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Setup:
-    """Never changed once built. It is not frozen, because that takes five times as long to build."""
-
     shape: ModelShape
     trained_context: int | None
     weights: Weights
@@ -79,8 +77,8 @@ class Setup:
     observed: bool = field(init=False)  # somebody ran it, so a refusal does not hold
 
     def __post_init__(self) -> None:
-        self.overrides = Overrides._make(_overridden(self.request))
-        self.observed = isinstance(self.request, Observed)
+        object.__setattr__(self, "overrides", Overrides._make(_overridden(self.request)))
+        object.__setattr__(self, "observed", isinstance(self.request, Observed))
 
     @property
     def on_cards(self) -> bool:
