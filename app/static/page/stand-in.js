@@ -30,9 +30,9 @@ export function standIn(panel, view, title, fields) {
   // These titles leave out the model, which leads their terms.
   if (["buy", "compare", "users"].includes(view))
     said = `For ${terms.join(", ")}: ${text("h2").replace(": ", ", ")}${aside(likely)}`;
-  // These say more under their titles: the use or the model too, but for a server's.
-  if (["tiers", "runnable"].includes(view) || reply.own || reply.load)
-    said = text(".summary") + aside(...terms.slice(reply.load ? 0 : 1));
+  // These say more under their titles, the first of their terms included.
+  if (["tiers", "runnable"].includes(view) || reply.own) said = text(".summary") + aside(...terms.slice(1));
+  if (reply.load) said = reply.load.summary.replaceAll("`", "").replace(/\.$/, "") + aside(...terms);
   const how = { check: "checked", accuracy: "stated" }[view] ?? "predicted";
   return `${said}. As ${how} by tokcast on ${new Date().toLocaleDateString("en-GB", DATE)}.`;
 }

@@ -180,7 +180,7 @@ def test_a_server_is_sized_for_its_traffic_on_one_device_several_or_any(page, as
     asked = update(page, "capacity", **typed, max_sequences="64")
     assert [asked[name] for name in (*typed, "max_sequences")] == ["5", "2000", "2.49", "64"]
     expect(answered(page)).to_contain_text(re.compile(r"5 requests a second.*H100"))
-    expect(page.locator(".stats").first).to_contain_text("2.49")
+    expect(page.locator(".stats").first).to_contain_text(f"{2.49 / (5 * 128 * 3600) * 1e6:.2f}")
 
     asked = update(page, "capacity", devices="A100 vs L40S")
     assert not {"device", "price_per_hour"} & asked.keys()
