@@ -91,7 +91,7 @@ def _whole_market(
 
 def _named_market(names: Names, book: PriceBook, ask: RecommendRequest, notes: list[str]) -> list[Ladder]:
     ladders: list[Ladder] = []
-    if len(texts := listed_machines(ask.devices, names)) > MAX_LISTED:
+    if len(texts := listed_machines(ask.devices, names, notes)) > MAX_LISTED:
         raise InputError("devices", f"Name at most {MAX_LISTED} devices.")
     for text in texts:
         try:

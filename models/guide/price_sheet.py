@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from tokcast._released import serve_old_names
@@ -12,6 +13,7 @@ from tokcast.models.guide.prices import Price, is_shop_link
 from tokcast.models.names import Names
 from tokcast.models.names.text import quoted
 from tokcast.models.sniffing import day_comes_first, read_date
+from tokcast.models.work import checkpoint
 
 _MOST_PROBLEMS = 10
 _MOST_TEXT_CHARS = 300
@@ -24,6 +26,7 @@ _CHOICES: dict[str, dict[str, Any]] = {
         **dict.fromkeys(("no", "n", "false", "0", "out of stock"), False),
     },
 }
+_MONEY = ("price", "currency")
 _REQUIRED = ("device", "price", "date")
 _SUMMARY = re.compile(
     r"((grand|sub) ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|average|avg|mean|median|"
@@ -45,8 +48,9 @@ def _choices(row: Mapping[str, str]) -> dict[str, Any]:
 class _Reader:
     """What the rows settle between them: the decimal mark, the order of dates, and any units."""
 
-    def __init__(self, table: Table, names: Names, may_guess_names: bool) -> None:
+    def __init__(self, table: Table, names: Names, may_guess_names: bool, currency: str | None) -> None:
         self.header, self.names, self.may_guess_names = table.header, names, may_guess_names
+        self.currency = currency
         self.notes: list[str] = []
         self._noted: set[str] = set()
         self.unit_sign, self.day_first = "", None
@@ -128,8 +132,8 @@ class _Reader:
         figure, sign = cells.split_money(row["price"])
         signs = [sign, row.get("currency", ""), self.header.sign]
         signs += [self.unit_sign] * (not any(map(cells.currency_of, signs)))
-        currency = cells.settle_currency(signs)
-        if set(signs) <= {"$", ""}:
+        currency = cells.settle_currency(signs, self.currency)
+        if set(signs) <= {"$", ""} and not self.currency:
             self.notes.append('"$" was taken to be USD. A `currency` column says otherwise.')
         if (url := row.get("url")) and not is_shop_link(url):
             raise InputError("url", f"{quoted(url)} is not an http or https link.")
@@ -149,14 +153,31 @@ class _Reader:
         )
 
 
-def read_prices(data: bytes, names: Names, notes: list[str] | None = None) -> list[Price]:
+def currencies_in(table: Table) -> list[str]:
+    """Each currency that the header or a cell names, as often as it does. A faulty cell names none."""
+    texts = [table.header.sign]
+    for _, row in table.rows:
+        texts += [cell for name, cell in zip(table.header.columns, row, strict=False) if name in _MONEY]
+    found = []
+    for text in texts:
+        with suppress(InputError):
+            has_figure = any(map(str.isdigit, text))
+            found.append(cells.currency_of(cells.split_money(text)[1] if has_figure else text))
+    return list(filter(None, found))
+
+
+def read_prices(
+    data: bytes, names: Names, notes: list[str] | None = None, currency: str | None = None
+) -> list[Price]:
     """All of an operator's prices, or an `InputError`: a list with a hole would rank the wrong things first.
 
     Guesses are reported in `notes`. A device name that needs one is accepted only with them.
+    `currency` is that of prices that show none.
     """
     table = find_table(data)
-    reader, prices, problems = _Reader(table, names, notes is not None), [], []
+    reader, prices, problems = _Reader(table, names, notes is not None, currency), [], []
     for line, row in reader.rows:
+        checkpoint()
         try:
             prices.append(reader.price(row))
         except InputError as error:

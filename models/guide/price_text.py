@@ -1,12 +1,15 @@
 """A page's own prices, in a form that fits a query string or an HTML attribute:
 
 RTX 3090=750 used 2026-12 https://shop.example/3090; M4 Max 64GB=2.699,00 €
+
+A price sheet that is pasted in their place is read as a file would be.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +17,8 @@ from tokcast.models.answer import Caveat
 from tokcast.models.errors import InputError
 from tokcast.models.guide.amounts import currency_of, read_amount, settle_currency, split_money
 from tokcast.models.guide.price_cells import priced_as, read_device
+from tokcast.models.guide.price_sheet import currencies_in, read_prices
+from tokcast.models.guide.price_table import NoHeaderError, Table, find_table
 from tokcast.models.guide.prices import Price, PriceBook, best_price, is_shop_link, money, shipped_prices
 from tokcast.models.guide.shapes import Priced
 from tokcast.models.names import Names
@@ -99,8 +104,35 @@ def _entries(text: str) -> list[_Entry]:
     return entries
 
 
+@contextmanager
+def _in_sheet() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        problem = error.problems[0]
+        where = "" if problem.field == "file" else f"In {problem.field}: "
+        raise InputError("prices", f"{where}{problem.message}", problem.suggestions) from None
+
+
+@lru_cache(maxsize=16)
+def _sheet(text: str) -> Table | None:
+    """The table, if the text has a header row."""
+    with _in_sheet():
+        try:
+            table = find_table(text.encode(errors="replace"))
+        except NoHeaderError:
+            return None
+    if len(table.rows) > MAX_PAGE_PRICES:
+        raise InputError("prices", f"Give at most {MAX_PAGE_PRICES} prices.")
+    return table
+
+
 def parse_prices(text: str, currency: str, names: Names, guesses: list[str]) -> list[Price]:
     """A price with no currency of its own is in `currency`."""
+    if _sheet(text):
+        with _in_sheet():
+            rows = read_prices(text.encode(errors="replace"), names, guesses, currency)
+        return [replace(price, origin="page") for price in rows]
     prices = []
     for entry in _entries(text):
         with _in_entry(entry.text):
@@ -116,6 +148,8 @@ def parse_prices(text: str, currency: str, names: Names, guesses: list[str]) -> 
 @lru_cache(maxsize=16)
 def _currencies_shown(text: str) -> tuple[str, ...]:
     """A bare `$` follows a dollar that another price names, and is otherwise the US one."""
+    if table := _sheet(text):
+        return tuple(currencies_in(table))
     shown, bare = [], []
     for entry in _entries(text):
         with _in_entry(entry.text):
@@ -180,6 +214,7 @@ def in_own_currency(book: PriceBook, ask: Asked, names: Names, notes: list[str])
         ask = ask.replace(currency=currency)
         left_out = "The shipped ones are in USD, and are left out"
         notes.append(Caveat(f"This answer is in {currency}, as your own prices are. {left_out}."))
-        if not all(any(entry.signs) for entry in _entries(ask.prices or "")):
+        text = ask.prices or ""
+        if not (_sheet(text) or all(any(entry.signs) for entry in _entries(text))):
             notes.append(Caveat(f"Your prices that name no currency are taken to be in {currency} too."))
     return with_page_prices(book, ask, names, notes), ask

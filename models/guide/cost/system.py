@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from tokcast.models.catalogue import Device
@@ -43,13 +44,20 @@ def _host(device: Device, count: int, ram_gb: float, ram_gbs: float | None) -> p
 def _pc(ask: Costed, device: Device, count: int, host: parts.Host) -> _Need:
     if ask.pc_price is not None:
         return _Need("PC", ask.pc_price, False)
+    return _estimated_pc(device, count, host, ask.currency, ask.power_limit_w)
+
+
+@lru_cache(maxsize=4096)
+def _estimated_pc(
+    device: Device, count: int, host: parts.Host, currency: str, power_limit_w: float | None
+) -> _Need:
     if device.segment == "laptop":
         return _Need("the laptop around it", None, True)
     if _MODULE.search(f"{device.id} {device.name}"):
         return _Need("a server that takes these modules", None, True)
-    if ask.currency != "USD":
+    if currency != "USD":
         return _Need(f"a {host.name}", None, True)
-    size_w = parts.supply_w(parts.cards_w(device, count, ask.power_limit_w))
+    size_w = parts.supply_w(parts.cards_w(device, count, power_limit_w))
     usd = host.usd * math.ceil(count / host.cards) + size_w * parts.SUPPLY_USD_PER_W
     return _Need(f"{host.name} with {parts.supply_name(size_w)}", parts.rough(usd), True)
 
@@ -57,7 +65,12 @@ def _pc(ask: Costed, device: Device, count: int, host: parts.Host) -> _Need:
 def _ram(ask: Costed, size_gb: float, kind: parts.RamType) -> _Need:
     if ask.ram_price_per_gb is not None:
         return _Need(f"{size_gb:g} GB of RAM", round(size_gb * ask.ram_price_per_gb, 2), False)
-    if ask.currency != "USD":
+    return _estimated_ram(size_gb, kind, ask.currency)
+
+
+@lru_cache(maxsize=256)
+def _estimated_ram(size_gb: float, kind: parts.RamType, currency: str) -> _Need:
+    if currency != "USD":
         return _Need(f"{size_gb:g} GB of RAM", None, True)
     return _Need(f"{size_gb:g} GB of {kind} RAM", parts.rough(size_gb * parts.RAM_USD_PER_GB[kind]), True)
 

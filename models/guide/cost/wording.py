@@ -10,6 +10,8 @@ from tokcast.models.guide.prices import Price, PriceBook, money
 from tokcast.models.guide.shapes.cost import USD_PER_KWH, Cost, Costed, Priced
 from tokcast.models.names.text import worded
 
+_DOLLAR_SIZED, _MOST_PER_KWH = ("USD", "EUR", "GBP", "CHF", "CAD", "AUD"), 3
+
 
 def cost(
     price: Price,
@@ -106,6 +108,11 @@ def _system_notes(ask: Costed, costs: list[Cost]) -> list[str]:
             else f"has no price in {ask.currency}"
         )
         notes.append(f"Electricity {assumed}: give yours with `electricity_price`.")
+    elif ask.currency in _DOLLAR_SIZED and ask.electricity_price > _MOST_PER_KWH:
+        given = money(ask.electricity_price, ask.currency)
+        notes.append(
+            Caveat(f"Electricity at {given} a kWh is used as given. If that is cents, divide by 100.")
+        )
     return notes
 
 

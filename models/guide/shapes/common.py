@@ -34,12 +34,15 @@ def listed(items: list[str] | None) -> list[str]:
     return [part.strip() for item in items or () for part in re.split("[,\n]", item) if part.strip()]
 
 
+_REQUEST_FIELDS = frozenset(Request.model_fields)
+
+
 class Question(Request):
     """A request with more fields. A subclass drops a field by declaring it as a class variable."""
 
     def request(self, **changes: Any) -> Request:
         """The part that /predict takes. The changes are not validated."""
-        fields = {name: value for name, value in self.__dict__.items() if name in Request.model_fields}
+        fields = {name: value for name, value in self.__dict__.items() if name in _REQUEST_FIELDS}
         return Request.model_construct(**fields | changes)
 
 
