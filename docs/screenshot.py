@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 
 TARGET = Path(__file__).parent / "images" / "page.png"
 WIDTH_PX = 1280
-ROWS_SHOWN = 3
+MARGIN_PX = 24
 
 
 def capture(server_url: str) -> bytes:
@@ -22,12 +22,14 @@ def capture(server_url: str) -> bytes:
         page = browser.new_page(viewport={"width": WIDTH_PX, "height": 2000}, device_scale_factor=1.5)
         page.goto(server_url)
         page.get_by_role("link", name="what do I buy").click()
-        page.locator(".option").first.wait_for()
-        page.locator(".chart svg").wait_for()
+        page.locator("[data-fold=costs]").wait_for()
         page.mouse.move(0, 0)
-        last_row = page.locator(".option").all()[:ROWS_SHOWN][-1]
-        bottom_px = last_row.evaluate("row => row.getBoundingClientRect().bottom")
-        return page.screenshot(clip={"x": 0, "y": 0, "width": WIDTH_PX, "height": bottom_px - 2})
+        parts = page.locator(".answer > :last-child, .ask")
+        bottom_px = max(parts.evaluate_all("nodes => nodes.map(node => node.getBoundingClientRect().bottom)"))
+        for example in page.locator("#examples li").all():  # none is to be cut in half
+            if example.evaluate("node => node.getBoundingClientRect().bottom") > bottom_px + MARGIN_PX:
+                example.evaluate("node => node.style.visibility = 'hidden'")
+        return page.screenshot(clip={"x": 0, "y": 0, "width": WIDTH_PX, "height": bottom_px + MARGIN_PX})
 
 
 def main(server_url: str = "http://127.0.0.1:8000") -> None:
