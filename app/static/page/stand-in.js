@@ -33,6 +33,9 @@ export function standIn(panel, view, title, fields) {
   // These say more under their titles, the first of their terms included.
   if (["tiers", "runnable"].includes(view) || reply.own) said = text(".summary") + aside(...terms.slice(1));
   if (reply.load) said = reply.load.summary.replaceAll("`", "").replace(/\.$/, "") + aside(...terms);
+  // These titles say little without the sentence under them.
+  if (view === "buy" && !reply.own && !reply.picks.length) said = text(".summary") ?? said;
+  if (view === "check") said = [text("h2"), text(".summary")].filter(Boolean).join(": ");
   const how = { check: "checked", accuracy: "stated" }[view] ?? "predicted";
   return `${said}. As ${how} by tokcast on ${new Date().toLocaleDateString("en-GB", DATE)}.`;
 }

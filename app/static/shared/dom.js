@@ -40,10 +40,10 @@ export function section(title, ...children) {
 
 /** A block of code with a button that copies it. */
 export function copyable(text, what) {
-  // A line may break at a hyphen, which would part a flag from its dash.
+  // A line may break at a hyphen, which would part a flag from its dash, and a flag keeps a short value.
   const code = h(
     "code",
-    text.split(/(\S+)/).map((word, index) => (index % 2 ? h("span", word) : word)),
+    text.split(/(-\S+ \w{1,9}(?!\S)|\S+)/).map((word, index) => (index % 2 ? h("span", word) : word)),
   );
   const said = h("span", { "aria-live": "polite" }, "Copy");
   async function copy() {

@@ -117,7 +117,10 @@ export function questionForm(submit, pressed, unlisted = []) {
   /** Take the reader to a field's control. */
   function reach(name, text) {
     const control = controlOf(name);
-    if (!control.value && text) setValue(control, (filled[name] = text));
+    if (!control.value && text) {
+      filled[name] = text;
+      setValue(control, text);
+    }
     unfold(control);
     control.focus();
   }

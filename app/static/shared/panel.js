@@ -102,7 +102,8 @@ export function answerPanel(base, onProblems) {
     }
 
     current?.abort();
-    const { signal } = (current = new AbortController());
+    current = new AbortController();
+    const { signal } = current;
     const lacking = question.lacks?.(context.fields);
     // An answer to the same kind of question stays, faded, so that the layout does not jump.
     const stays = shownQuestion === question;
@@ -139,7 +140,9 @@ export function answerPanel(base, onProblems) {
   }
 
   async function settled() {
-    for (let awaited; awaited !== running; ) await (awaited = running);
+    const awaited = running;
+    await awaited;
+    if (awaited !== running) await settled();
   }
 
   const [reply, lastResolved] = [() => shownReply, () => resolved];

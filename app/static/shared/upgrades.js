@@ -39,7 +39,7 @@ export function upgradeList({ own, upgrades, currency, measure }, list) {
     { ...COLUMNS.price, name: "Cost", width: "108px", cell: cost },
     COLUMNS.decode,
     { ...COLUMNS.turn, cell: (row) => plainFigure(row.turn_s ? duration(1000 * row.turn_s) : "n/a") },
-    { kind: "gain", name: "Gain", width: "76px", cell: gain },
+    { kind: "gain", name: "Gain", width: "82px", cell: gain },
   ];
   const subjectCell = (row, context) => [
     rowTitle(row, context),

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from html import unescape
 
 import pytest
 from browsing import MARKUP, QUESTIONS, answered, guide, query, serious_violations, snippets_of
@@ -81,6 +82,17 @@ def test_every_views_sentence_is_its_own_answer(page, site, view):
     page.route("**/widget.js", lambda route: route.abort())
     page.goto(site.publish(widget))
     expect(page.locator("tokcast-guide")).to_contain_text(said.removesuffix(".").rpartition(": ")[2])
+
+
+@pytest.mark.parametrize(
+    "address",
+    [query("buy", budget="50"), "?view=check&model=qwen3-8b&device=RTX+4090&decode_tps=60"],
+)
+def test_a_title_that_says_little_travels_with_its_reason(page, address):
+    page.goto(address)
+    answered(page)
+    reason = page.locator(".headline .summary").text_content()
+    assert reason.removesuffix(".") in unescape(snippets_of(page)[0])
 
 
 def test_a_question_with_no_answer_quotes_none_and_its_text_stays_text(page, site):
