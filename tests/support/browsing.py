@@ -145,8 +145,8 @@ def sideways_scroll_px(page):
 
 
 def colliding_labels(scope):
-    """Chart texts that overlap each other, or stick out of their chart."""
-    return scope.locator(".chart > svg").evaluate_all(
+    """Chart texts that overlap each other, or stick out of their chart. A folded one is not laid out yet."""
+    return scope.locator(".chart > svg:visible").evaluate_all(
         """charts => charts.flatMap(chart => {
             const { left, right } = chart.getBoundingClientRect();
             const texts = [...chart.querySelectorAll("text")]

@@ -57,7 +57,9 @@ def test_every_button_saves_a_dated_file_of_its_kind(page, address, names):
     page.goto(address)
     control = opened(page)
     assert names <= set(control.locator("li > span").all_inner_texts())
-    for button in control.get_by_role("button").all():
+    for index, button in enumerate(control.get_by_role("button").all()):
+        if index and not index % 10:
+            page.wait_for_timeout(1100)  # Chromium drops an eleventh download within a second
         name, text = saved(page, button)
         assert DATE.search(name) and DATE.search(text) and "tokcast" in text, name
         if name.endswith(".svg"):

@@ -6,6 +6,7 @@ import pytest
 from browsing import (
     MARKUP,
     answered,
+    colliding_labels,
     guide,
     query,
     serious_violations,
@@ -91,6 +92,10 @@ def test_the_list_marks_what_wins_nothing_and_dates_every_price(page):
         assert (f"Needs {option['host_ram_gb']} GB of system RAM" in text) == bool(option["host_ram_gb"])
         assert ("May be too slow" in text) == bool(option["marginal"])
     expect(page.get_by_role("img", name="Price against decode speed")).to_be_visible()
+    expect(page.locator(".chart > svg")).to_have_attribute(
+        "width", str(page.locator(".chart").evaluate("chart => chart.clientWidth"))
+    )
+    assert colliding_labels(page) == []
 
 
 def test_stale_prices_show_their_age_and_the_warning_is_in_sight(page, server):

@@ -107,6 +107,7 @@ def test_what_a_message_asks_for_can_be_set(page, place):
 
 def test_a_field_that_the_view_lacks_is_set_in_the_rows_full_prediction(page):
     page.goto(query("compare", model="qwen3-32b", devices="RTX 5090, M4 Pro 24GB", context="2k"))
+    page.get_by_text("What this assumes").click()
     page.get_by_role("link", name="Usable memory, GB").last.click()
     expect(page.get_by_label("Usable memory, GB")).to_be_focused()
     expect(page.get_by_label("Device")).to_have_value("M4 Pro 24GB")
