@@ -23,7 +23,6 @@ from tokcast.models.resolve.setup import Setup
 from tokcast.models.resolve.weights import weigh
 from tokcast.models.units import GIB
 
-_REFERENCE_MODEL = "llama-3.1-8b"  # resolves whatever in a request does not depend on the model
 _OFFLOAD_BITS = 4  # every further bit in host RAM costs speed
 _STAND_INS = {"AWQ-4bit": "GPTQ-4bit"}  # for cards that lack the usual quant's kernels
 
@@ -43,7 +42,7 @@ class _Machine:
         if setup.backend == "cpu":
             ram_is_stated = setup.rig.memory_gb[0] != float("inf") or ask.usable_memory_gb is not None
         self.wants = Wants.of(ask, ram_is_stated)
-        self.notes = [note for note in setup.assumptions if self._holds_for_any_model(note)]
+        self.notes = [note for note in setup.assumptions if terms.holds_for_any_model(note)]
         if ask.min_prefill_tps and not setup.work.prompt_tokens:
             raise InputError("min_prefill_tps", "There is no prefill speed without a prompt.")
         # The predictor would choose a size for each model, and the answer has to be about one machine.
@@ -65,7 +64,7 @@ class _Machine:
         self.room_bytes = sum(room_bytes(device, size_gb, 1) for device, size_gb in sizes)
 
     def _reference(self, **changes: str) -> Setup:
-        request = self.request.replace(model=_REFERENCE_MODEL, split=None, **changes)
+        request = self.request.replace(model=terms.REFERENCE_MODEL, split=None, **changes)
         return self.predictor.resolver.resolve(request)
 
     def _own_run_warnings(self) -> list[Caveat]:
@@ -93,9 +92,6 @@ class _Machine:
         if shape.native_quant == "MXFP4":
             return ["MXFP4"]
         return [name for name in self.quants if (name, shape.native_quant) != ("BF16", "FP8")]
-
-    def _holds_for_any_model(self, note: str) -> bool:
-        return "this model" not in note and _REFERENCE_MODEL not in note
 
     def attempts(self, shape: ModelShape) -> Iterator[_Attempt]:
         """Best quant first with the whole model on the device, and then with experts in host RAM."""

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from tokcast.models.catalogue import Device
 from tokcast.models.errors import InputError
 from tokcast.models.guide.bounds import Needs, room_bytes, runs_on
+from tokcast.models.guide.cost.parts import DESKTOP_RAM_GB
 from tokcast.models.guide.cost.power import rated_power_w
 from tokcast.models.guide.cost.system import outlay
 from tokcast.models.guide.market import Offer
 from tokcast.models.guide.shapes import ASSUMED_RAM_GB, RecommendRequest, listed
-from tokcast.models.guide.terms import on_one_host
+from tokcast.models.guide.terms import NO_HOST, on_one_host
 from tokcast.models.guide.tuning import other_engine
 from tokcast.models.predictor import Predictor
 from tokcast.models.request import Request
@@ -22,9 +23,7 @@ from tokcast.models.tune.options import raised_limit_gb, settings_of
 from tokcast.models.units import GIB
 
 _REFERENCE_DEVICE = "rtx-4090"  # resolves whatever in a request does not depend on the device
-_DESKTOP_RAM_GB = 256  # four slots of 64 GB
 _MOST_OFFLOADING_CARDS = 2
-_NO_HOST = {"cpu": None, "ram": None, "ram_gb": None, "ram_bandwidth_gbs": None}
 
 
 class Kind(NamedTuple):
@@ -43,7 +42,7 @@ class Screen:
     def __init__(self, predictor: Predictor, ask: RecommendRequest) -> None:
         self.predictor, self.ask = predictor, ask
         self._for_card = ask.request(device_count=None)
-        self._for_machine = self._for_card.replace(**_NO_HOST)
+        self._for_machine = self._for_card.replace(**NO_HOST)
         self._kinds: dict[Device, Kind | None] = {}
         self._by_class: dict[tuple[object, ...], Kind | None] = {}
 
@@ -54,7 +53,7 @@ class Screen:
         self._dense_bytes = self.setup.weights.layer_bytes
         self.named = bool(listed(ask.devices))
         pays_for_ram = ask.ram_price_per_gb is not None or (ask.whole_system and ask.currency == "USD")
-        assumed_gb = _DESKTOP_RAM_GB if pays_for_ram else ASSUMED_RAM_GB
+        assumed_gb = DESKTOP_RAM_GB if pays_for_ram else ASSUMED_RAM_GB
         self.most_ram_gb = 0 if ask.offload is False else self.setup.host.ram_gb or assumed_gb
 
     def request(self, offer: Offer) -> Request:

@@ -17,9 +17,11 @@ from tokcast.models.resolve.hardware import TYPICAL_RAM_GBS, Rig
 from tokcast.models.resolve.workload import Workload
 from tokcast.models.speed.bounds import five_digits
 
+REFERENCE_MODEL = "llama-3.1-8b"  # resolves whatever in a request does not depend on the model
+NO_HOST = {"cpu": None, "ram": None, "ram_gb": None, "ram_bandwidth_gbs": None}
 _RAM_KITS_GB = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 _LONG_PROMPT_TOKENS = 2048  # from here on, reading the prompt is much of the wait
-_SYSTEM_GB = 4  # for a desktop and a browser
+SYSTEM_GB = 4  # for a desktop and a browser
 _BOARD_RAM_GB, _MINI_PC_RAM_GB = 8, 16  # the sizes most sold: a judgement
 _MAKER = re.compile(r"^(NVIDIA (GeForce )?|AMD (Radeon (?=RX))?|Intel (?=Arc)|Apple |Broadcom )")
 _ASIDE = re.compile(r" \((?!modified|\d+-core).*\)| (Workstation|Server) Edition|, any SKU")
@@ -81,7 +83,7 @@ def host_ram_gb(prediction: Predicted, stated_gb: float | None = None) -> int | 
     fit = prediction.fit
     if fit.verdict != "offload" or prediction.resolved.ram_bandwidth_gbs is None:
         return None
-    needed_gb = fit.host_gib + _SYSTEM_GB
+    needed_gb = fit.host_gib + SYSTEM_GB
     kit_gb = next((gb for gb in _RAM_KITS_GB if gb >= needed_gb), 512 * math.ceil(needed_gb / 512))
     stated_gb = stated_gb or prediction.resolved.ram_gb
     return min(kit_gb, math.ceil(stated_gb)) if stated_gb else kit_gb
@@ -132,3 +134,8 @@ def fewer_listed(request: Request, things: str) -> Caveat:
 
 def warnings_among(notes: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(str(note) for note in notes if isinstance(note, Caveat)))
+
+
+def holds_for_any_model(note: str) -> bool:
+    """Of a note that came from resolving `REFERENCE_MODEL`."""
+    return "this model" not in note and REFERENCE_MODEL not in note

@@ -20,7 +20,6 @@ _AMPLE_OVER_USABLE = 4  # beyond this multiple of the usable speed, more speed b
 _POINTS_A_HALVED_CONTEXT = 0.5
 _OFFLOAD_POINTS = 1.0  # prompts are read more slowly, and the RAM is no longer free
 _CROWDING_POINTS = 2.0  # the machine will swap as soon as it does anything else
-_SYSTEM_GB = 4  # for a desktop and a browser
 
 
 class Choice(NamedTuple):
@@ -83,7 +82,7 @@ class Wants:
         )
         ram_gb = terms.host_ram_gb(forecast) or 0
         if forecast.resolved.backend == "cpu":
-            ram_gb = COMMON_RAM_GB * math.ceil((fit.required_gib + _SYSTEM_GB) / COMMON_RAM_GB)
+            ram_gb = COMMON_RAM_GB * math.ceil((fit.required_gib + terms.SYSTEM_GB) / COMMON_RAM_GB)
             penalty += _CROWDING_POINTS * crowds_ram(forecast)
         unstated_gb = ram_gb if ram_gb > COMMON_RAM_GB and not self.ram_is_stated else 0
         return Choice(shape, request, forecast, tps < self.usable_tps, unstated_gb, loss, penalty)
@@ -97,11 +96,11 @@ def cannot_beat(best: Choice | None, quant: str, offloads: bool) -> bool:
 
 
 def crowds_ram(forecast: Forecast) -> bool:
-    """Whether a model on the CPU leaves the system less than it needs: `_SYSTEM_GB`, or a quarter of less."""
+    """Whether a model on the CPU leaves the system less than it needs: `SYSTEM_GB`, or a quarter of less."""
     ram_gb = forecast.resolved.device_memory_gb
     if forecast.resolved.backend != "cpu" or not ram_gb:
         return False
-    return forecast.fit.required_gib > ram_gb - min(_SYSTEM_GB, ram_gb / 4)
+    return forecast.fit.required_gib > ram_gb - min(terms.SYSTEM_GB, ram_gb / 4)
 
 
 def _halvings(wanted: float, got: float) -> float:

@@ -1,12 +1,18 @@
 """What /recommend takes and returns."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from tokcast.models.answer import Prediction
-from tokcast.models.guide.shapes.common import Floors, Listed
+from tokcast.models.guide.shapes.common import (
+    ChoosesDevice,
+    Devices,
+    Floors,
+    Segments,
+    Vendors,
+)
 from tokcast.models.guide.shapes.cost import Cost, Costed, RunningCost, SystemCost
 from tokcast.models.guide.shapes.upgrades import Own, Upgrade
 from tokcast.models.request import Name, bounded, lowered
@@ -15,18 +21,8 @@ Sort = Literal["price", "speed", "value", "turn", "prefill"]
 Reason = Literal["best", "cheapest", "cheapest_system", "safe", "value", "fastest"]
 
 
-class RecommendRequest(Floors, Costed):
+class RecommendRequest(ChoosesDevice, Floors, Costed):
     """A model and a workload, and what the buyer can spend and wants."""
-
-    device: ClassVar[None] = None  # type: ignore[misc]
-    device_memory_gb: ClassVar[None] = None  # type: ignore[misc]
-    usable_memory_gb: ClassVar[None] = None  # type: ignore[misc]
-    bandwidth_gbs: ClassVar[None] = None  # type: ignore[misc]
-    fp16_tflops: ClassVar[None] = None  # type: ignore[misc]
-    gpu_layers: ClassVar[None] = None  # type: ignore[misc]
-    cpu_moe_layers: ClassVar[None] = None  # type: ignore[misc]
-    own_runs: ClassVar[None] = None  # type: ignore[misc]
-    why_no_own_runs = "Own runs describe one machine, and this compares many. Give them to a prediction."
 
     budget: float | None = bounded(0, 1e12, "The most to spend, in `currency`.")
     sort: Annotated[Sort, BeforeValidator(lowered)] = Field(
@@ -38,13 +34,9 @@ class RecommendRequest(Floors, Costed):
     other_limit: int = Field(
         5, ge=0, le=100, description="The most to return with only a launch price, and with no price."
     )
-    devices: Listed = Field(None, description="Consider only these: `RTX 5070, 2x 3090, M4 Max 64GB`.")
-    vendor: Listed = Field(None, description="NVIDIA, AMD, Intel, Apple.")
-    segment: Listed = Field(
-        None,
-        description="consumer, workstation, datacenter, laptop, embedded, or `all`. "
-        "Default: desktop cards and machines that a person can sensibly buy.",
-    )
+    devices: Devices = None
+    vendor: Vendors = None
+    segment: Segments = None
     max_power_w: float | None = bounded(1, 1e6, "The most rated power, summed over the cards.")
     twins: bool | None = Field(None, description="Also list near-twins, and every memory size of a machine.")
     own: Name | None = Field(

@@ -1,12 +1,12 @@
 """What /runnable takes and returns."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from tokcast.models.answer import Prediction
-from tokcast.models.guide.shapes.common import Floors
+from tokcast.models.guide.shapes.common import ChoosesModel, Floors
 from tokcast.models.request import Name, bounded, lowered
 
 Use = Literal["chat", "code", "reasoning", "vision"]
@@ -20,18 +20,8 @@ UseField = Annotated[
 Basis = Literal["independent", "vendor", "estimate"]
 
 
-class RunnableRequest(Floors):
+class RunnableRequest(ChoosesModel, Floors):
     """A machine and a workload."""
-
-    model: ClassVar[None] = None  # type: ignore[misc]
-    hf_config: ClassVar[None] = None  # type: ignore[misc]
-    gguf_metadata: ClassVar[None] = None  # type: ignore[misc]
-    model_path: ClassVar[None] = None  # type: ignore[misc]
-    params_b: ClassVar[None] = None  # type: ignore[misc]
-    active_params_b: ClassVar[None] = None  # type: ignore[misc]
-    bpw: ClassVar[None] = None  # type: ignore[misc]
-    model_bytes: ClassVar[None] = None  # type: ignore[misc]
-    draft_model: ClassVar[None] = None  # type: ignore[misc]
 
     q: Name | None = Field(None, description="Only models that match this, such as `qwen3`.")
     sort: Annotated[Literal["quality", "size", "speed"], BeforeValidator(lowered)] = Field(

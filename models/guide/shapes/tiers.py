@@ -1,12 +1,20 @@
 """What /tiers takes and returns."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from tokcast.models.answer import Prediction
-from tokcast.models.guide.shapes.common import Floors, Listed
+from tokcast.models.guide.shapes.common import (
+    ChoosesDevice,
+    ChoosesModel,
+    Devices,
+    Floors,
+    Listed,
+    Segments,
+    Vendors,
+)
 from tokcast.models.guide.shapes.cost import Cost, Costed, RunningCost, SystemCost
 from tokcast.models.guide.shapes.recommend import Wait
 from tokcast.models.guide.shapes.runnable import Quality, Use, UseField
@@ -23,27 +31,8 @@ def _with_cents(value: object) -> object:
     return f"{value:.2f}" if isinstance(value, float) else value
 
 
-class TiersRequest(Floors, Costed):
+class TiersRequest(ChoosesModel, ChoosesDevice, Floors, Costed):
     """Budgets, a workload, and what the buyer wants. The model and the machine are the answer."""
-
-    model: ClassVar[None] = None  # type: ignore[misc]
-    hf_config: ClassVar[None] = None  # type: ignore[misc]
-    gguf_metadata: ClassVar[None] = None  # type: ignore[misc]
-    model_path: ClassVar[None] = None  # type: ignore[misc]
-    params_b: ClassVar[None] = None  # type: ignore[misc]
-    active_params_b: ClassVar[None] = None  # type: ignore[misc]
-    bpw: ClassVar[None] = None  # type: ignore[misc]
-    model_bytes: ClassVar[None] = None  # type: ignore[misc]
-    draft_model: ClassVar[None] = None  # type: ignore[misc]
-    device: ClassVar[None] = None  # type: ignore[misc]
-    device_memory_gb: ClassVar[None] = None  # type: ignore[misc]
-    usable_memory_gb: ClassVar[None] = None  # type: ignore[misc]
-    bandwidth_gbs: ClassVar[None] = None  # type: ignore[misc]
-    fp16_tflops: ClassVar[None] = None  # type: ignore[misc]
-    gpu_layers: ClassVar[None] = None  # type: ignore[misc]
-    cpu_moe_layers: ClassVar[None] = None  # type: ignore[misc]
-    own_runs: ClassVar[None] = None  # type: ignore[misc]
-    why_no_own_runs = "Own runs describe one machine, and this compares many. Give them to a prediction."
 
     budgets: Annotated[Listed, BeforeValidator(_with_cents)] = Field(
         None,
@@ -55,13 +44,9 @@ class TiersRequest(Floors, Costed):
     whole_system: bool = Field(
         True, description="Count the PC and the RAM around a card against each budget. False: you have a PC."
     )
-    devices: Listed = Field(None, description="Consider only these: `RTX 5070, 2x 3090, M4 Max 64GB`.")
-    vendor: Listed = Field(None, description="NVIDIA, AMD, Intel, Apple.")
-    segment: Listed = Field(
-        None,
-        description="consumer, workstation, datacenter, laptop, embedded, or `all`. "
-        "Default: desktop cards and machines that a person can sensibly buy.",
-    )
+    devices: Devices = None
+    vendor: Vendors = None
+    segment: Segments = None
     max_power_w: float | None = bounded(1, 1e6, "The most rated power, summed over the cards.")
 
 

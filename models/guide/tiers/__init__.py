@@ -12,13 +12,13 @@ from tokcast.models.guide.prices import PriceBook
 from tokcast.models.guide.quality.choice import COMMON_RAM_GB
 from tokcast.models.guide.search import Search
 from tokcast.models.guide.shapes import USUAL_BUDGETS, BudgetTier, Option, Tiers, TiersRequest
-from tokcast.models.guide.terms import warnings_among
+from tokcast.models.guide.terms import REFERENCE_MODEL, holds_for_any_model, warnings_among
 from tokcast.models.guide.tiers import wording
 from tokcast.models.guide.tiers.budgets import named_currency, read_budgets
 from tokcast.models.guide.tiers.headroom import headroom
 from tokcast.models.guide.tiers.ladder import Ladder
 from tokcast.models.guide.tiers.steps import Step, Survey
-from tokcast.models.guide.tiers.terms import REFERENCE_MODEL, buyer_terms, ranked_models
+from tokcast.models.guide.tiers.terms import buyer_terms, ranked_models
 from tokcast.models.names.text import worded
 from tokcast.models.predictor import Predictor
 
@@ -32,7 +32,7 @@ class _Table:
         self.predictor, self.ask = predictor, ask
         self.terms = terms = buyer_terms(predictor, ask, notes)
         self.market = market = Search(predictor, book, terms.replace(model=REFERENCE_MODEL))
-        notes += [note for note in market.notes if "this model" not in note and REFERENCE_MODEL not in note]
+        notes += filter(holds_for_any_model, market.notes)
         offers = (offer for each in market.ladders if each.tier == "street" for offer in each.offers)
         self.on_sale = {offer: market.screen.least_amount(offer) for offer in offers}
         self.models, self.why_no_model = ranked_models(predictor, ask, market.setup.work.context)

@@ -10,12 +10,12 @@ from tokcast.models.guide.quality import USABLE_TPS, Candidate
 from tokcast.models.guide.quality.choice import WANTED_CONTEXT
 from tokcast.models.guide.quality.lineage import lineage_of
 from tokcast.models.guide.shapes import Quality, RecommendRequest, TiersRequest, Use
+from tokcast.models.guide.terms import REFERENCE_MODEL
 from tokcast.models.guide.tuning import other_engine
 from tokcast.models.names.text import quoted
 from tokcast.models.predictor import Predictor
 from tokcast.models.resolve.setup import Setup
 
-REFERENCE_MODEL = "llama-3.1-8b"  # resolves whatever in a request does not depend on the model
 _A_CARD, _A_MAC = "rtx-4090", "m4-max-40c"  # to learn which engines such machines would get
 _DDR4_GBS = 51.2  # two channels of DDR4-3200
 _MOST_BITS = 4  # more gain under a point, so no money is spent on them

@@ -1,6 +1,6 @@
 """Which upgrades to show and which one to buy, written into a recommendation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tokcast.models.answer import Caveat
@@ -87,18 +87,15 @@ def _name(change: Change, machine: Machine) -> str:
     return action[0].upper() + action[1:]
 
 
-def _cautions(change: Change, ask: RecommendRequest) -> list[str]:
-    notes = option(change, ask).notes
-    if not change.bought and judgement.evidence_level(change.forecast) == "extrapolated":
-        notes.append(judgement.NOT_MEASURED.text)
-    if change.ram_gb:
-        notes.append("The price is for modules added to free slots. Four modules often run slower than two.")
-    return notes
-
-
 def _as_option(change: Change, machine: Machine, ask: RecommendRequest) -> Option:
     """Priced as what has to be bought, and not as the machine that results."""
     made = option(change, ask)
+    if not change.bought and judgement.evidence_level(change.forecast) == "extrapolated":
+        made.notes.append(judgement.NOT_MEASURED.text)
+    if change.ram_gb:
+        made.notes.append(
+            "The price is for modules added to free slots. Four modules often run slower than two."
+        )
     if change.kind == "machine":
         return made
     device, memory_gb, _, price, _ = change.offer
@@ -110,7 +107,6 @@ def _as_option(change: Change, machine: Machine, ask: RecommendRequest) -> Optio
         name=_name(change, machine),
         price=paid if count else replace(paid, label=f"RAM alone, {PARTS_DATE}"),
         not_included=change.unpriced,
-        notes=_cautions(change, ask),
     )
 
 
@@ -127,6 +123,7 @@ def advise(answer: Recommendation, machine: Machine, search: Search) -> list[str
 
     affordable = [each for each in changes if ask.budget is None or each.amount <= ask.budget]
     rows = _rows(affordable, felt, best, machine, search.named)
+    shown = {each: _as_option(each, machine, ask) for each in rows}
     turn_s = now.turn_s.value if now else None
     prediction = stands.forecast.explain()
     answer.own = Own(
@@ -147,7 +144,7 @@ def advise(answer: Recommendation, machine: Machine, search: Search) -> list[str
             best=each is best,
             tuned=list(each.tuned),
             reservations=[reservation.text for reservation in each.reservations],
-            notes=_cautions(each, ask),
+            notes=list(shown[each].notes),
         )
         for each in rows
         if each.kind
@@ -156,24 +153,25 @@ def advise(answer: Recommendation, machine: Machine, search: Search) -> list[str
     if best:
         catch = defence.catch_sentence(best, ask)
         why = f"{wording.stated(best, now, machine, ask)} {catch}".strip()
-        answer.picks.append(Pick(["best"], _as_option(best, machine, ask), "The upgrade to buy", why, catch))
+        answer.picks.append(Pick(["best"], shown[best], "The upgrade to buy", why, catch))
         answer.reason = None
     verdict = wording.headline(best, felt, now, machine, ask, bool(stands.forecast.fit.reason))
     answer.headline = " ".join(filter(None, (answer.caveat, verdict)))
     notes = list(machine.notes)
     if reason := stands.forecast.fit.reason:
         notes.append(Caveat(reason))
-    return notes + _assumed(rows, now, machine, search)
+    return notes + _assumed(shown, now, machine, search)
 
 
-def _assumed(rows: Sequence[Change], now: Change | None, machine: Machine, search: Search) -> list[str]:
+def _assumed(
+    rows: Mapping[Change, Option], now: Change | None, machine: Machine, search: Search
+) -> list[str]:
     """Of the upgrades that are shown, whose amounts include any RAM that they need."""
-    shown = [_as_option(each, machine, search.ask) for each in rows]
-    prices = [made.price for made, each in zip(shown, rows, strict=True) if each.offer.price]
+    prices = [made.price for each, made in rows.items() if each.offer.price]
     notes = price_notes(search.book, search.ask, prices)
     if any(each.is_estimate for each in rows) and not any(price and price.estimated for price in prices):
         notes.append(f"The price of added RAM is an estimate, from a few US prices of about {PARTS_DATE}.")
-    notes += setting_notes(search, [replace(each, price=None) for each in shown])
+    notes += setting_notes(search, [replace(each, price=None) for each in rows.values()])
     if machine.ram_is_assumed:
         note = f"Your machine is taken to have {machine.ram_gb:g} GB of RAM. Add what it has to `own`."
         uses_ram = not (now and machine.cards) or any(each and each.host_ram_gb for each in (now, *rows))

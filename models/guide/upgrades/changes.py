@@ -9,12 +9,12 @@ from tokcast.models.errors import InputError
 from tokcast.models.guide import judgement
 from tokcast.models.guide.cost import parts
 from tokcast.models.guide.cost.power import rated_power_w
-from tokcast.models.guide.cost.system import added_ram, larger_supply_w, outlay, power_supply
+from tokcast.models.guide.cost.system import added_ram, larger_supply_w, power_supply
 from tokcast.models.guide.market import Offer
 from tokcast.models.guide.prices import Price, best_price
 from tokcast.models.guide.search import Search
 from tokcast.models.guide.shapes import Floors, Part, UpgradeKind
-from tokcast.models.guide.terms import holds_batch, holds_whole, host_ram_gb, meets_floors
+from tokcast.models.guide.terms import NO_HOST, SYSTEM_GB, holds_batch, holds_whole, host_ram_gb, meets_floors
 from tokcast.models.guide.tried import Tried
 from tokcast.models.guide.tuning import Tuned, stays_on_devices, tuned_many
 from tokcast.models.guide.upgrades.machine import Machine, device_text
@@ -159,7 +159,9 @@ class Planner:
         for plan, found in zip(plans, ample, strict=True):
             if found and self._suits(plan, found):
                 forecast = found.forecast
-                needed_gb = host_ram_gb(forecast) or (0 if plan.cards else forecast.fit.required_gib + 4)
+                needed_gb = host_ram_gb(forecast) or (
+                    0 if plan.cards else forecast.fit.required_gib + SYSTEM_GB
+                )
                 sized.append(
                     (plan, next((gb for gb in self.ram_sizes_gb if gb >= needed_gb), self.ram_sizes_gb[-1]))
                 )
@@ -185,23 +187,17 @@ class Planner:
 
     def elsewhere(self) -> list[Change]:
         """Whole machines, and cards that need another computer around them."""
-        ask, search = self.machine.asked, self.search
+        search, asked, ask = self.search, self.machine.asked, self.ask
         if self.machine.takes_cards:
-            blank = ask.replace(ram=None, ram_gb=None, ram_bandwidth_gbs=None, cpu=None, whole_system=True)
-            ask = blank.replace(pc_price=ask.pc_price or None)
-        else:
-            ask = search.ask
+            ask = asked.replace(**NO_HOST, whole_system=True, pc_price=asked.pc_price or None)
+        found = Search(search.predictor, search.book, ask.replace(budget=None), search.memo).find()
         rig, changes = self.machine.setup.rig, []
-        for item in Search(search.predictor, search.book, ask.replace(budget=None), search.memo).find()[
-            "street"
-        ]:
+        for item in found["street"]:
             offer = item.offer
             is_same = offer[:3] == (rig.lead, rig.memory_gb[0], rig.count)
             if offer.price and not (is_same or self._goes_in_the_pc(offer)):
-                gbs = item.forecast.resolved.ram_bandwidth_gbs
-                paid = outlay(ask, offer.device, offer.units, offer.price, item.host_ram_gb, gbs)
                 system = item.system
-                around = paid.amount > offer.price.amount * offer.units
+                around = item.amount > offer.price.amount * offer.units
                 values = {name: getattr(item, name) for name in Tried.__dataclass_fields__}
                 changes.append(
                     Change(

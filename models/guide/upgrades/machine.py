@@ -7,7 +7,7 @@ from typing import Any
 from tokcast.models.answer import Caveat
 from tokcast.models.errors import InputError
 from tokcast.models.guide.shapes import RecommendRequest
-from tokcast.models.guide.terms import has_soldered_ram, machine_name, on_one_host, small_ram_gb
+from tokcast.models.guide.terms import NO_HOST, has_soldered_ram, machine_name, on_one_host, small_ram_gb
 from tokcast.models.memory.fit_notes import sizes_sold
 from tokcast.models.names.matches import Unit
 from tokcast.models.names.ram import ram_text
@@ -75,7 +75,7 @@ class Machine:
         ask = self.asked
         if self.takes_cards:
             return ask.replace(**self.host(), pc_price=0.0, ram_price_per_gb=None, whole_system=False)
-        ask = ask.replace(ram=None, ram_gb=None, ram_bandwidth_gbs=None, cpu=None)
+        ask = ask.replace(**NO_HOST)
         return ask if "whole_system" in ask.model_fields_set else ask.replace(whole_system=True)
 
 
